@@ -1,0 +1,156 @@
+// Package cli runs the user's Codex: its one-shot commands and its app-server.
+//
+// Every process ends with the context that started it, and what is read from
+// one is bounded. The package knows Codex's command line and nothing of jevctl.
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	// maxOutput bounds a command's stdout and one app-server message. The
+	// catalogue, the largest of them, is about a megabyte.
+	maxOutput = 64 << 20
+	// stopGrace is how long Codex gets to exit by itself before it is killed.
+	stopGrace = 3 * time.Second
+)
+
+// Codex says how to run one installation of the Codex CLI.
+type Codex struct {
+	// Path is the program. A bare name is looked up in this process's PATH.
+	Path string
+	// SearchPath, if set, is the child's PATH. npm's launcher needs it to find
+	// node, which a service's stock PATH may lack.
+	SearchPath string
+	// Home, if set, is the child's CODEX_HOME.
+	Home string
+	// Env is the rest of the child's environment. Nil means this process's.
+	Env []string
+}
+
+// Command returns an unstarted `codex args...` that ends with ctx.
+func (c Codex) Command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, c.Path, args...)
+	cmd.Env = c.environ()
+	// npm's launcher passes SIGTERM on to the real program, whereas a kill
+	// would leave that running.
+	cmd.Cancel = func() error {
+		if cmd.Process.Signal(syscall.SIGTERM) == nil {
+			return nil
+		}
+		return cmd.Process.Kill()
+	}
+	cmd.WaitDelay = stopGrace
+	return cmd
+}
+
+func (c Codex) environ() []string {
+	env := slices.Clone(c.Env)
+	if env == nil {
+		env = os.Environ()
+	}
+	// Codex hands its environment to the commands that a model writes.
+	env = slices.DeleteFunc(env, func(entry string) bool {
+		return strings.HasPrefix(entry, "TYPESAFE_API_KEY=")
+	})
+	if c.SearchPath != "" {
+		env = append(env, "PATH="+c.SearchPath)
+	}
+	if c.Home != "" {
+		env = append(env, "CODEX_HOME="+c.Home)
+	}
+	return env
+}
+
+// Output runs `codex args...` and returns its stdout. A failure is an [*Error].
+func (c Codex) Output(ctx context.Context, args ...string) ([]byte, error) {
+	return run(ctx, c.Command(ctx, args...))
+}
+
+// Version returns the installed version, such as "0.177.4".
+func (c Codex) Version(ctx context.Context) (string, error) {
+	out, err := c.Output(ctx, "--version")
+	if err != nil {
+		return "", err
+	}
+	version, ok := strings.CutPrefix(strings.TrimSpace(string(out)), "codex-cli ")
+	if !ok {
+		return "", fmt.Errorf("%s is not the Codex CLI: --version printed %.60q", c.Path, out)
+	}
+	return version, nil
+}
+
+// Catalogue returns the JSON list of the models that this login may use. Codex
+// may fetch it from its base URL, which can be jevctl's own proxy.
+func (c Codex) Catalogue(ctx context.Context) ([]byte, error) {
+	return c.Output(ctx, "debug", "models")
+}
+
+// BundledCatalogue returns the JSON list of models built into Codex. It needs
+// neither a login nor the network.
+func (c Codex) BundledCatalogue(ctx context.Context) ([]byte, error) {
+	return c.Output(ctx, "debug", "models", "--bundled")
+}
+
+// Error is a Codex process that could not start or did not succeed.
+type Error struct {
+	// Command is the subcommand, such as "exec".
+	Command string
+	// Err is the cause: an [*exec.ExitError], the context's error, or why the
+	// process could not start.
+	Err error
+	// Stderr is the end of what Codex printed. It may quote prompts and paths,
+	// so it is for the user's eyes, not for records or logs; Error omits it.
+	Stderr string
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("codex %s: %v", e.Command, e.Err) }
+
+func (e *Error) Unwrap() error { return e.Err }
+
+func run(ctx context.Context, cmd *exec.Cmd) ([]byte, error) {
+	var stdout cappedBuffer
+	var stderr tail
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	err := cmd.Run()
+	// A daemon or a hook's child may keep the pipes open after a clean exit.
+	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
+		return stdout.buf.Bytes(), nil
+	}
+	if ctx.Err() != nil {
+		err = ctx.Err()
+	}
+	return stdout.buf.Bytes(), &Error{Command: cmd.Args[1], Err: err, Stderr: stderr.String()}
+}
+
+// cappedBuffer refuses to grow past maxOutput.
+type cappedBuffer struct{ buf bytes.Buffer }
+
+func (b *cappedBuffer) Write(p []byte) (int, error) {
+	if b.buf.Len()+len(p) > maxOutput {
+		return 0, fmt.Errorf("more than %d MiB of output", maxOutput>>20)
+	}
+	return b.buf.Write(p)
+}
+
+// tail keeps the last few kilobytes written to it.
+type tail struct{ kept []byte }
+
+func (t *tail) Write(p []byte) (int, error) {
+	const size = 4 << 10
+	t.kept = append(t.kept, p...)
+	t.kept = t.kept[max(0, len(t.kept)-size):]
+	return len(p), nil
+}
+
+func (t *tail) String() string { return strings.TrimSpace(string(t.kept)) }

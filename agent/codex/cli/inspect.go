@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+)
+
+// NoConstraint is the [WorkspaceRouting] value that pins nothing.
+const NoConstraint = "NO_CONSTRAINT"
+
+// Account is Codex's login.
+type Account struct {
+	// Type is "chatgpt", "apiKey" or another provider's; empty if logged out.
+	Type string
+	// Routing is nil unless Codex resolved a ChatGPT workspace.
+	Routing *WorkspaceRouting
+}
+
+// WorkspaceRouting is where a ChatGPT workspace's model calls must go.
+type WorkspaceRouting struct {
+	AccountID     string `json:"chatgptAccountId"`
+	BackendOrigin string `json:"backendOrigin"`
+	// Override is the value of x-openai-account-routing-override, or NoConstraint.
+	Override string `json:"accountRoutingOverride"`
+}
+
+// Account reads the login without refreshing its token.
+func (s *AppServer) Account(ctx context.Context) (Account, error) {
+	var reply struct {
+		Account          struct{ Type string }
+		WorkspaceRouting *WorkspaceRouting
+	}
+	err := s.Call(ctx, "account/read", struct{}{}, &reply)
+	return Account{Type: reply.Account.Type, Routing: reply.WorkspaceRouting}, err
+}
+
+// Requirements are the limits that an administrator put on Codex, as far as
+// they bear on jevctl.
+type Requirements struct {
+	AllowedApprovalsReviewers []string `json:"allowedApprovalsReviewers"`
+	AllowManagedHooksOnly     bool     `json:"allowManagedHooksOnly"`
+	AutoReview                struct {
+		RequiredOnModels []string `json:"requiredOnModels"`
+	} `json:"autoReview"`
+}
+
+// Requirements returns nil if Codex is unmanaged. A value that is not nil means
+// that requirements exist, even when none of its fields is set.
+func (s *AppServer) Requirements(ctx context.Context) (*Requirements, error) {
+	var reply struct{ Requirements *Requirements }
+	err := s.Call(ctx, "configRequirements/read", nil, &reply)
+	return reply.Requirements, err
+}
+
+// Hook is one hook as Codex sees it.
+type Hook struct {
+	// Key names the hook's table under hooks.state in Codex's config.
+	Key string `json:"key"`
+	// Event is in camel case, such as "sessionStart".
+	Event       string `json:"eventName"`
+	Command     string `json:"command"`
+	Enabled     bool   `json:"enabled"`
+	CurrentHash string `json:"currentHash"`
+	// Trust is "trusted", "managed", "untrusted" or "modified".
+	Trust string `json:"trustStatus"`
+}
+
+// Runs reports whether Codex would run the hook.
+func (h Hook) Runs() bool { return h.Enabled && (h.Trust == "trusted" || h.Trust == "managed") }
+
+// Hooks lists the hooks of a thread started in dir, and the problems that Codex
+// had in loading them.
+func (s *AppServer) Hooks(ctx context.Context, dir string) (hooks []Hook, problems []string, err error) {
+	params := struct {
+		Dirs []string `json:"cwds"`
+	}{[]string{dir}}
+	var reply struct {
+		Data []struct {
+			Hooks    []Hook
+			Warnings []string
+			Errors   []struct{ Path, Message string }
+		}
+	}
+	if err := s.Call(ctx, "hooks/list", params, &reply); err != nil {
+		return nil, nil, err
+	}
+	for _, entry := range reply.Data {
+		hooks = append(hooks, entry.Hooks...)
+		problems = append(problems, entry.Warnings...)
+		for _, e := range entry.Errors {
+			problems = append(problems, fmt.Sprintf("%s: %s", e.Path, e.Message))
+		}
+	}
+	return hooks, problems, nil
+}
