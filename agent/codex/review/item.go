@@ -1,0 +1,28 @@
+// Package review reads the reviews that Codex sends to Guardian.
+//
+// Codex embeds tool output in a review unescaped, so any marker can be forged
+// inside a part. Only the boundaries between content parts and the prefix that
+// Codex puts on each can be trusted. This package therefore reads by position,
+// never searches joined text for structure, and refuses a layout that it does not know.
+package review
+
+import "strings"
+
+// An Item is one input item of a Responses request. Only messages have a role and content.
+type Item struct {
+	Type    string `json:"type"`
+	Role    string `json:"role,omitempty"`
+	Content []Part `json:"content,omitempty"`
+}
+
+// A Part is one content part of a message.
+type Part struct {
+	Type string `json:"type"`
+	Text string `json:"text,omitempty"`
+}
+
+// IsID reports whether s looks like one of Codex's ids, and so can go into a record.
+func IsID(s string) bool {
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.:_-"
+	return s != "" && len(s) <= 128 && strings.Trim(s, allowed) == ""
+}
