@@ -1,0 +1,62 @@
+package config
+
+import "errors"
+
+// Preflight holds the approval policy and its rollout controls.
+type Preflight struct {
+	Mode Mode `toml:"mode"`
+	// AllowRemoteContext is the user's consent to send a review's evidence to Jev.
+	AllowRemoteContext    bool         `toml:"allow_remote_context"`
+	Source                ReviewSource `toml:"source"`
+	AllowProxyEnforcement bool         `toml:"allow_proxy_enforcement"`
+	Observe               Observe      `toml:"observe"`
+	FastAllowTools        []string     `toml:"fast_allow_tools"`
+	ApprovedPolicyHashes  []string     `toml:"approved_policy_hashes"`
+	ApprovedQuestionHash  string       `toml:"approved_question_hash"`
+	EnableFastDeny        bool         `toml:"enable_fast_deny"`
+	MinProbability        float64      `toml:"min_probability"`
+	MinConfidence         float64      `toml:"min_confidence"`
+	MaxHazard             float64      `toml:"max_hazard"`
+	MaxStateBytes         int          `toml:"max_state_bytes"`
+}
+
+// ReviewSource is the one place from which reviews are taken.
+type ReviewSource string
+
+// The sources.
+const (
+	SourceProxy  ReviewSource = "proxy"
+	SourceNative ReviewSource = "native"
+)
+
+// Observe says which reviews are scored in shadow.
+type Observe string
+
+// The choices of what to observe.
+const (
+	ObserveEligible Observe = "eligible"
+	ObserveAll      Observe = "all"
+)
+
+func defaultPreflight() Preflight {
+	return Preflight{
+		Mode: ModeShadow, Source: SourceProxy, Observe: ObserveEligible,
+		MinProbability: 0.85, MinConfidence: 0.75, MaxHazard: 0.15, MaxStateBytes: 64000,
+	}
+}
+
+func (p *Preflight) validate() error {
+	errs := []error{
+		oneOf("preflight.mode", p.Mode, ModeOff, ModeShadow, ModeEnforce),
+		oneOf("preflight.source", p.Source, SourceProxy, SourceNative),
+		oneOf("preflight.observe", p.Observe, ObserveEligible, ObserveAll),
+		between("preflight.min_probability", p.MinProbability, 0, 1),
+		between("preflight.min_confidence", p.MinConfidence, 0, 1),
+		between("preflight.max_hazard", p.MaxHazard, 0, 1),
+		between("preflight.max_state_bytes", p.MaxStateBytes, 1, 256000),
+	}
+	for _, tool := range p.FastAllowTools {
+		errs = append(errs, oneOf("preflight.fast_allow_tools", tool, "exec_command", "apply_patch"))
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,40 @@
+package config
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"time"
+)
+
+// Verify says which finished tasks are verified, and how.
+type Verify struct {
+	Mode Mode `toml:"mode"`
+	// Checks are shell commands. With none, they are detected from the project's files.
+	Checks []string `toml:"checks"`
+	// Tier is the judge.
+	Tier      string   `toml:"tier"`
+	MaxCycles int      `toml:"max_cycles"`
+	Timeout   Duration `toml:"timeout"`
+	// Projects replaces Checks inside each folder that it names.
+	Projects map[string]Project `toml:"projects"`
+}
+
+// Project holds the settings of one folder.
+type Project struct {
+	Checks []string `toml:"checks"`
+}
+
+func defaultVerify() Verify {
+	return Verify{Mode: ModeRouted, Tier: Sol, MaxCycles: 2, Timeout: Duration{2 * time.Minute}}
+}
+
+func (v *Verify) validate() error {
+	return errors.Join(
+		oneOf("verify.mode", v.Mode, ModeOff, ModeRouted, ModeAlways),
+		oneOf("verify.tier", v.Tier, TierNames()...),
+		between("verify.max_cycles", v.MaxCycles, 0, 10),
+		between("verify.timeout", v.Timeout.Duration, time.Second, 30*time.Minute),
+		folders("verify.projects", slices.Sorted(maps.Keys(v.Projects))),
+	)
+}

@@ -1,0 +1,79 @@
+package home
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"strconv"
+
+	"jevctl/agent/hint"
+)
+
+// ManifestVersion is the format that this build writes.
+const ManifestVersion = 1
+
+// ErrNotInstalled means that there is no install manifest.
+var ErrNotInstalled = errors.New("jevctl is not installed")
+
+// Manifest holds all that forwarding needs, so that it survives a broken settings file.
+type Manifest struct {
+	SchemaVersion int      `json:"schema_version"`
+	Port          int      `json:"port"`
+	Token         string   `json:"token"`
+	Upstream      Upstream `json:"upstream"`
+	Codex         Codex    `json:"codex"`
+	// Env is the user's outbound proxy and CA variables, which a service does not inherit.
+	// The agent applies them to itself.
+	Env map[string]string `json:"env,omitempty"`
+}
+
+// Upstream is the base URL that each kind of login would have called without jevctl.
+type Upstream struct {
+	APIKey  string `json:"api_key"`
+	ChatGPT string `json:"chatgpt"`
+}
+
+// Codex says how to run the user's Codex from a service, which has a stock PATH.
+type Codex struct {
+	// Program is empty when Codex was not installed yet.
+	Program string `json:"program,omitempty"`
+	// Path is the user's PATH, on which Codex's launcher finds Node.
+	Path string `json:"path,omitempty"`
+}
+
+// Address is where the proxy listens.
+func (m Manifest) Address() string {
+	return net.JoinHostPort("127.0.0.1", strconv.Itoa(m.Port))
+}
+
+// BaseURL is the value of Codex's openai_base_url. Codex turns on some features
+// of a ChatGPT login only under this suffix.
+func (m Manifest) BaseURL() string {
+	return "http://" + m.Address() + "/" + m.Token + "/backend-api/codex"
+}
+
+// ReadManifest returns ErrNotInstalled when there is none.
+func (h Home) ReadManifest() (Manifest, error) {
+	const repair = "run `jevctl install --apply`"
+	var m Manifest
+	data, err := os.ReadFile(h.Manifest())
+	if errors.Is(err, fs.ErrNotExist) {
+		return m, hint.With(ErrNotInstalled, repair)
+	}
+	if err != nil {
+		return m, err
+	}
+	if err := json.Unmarshal(data, &m); err != nil {
+		return m, hint.With(fmt.Errorf("%s: %w", h.Manifest(), err), repair)
+	}
+	if m.SchemaVersion > ManifestVersion {
+		return m, hint.With(fmt.Errorf("%s: written by a newer jevctl", h.Manifest()), "use that version")
+	}
+	if m.Port == 0 || m.Token == "" || m.Upstream.APIKey == "" || m.Upstream.ChatGPT == "" {
+		return m, hint.With(fmt.Errorf("%s: the port, token or upstream is missing", h.Manifest()), repair)
+	}
+	return m, nil
+}

@@ -1,0 +1,107 @@
+package record
+
+// Call is one model request that went upstream, or was refused on its way there.
+type Call struct {
+	Header
+	// TaskID is Codex's root turn id, shared by a user turn, its sub-agents, reviews and verification.
+	TaskID    string `json:"task_id,omitzero"`
+	SessionID string `json:"session_id,omitzero"`
+	ThreadID  string `json:"thread_id,omitzero"`
+	TurnID    string `json:"turn_id,omitzero"`
+	// CallIndex counts from 1 within the task, and starts again if the agent restarts.
+	CallIndex  int    `json:"call_index,omitzero"`
+	ResponseID string `json:"response_id,omitzero"`
+	// CallKind is main, agent, guardian, classifier, compaction, title, memory, code_review, verification, prewarm or other.
+	CallKind string `json:"call_kind"`
+	// StepType is user_turn, tool_step, correction, verification, infrastructure or other.
+	StepType  string `json:"step_type,omitzero"`
+	Transport string `json:"transport"`
+	Mode      Mode   `json:"mode"`
+
+	PolicyVersion         string   `json:"policy_version,omitzero"`
+	QuestionSchemaVersion string   `json:"question_schema_version,omitzero"`
+	EligiblePairs         []string `json:"eligible_pairs,omitzero"`
+	Answer
+	// Alias is what jev.shadow_model said to the same question.
+	Alias *Answer `json:"alias,omitzero"`
+
+	AskedModel   string `json:"asked_model,omitzero"`
+	AskedEffort  string `json:"asked_effort,omitzero"`
+	ActualModel  string `json:"actual_model,omitzero"`
+	ActualEffort string `json:"actual_effort,omitzero"`
+	// Tier is the role of the actual model, if it has one.
+	Tier        string `json:"tier,omitzero"`
+	ServiceTier string `json:"service_tier,omitzero"`
+	// Switched means that the thread's previous call ran on another model or at another effort.
+	Switched    bool   `json:"switched,omitzero"`
+	RouteSource Source `json:"route_source"`
+	// FallbackReason says why Jev's choice did not run. In shadow it says why it would not have, or "shadow".
+	FallbackReason string `json:"fallback_reason,omitzero"`
+	// FrontierReason is set while the frontier tier is on offer.
+	FrontierReason string `json:"gpt6_eligibility_reason,omitzero"`
+	// UnmetMandate is the tier or model that the user asked for and this call could not run on.
+	UnmetMandate string `json:"unmet_mandate,omitzero"`
+	// WaitMS is how long the call was held for its decision.
+	WaitMS *float64 `json:"wait_ms,omitzero"`
+
+	Usage
+	FirstEventMS *float64 `json:"first_event_ms,omitzero"`
+	LatencyMS    *float64 `json:"model_latency_ms,omitzero"`
+	Status       Status   `json:"call_status"`
+	HTTPStatus   int      `json:"http_status,omitzero"`
+}
+
+func (*Call) kind() Kind { return KindCall }
+
+// Answer is what Jev said to one routing question.
+type Answer struct {
+	JevRequestedVersion string `json:"jev_requested_version,omitzero"`
+	JevResolvedVersion  string `json:"jev_resolved_version,omitzero"`
+	// JevAnswer is "fresh" or "reused". Only a fresh answer has a JevUse.
+	JevAnswer   string   `json:"jev_answer,omitzero"`
+	JevChoice   string   `json:"jev_choice,omitzero"`
+	Probability *float64 `json:"probability,omitzero"`
+	Confidence  *float64 `json:"confidence,omitzero"`
+	JevUse
+}
+
+// The values of Answer.JevAnswer.
+const (
+	Fresh  = "fresh"
+	Reused = "reused"
+)
+
+// Mode is how the router took part in a call.
+type Mode string
+
+// The modes.
+const (
+	ModeActive Mode = "active" // the call asked for the baseline, and the router was free to change it
+	ModeShadow Mode = "shadow" // the call was scored and not changed
+	ModeBypass Mode = "bypass"
+)
+
+// Source is who chose the pair that ran.
+type Source string
+
+// The sources.
+const (
+	SourceJev      Source = "jev"
+	SourceFallback Source = "fallback" // Jev's answer was missing or unusable, so Codex's own request ran
+	SourceBypass   Source = "bypass"   // Codex's own request ran, whatever Jev might say
+	SourceMandate  Source = "mandate"
+	SourceTakeover Source = "takeover"
+)
+
+// Status is how a call ended.
+type Status string
+
+// The statuses.
+const (
+	StatusCompleted   Status = "completed"
+	StatusIncomplete  Status = "incomplete"
+	StatusFailed      Status = "failed"      // upstream said so, by status or by event
+	StatusCancelled   Status = "cancelled"   // Codex hung up
+	StatusCut         Status = "cut"         // the stream ended early
+	StatusUnreachable Status = "unreachable" // no response came
+)

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/term"
+)
+
+// app is the streams that a command talks through.
+type app struct {
+	in       io.Reader
+	out, err io.Writer
+	// started is set once the command line has been accepted.
+	started bool
+	answers *bufio.Reader
+}
+
+// printf writes one line of the result.
+func (a *app) printf(format string, args ...any) { fmt.Fprintf(a.out, format+"\n", args...) }
+
+// notef writes one line that is not the result.
+func (a *app) notef(format string, args ...any) { fmt.Fprintf(a.err, format+"\n", args...) }
+
+// printJSON writes the result as indented JSON.
+func (a *app) printJSON(v any) error {
+	text, err := json.Marshal(v, json.Deterministic(true), jsontext.WithIndent("  "))
+	if err == nil {
+		a.printf("%s", text)
+	}
+	return err
+}
+
+// interactive reports whether a person is there to answer.
+func (a *app) interactive() bool { return isTerminal(a.in) && isTerminal(a.err) }
+
+// confirm asks a question whose default is no. Without a terminal it does not ask.
+func (a *app) confirm(question string) bool {
+	if !a.interactive() {
+		return false
+	}
+	if a.answers == nil {
+		a.answers = bufio.NewReader(a.in)
+	}
+	fmt.Fprintf(a.err, "%s [y/N] ", question)
+	answer, _ := a.answers.ReadString('\n')
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	return answer == "y" || answer == "yes"
+}
+
+func isTerminal(stream any) bool {
+	f, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
+// colour reports whether w may be sent colour codes.
+func colour(w io.Writer) bool {
+	return os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && isTerminal(w)
+}
