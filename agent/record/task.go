@@ -1,16 +1,95 @@
 package record
 
-// Task is the conclusion of one user turn.
+// Task is the conclusion of one user turn, with its steering messages,
+// sub-agents and corrections.
 type Task struct {
 	Header
-	TaskID string `json:"task_id"`
-	// Verification is PASS, FAIL or UNVERIFIED.
-	Verification     string   `json:"verification"`
-	EvidenceRefs     []string `json:"evidence_refs,omitzero"`
-	FirstPass        bool     `json:"first_pass"`
-	CorrectionCycles int      `json:"correction_cycles"`
-	RootTakeover     bool     `json:"root_takeover"`
-	CriticalFailure  bool     `json:"critical_failure"`
+	TaskID    string `json:"task_id"`
+	SessionID string `json:"session_id,omitzero"`
+	// Routed means that the router was free to choose for at least one call.
+	Routed bool   `json:"routed"`
+	Ending Ending `json:"ending"`
+
+	// Verification is the result of the last verification.
+	Verification Verdict `json:"verification"`
+	// Unverified says why, when the result is neither PASS nor FAIL.
+	Unverified Unverified `json:"unverified_reason,omitzero"`
+	// EvidenceRefs are "kind:hash" references to what the last verification saw.
+	EvidenceRefs []string `json:"evidence_refs,omitzero"`
+	// Checks is the number of checks that the last verification ran.
+	Checks    int  `json:"checks,omitzero"`
+	Sensitive bool `json:"sensitive,omitzero"`
+
+	// FirstPass means PASS with nothing sent back.
+	FirstPass bool `json:"first_pass"`
+	// CorrectionCycles leaves out the last attempt, which follows a TakeoverCause.
+	CorrectionCycles int `json:"correction_cycles"`
+	// RootTakeover means that the task was routed and its last attempt was not.
+	RootTakeover  bool  `json:"root_takeover"`
+	TakeoverCause Cause `json:"takeover_cause,omitzero"`
+	// CriticalFailure is a final FAIL whose change is sensitive or broke a check that had passed.
+	CriticalFailure bool `json:"critical_failure"`
+	FrontierOpened  bool `json:"frontier_opened,omitzero"`
+	// VerifyMS is how long the user waited for all of the task's verifications.
+	VerifyMS *float64 `json:"verify_ms,omitzero"`
 }
 
 func (*Task) kind() Kind { return KindTask }
+
+// Ending is how a task came to its end.
+type Ending string
+
+// The endings.
+const (
+	EndingStop        Ending = "stop"
+	EndingInterrupted Ending = "interrupted"
+	EndingAbandoned   Ending = "abandoned" // no Stop came, as after a model error or a crash
+)
+
+// Verdict is the result of a verification.
+type Verdict string
+
+// The verdicts.
+const (
+	VerdictPass       Verdict = "PASS"
+	VerdictFail       Verdict = "FAIL"
+	VerdictUnverified Verdict = "UNVERIFIED"
+)
+
+// Unverified is why a task has neither passed nor failed.
+type Unverified string
+
+// The reasons.
+const (
+	UnverifiedOff            Unverified = "verify_off"
+	UnverifiedNotRouted      Unverified = "not_routed"
+	UnverifiedAgentDown      Unverified = "agent_down"
+	UnverifiedInterrupted    Unverified = "interrupted"
+	UnverifiedAbandoned      Unverified = "abandoned"
+	UnverifiedNoChange       Unverified = "no_change"
+	UnverifiedNoRepository   Unverified = "no_repository"
+	UnverifiedNoSnapshot     Unverified = "no_snapshot"
+	UnverifiedTooLarge       Unverified = "too_large"
+	UnverifiedDiffCut        Unverified = "diff_cut"
+	UnverifiedMissingTool    Unverified = "missing_tool"
+	UnverifiedSandboxRefusal Unverified = "sandbox_refusal"
+	UnverifiedTimeout        Unverified = "timeout"
+	UnverifiedFailedBefore   Unverified = "check_failed_before"
+	UnverifiedJudgeFailed    Unverified = "judge_failed"
+	UnverifiedUnreadable     Unverified = "unreadable_verdict"
+	UnverifiedNoEvidence     Unverified = "missing_evidence"
+)
+
+// Cause is why corrections ended and a last attempt began.
+type Cause string
+
+// The causes.
+const (
+	CauseMaxCycles       Cause = "max_cycles"
+	CauseSameDefect      Cause = "same_defect"
+	CauseScopeRunaway    Cause = "scope_runaway"
+	CausePermission      Cause = "permission"
+	CauseUnclearContext  Cause = "unclear_context"
+	CauseUnknownExecutor Cause = "unknown_executor"
+	CauseFrontierAvoided Cause = "frontier_avoided"
+)

@@ -1,0 +1,123 @@
+// Package progress keeps each task's state on disk, where the hooks write it and
+// the agent reads it.
+//
+// A sandboxed command can reach the agent's socket but cannot write in our home.
+// So whatever grants or concludes something (a correction, a takeover, frontier
+// eligibility, a result) is a file here, and it outlives a restart of the agent.
+package progress
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/go-json-experiment/json"
+
+	"jevctl/agent/home"
+	"jevctl/agent/record"
+)
+
+const stateVersion = 1
+
+// The entries of a task's folder.
+const (
+	stateFile    = "state.json"
+	frontierFile = "frontier" // exists while the eligibility is open, and holds its reason
+	endedFile    = "ended"    // created by the one process that may write the task's record
+	workDir      = "work"
+)
+
+// State is what one hook event leaves for the next.
+type State struct {
+	SchemaVersion int `json:"schema_version"`
+	// Record is the task's record so far.
+	Record record.Task `json:"record"`
+	// Noted means that the task is to be verified, and its work folder has what that needs.
+	Noted bool `json:"noted,omitzero"`
+	// FailedTree and Defect identify the work tree and the failure that were last sent back.
+	FailedTree string `json:"failed_tree,omitzero"`
+	Defect     string `json:"defect,omitzero"`
+}
+
+// SentBack reports whether a failed verification has blocked this task's Stop.
+func (s *State) SentBack() bool {
+	return s.Record.CorrectionCycles > 0 || s.Record.TakeoverCause != ""
+}
+
+// Task is one task's folder, which need not exist.
+type Task struct{ dir string }
+
+func tasksDir(h home.Home) string { return h.Path("tasks") }
+
+// Of finds a task's folder. An id comes from outside, so only its hash becomes a name.
+func Of(h home.Home, taskID string) Task {
+	sum := sha256.Sum256([]byte(taskID))
+	return Task{filepath.Join(tasksDir(h), hex.EncodeToString(sum[:16]))}
+}
+
+// All lists the tasks that have a folder, ended or not.
+func All(h home.Home) []Task {
+	entries, _ := os.ReadDir(tasksDir(h)) // none before the first task
+	tasks := make([]Task, len(entries))
+	for i, entry := range entries {
+		tasks[i] = Task{filepath.Join(tasksDir(h), entry.Name())}
+	}
+	return tasks
+}
+
+func (t Task) path(name string) string { return filepath.Join(t.dir, name) }
+
+// Work is a folder for the user's words and files, deleted when the task ends.
+func (t Task) Work() string { return t.path(workDir) }
+
+// Load returns an error that wraps fs.ErrNotExist if the task was never saved.
+func (t Task) Load() (State, error) {
+	data, err := os.ReadFile(t.path(stateFile))
+	if err != nil {
+		return State{}, err
+	}
+	var state State
+	if err := json.Unmarshal(data, &state); err != nil {
+		return State{}, fmt.Errorf("%s: %w", t.path(stateFile), err)
+	}
+	if state.SchemaVersion > stateVersion {
+		return State{}, fmt.Errorf("%s: written by a newer jevctl", t.path(stateFile))
+	}
+	return state, nil
+}
+
+// Save replaces the state in one step.
+func (t Task) Save(state State) error {
+	state.SchemaVersion = stateVersion
+	data, err := json.Marshal(state)
+	if err != nil {
+		return err
+	}
+	return home.WriteFile(t.path(stateFile), data)
+}
+
+// End ends a saved task, and reports whether this call was the one that did. The
+// folder stays until Forget, so that a later event cannot begin the task again.
+func (t Task) End() (bool, error) {
+	f, err := os.OpenFile(t.path(endedFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	return true, f.Close()
+}
+
+// Ended reports whether End has been called.
+func (t Task) Ended() bool {
+	_, err := os.Lstat(t.path(endedFile))
+	return err == nil
+}
+
+// Forget deletes the task's folder.
+func (t Task) Forget() error { return os.RemoveAll(t.dir) }

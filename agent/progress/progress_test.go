@@ -1,0 +1,83 @@
+package progress
+
+import (
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"jevctl/agent/home"
+	"jevctl/agent/record"
+)
+
+func saved(t *testing.T, r record.Task) (home.Home, Task) {
+	t.Helper()
+	h := home.Home{Dir: t.TempDir()}
+	task := Of(h, "turn")
+	if err := task.Save(State{Record: r}); err != nil {
+		t.Fatal(err)
+	}
+	return h, task
+}
+
+func TestReadFollowsTheTask(t *testing.T) {
+	for want, r := range map[Routing]record.Task{
+		{}:                                 {},
+		{Correcting: true}:                 {CorrectionCycles: 1},
+		{Correcting: true, Takeover: true}: {TakeoverCause: record.CausePermission},
+	} {
+		h, task := saved(t, r)
+		if got := Read(h, "turn"); got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+		if _, err := task.End(); err != nil || Read(h, "turn") != (Routing{}) || Read(h, "other") != (Routing{}) {
+			t.Errorf("an ended or unknown task is still steered (%v)", err)
+		}
+	}
+}
+
+func TestUnreadableStateGrantsNothing(t *testing.T) {
+	for _, text := range []string{"", `{"record":{"correction_cycles":1}`, `{"schema_version":2,"record":{"correction_cycles":1}}`} {
+		h, task := saved(t, record.Task{})
+		if err := os.WriteFile(task.path(stateFile), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got := Read(h, "turn"); got != (Routing{}) {
+			t.Errorf("%s: got %+v", text, got)
+		}
+	}
+}
+
+func TestOnlyOneCallerSpendsTheFrontierOrEndsTheTask(t *testing.T) {
+	h, task := saved(t, record.Task{CorrectionCycles: 1})
+	if err := task.OpenFrontier("why"); err != nil || Read(h, "turn").FrontierReason != "why" {
+		t.Fatalf("not open (%v)", err)
+	}
+	for name, claim := range map[string]func() bool{
+		"spend": func() bool { return SpendFrontier(h, "turn") },
+		"end":   func() bool { first, _ := task.End(); return first },
+	} {
+		var winners atomic.Int32
+		var group sync.WaitGroup
+		for range 16 {
+			group.Go(func() {
+				if claim() {
+					winners.Add(1)
+				}
+			})
+		}
+		if group.Wait(); winners.Load() != 1 {
+			t.Errorf("%s: %d winners", name, winners.Load())
+		}
+	}
+}
+
+func TestAnIDNeverLeavesTheTasksFolder(t *testing.T) {
+	h := home.Home{Dir: t.TempDir()}
+	for _, id := range []string{"", "..", "../../config.toml", "/etc", "a\x00b", `..\x`} {
+		if dir := Of(h, id).dir; filepath.Dir(dir) != tasksDir(h) {
+			t.Errorf("%q is kept in %s", id, dir)
+		}
+	}
+}
