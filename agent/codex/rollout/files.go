@@ -1,0 +1,92 @@
+// Package rollout reads the history that Codex keeps of its threads.
+//
+// It only reads, one line at a time, so memory does not grow with a file. A
+// call belongs to the thread that made it: history that a fork or a sub-agent
+// inherited is never reported again.
+package rollout
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+// maxLine bounds one entry. The longest hold a whole compacted history.
+const maxLine = 256 << 20
+
+// File is one thread's rollout.
+type File struct {
+	Path     string
+	Size     int64
+	Modified time.Time
+}
+
+// name identifies a rollout wherever it lies and however it is stored.
+func (f File) name() string { return strings.TrimSuffix(filepath.Base(f.Path), ".zst") }
+
+// List returns the rollouts in a Codex home, archived ones too, oldest first.
+// One that exists both plain and compressed is listed once.
+func List(codexHome string) ([]File, error) {
+	var files []File
+	for _, folder := range []string{"sessions", "archived_sessions"} {
+		// The trailing separator makes the walk follow a linked folder.
+		root := filepath.Join(codexHome, folder) + string(filepath.Separator)
+		err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+			file := File{Path: path}
+			if name := file.name(); err == nil && strings.HasPrefix(name, "rollout-") && strings.HasSuffix(name, ".jsonl") {
+				var info fs.FileInfo
+				if info, err = os.Stat(path); err == nil {
+					file.Size, file.Modified = info.Size(), info.ModTime()
+					files = append(files, file)
+				}
+			}
+			// Codex may archive or compress a thread while we walk.
+			if errors.Is(err, fs.ErrNotExist) {
+				return nil
+			}
+			return err
+		})
+		if err != nil {
+			return nil, fmt.Errorf("list Codex's threads: %w", err)
+		}
+	}
+	slices.SortStableFunc(files, func(a, b File) int { return strings.Compare(a.name(), b.name()) })
+	return slices.CompactFunc(files, func(a, b File) bool { return a.name() == b.name() }), nil
+}
+
+// eachLine calls visit with each line until it returns false. The line is only
+// valid during the call.
+func (f File) eachLine(visit func(line []byte) bool) error {
+	file, err := os.Open(f.Path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+
+	var text io.Reader = file
+	if strings.HasSuffix(f.Path, ".zst") {
+		decoder, err := zstd.NewReader(file, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxLine))
+		if err != nil {
+			return err
+		}
+		defer decoder.Close()
+		text = decoder
+	}
+	lines := bufio.NewScanner(text)
+	lines.Buffer(make([]byte, 128<<10), maxLine)
+	for lines.Scan() && visit(lines.Bytes()) {
+	}
+	if err := lines.Err(); err != nil {
+		return fmt.Errorf("read %s: %w", f.Path, err)
+	}
+	return nil
+}

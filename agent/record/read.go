@@ -1,0 +1,145 @@
+package record
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/segmentio/encoding/json"
+	"github.com/tidwall/gjson"
+)
+
+const (
+	// maxLine is far above any record. A longer line is damage.
+	maxLine = 1 << 20
+	// batchSize is how much text one goroutine decodes at a time.
+	batchSize = 128 << 10
+)
+
+// Skipped counts the lines that could not be used.
+type Skipped struct {
+	// Damaged lines were torn by a crash or a full disk, or are not records.
+	Damaged int `json:"damaged"`
+	// Newer lines have a kind or a schema that this build does not know.
+	Newer int `json:"newer"`
+}
+
+// Read visits the records of a period in the order in which they were written,
+// on the caller's goroutine. visit may keep them. Fields that this build does
+// not know are ignored, and a folder that does not exist is an empty log.
+func Read(dir string, period Period, visit func(Record)) (Skipped, error) {
+	var err error
+	batches := make(chan *batch, min(2*runtime.GOMAXPROCS(0), 16))
+	go func() {
+		defer close(batches)
+		err = split(dir, period, func(text []byte) {
+			b := &batch{done: make(chan struct{})}
+			go b.decode(text, period)
+			batches <- b
+		})
+	}()
+	var skipped Skipped
+	for b := range batches {
+		<-b.done
+		for _, r := range b.records {
+			visit(r)
+		}
+		skipped.Damaged += b.skipped.Damaged
+		skipped.Newer += b.skipped.Newer
+	}
+	if err != nil {
+		return skipped, fmt.Errorf("read the records: %w", err)
+	}
+	return skipped, nil
+}
+
+// split emits the text of the period's files in runs of whole lines.
+func split(dir string, period Period, emit func([]byte)) error {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	lines := bufio.NewReaderSize(nil, maxLine)
+	for _, entry := range entries {
+		if err == nil && !entry.IsDir() && period.mayHold(entry.Name()) {
+			err = splitFile(filepath.Join(dir, entry.Name()), lines, emit)
+		}
+	}
+	return err
+}
+
+func splitFile(path string, lines *bufio.Reader, emit func([]byte)) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	lines.Reset(f)
+	text := make([]byte, 0, batchSize)
+	for {
+		line, err := lines.ReadSlice('\n')
+		for errors.Is(err, bufio.ErrBufferFull) {
+			line = []byte("too long\n")
+			_, err = lines.ReadSlice('\n')
+		}
+		if len(text)+len(line) > batchSize {
+			emit(text)
+			text = make([]byte, 0, batchSize)
+		}
+		text = append(text, line...)
+		if errors.Is(err, io.EOF) {
+			emit(text)
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+type batch struct {
+	done    chan struct{}
+	records []Record
+	skipped Skipped
+}
+
+func (b *batch) decode(text []byte, period Period) {
+	defer close(b.done)
+	for line := range bytes.Lines(text) {
+		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
+		if len(line) == 0 {
+			continue
+		}
+		version := gjson.GetBytes(line, "schema_version").Int()
+		r := ofKind(Kind(gjson.GetBytes(line, "kind").Str))
+		switch {
+		case version > 0 && (r == nil || version > SchemaVersion) && json.Valid(line):
+			b.skipped.Newer++
+		// A report's time goes into decoding, at which this library is the quickest.
+		case version < 1 || r == nil || json.Unmarshal(line, r) != nil || r.header().Time.IsZero():
+			b.skipped.Damaged++
+		case period.Contains(r.header().Time):
+			b.records = append(b.records, r)
+		}
+	}
+}
+
+func ofKind(kind Kind) Record {
+	switch kind {
+	case KindCall:
+		return new(Call)
+	case KindReview:
+		return new(Review)
+	case KindTask:
+		return new(Task)
+	case KindHook:
+		return new(Hook)
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package record
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+)
+
+func taskIDs(t testing.TB, dir string, period Period) (ids []string, skipped Skipped) {
+	t.Helper()
+	skipped, err := Read(dir, period, func(r Record) {
+		if call, ok := r.(*Call); ok {
+			ids = append(ids, call.TaskID)
+		}
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return ids, skipped
+}
+
+func logOf(t testing.TB, text string) string {
+	t.Helper()
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "2027-01-02.jsonl"), []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+func callLine(id string) string {
+	return `{"schema_version":1,"kind":"call","time":"2027-01-02T10:00:00Z","task_id":"` + id + `"}`
+}
+
+func TestReadPassesOverWhatItCannotUse(t *testing.T) {
+	ids, skipped := taskIDs(t, logOf(t, strings.Join([]string{
+		"\ufeff" + callLine("bom") + "\r",
+		"",
+		callLine("torn")[:70],
+		`{"later":{"x":[1]},"time":"2027-01-02T10:00:00Z","task_id":"reordered","kind":"call","schema_version":1}`,
+		`{"schema_version":1,"kind":"dream","time":"2027-01-02T10:00:00Z"}`,
+		`{"schema_version":2,"kind":"call","time":"2027-01-02T10:00:00Z"}`,
+		`{"schema_version":1,"kind":"call"}`,
+		strings.Repeat("\x00", 3*maxLine),
+		callLine("unended"),
+	}, "\n")), Period{})
+	if want := []string{"bom", "reordered", "unended"}; !slices.Equal(ids, want) {
+		t.Errorf("got %q, want %q", ids, want)
+	}
+	if want := (Skipped{Damaged: 3, Newer: 2}); skipped != want {
+		t.Errorf("got %+v, want %+v", skipped, want)
+	}
+}
+
+func TestReadKeepsTheOrderOfALongLog(t *testing.T) {
+	var text strings.Builder
+	var want []string
+	for i := 0; text.Len() < 10*batchSize; i++ {
+		want = append(want, strconv.Itoa(i))
+		text.WriteString(callLine(want[i]) + "\n")
+	}
+	if got, _ := taskIDs(t, logOf(t, text.String()), Period{}); !slices.Equal(got, want) {
+		t.Errorf("got %d records, want %d in order", len(got), len(want))
+	}
+}
+
+func TestReadByPeriod(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "records")
+	if ids, _ := taskIDs(t, dir, Period{}); ids != nil {
+		t.Errorf("a missing folder gave %q", ids)
+	}
+	// Ten hours east of UTC, a local day spans two files.
+	now := time.Date(2027, 1, 9, 12, 0, 0, 0, time.FixedZone("", 10*3600))
+	log := NewLog(dir)
+	for _, hours := range []int{-200, -37, -36, -13, -12, -1} {
+		log.Append(&Call{Header: Header{Time: now.Add(time.Duration(hours) * time.Hour)}, TaskID: strconv.Itoa(hours)})
+	}
+	for ends, want := range map[[2]string]string{
+		{"all", ""}:                  "-200 -37 -36 -13 -12 -1",
+		{"1w", ""}:                   "-37 -36 -13 -12 -1",
+		{"7D", "12h"}:                "-37 -36 -13",
+		{"today", ""}:                "-12 -1",
+		{"yesterday", "2027-01-08"}:  "-36 -13",
+		{"", "2027-01-07T14:00:00Z"}: "-200 -37",
+	} {
+		period, err := ParsePeriod(ends[0], ends[1], now)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if ids, _ := taskIDs(t, dir, period); strings.Join(ids, " ") != want {
+			t.Errorf("%q: got %q, want %q", ends, ids, want)
+		}
+	}
+	for _, ends := range [][2]string{{"01/02/2027", ""}, {"3m", ""}, {"7", ""}, {"-7d", ""}, {"today", "7d"}} {
+		if _, err := ParsePeriod(ends[0], ends[1], now); err == nil {
+			t.Errorf("%q was accepted", ends)
+		}
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	f.Add(callLine("a")[:50])
+	f.Add(`{"schema_version":1,"kind":"review","time":"2027-01-02T10:00:00Z","jev_input_tokens":1e99}`)
+	f.Fuzz(func(t *testing.T, damage string) {
+		ids, _ := taskIDs(t, logOf(t, damage+"\n"+callLine("whole")+"\n"), Period{})
+		if !slices.Contains(ids, "whole") {
+			t.Errorf("%q hid the next record", damage)
+		}
+	})
+}

@@ -1,0 +1,66 @@
+// Package tomlfile reads the TOML files that users write for jevctl. A key that
+// would be ignored is an error, and every error names its line.
+package tomlfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/pelletier/go-toml/v2"
+)
+
+const maxSize = 16 << 20
+
+// UnknownKeyError is a key for which the target has no field.
+type UnknownKeyError struct {
+	Line int
+	// Key is the dotted name.
+	Key string
+}
+
+func (e *UnknownKeyError) Error() string {
+	return fmt.Sprintf("line %d: unknown key %q", e.Line, e.Key)
+}
+
+// Read decodes the file at path into target.
+func Read(path string, target any) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxSize+1))
+	if err != nil {
+		return err
+	}
+	if len(data) > maxSize {
+		return fmt.Errorf("%s: larger than %d MiB", path, maxSize>>20)
+	}
+	if err := Decode(data, target); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+// Decode decodes a file's text into target.
+func Decode(data []byte, target any) error {
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
+		return errors.New("the file is not saved as UTF-8, which TOML requires")
+	}
+	err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(target)
+	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		line, _ := unknown.Errors[0].Position()
+		return &UnknownKeyError{line, strings.Join(unknown.Errors[0].Key(), ".")}
+	}
+	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := syntax.Position()
+		return fmt.Errorf("line %d: %s", line, strings.TrimPrefix(syntax.Error(), "toml: "))
+	}
+	return err
+}

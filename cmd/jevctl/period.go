@@ -1,0 +1,26 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"jevctl/agent/record"
+)
+
+// periodFlags adds --since and --until, and returns the function that reads them.
+func periodFlags(cmd *cobra.Command, defaultSince string) func() (record.Period, error) {
+	since := cmd.Flags().String("since", defaultSince, "start at this `time`: 12h, 7d, 4w, today, a date such as 2027-01-31, or all")
+	until := cmd.Flags().String("until", "", "end at this `time`; a date is included")
+	return func() (record.Period, error) {
+		// The default start must not hide a period that the user ended before it.
+		if *until != "" && !cmd.Flags().Changed("since") {
+			*since = ""
+		}
+		period, err := record.ParsePeriod(*since, *until, time.Now())
+		if err != nil {
+			return period, usageError{err}
+		}
+		return period, nil
+	}
+}
