@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"jevctl/agent/codex/review"
 )
 
 // ErrNoReview means that Codex kept no such review: its thread was ephemeral or
@@ -12,13 +14,13 @@ import (
 var ErrNoReview = errors.New("the review is not in Codex's history")
 
 // FindReview returns what Guardian was asked in one turn of a reviewer thread:
-// the text parts of the message that holds the evidence and the planned action.
-func FindReview(files []File, threadID, turnID string) ([]string, error) {
+// the parts of the message that holds the evidence and the planned action.
+func FindReview(files []File, threadID, turnID string) ([]review.Part, error) {
 	for _, file := range files {
 		if threadID == "" || !strings.Contains(file.name(), threadID) {
 			continue
 		}
-		var parts []string
+		var parts []review.Part
 		var turn string
 		err := file.eachLine(func(line []byte) bool {
 			switch gjson.GetBytes(line, "type").Str {
@@ -26,7 +28,7 @@ func FindReview(files []File, threadID, turnID string) ([]string, error) {
 				turn = gjson.GetBytes(line, "payload.turn_id").Str
 			case "response_item":
 				if item := gjson.GetBytes(line, "payload"); turn == turnID && item.Get("role").Str == "user" {
-					parts = textParts(item)
+					parts = partsOf(item)
 				}
 			case "token_usage_record":
 				return parts == nil
@@ -40,10 +42,10 @@ func FindReview(files []File, threadID, turnID string) ([]string, error) {
 	return nil, ErrNoReview
 }
 
-func textParts(message gjson.Result) []string {
-	var parts []string
-	for _, text := range message.Get("content.#.text").Array() {
-		parts = append(parts, text.Str)
+func partsOf(message gjson.Result) []review.Part {
+	var parts []review.Part
+	for _, part := range message.Get("content").Array() {
+		parts = append(parts, review.Part{Type: part.Get("type").Str, Text: part.Get("text").Str})
 	}
 	return parts
 }
