@@ -1,0 +1,109 @@
+package keystore
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+// retryAfter spaces out the attempts on a keyring that is locked or failing.
+const retryAfter = 2 * time.Second
+
+// ErrPending means that the first answer from the keyring is still awaited.
+var ErrPending = errors.New("the keyring has not answered yet")
+
+// Source gives a running agent the current key from memory. It reads the
+// keyring only in the background, and only when the key has changed or is
+// wanted and missing: an idle agent does nothing.
+type Source struct {
+	store Store
+	state atomic.Pointer[reading]
+	wake  chan struct{}
+}
+
+// reading is the outcome of one attempt.
+type reading struct {
+	entry entry
+	key   string
+	err   error
+	at    time.Time
+}
+
+// Watch returns a Source that follows the key of the home dir until ctx ends.
+// A key in Variable takes the stored one's place.
+func Watch(ctx context.Context, dir string) *Source {
+	s := &Source{store: Store{Dir: dir}, wake: make(chan struct{}, 1)}
+	if key, set, err := FromEnvironment(); set {
+		s.state.Store(&reading{key: key, err: err})
+		return s
+	}
+	changes := s.changes(ctx)
+	s.state.Store(&reading{err: ErrPending})
+	if backend, _ := s.store.Backend(); backend == System {
+		s.wake <- struct{}{}
+	} else {
+		s.refresh(ctx) // a file cannot hang, so the very first call finds its key
+	}
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-changes:
+			case <-s.wake:
+			}
+			s.refresh(ctx)
+		}
+	}()
+	return s
+}
+
+// Key returns the key, or why there is none. It never waits.
+func (s *Source) Key() (string, error) {
+	current := s.state.Load()
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+	return current.key, current.err
+}
+
+// changes reports activity in the key's folder, so that a new key is ready
+// before the next call needs it. Where no watch is possible, each use of Key
+// still prompts a look, and the new key is one call late.
+func (s *Source) changes(ctx context.Context) <-chan fsnotify.Event {
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		return nil
+	}
+	_ = os.Mkdir(s.store.folder(), 0o700)
+	_ = watcher.Add(s.store.folder())
+	go func() {
+		defer watcher.Close()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-watcher.Errors: // unread, they would stall the events
+			}
+		}
+	}()
+	return watcher.Events
+}
+
+func (s *Source) refresh(ctx context.Context) {
+	last := s.state.Load()
+	next := new(reading)
+	if next.entry, next.err = s.store.entry(); next.err == nil {
+		if next.entry == last.entry && (last.err == nil || time.Since(last.at) < retryAfter) {
+			return
+		}
+		next.key, next.err = s.store.call(ctx, next.entry.Backend, request{Op: opGet})
+	}
+	next.at = time.Now()
+	s.state.Store(next)
+}
