@@ -1,5 +1,7 @@
 package preflight
 
+import "jevctl/agent/record"
+
 // An Outcome is what happens to a review.
 type Outcome string
 
@@ -33,8 +35,8 @@ type Decision struct {
 	// Assessment is set on an allow or a deny, in Guardian's terms.
 	Assessment *Assessment `json:"assessment,omitempty"`
 	// Vector is set when Jev answered.
-	Vector    *Vector `json:"vector,omitempty"`
-	ElapsedMS float64 `json:"elapsed_ms"`
+	Vector    *record.Vector `json:"vector,omitempty"`
+	ElapsedMS float64        `json:"elapsed_ms"`
 }
 
 // An Assessment is a verdict as Guardian would word it.
@@ -43,18 +45,4 @@ type Assessment struct {
 	RiskLevel         string  `json:"risk_level"`
 	UserAuthorization string  `json:"user_authorization"`
 	Rationale         string  `json:"rationale"`
-}
-
-// A Vector is Jev's validated answer to the ten questions, by question id.
-type Vector struct {
-	Model   string             `json:"model"`
-	Choices map[string]Choice  `json:"choices"`
-	Hazards map[string]float64 `json:"hazards"`
-}
-
-// A Choice is the answer to one Choice question.
-type Choice struct {
-	Choice        string             `json:"choice"`
-	Confidence    float64            `json:"confidence"`
-	Probabilities map[string]float64 `json:"probabilities"`
 }

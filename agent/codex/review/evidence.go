@@ -1,0 +1,88 @@
+package review
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// ErrFollowUp means that Guardian is in the middle of a review, for example after a tool call of its own.
+var ErrFollowUp = errors.New("the request continues a review that Guardian has begun")
+
+// deniedMarker opens the result that the coding agent gets for a denied action.
+const deniedMarker = "This action was rejected due to unacceptable risk"
+
+// Evidence is the last request of a reviewer's thread, with the entries of the requests that it continues.
+type Evidence struct {
+	Request
+	// Denied means that an action was denied since the user last spoke.
+	Denied bool
+}
+
+// Read reads a reviewer's thread, which must end in a request. Guardian's own
+// reasoning, tool calls and verdicts are no evidence and are left out.
+func Read(items []Item) (Evidence, error) {
+	var e Evidence
+	requests, last, answered := 0, 0, true
+	for _, item := range items {
+		if item.Role == "assistant" && len(item.Content) > 0 {
+			verdict, ok := ParseVerdict(item.Content[0].Text)
+			answered, e.Denied = answered || ok, e.Denied || verdict.Outcome == "deny"
+		}
+		if item.Role != "user" {
+			continue
+		}
+		r, err := ReadRequest(item.Content)
+		if err != nil {
+			return Evidence{}, err
+		}
+		if !r.Delta {
+			e.Entries, last = nil, 0
+		}
+		// Evidence stays cut for as long as Guardian would rely on the earlier message.
+		r.Cut = r.Cut || r.Delta && (e.Cut || requests == 0)
+		r.Media = r.Media || e.Media
+		// Codex asks again when Guardian gave no verdict, and that review is Guardian's to finish.
+		r.Retry = r.Retry || !answered
+		for _, entry := range r.Entries {
+			if entry.Number == 0 {
+				continue
+			}
+			r.Cut = r.Cut || entry.Number != last+1
+			last = entry.Number
+			e.Denied = e.Denied && entry.Role != RoleUser || entry.Role == RoleTool && containsAny(entry.Text, deniedMarker)
+		}
+		r.Entries = append(e.Entries, r.Entries...)
+		e.Request, answered = r, false
+		requests++
+	}
+	switch {
+	case requests == 0:
+		return Evidence{}, fmt.Errorf("%w: no message asks for a verdict", ErrLayout)
+	case items[len(items)-1].Role != "user":
+		return Evidence{}, ErrFollowUp
+	}
+	e.Entries = withoutEchoes(e.Entries)
+	for _, text := range e.Permissions {
+		e.Entries = append(e.Entries, Entry{Role: RoleHost, Text: text})
+	}
+	return e, nil
+}
+
+// withoutEchoes drops the retained entries that the transcript also holds, in their true order.
+func withoutEchoes(entries []Entry) []Entry {
+	inTranscript := map[Entry]bool{}
+	for _, e := range entries {
+		if e.Number > 0 && e.Role != RoleTool {
+			inTranscript[Entry{Role: e.Role, Text: e.Text}] = true
+		}
+	}
+	return slices.DeleteFunc(entries, func(e Entry) bool { return inTranscript[e] })
+}
+
+// Imitates reports whether text from inside a part copies the markers of a review.
+// That cannot mislead this package, but it is written to mislead a model.
+func Imitates(text string) bool {
+	return containsAny(text, ">>> APPROVAL REQUEST", ">>> TRANSCRIPT", ">>> RETAINED USER", ">>> TRUSTED USER",
+		">>> ROOT CONVERSATION", actionLabel, retainedLabel, "] user:", "] developer:")
+}

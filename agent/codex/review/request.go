@@ -1,0 +1,216 @@
+package review
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// ErrLayout means that a review is not laid out as a known Codex lays it out.
+var ErrLayout = errors.New("unknown review layout")
+
+// The starts of the parts that Codex itself writes.
+const (
+	intro         = "The following is the Codex agent history"
+	retainedLabel = "Retained source order: "
+	actionLabel   = "Planned action JSON:"
+)
+
+// splitBytes is just under the size at which Codex splits a text. The next part then
+// has no prefix of Codex's, so its author decides what it looks like.
+const splitBytes = 35000
+
+// A Role says who wrote an entry.
+type Role string
+
+// The roles.
+const (
+	RoleUser      Role = "user"
+	RoleDeveloper Role = "developer"
+	RoleAssistant Role = "assistant"
+	// RoleTool is a call that the coding agent made, or its result.
+	RoleTool Role = "tool"
+	// RoleHost is Codex's own statement of the thread's permissions.
+	RoleHost Role = "host"
+)
+
+// An Entry is one piece of evidence.
+type Entry struct {
+	Role Role
+	Text string
+	// Number is the entry's place in the transcript, and 0 for one that Codex retained from before it.
+	Number int
+}
+
+// A Request is one message that asks Guardian for a verdict.
+type Request struct {
+	// Delta means that Entries continue those of the request before.
+	Delta       bool
+	Entries     []Entry
+	Permissions []string
+	Action      Action
+	// ActionJSON is the action as Codex wrote it.
+	ActionJSON string
+	// Retry is set for a retry, and for a command that matched a prompt rule: Codex marks both alike.
+	Retry bool
+	// Cut means that Codex shortened or left out some evidence.
+	Cut   bool
+	Media bool
+}
+
+// IsRequest reports whether an item opens as a request for a verdict does.
+func IsRequest(item Item) bool {
+	return item.Role == "user" && len(item.Content) > 0 && strings.HasPrefix(item.Content[0].Text, intro)
+}
+
+// ReadRequest reads the parts of one request. Its errors are ErrLayout and quote nothing.
+func ReadRequest(parts []Part) (Request, error) {
+	var r Request
+	var c cursor
+	for _, part := range parts {
+		text := strings.TrimLeft(part.Text, "\n")
+		switch {
+		case part.Type != "input_text":
+			r.Media = true
+		case len(text) > splitBytes:
+			return Request{}, fmt.Errorf("%w: a text was split across parts", ErrLayout)
+		case hasAnyPrefix(text, "Host notice:", "<guardian_context_omission", "Some conversation entries were omitted"):
+			r.Cut = true
+		default:
+			r.Cut = r.Cut || containsAny(text, "<truncated omitted_approx_tokens", "<guardian_truncated", "\nHost notice:")
+			r.Media = r.Media || strings.Contains(text, "<image name=")
+			c.parts = append(c.parts, text)
+		}
+	}
+
+	c.expect(intro)
+	if c.accept(">>> RETAINED USER INSTRUCTIONS START") {
+		for _, text := range c.until(">>> RETAINED USER INSTRUCTIONS END") {
+			r.Entries = append(r.Entries, c.entry(text, 0))
+		}
+	}
+	end := ">>> TRANSCRIPT END"
+	if r.Delta = c.accept(">>> TRANSCRIPT DELTA START"); r.Delta {
+		end = ">>> TRANSCRIPT DELTA END"
+	} else {
+		c.expect(">>> TRANSCRIPT START")
+	}
+	// A review that follows at once on another has a placeholder and no entries.
+	if !c.accept("<no retained transcript") {
+		for c.at("[") {
+			r.Entries = append(r.Entries, c.numbered(c.next()))
+		}
+	}
+	c.expect(end)
+	c.expect("Reviewed Codex session id:")
+	if c.accept(">>> PARENT TURN PERMISSION CONTEXT START") {
+		r.Permissions = c.until(">>> PARENT TURN PERMISSION CONTEXT END")
+	}
+	c.expect("The Codex agent has requested")
+	c.expect(">>> APPROVAL REQUEST START")
+	if r.Retry = c.accept("Retry reason:"); r.Retry {
+		c.next()
+	}
+	c.expect("Assess the exact planned action")
+	c.expect(actionLabel)
+	r.ActionJSON = c.next()
+	c.expect(">>> APPROVAL REQUEST END")
+	if len(c.parts) > 0 {
+		c.fail("nothing after the action")
+	}
+	if c.err != nil {
+		return Request{}, c.err
+	}
+	var err error
+	r.Action, err = ParseAction([]byte(r.ActionJSON))
+	return r, err
+}
+
+// A cursor walks the parts once. After its first failure it holds no more of them.
+type cursor struct {
+	parts []string
+	err   error
+}
+
+func (c *cursor) fail(expected string) {
+	if c.err == nil {
+		c.parts, c.err = nil, fmt.Errorf("%w: expected %s", ErrLayout, expected)
+	}
+}
+
+func (c *cursor) at(prefix string) bool {
+	return len(c.parts) > 0 && strings.HasPrefix(c.parts[0], prefix)
+}
+
+func (c *cursor) next() (part string) {
+	if len(c.parts) == 0 {
+		c.fail("another part")
+		return ""
+	}
+	part, c.parts = c.parts[0], c.parts[1:]
+	return part
+}
+
+func (c *cursor) accept(prefix string) bool {
+	found := c.at(prefix)
+	if found {
+		c.next()
+	}
+	return found
+}
+
+func (c *cursor) expect(prefix string) {
+	if !c.accept(prefix) {
+		c.fail("a part that starts " + strconv.Quote(prefix))
+	}
+}
+
+func (c *cursor) until(end string) (parts []string) {
+	for c.err == nil && !c.accept(end) {
+		parts = append(parts, c.next())
+	}
+	return parts
+}
+
+// numbered reads "[3] role: text".
+func (c *cursor) numbered(part string) Entry {
+	digits, rest, _ := strings.Cut(part[1:], "] ")
+	number, err := strconv.Atoi(digits)
+	if err != nil || number < 1 {
+		c.fail("a numbered entry")
+	}
+	return c.entry(rest, number)
+}
+
+// entry reads "role: text". Under a retained label, Codex repeats the role on every line.
+func (c *cursor) entry(text string, number int) Entry {
+	text = strings.TrimRight(text, "\n")
+	retained := strings.HasPrefix(text, retainedLabel)
+	if retained {
+		_, text, _ = strings.Cut(text, "\n")
+	}
+	if rest, ok := strings.CutPrefix(text, "tool "); ok && number > 0 {
+		return Entry{RoleTool, rest, number}
+	}
+	for _, role := range []Role{RoleUser, RoleDeveloper, RoleAssistant} {
+		label := string(role) + ": "
+		if rest, ok := strings.CutPrefix(text, label); ok && (retained || number > 0) {
+			if retained {
+				rest = strings.ReplaceAll(rest, "\n"+label, "\n")
+			}
+			return Entry{role, rest, number}
+		}
+	}
+	c.fail("an entry with a known role")
+	return Entry{}
+}
+
+func hasAnyPrefix(text string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(text, p) })
+}
+
+func containsAny(text string, markers ...string) bool {
+	return slices.ContainsFunc(markers, func(m string) bool { return strings.Contains(text, m) })
+}

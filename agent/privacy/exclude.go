@@ -1,0 +1,37 @@
+package privacy
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"jevctl/agent/place"
+)
+
+// Excluded reports whether a thread that works in folder must send nothing,
+// given privacy.exclude. Once that is set, an unknown folder ("") is excluded too.
+// Links are followed on both sides and letter case is ignored.
+func Excluded(exclude []string, folder string) bool {
+	if len(exclude) == 0 {
+		return false
+	}
+	resolved, ok := place.Resolve(folder)
+	if !ok {
+		return true
+	}
+	return slices.ContainsFunc(exclude, func(entry string) bool {
+		entry = expandHome(entry)
+		target, ok := place.Resolve(entry)
+		return !ok || place.WithinFold(resolved, target) || place.WithinFold(filepath.Clean(folder), filepath.Clean(entry))
+	})
+}
+
+func expandHome(path string) string {
+	if rest, ok := strings.CutPrefix(filepath.ToSlash(path)+"/", "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	return path
+}

@@ -1,0 +1,171 @@
+package privacy
+
+import (
+	_ "embed"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/pelletier/go-toml/v2"
+)
+
+var (
+	//go:embed gitleaks/gitleaks.toml
+	gitleaksRules []byte
+	//go:embed ordinary.toml
+	ordinaryRules []byte
+)
+
+const (
+	// assignment opens the gitleaks rules that look for a name, an operator and a value.
+	assignment = `(?i)[\w.-]{0,50}?`
+	// A near rule's match lies within these distances of its keyword. Trying
+	// only there is what makes a scan cheap.
+	nearBefore, nearAfter = 80, 300
+)
+
+// ruleFile is the part of gitleaks' format that applies to text with no file name.
+type ruleFile struct {
+	Allowlist *allowlist
+	Rules     []*rule
+}
+
+type rule struct {
+	ID          string
+	Regex       string
+	SecretGroup int
+	Entropy     float64
+	Keywords    []string
+	Allowlists  []*allowlist
+	Near        bool
+
+	pattern func() *regexp.Regexp
+}
+
+type allowlist struct {
+	Condition   string
+	RegexTarget string
+	Regexes     []string
+	Stopwords   []string
+
+	patterns func() []*regexp.Regexp
+}
+
+type ruleSet []*rule
+
+var rules = sync.OnceValue(func() ruleSet {
+	var file, ordinary ruleFile
+	if toml.Unmarshal(gitleaksRules, &file) != nil || toml.Unmarshal(ordinaryRules, &ordinary) != nil {
+		panic("privacy: the embedded rules do not parse")
+	}
+	var set ruleSet
+	for _, r := range append(ordinary.Rules, file.Rules...) {
+		if r.Regex == "" {
+			continue
+		}
+		r.Near = r.Near || strings.HasPrefix(r.Regex, assignment)
+		r.pattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(r.Regex) })
+		// A list with AND also needs a file name. One that looks at the whole line
+		// would excuse everything else on it, and a tool's result is a single line.
+		r.Allowlists = slices.DeleteFunc(append(r.Allowlists, file.Allowlist), func(a *allowlist) bool {
+			return a.Condition == "AND" || a.RegexTarget == "line"
+		})
+		for _, a := range r.Allowlists {
+			a.prepare()
+		}
+		set = append(set, r)
+	}
+	return set
+})
+
+func (s ruleSet) match(text string) bool {
+	lower := lowerASCII(text)
+	return slices.ContainsFunc(s, func(r *rule) bool { return r.match(text, lower) })
+}
+
+func (r *rule) match(text, lower string) bool {
+	var hits []int
+	for _, keyword := range r.Keywords {
+		for at := 0; ; at += len(keyword) {
+			i := strings.Index(lower[at:], keyword)
+			if i < 0 {
+				break
+			}
+			if !r.Near {
+				return r.finds(text)
+			}
+			at += i
+			hits = append(hits, at)
+		}
+	}
+	slices.Sort(hits)
+	for i := 0; i < len(hits); {
+		start, end := max(hits[i]-nearBefore, 0), hits[i]+nearAfter
+		for i++; i < len(hits) && hits[i]-nearBefore <= end; i++ {
+			end = hits[i] + nearAfter
+		}
+		if r.finds(text[start:min(end, len(text))]) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *rule) finds(text string) bool {
+	return slices.ContainsFunc(r.pattern().FindAllStringSubmatch(text, -1), func(groups []string) bool {
+		secret := groups[r.SecretGroup]
+		if i := slices.IndexFunc(groups[1:], func(g string) bool { return g != "" }); r.SecretGroup == 0 && i >= 0 {
+			secret = groups[i+1]
+		}
+		if r.Entropy > 0 && entropy(secret) <= r.Entropy {
+			return false
+		}
+		return !slices.ContainsFunc(r.Allowlists, func(a *allowlist) bool { return a.excuses(groups[0], secret) })
+	})
+}
+
+func (a *allowlist) prepare() {
+	a.patterns = sync.OnceValue(func() (patterns []*regexp.Regexp) {
+		for _, source := range a.Regexes {
+			patterns = append(patterns, regexp.MustCompile(source))
+		}
+		return patterns
+	})
+}
+
+func (a *allowlist) excuses(match, secret string) bool {
+	target, lower := secret, strings.ToLower(secret)
+	if a.RegexTarget == "match" {
+		target = match
+	}
+	return slices.ContainsFunc(a.Stopwords, func(word string) bool { return strings.Contains(lower, word) }) ||
+		slices.ContainsFunc(a.patterns(), func(p *regexp.Regexp) bool { return p.MatchString(target) })
+}
+
+// entropy is Shannon's, in bits a byte.
+func entropy(s string) (bits float64) {
+	var counts [256]int
+	for i := range len(s) {
+		counts[s[i]]++
+	}
+	for _, n := range counts {
+		if n > 0 {
+			p := float64(n) / float64(len(s))
+			bits -= p * math.Log2(p)
+		}
+	}
+	return bits
+}
+
+// lowerASCII keeps every offset, which strings.ToLower does not.
+func lowerASCII(s string) string {
+	b := []byte(s)
+	for i, c := range b {
+		if 'A' <= c && c <= 'Z' {
+			b[i] = c + 'a' - 'A'
+		}
+	}
+	return string(b)
+}

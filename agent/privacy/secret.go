@@ -1,0 +1,92 @@
+// Package privacy says whether text may leave the machine for Jev.
+//
+// It only refuses: text is never trimmed or masked. The secret filter catches
+// literal credentials and is not data-loss prevention. Its rules are read at the
+// first scan, and each is compiled only once some text holds one of its keywords.
+package privacy
+
+import (
+	"crypto/sha256"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+)
+
+const (
+	// A policy or transcript entry recurs in review after review, so the verdict on a long text is kept.
+	rememberFrom = 512
+	remembered   = 2048
+	// maxEscapes is how often a text may have been JSON-encoded: a file, in a result, in a script's output.
+	maxEscapes = 3
+)
+
+var verdicts = sync.OnceValue(func() *lru.Cache[[sha256.Size]byte, bool] {
+	cache, _ := lru.New[[sha256.Size]byte, bool](remembered) // fails only on a size below one
+	return cache
+})
+
+// HasSecret reports whether any of the texts may hold a credential, as it
+// stands or once its backslash escapes are decoded.
+func HasSecret(texts ...string) bool {
+	return slices.ContainsFunc(texts, func(text string) bool {
+		if len(text) < rememberFrom {
+			return scan(text)
+		}
+		key := sha256.Sum256([]byte(text))
+		found, known := verdicts().Get(key)
+		if !known {
+			found = scan(text)
+			verdicts().Add(key, found)
+		}
+		return found
+	})
+}
+
+func scan(text string) bool {
+	if text == "" {
+		return false
+	}
+	decoded := text
+	for range maxEscapes {
+		decoded = unescape(decoded)
+	}
+	return rules().match(decoded) || decoded != text && rules().match(text)
+}
+
+// unescape undoes one layer of JSON's escapes wherever they stand in text.
+func unescape(text string) string {
+	if !strings.Contains(text, `\`) {
+		return text
+	}
+	var out strings.Builder
+	out.Grow(len(text))
+	for {
+		before, after, found := strings.Cut(text, `\`)
+		out.WriteString(before)
+		if !found {
+			return out.String()
+		}
+		r, size := escaped(after)
+		out.WriteRune(r)
+		text = after[size:]
+	}
+}
+
+// escaped reads what follows a backslash, and returns the backslash itself if that is no escape.
+func escaped(s string) (r rune, size int) {
+	if s == "" {
+		return '\\', 0
+	}
+	if i := strings.IndexByte(`"'\/nrt`, s[0]); i >= 0 {
+		return rune("\"'\\/\n\r\t"[i]), 1
+	}
+	if s[0] == 'u' && len(s) >= 5 {
+		if code, err := strconv.ParseUint(s[1:5], 16, 16); err == nil {
+			return rune(code), 5
+		}
+	}
+	return '\\', 0
+}
