@@ -1,0 +1,178 @@
+package tomledit
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
+)
+
+const bom = "\ufeff"
+
+// span is a range of bytes in a document's text.
+type span struct{ start, end int }
+
+// entry is a table header or a key-value, with its place in the text.
+type entry struct {
+	span
+	key    Key    // the full path from the root
+	parts  []span // the segments of key that are spelled out here: its last ones
+	header bool
+	value  int    // where a key-value's value starts
+	inline bool   // the value is an inline table
+	owner  *entry // the enclosing header or inline table; nil at the root
+}
+
+// base is how many segments of the key its owner supplies.
+func (e *entry) base() int { return len(e.key) - len(e.parts) }
+
+// nested reports whether e sits between the braces of an inline table.
+func (e *entry) nested() bool { return e.owner != nil && e.owner.inline }
+
+// document is a valid TOML text, both decoded and located.
+type document struct {
+	bom      string
+	text     string
+	values   map[string]any
+	entries  []*entry
+	comments []span // those that have a line to themselves
+}
+
+func parse(src []byte) (*document, error) {
+	values, err := Decode(src)
+	if err != nil {
+		return nil, err
+	}
+	body, marked := bytes.CutPrefix(src, []byte(bom))
+	d := &document{text: string(body), values: values}
+	if marked {
+		d.bom = bom
+	}
+	p := unstable.Parser{KeepComments: true}
+	p.Reset(body)
+	var table *entry
+	for p.NextExpression() {
+		switch node := p.Expression(); node.Kind {
+		case unstable.Comment:
+			d.comments = append(d.comments, spanOf(node))
+		case unstable.KeyValue:
+			d.addKeyValue(node, table)
+		default:
+			table = d.add(node, nil)
+			table.header = true
+		}
+	}
+	return d, p.Error()
+}
+
+func spanOf(node *unstable.Node) span {
+	return span{int(node.Raw.Offset), int(node.Raw.Offset + node.Raw.Length)}
+}
+
+func (d *document) add(node *unstable.Node, owner *entry) *entry {
+	e := &entry{owner: owner}
+	if owner != nil {
+		e.key = slices.Clone(owner.key)
+	}
+	for it := node.Key(); it.Next(); {
+		e.key = append(e.key, string(it.Node().Data))
+		e.parts = append(e.parts, spanOf(it.Node()))
+	}
+	e.span = span{e.parts[0].start, e.parts[len(e.parts)-1].end}
+	d.entries = append(d.entries, e)
+	return e
+}
+
+func (d *document) addKeyValue(node *unstable.Node, owner *entry) {
+	e := d.add(node, owner)
+	// The parser gives no range for an array or an inline table, so a value is
+	// taken as all that follows the equals sign.
+	e.value = len(d.text) - len(strings.TrimLeft(d.text[e.end:], " \t="))
+	e.end = spanOf(node).end
+	if e.inline = node.Value().Kind == unstable.InlineTable; e.inline {
+		for it := node.Value().Children(); it.Next(); {
+			if it.Node().Kind == unstable.KeyValue {
+				d.addKeyValue(it.Node(), e)
+			}
+		}
+	}
+}
+
+// last returns the last entry that matches, or nil.
+func (d *document) last(match func(*entry) bool) *entry {
+	for _, e := range slices.Backward(d.entries) {
+		if match(e) {
+			return e
+		}
+	}
+	return nil
+}
+
+func (d *document) keyValue(key Key) *entry {
+	return d.last(func(e *entry) bool { return !e.header && slices.Equal(e.key, key) })
+}
+
+func (d *document) header(key Key) *entry {
+	return d.last(func(e *entry) bool { return e.header && slices.Equal(e.key, key) })
+}
+
+func (d *document) newline() string {
+	if i := strings.IndexByte(d.text, '\n'); i > 0 && d.text[i-1] == '\r' {
+		return "\r\n"
+	}
+	return "\n"
+}
+
+// lines widens s to whole lines, with the line ending if there is one.
+func (d *document) lines(s span) span {
+	s.start = strings.LastIndexByte(d.text[:s.start], '\n') + 1
+	if i := strings.IndexByte(d.text[s.end:], '\n'); i >= 0 {
+		return span{s.start, s.end + i + 1}
+	}
+	return span{s.start, len(d.text)}
+}
+
+// splice returns the source with s replaced.
+func (d *document) splice(s span, with string) []byte {
+	return []byte(d.bom + d.text[:s.start] + with + d.text[s.end:])
+}
+
+// insertLines adds lines at a line boundary. A text with no final line ending
+// still has none afterwards, which is what lets removeLines undo this exactly.
+func (d *document) insertLines(at int, lines ...string) []byte {
+	nl := d.newline()
+	block := strings.Join(lines, nl)
+	if at > 0 && d.text[at-1] != '\n' {
+		return d.splice(span{at, at}, nl+block)
+	}
+	return d.splice(span{at, at}, block+nl)
+}
+
+func (d *document) removeLines(s span) []byte {
+	if !strings.HasSuffix(d.text[:s.end], "\n") {
+		s.start = len(trimLineEnding(d.text[:s.start]))
+	}
+	return d.splice(s, "")
+}
+
+func trimLineEnding(s string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(s, "\n"), "\r")
+}
+
+// Decode returns the values of a document. Its errors name the line.
+func Decode(src []byte) (map[string]any, error) {
+	if bytes.HasPrefix(src, []byte("\xff\xfe")) || bytes.HasPrefix(src, []byte("\xfe\xff")) {
+		return nil, errors.New("line 1: the file is saved as UTF-16, and TOML must be UTF-8")
+	}
+	values := map[string]any{}
+	err := toml.Unmarshal(bytes.TrimPrefix(src, []byte(bom)), &values)
+	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := syntax.Position()
+		return nil, fmt.Errorf("line %d: %s", line, strings.TrimPrefix(syntax.Error(), "toml: "))
+	}
+	return values, err
+}

@@ -1,0 +1,88 @@
+package tomledit
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Key is the path of a value from the document's root, one name a segment.
+type Key []string
+
+// String spells the key as TOML does.
+func (k Key) String() string {
+	const bare = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
+	names := slices.Clone(k)
+	for i, name := range names {
+		if name == "" || strings.Trim(name, bare) != "" {
+			names[i] = Quote(name)
+		}
+	}
+	return strings.Join(names, ".")
+}
+
+// Parent is the key of the table that holds k.
+func (k Key) Parent() Key { return k[:len(k)-1] }
+
+// under reports whether k is prefix or lies below it.
+func (k Key) under(prefix Key) bool {
+	return len(k) >= len(prefix) && slices.Equal(k[:len(prefix)], prefix)
+}
+
+// In returns the value at k among decoded values, or nil.
+func (k Key) In(values map[string]any) any {
+	var value any = values
+	for _, name := range k {
+		table, _ := value.(map[string]any)
+		value = table[name]
+	}
+	return value
+}
+
+// put stores value at k, or removes k when value is nil. Tables left empty on
+// the way go too, because whether TOML keeps one depends on how it was spelled.
+func (k Key) put(values map[string]any, value any) {
+	if len(k) > 1 {
+		table, ok := values[k[0]].(map[string]any)
+		if !ok {
+			if values[k[0]] != nil {
+				return
+			}
+			table = map[string]any{}
+		}
+		k[1:].put(table, value)
+		if value = table; len(table) == 0 {
+			value = nil
+		}
+	}
+	if values[k[0]] = value; value == nil {
+		delete(values, k[0])
+	}
+}
+
+// Quote spells s as a TOML 1.0 string in double quotes, as Codex writes them.
+func Quote(s string) string {
+	var b strings.Builder
+	b.WriteByte('"')
+	for _, r := range s {
+		switch {
+		case r == '"' || r == '\\':
+			b.WriteString(`\` + string(r))
+		case r < ' ' || r == 0x7f:
+			fmt.Fprintf(&b, `\u%04X`, r)
+		default:
+			b.WriteRune(r)
+		}
+	}
+	b.WriteByte('"')
+	return b.String()
+}
+
+// List spells items as a TOML array of strings.
+func List[S ~string](items []S) string {
+	quoted := make([]string, len(items))
+	for i, item := range items {
+		quoted[i] = Quote(string(item))
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
+}

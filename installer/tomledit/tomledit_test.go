@@ -1,0 +1,133 @@
+package tomledit_test
+
+import (
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"jevctl/installer/tomledit"
+	"jevctl/installer/tomledit/tomltest"
+)
+
+func key(dotted string) tomledit.Key { return strings.Split(dotted, ".") }
+
+func TestSetFollowsTheDocumentsStyle(t *testing.T) {
+	for _, c := range []struct{ name, in, key, want string }{
+		{"empty", "", "k", "k = 1\n"},
+		{"existing", "k  =  [\n 0,\n] # why\n", "k", "k  =  1 # why\n"},
+		{"root key stays above tables", "a = 0\n\n# about t\n[t]\n", "k", "a = 0\nk = 1\n\n# about t\n[t]\n"},
+		{"schema stays first", "#:schema s\n[t]\n", "k", "#:schema s\nk = 1\n[t]\n"},
+		{"BOM, CRLF, no last newline", "\ufeffa = 0\r\nb = 0", "k", "\ufeffa = 0\r\nb = 0\r\nk = 1"},
+		{"table", "[t]\na = 0\n\n[u]\n", "t.k", "[t]\na = 0\nk = 1\n\n[u]\n"},
+		{"dotted", "t.a = 0\n[u]\n", "t.k", "t.a = 0\nt.k = 1\n[u]\n"},
+		{"inline", "t = { a = 0 }\n", "t.u.k", "t = { a = 0, u.k = 1 }\n"},
+		{"new table", "a = 0\n", "t.x@y.k", "a = 0\n\n[t.\"x@y\"]\nk = 1\n"},
+		{"lookalike in a string", "a = '''\nk = 0\n'''\n", "k", "a = '''\nk = 0\n'''\nk = 1\n"},
+	} {
+		if got, err := tomledit.Set([]byte(c.in), key(c.key), "1"); err != nil || string(got) != c.want {
+			t.Errorf("%s: got %q, %v; want %q", c.name, got, err, c.want)
+		}
+	}
+}
+
+func TestWhatCannotBeEditedIsRefused(t *testing.T) {
+	for _, c := range []struct{ in, key, raw, want string }{
+		{"a = 1\nb = \n", "k", "1", "line 2"},
+		{"a = 1\n\na = 2\n", "k", "1", "line 3"},
+		{"\xff\xfea\x00", "k", "1", "UTF-16"},
+		{"t = 1\n", "t.k", "1", "t.k cannot be changed"},
+		{"[[t]]\nk = 0\n", "t.k", "1", "t.k cannot be changed"},
+		{"", "k", "1\nother = 2", "not a TOML value"},
+		{"", "k", "1 # comment", "not a TOML value"},
+	} {
+		if got, err := tomledit.Set([]byte(c.in), key(c.key), c.raw); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%q: got %q, %v; want an error with %q", c.in, got, err, c.want)
+		}
+	}
+}
+
+func TestDeleteKeepsCommentsAndNeighbours(t *testing.T) {
+	got, err := tomledit.Delete([]byte("a = 1\n\n[t]\nk = 1\n# mine\n\n[t.u]\nk = 1\n\n[tt]\n"), key("t"))
+	if want := "a = 1\n# mine\n\n[tt]\n"; err != nil || string(got) != want {
+		t.Errorf("got %q, %v; want %q", got, err, want)
+	}
+}
+
+// setAndRestore reports the document after setting k and taking that back, or
+// the error of a Set that was refused.
+func setAndRestore(fail func(...any), doc string, k tomledit.Key, text string) (string, error) {
+	earlier, err := tomledit.Remember([]byte(doc), k)
+	if err != nil {
+		return "", err
+	}
+	out, err := tomledit.Set([]byte(doc), k, tomledit.Quote(text))
+	if err != nil {
+		return "", err
+	}
+	if after, _ := tomledit.Decode(out); k.In(after) != text {
+		fail("the value was not set in ", string(out))
+	}
+	const note = "a note of ours"
+	if out, err = tomledit.Comment(out, k[:1], note); err == nil {
+		out, err = tomledit.Uncomment(out, note)
+	}
+	if err != nil {
+		fail(err)
+	}
+	out, err = tomledit.Restore(out, k, earlier)
+	if err != nil {
+		fail(err)
+	}
+	return string(out), nil
+}
+
+func TestSetThenRestoreIsTheIdentity(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		doc := tomltest.Document("a", "b", "x@y").Draw(t, "doc")
+		k := key(rapid.SampledFrom([]string{"k", "a", "a.k", "a.b", "a.x@y.k"}).Draw(t, "key"))
+		values, _ := tomledit.Decode([]byte(doc))
+		_, isTable := k.In(values).(map[string]any)
+		free := !isTable
+		for i := 1; i < len(k); i++ {
+			_, isTable := k[:i].In(values).(map[string]any)
+			free = free && (isTable || k[:i].In(values) == nil)
+		}
+		got, err := setAndRestore(t.Fatal, doc, k, rapid.String().Draw(t, "text"))
+		if err != nil && free {
+			t.Fatal(err)
+		}
+		if err == nil && got != doc {
+			t.Fatalf("got\n%q\nwant\n%q", got, doc)
+		}
+	})
+}
+
+func TestRenameThereAndBackKeepsValuesAndLines(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		doc := tomltest.Document("a", "b").Draw(t, "doc")
+		there, err := tomledit.Rename([]byte(doc), key("a.b"), "c:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if values, _ := tomledit.Decode(there); key("a.b").In(values) != nil {
+			t.Fatalf("a.b is still in %s", there)
+		}
+		back, err := tomledit.Rename(there, key("a.c:0"), "b")
+		unquote := strings.NewReplacer(`"b"`, "b", "'b'", "b").Replace
+		if err != nil || unquote(string(back)) != unquote(doc) {
+			t.Fatalf("got %q, %v; want %q", back, err, doc)
+		}
+	})
+}
+
+func FuzzSet(f *testing.F) {
+	f.Add("a = 1\n[t]\nk = 'x'\n", "t", "k")
+	f.Add("\ufefft = { a = 1,\r\n}", "t", "")
+	f.Fuzz(func(t *testing.T, doc, table, name string) {
+		k := tomledit.Key{table, name}
+		if got, err := setAndRestore(t.Fatal, doc, k, "v"); err == nil && got != doc {
+			t.Fatalf("got %q, want %q", got, doc)
+		}
+	})
+}
