@@ -28,6 +28,12 @@ type Manifest struct {
 	// Env is the user's outbound proxy and CA variables, which a service does not inherit.
 	// The agent applies them to itself.
 	Env map[string]string `json:"env,omitempty"`
+	// Service is the kind of service that runs the agent, or empty if the user does.
+	Service string `json:"service,omitempty"`
+	// Stopped is set while Codex is meant to go straight upstream: after `service
+	// stop`, and after a rollback, which keeps the manifest so that a later install
+	// serves the URL that open threads still hold.
+	Stopped bool `json:"stopped,omitempty"`
 }
 
 // Upstream is the base URL that each kind of login would have called without jevctl.

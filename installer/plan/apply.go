@@ -1,0 +1,168 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"jevctl/agent/home"
+)
+
+const (
+	lockWait = time.Minute
+	// maxRebases bounds how often one write starts over because another program
+	// changed the file first.
+	maxRebases = 20
+)
+
+// Apply carries out the plan that build returns, and returns it as applied.
+// The lock, the journal and the backups live in jevctl's home. Build
+// runs under the lock and after any recovery, so it sees settled files.
+func Apply(ctx context.Context, h home.Home, build func() (*Plan, error)) (*Plan, error) {
+	unlock, err := lock(ctx, h)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	recovered, err := recoverJournal(h)
+	if err != nil {
+		return nil, err
+	}
+	p, err := build()
+	if err != nil {
+		return nil, err
+	}
+	if !p.KeepGoing && p.Err() != nil {
+		return nil, p.Err()
+	}
+	p.Notes = append(recovered, p.Notes...)
+	j := newJournal(h)
+	if err := p.run(ctx, j); err != nil {
+		return nil, errors.Join(err, j.close())
+	}
+	p.Refuse(j.close())
+	p.Backup = j.keptIn()
+	for _, folder := range p.prune {
+		removeIfEmpty(folder)
+	}
+	return p, p.Err()
+}
+
+func lock(ctx context.Context, h home.Home) (unlock func(), err error) {
+	if err := os.MkdirAll(h.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	wait, cancel := context.WithTimeout(ctx, lockWait)
+	defer cancel()
+	l := flock.New(h.Path("plan.lock"))
+	if _, err := l.TryLockContext(wait, 20*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("another jevctl command is still changing files (it holds %s)", l.Path())
+	} else if err != nil {
+		return nil, err
+	}
+	return func() { _ = l.Unlock() }, nil
+}
+
+// run takes the steps in order, and on a failure takes them back.
+func (p *Plan) run(ctx context.Context, j *journal) error {
+	var undo []func(context.Context) error
+	for _, s := range p.steps {
+		err := context.Cause(ctx)
+		switch {
+		case p.KeepGoing:
+			// Stopping half way would leave more behind than finishing does.
+			p.Refuse(s.take(context.WithoutCancel(ctx), j))
+			continue
+		case err == nil:
+			err = s.take(ctx, j)
+			undo = append(undo, s.undo(j))
+		}
+		if err != nil {
+			return unwind(context.WithoutCancel(ctx), undo, err)
+		}
+	}
+	return nil
+}
+
+// unwind stops at a step that cannot be undone, since that step may depend on
+// all that came before it.
+func unwind(ctx context.Context, undo []func(context.Context) error, cause error) error {
+	for _, back := range slices.Backward(undo) {
+		if back == nil {
+			continue
+		}
+		if err := back(ctx); err != nil {
+			return fmt.Errorf("%w (and undoing the steps before it stopped: %w)", cause, err)
+		}
+	}
+	return fmt.Errorf("%w (all changes were undone)", cause)
+}
+
+func (s step) take(ctx context.Context, j *journal) error {
+	if s.file != nil {
+		return s.file.write(j)
+	}
+	if err := j.settle(); err != nil {
+		return err
+	}
+	if err := s.action.Run(ctx); err != nil {
+		return fmt.Errorf("%s: %w", s.action.Title, err)
+	}
+	return nil
+}
+
+func (s step) undo(j *journal) func(context.Context) error {
+	if s.file == nil {
+		return s.action.Undo
+	}
+	return func(context.Context) error { return j.undo(s.file) }
+}
+
+// write replaces the file, starting over from its new content whenever another
+// program got there first. Codex takes no lock on its files, so a write of its
+// own between the last read and the rename, some microseconds, would be lost.
+func (f *file) write(j *journal) error {
+	for range maxRebases {
+		next, err := j.stage(f)
+		if err != nil {
+			return errors.Join(err, j.undo(f))
+		}
+		current, err := read(f.target)
+		if err == nil && same(current, f.before) {
+			if err := next.commit(f.after); err != nil {
+				return errors.Join(err, j.undo(f))
+			}
+			return f.verify()
+		}
+		if err := errors.Join(err, j.undo(f)); err != nil {
+			return err
+		}
+		if err := f.rebase(current); err != nil || same(f.before, f.after) {
+			return err
+		}
+	}
+	return fmt.Errorf("%s: another program keeps changing it", f.path)
+}
+
+// verify reads the file back. Content that differs is fine if it still holds
+// the change, as when Codex has already saved something on top.
+func (f *file) verify() error {
+	checkpoint("written")
+	current, err := read(f.target)
+	if err != nil || same(current, f.after) {
+		return err
+	}
+	if again, err := f.edit(current); err != nil || !same(again, current) {
+		return fmt.Errorf("%s: another program overwrote the change", f.path)
+	}
+	return nil
+}
+
+// checkpoint marks each moment at which the disk is in a new state. Tests
+// replace it to kill the process there, or to write as Codex would.
+var checkpoint = func(string) {}

@@ -1,0 +1,152 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"jevctl/agent/hint"
+)
+
+// maxFileSize is far above any settings file and several times jevctl itself.
+const maxFileSize = 256 << 20
+
+// read returns a file's content, or nil if there is no file.
+func read(path string) ([]byte, error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	case info.Size() > maxFileSize:
+		return nil, fmt.Errorf("%s is larger than %d MiB", path, maxFileSize>>20)
+	}
+	return os.ReadFile(path)
+}
+
+// resolve follows links, also to a file that does not exist yet, because a
+// rename onto the link would replace the link itself.
+func resolve(path string) (string, error) {
+	target, err := filepath.EvalSymlinks(path)
+	if !errors.Is(err, fs.ErrNotExist) || filepath.Dir(path) == path {
+		return target, err
+	}
+	dir, err := resolve(filepath.Dir(path))
+	if err != nil {
+		return "", err
+	}
+	link, _ := os.Readlink(path)
+	switch {
+	case link == "":
+		return filepath.Join(dir, filepath.Base(path)), nil
+	case filepath.IsAbs(link):
+		return resolve(link)
+	}
+	if next := filepath.Join(dir, link); next != filepath.Join(dir, filepath.Base(path)) {
+		return resolve(next)
+	}
+	return "", fmt.Errorf("%s is a link to itself", path)
+}
+
+// checkWritable also refuses a read-only file in a writable folder: a rename
+// would get past the mode, but its owner meant it.
+func checkWritable(path string) error {
+	if info, err := os.Stat(path); err == nil && info.Mode().Perm()&0o200 == 0 {
+		return hint.With(fmt.Errorf("%s is read-only", path), "make it writable, then run the command again")
+	}
+	folder := filepath.Dir(path)
+	if missing := missingFolders(path); len(missing) > 0 {
+		folder = filepath.Dir(missing[len(missing)-1])
+	}
+	if err := canCreateIn(folder); err != nil {
+		return fmt.Errorf("%s cannot be written: %s: %w", path, folder, err)
+	}
+	return nil
+}
+
+// missingFolders lists the folders that writing path would create, deepest first.
+func missingFolders(path string) (missing []string) {
+	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		missing = append(missing, dir)
+	}
+	return missing
+}
+
+func removeIfEmpty(folder string) {
+	if info, err := os.Lstat(folder); err == nil && info.IsDir() {
+		_ = os.Remove(folder) // fails unless it is empty
+	}
+}
+
+// create writes a new file through to the disk, with exactly that mode.
+func create(path string, data []byte, mode fs.FileMode) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	_ = os.Remove(path)
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	return errors.Join(err, f.Chmod(mode), f.Sync(), f.Close())
+}
+
+// draft is a copy beside a file that is about to take its place. Its name is
+// fixed so that recovery can find it; the lock keeps two writers from sharing it.
+type draft struct{ path, of string }
+
+func draftOf(path, purpose string) draft {
+	return draft{filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".jevctl-"+purpose), path}
+}
+
+func (d draft) write(data []byte, mode fs.FileMode) error {
+	if err := create(d.path, data, mode); err != nil {
+		return err
+	}
+	return copyOwner(d.of, d.path)
+}
+
+// commit makes data, which the draft holds, the file's content. Nil removes the file.
+func (d draft) commit(data []byte) (err error) {
+	switch {
+	case data == nil:
+		err = os.Remove(d.of)
+	case hardLinked(d.of):
+		err = overwrite(d.of, data)
+	default:
+		return rename(d.path, d.of)
+	}
+	if err != nil {
+		return err
+	}
+	return os.Remove(d.path)
+}
+
+func (d draft) replace(data []byte, mode fs.FileMode) error {
+	if err := d.write(data, mode); err != nil {
+		return err
+	}
+	return d.commit(data)
+}
+
+// overwrite is for a file with other names, which a rename would cut off.
+func overwrite(path string, data []byte) error {
+	f, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	if _, err = f.Write(data); err == nil {
+		checkpoint("overwritten")
+		err = f.Truncate(int64(len(data)))
+	}
+	return errors.Join(err, f.Sync(), f.Close())
+}

@@ -1,0 +1,188 @@
+// Package plan makes a change to the user's machine as data first: the one Plan
+// that is shown as diffs is the one that Apply carries out.
+//
+// Apply holds a lock, backs up each file and replaces it atomically, keeping
+// links, mode and owner. If a step fails or the context ends, the steps before
+// it are undone. If the process is killed, the next Apply first undoes the
+// files written since the last action, so each run of files between actions is
+// all or nothing. What another program wrote meanwhile is never undone.
+package plan
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+)
+
+// Plan is a list of steps. The zero value is an empty plan.
+type Plan struct {
+	// KeepGoing lets the other steps run, and stand, when one is refused or
+	// fails. It suits taking things away, where every part done is a gain.
+	KeepGoing bool
+	// Notes are what the user should know beside the diffs.
+	Notes []string
+	// Backup is the folder in which Apply kept the earlier files, if any.
+	Backup string
+
+	steps   []step
+	prune   []string
+	refused []error
+}
+
+// step is either a file change or an action.
+type step struct {
+	file   *file
+	action Action
+}
+
+// Action is a step other than a file change, such as starting a service. Run
+// must be safe to repeat: after a kill, the next plan simply runs it again.
+type Action struct {
+	Title string
+	Run   func(context.Context) error
+	// Undo, if set, is called when Run or a later step fails.
+	Undo func(context.Context) error
+}
+
+// EditFunc turns a file's content into the wanted content. Nil stands for no
+// file, on both sides. It is called again if the file changes before the write.
+type EditFunc func(old []byte) ([]byte, error)
+
+// Edit adds a change to path, unless edit changes nothing. A file that does not
+// exist yet gets mode. A file that cannot be read, edited or written is
+// refused: see Err.
+func (p *Plan) Edit(path string, mode fs.FileMode, edit EditFunc) {
+	f := &file{path: path, mode: mode, edit: edit}
+	if err := p.prepare(f); err != nil {
+		p.Refuse(err)
+	} else if !same(f.before, f.after) {
+		p.steps = append(p.steps, step{file: f})
+	}
+}
+
+func (p *Plan) prepare(f *file) (err error) {
+	if f.target, err = resolve(f.path); err != nil {
+		return err
+	}
+	current, err := read(f.target)
+	if err != nil {
+		return err
+	}
+	for _, s := range p.steps {
+		if s.file != nil && s.file.target == f.target {
+			current = s.file.after
+		}
+	}
+	if err := f.rebase(current); err != nil || same(f.before, f.after) {
+		return err
+	}
+	return checkWritable(f.target)
+}
+
+// Write adds a change that makes data the whole content of path.
+func (p *Plan) Write(path string, mode fs.FileMode, data []byte) {
+	p.Edit(path, mode, func([]byte) ([]byte, error) { return data, nil })
+}
+
+// Remove adds the removal of the file at path.
+func (p *Plan) Remove(path string) { p.Write(path, 0, nil) }
+
+// RemoveTree adds the removal of every file below dir but those in keep, and of
+// the folders that this empties. It follows no link.
+func (p *Plan) RemoveTree(dir string, keep ...string) {
+	var folders []string
+	err := filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+		case d.IsDir():
+			folders = append(folders, path)
+		case d.Type().IsRegular() && !slices.Contains(keep, path):
+			p.Remove(path)
+		}
+		return err
+	})
+	if !errors.Is(err, fs.ErrNotExist) {
+		p.Refuse(err)
+	}
+	slices.Reverse(folders)
+	p.Prune(folders...)
+}
+
+// Prune removes, in order and after the last step, those folders that are empty.
+func (p *Plan) Prune(folders ...string) { p.prune = append(p.prune, folders...) }
+
+// Do adds an action.
+func (p *Plan) Do(a Action) { p.steps = append(p.steps, step{action: a}) }
+
+// Notef adds a note.
+func (p *Plan) Notef(format string, args ...any) {
+	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
+}
+
+// Refuse records why a step could not be planned. It ignores nil.
+func (p *Plan) Refuse(err error) {
+	if err != nil {
+		p.refused = append(p.refused, err)
+	}
+}
+
+// Err returns the refusals. With any, Apply changes nothing unless KeepGoing is set.
+func (p *Plan) Err() error { return errors.Join(p.refused...) }
+
+// Len is the number of steps.
+func (p *Plan) Len() int { return len(p.steps) }
+
+// String shows the steps in order: files as unified diffs, actions by title.
+func (p *Plan) String() string {
+	var b strings.Builder
+	for _, s := range p.steps {
+		if s.file == nil {
+			fmt.Fprintf(&b, "* %s\n", s.action.Title)
+		} else {
+			b.WriteString(s.file.diff())
+		}
+	}
+	return b.String()
+}
+
+// file is a change to one file.
+type file struct {
+	path          string // as the user knows it
+	target        string // with links followed
+	mode          fs.FileMode
+	edit          EditFunc
+	before, after []byte
+}
+
+// rebase works the change out from current.
+func (f *file) rebase(current []byte) (err error) {
+	f.before = current
+	if f.after, err = f.edit(current); err != nil {
+		return fmt.Errorf("%s: %w", f.path, err)
+	}
+	return nil
+}
+
+func (f *file) diff() string {
+	switch {
+	case f.after == nil:
+		return fmt.Sprintf("* remove %s\n", f.path)
+	case binary(f.after) || len(f.before)+len(f.after) == 0:
+		return fmt.Sprintf("* write %s (%d bytes)\n", f.path, len(f.after))
+	case f.before == nil:
+		return udiff.Unified("/dev/null", f.path, "", string(f.after))
+	}
+	return udiff.Unified(f.path, f.path, string(f.before), string(f.after))
+}
+
+func binary(content []byte) bool { return bytes.IndexByte(content, 0) >= 0 }
+
+// same tells an empty file from none, which bytes.Equal does not.
+func same(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
