@@ -28,6 +28,10 @@ linters:
 formatters:
   enable:
     - gofumpt
+  settings:
+    gofumpt:
+      # Without this, an import path with no dot passes for the standard library.
+      module-path: jevctl
 
 issues:
   max-issues-per-linter: 0

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -51,7 +52,7 @@ func (m *Machine) Command(name string, args ...string) *exec.Cmd {
 		name = m.bin(name)
 	}
 	cmd := exec.Command(name, args...)
-	cmd.Dir, cmd.Env = m.Project, m.Env[:len(m.Env):len(m.Env)]
+	cmd.Dir, cmd.Env = m.Project, slices.Clip(m.Env)
 	return cmd
 }
 

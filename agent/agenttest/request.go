@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -88,7 +89,7 @@ func (r *Request) classify() Kind {
 }
 
 func (r *Request) setHistory(earlier []gjson.Result) {
-	r.History = append(earlier[:len(earlier):len(earlier)], r.Get("input").Array()...)
+	r.History = slices.Concat(earlier, r.Get("input").Array())
 	r.Effort = r.Get("reasoning.effort").Str
 	for _, item := range r.History {
 		if item.Get("type").Str == "configuration_update" {
