@@ -1,0 +1,165 @@
+package codex
+
+import (
+	"errors"
+	"hash/maphash"
+	"net/http"
+	"slices"
+	"sync"
+)
+
+// ErrUnreadable means that a body is no JSON object, or is one that two readers could read differently.
+var ErrUnreadable = errors.New("not a model call that can be read")
+
+// Pair is a model at a reasoning effort.
+type Pair struct {
+	Model  string
+	Effort string
+}
+
+// Call is one request to /responses, over HTTP or as a WebSocket frame.
+type Call struct {
+	Header http.Header
+	// Body is the JSON, decompressed. It is nil when only the header was read.
+	Body []byte
+	Kind Kind
+	Meta Metadata
+	// Asked is the pair that upstream would run.
+	Asked       Pair
+	ServiceTier string
+	Verbosity   string
+	// PreviousResponseID, on a WebSocket, means that Input holds only what is new since that response.
+	PreviousResponseID string
+	Input              History
+
+	model, effort, input span
+	previous             span // the whole member, with one comma
+}
+
+// Announced is what a call's header says of it.
+func Announced(header http.Header) *Call {
+	meta := readMetadata([]byte(header.Get(metadataKey)))
+	return &Call{Header: header, Kind: kindOf(header, meta), Meta: meta, Asked: meta.Selected}
+}
+
+// ReadCall reads a body in one pass. The call refers to body, which must not change.
+func ReadCall(header http.Header, body []byte) (*Call, error) {
+	c := &Call{Header: header, Body: body}
+	var metadata []byte
+	var names []string
+	s := scanner{text: body}
+	lastEnd := 0
+	for name, start := range s.members {
+		const maxMembers = 256
+		if slices.Contains(names, string(name)) || len(names) == maxMembers {
+			return nil, ErrUnreadable
+		}
+		names = append(names, string(name))
+		if c.previous.start > 0 && c.previous.end == 0 {
+			c.previous.end = start
+		}
+		switch string(name) {
+		case "model":
+			c.model = s.spanOf()
+		case "reasoning":
+			c.effort = effortSpan(&s)
+		case "input":
+			c.input.start = s.at
+			c.Input = readHistory(&s)
+			c.input.end = s.at
+		case "service_tier":
+			c.ServiceTier = identifier(s.string())
+		case "text":
+			c.Verbosity = string(unquote(member(s.skip(), "verbosity")))
+		case "client_metadata":
+			metadata = unquote(member(s.skip(), metadataKey))
+		case "previous_response_id":
+			c.PreviousResponseID = s.string()
+			if c.previous = (span{start: start}); lastEnd > 0 {
+				c.previous = span{lastEnd, s.at}
+			}
+		default:
+			s.skip()
+		}
+		lastEnd = s.at
+	}
+	c.Asked = Pair{c.stringAt(c.model), c.stringAt(c.effort)}
+	if s.peek(); s.bad || s.at < len(body) || c.Asked.Model == "" {
+		return nil, ErrUnreadable
+	}
+	if metadata == nil {
+		metadata = []byte(header.Get(metadataKey))
+	}
+	c.Meta = readMetadata(metadata)
+	c.Kind = kindOf(header, c.Meta)
+	c.Continue(nil)
+	return c, nil
+}
+
+func effortSpan(s *scanner) (effort span) {
+	for name := range s.members {
+		if string(name) == "effort" {
+			if effort.end > 0 {
+				s.fail()
+			}
+			effort = s.spanOf()
+		}
+	}
+	return effort
+}
+
+func (c *Call) stringAt(at span) string {
+	return identifier(string(unquote(c.Body[at.start:at.end])))
+}
+
+// Continue returns the whole history of a call that follows earlier, and brings Asked
+// up to date with it: Codex leaves reasoning.effort at its first value, and appends
+// each change to the history as an item.
+func (c *Call) Continue(earlier History) History {
+	whole := c.Input
+	if len(earlier) > 0 {
+		whole = slices.Concat(earlier, c.Input)
+	}
+	for _, item := range slices.Backward(whole) {
+		if item.kind == itemEffortUpdate {
+			c.Asked.Effort = identifier(string(unquote(member(member(item.Raw, "reasoning"), "effort"))))
+			break
+		}
+	}
+	return whole
+}
+
+// Chosen is the pair as the user picked it. It differs from Asked for Codex's own
+// modes, which go on the wire as ordinary efforts.
+func (c *Call) Chosen() Pair {
+	if effort := c.Meta.Selected.Effort; effort == "ultra" || effort == "persistent" {
+		return Pair{c.Asked.Model, effort}
+	}
+	return c.Asked
+}
+
+// Needs is what a model must support to take this call with that history.
+func (c *Call) Needs(history History) Needs {
+	needs := history.Needs()
+	needs.Lite = needs.Lite || c.Header.Get("X-Openai-Internal-Codex-Responses-Lite") == "true"
+	needs.ServiceTier, needs.Verbosity = c.ServiceTier, c.Verbosity != ""
+	return needs
+}
+
+var fingerprintSeed = sync.OnceValue(maphash.MakeSeed)
+
+// Fingerprint is equal for a call and Codex's retries of it, on either transport.
+// No header is unique to a call, but the last item is.
+func (c *Call) Fingerprint(history History) uint64 {
+	type identity struct {
+		turn  string
+		asked Pair
+		items int
+		last  uint64
+	}
+	id := identity{turn: c.Meta.TurnID, asked: c.Asked, items: len(history)}
+	if len(history) > 0 {
+		id.last = maphash.Bytes(fingerprintSeed(), history[len(history)-1].Raw)
+	}
+	return maphash.Comparable(fingerprintSeed(), id)
+}

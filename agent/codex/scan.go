@@ -1,0 +1,179 @@
+package codex
+
+import (
+	"bytes"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// scanner finds where JSON values start and end. A call repeats the whole thread,
+// nearly all of it inside strings, and a validating decoder would spend longer on
+// those than forwarding takes. This one jumps from quote to quote, leaves validation
+// to upstream, and neither recurses nor allocates, however deep the nesting.
+type scanner struct {
+	text []byte
+	at   int
+	bad  bool
+}
+
+// span is a range of the scanned text.
+type span struct{ start, end int }
+
+func (s *scanner) fail() { s.bad, s.at = true, len(s.text) }
+
+// peek returns the next byte that is not white space, or 0 at the end.
+func (s *scanner) peek() byte {
+	for ; s.at < len(s.text); s.at++ {
+		if c := s.text[s.at]; c != ' ' && c != '\n' && c != '\t' && c != '\r' {
+			return c
+		}
+	}
+	return 0
+}
+
+func (s *scanner) accept(c byte) bool {
+	if s.peek() != c {
+		return false
+	}
+	s.at++
+	return true
+}
+
+// members yields an object's names and where each starts. The loop may read the
+// value; if it does not, the value is skipped. Any other type of value has no members.
+func (s *scanner) members(yield func(name []byte, start int) bool) {
+	s.each('{', '}', func() bool {
+		if s.peek() != '"' {
+			s.fail()
+			return false
+		}
+		start := s.at
+		name := unquote(s.skip())
+		if !s.accept(':') {
+			s.fail()
+			return false
+		}
+		return s.value(func() bool { return yield(name, start) })
+	})
+}
+
+// elements is members for an array.
+func (s *scanner) elements(yield func(start int) bool) {
+	s.each('[', ']', func() bool { return s.value(func() bool { return yield(s.at) }) })
+}
+
+func (s *scanner) each(open, closing byte, next func() bool) {
+	if !s.accept(open) {
+		s.skip()
+		return
+	}
+	for more := !s.accept(closing); more && next(); {
+		if more = s.accept(','); !more && !s.accept(closing) {
+			s.fail()
+		}
+	}
+}
+
+func (s *scanner) value(read func() bool) bool {
+	s.peek()
+	start := s.at
+	if !read() {
+		return false
+	}
+	if s.at == start {
+		s.skip()
+	}
+	return !s.bad
+}
+
+// skip passes over one value and returns its text.
+func (s *scanner) skip() []byte {
+	first := s.peek()
+	start := s.at
+	switch first {
+	case '"':
+		s.skipString()
+	case '{', '[':
+		s.skipNested()
+	default:
+		if n := bytes.IndexAny(s.text[s.at:], ",]} \n\t\r\"{[:"); n > 0 {
+			s.at += n
+		} else {
+			s.fail()
+		}
+	}
+	if s.bad {
+		return nil
+	}
+	return s.text[start:s.at]
+}
+
+func (s *scanner) skipNested() {
+	for depth := 0; s.at < len(s.text); {
+		switch s.text[s.at] {
+		case '"':
+			s.skipString()
+			continue
+		case '{', '[':
+			depth++
+		case '}', ']':
+			depth--
+		}
+		if s.at++; depth == 0 {
+			return
+		}
+	}
+	s.fail()
+}
+
+func (s *scanner) skipString() {
+	text, at := s.text, s.at+1
+	for {
+		n := bytes.IndexByte(text[at:], '"')
+		if n < 0 {
+			s.fail()
+			return
+		}
+		at += n + 1
+		escaped := false
+		for back := at - 2; text[back] == '\\'; back-- { // the opening quote ends this loop
+			escaped = !escaped
+		}
+		if !escaped {
+			s.at = at
+			return
+		}
+	}
+}
+
+// string reads a value that should be a string, and is "" otherwise.
+func (s *scanner) string() string { return string(unquote(s.skip())) }
+
+// spanOf reads a value and returns where it stood.
+func (s *scanner) spanOf() span {
+	n := len(s.skip())
+	return span{s.at - n, s.at}
+}
+
+// unquote returns the content of a JSON string, and nil for any other value.
+func unquote(raw []byte) []byte {
+	if len(raw) < 2 || raw[0] != '"' {
+		return nil
+	}
+	if bytes.IndexByte(raw, '\\') < 0 {
+		return raw[1 : len(raw)-1]
+	}
+	content, _ := jsontext.AppendUnquote(make([]byte, 0, len(raw)), raw) // a bad escape becomes U+FFFD
+	return content
+}
+
+// member returns the text of an object's first member of that name, or nil.
+func member(object []byte, name string) []byte {
+	s := scanner{text: object}
+	for key := range s.members {
+		if string(key) == name {
+			return s.skip()
+		}
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package router
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"jevctl/agent/codex"
+	"jevctl/agent/config"
+)
+
+type mandatePatterns struct {
+	quoted, sentenceEnd, hedge *regexp.Regexp
+	forms                      []*regexp.Regexp
+}
+
+// The forms are few and each spans a whole sentence. Astra, Luna, Sol and Terra are also
+// databases, coins and people, and a false mandate spends the user's money.
+var patterns = sync.OnceValue(func() mandatePatterns {
+	const (
+		polite = `^(?:(?:ok|okay|now|then|and|also|please|kindly|just|can you|could you|would you),? )*`
+		name   = `(?:the )?(gpt[- ]?\d{1,2}(?:\.\d{1,2})?(?:[- ](?:luna|terra|sol|astra))?|luna|terra|sol|astra|frontier)(?: model| tier)?`
+		verb   = `(?:review|check|double-check|audit|analy[sz]e|debug|solve|fix|answer|handle|plan|finish|retry|redo|do)`
+		object = `(?:this|that|it|these|those|the|my|our)`
+		end    = `(?:,? please)?$`
+	)
+	return mandatePatterns{
+		quoted:      regexp.MustCompile("(?ms)(?:```|~~~).*?(?:```|~~~|\\z)|`[^`]*`|\"[^\"]*\"|“[^”]*”|(?:^|\\s)['‘][^'’]*['’]|^(?:\\s*>|    |\\t)[^\\n]*"),
+		sentenceEnd: regexp.MustCompile(`[.!?;]+(?:\s+|$)|\n`),
+		hedge:       regexp.MustCompile(`\b(?:not|never|no|without|unless|if|whether|or|instead)\b|n['’]t\b`),
+		forms: []*regexp.Regexp{
+			regexp.MustCompile(polite + `(?:use|switch to) ` + name + `(?: for this(?: task| turn| one| review| change)?| to ` + verb + ` ` + object + `\b.*)?` + end),
+			regexp.MustCompile(polite + verb + ` ` + object + `(?: [\w./-]+){0,2} (?:with|using) ` + name + end),
+		},
+	}
+})
+
+// mandateIn returns the tier or model that the prompts last asked for, or "".
+func mandateIn(prompts []string) string {
+	// A request stands in a short sentence, at the start or the end of whatever was pasted with it.
+	const maxSentence, maxPrompt = 200, 64 << 10
+	var name string
+	for _, prompt := range prompts {
+		if len(prompt) > maxPrompt {
+			first, _, _ := strings.Cut(prompt, "\n")
+			prompt = first[:min(len(first), maxPrompt)]
+		}
+		prompt = strings.ToLower(prompt)
+		if !namesModel(prompt) {
+			continue
+		}
+		p := patterns()
+		for _, sentence := range p.sentenceEnd.Split(p.quoted.ReplaceAllString(prompt, " _ "), -1) {
+			if len(sentence) > maxSentence || !namesModel(sentence) || p.hedge.MatchString(sentence) {
+				continue
+			}
+			for _, form := range p.forms {
+				if match := form.FindStringSubmatch(strings.Join(strings.Fields(sentence), " ")); match != nil {
+					name = match[1]
+				}
+			}
+		}
+	}
+	if rest, ok := strings.CutPrefix(name, "gpt"); ok {
+		return "gpt-" + strings.ReplaceAll(strings.TrimLeft(rest, "- "), " ", "-")
+	}
+	return name
+}
+
+// namesModel spares nearly every prompt the regular expressions.
+func namesModel(text string) bool {
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r < 'a' || r > 'z' }) {
+		if slices.Contains([]string{"gpt", "luna", "terra", "sol", "astra", "frontier"}, word) {
+			return true
+		}
+	}
+	return false
+}
+
+// mandate returns what the user asked for by name, and the pair that would honour it.
+func mandate(prompts []string, tiers config.Tiers) (name string, pair codex.Pair) {
+	name = mandateIn(prompts)
+	switch name {
+	case "":
+		return "", codex.Pair{}
+	case "gpt-6":
+		if generation, _ := codex.SplitSlug(tiers.Terra.Model); len(generation) > 0 && generation[0] == 6 {
+			return "", codex.Pair{} // the baseline is a GPT-6 model already
+		}
+		return name, PairOf(tiers.Frontier)
+	case "astra":
+		return name, PairOf(tiers.Frontier)
+	}
+	if tier := tiers.Named(name); tier != nil {
+		return name, PairOf(*tier)
+	}
+	pair = PairOf(tiers.Terra)
+	if tier := tiers.Named(TierOf(tiers, name)); tier != nil && len(tier.Efforts) > 0 {
+		pair = PairOf(*tier)
+	}
+	pair.Model = name
+	return name, pair
+}
