@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"jevctl/agent/control"
+	"jevctl/agent/hint"
+	"jevctl/agent/home"
+	"jevctl/installer/service"
+)
+
+func init() { register("", newService) }
+
+func newService(a *app) *cobra.Command {
+	return group("service", "Start, stop and inspect the background agent",
+		&cobra.Command{
+			Use:     "status",
+			Short:   "Ask the agent whether it is running, and fail if it is not",
+			Example: "  jevctl service status",
+			Args:    cobra.NoArgs,
+			RunE:    whenInstalled(a.serviceStatus),
+		},
+		newServiceLogs(a),
+		newServiceSupervise(),
+	)
+}
+
+func whenInstalled(run func(context.Context, home.Home, home.Manifest) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		h, err := home.Locate()
+		if err != nil {
+			return err
+		}
+		m, err := h.ReadManifest()
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), h, m)
+	}
+}
+
+func (a *app) serviceStatus(ctx context.Context, h home.Home, m home.Manifest) error {
+	s := service.New(h, m)
+	status, err := s.Status(ctx)
+	if err == nil && status.Role == control.RoleAgent {
+		a.printf("The agent is running on %s (%s): version %s, process %d, since %s.",
+			m.Address(), s.Kind().Describe(), status.Version, status.PID, status.Started.Local().Format(time.DateTime))
+		return nil
+	}
+	if err == nil {
+		a.printf("A forwarder (process %d) serves the Codex threads that were open, and exits after them.", status.PID)
+	} else if !errors.Is(err, control.ErrNotRunning) {
+		return err
+	}
+	err = errors.New("the agent is not running, so Codex cannot reach its model")
+	if m.Stopped {
+		err = errors.New("the agent is stopped, and Codex goes straight upstream")
+	}
+	if s.Kind() == service.None && !m.Stopped {
+		return hint.With(err, "run `jevctl agent run`")
+	}
+	return hint.With(err, "run `jevctl service start`")
+}
+
+func newServiceLogs(a *app) *cobra.Command {
+	var (
+		lines  int
+		follow bool
+	)
+	cmd := &cobra.Command{
+		Use:     "logs",
+		Short:   "Print the end of the agent's log",
+		Example: "  jevctl service logs -n 200\n  jevctl service logs --follow",
+		Args:    cobra.NoArgs,
+		RunE: whenInstalled(func(ctx context.Context, h home.Home, m home.Manifest) error {
+			if lines < 0 {
+				return usageError{fmt.Errorf("--lines is %d, but cannot be negative", lines)}
+			}
+			s := service.New(h, m)
+			if reports := s.CrashReports(); reports != "" {
+				a.notef("For crashes, see %s.", reports)
+			}
+			return s.Logs(ctx, a.out, lines, follow)
+		}),
+	}
+	cmd.Flags().IntVarP(&lines, "lines", "n", 50, "how many lines to print")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing new lines")
+	return cmd
+}
+
+func newServiceSupervise() *cobra.Command {
+	var detach bool
+	cmd := &cobra.Command{
+		Use:    "supervise JEVCTL_HOME CODEX_HOME",
+		Short:  "Run the agent, and again whenever it exits",
+		Hidden: true,
+		Args:   cobra.ExactArgs(2), // a logon task cannot set variables
+		RunE: func(cmd *cobra.Command, args []string) error {
+			h := home.Home{Dir: args[0], Codex: args[1]}
+			if detach {
+				return service.StartSupervisor(cmd.Context(), h)
+			}
+			return service.Supervise(cmd.Context(), h)
+		},
+	}
+	cmd.Flags().BoolVar(&detach, "detach", false, "go on in the background, with no window")
+	return cmd
+}

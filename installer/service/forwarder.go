@@ -1,0 +1,98 @@
+package service
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"time"
+
+	"jevctl/agent/control"
+	"jevctl/agent/hint"
+	"jevctl/agent/home"
+)
+
+// holderCheck is how often the forwarder looks for the processes that it serves.
+const holderCheck = time.Second
+
+// handover is all that a forwarder knows. It arrives on standard input, so that
+// the token is in no argument and the home may be deleted straight afterwards.
+type handover struct {
+	Home     home.Home     `json:"home"`
+	Manifest home.Manifest `json:"manifest"`
+	Holders  []int         `json:"holders"`
+}
+
+// Holders counts the Codex processes that may have read the proxy's URL.
+func (s Service) Holders() int { return len(codexProcesses(s.home.Codex)) }
+
+// LeaveForwarder keeps the port working for the Codex processes that are running
+// now, and returns how many there are. With none, it leaves nothing. Call it
+// once Codex's config points upstream again and the agent has stopped.
+func (s Service) LeaveForwarder(ctx context.Context) (int, error) {
+	holders := codexProcesses(s.home.Codex)
+	if len(holders) == 0 || s.answersAs(ctx, control.RoleForwarder) {
+		return len(holders), nil
+	}
+	if err := s.startForwarder(ctx, holders); err != nil {
+		return 0, hint.With(fmt.Errorf("cannot leave a forwarder for open Codex threads: %w", err),
+			"quit Codex and resume those threads")
+	}
+	return len(holders), nil
+}
+
+func (s Service) startForwarder(ctx context.Context, holders []int) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	forwarder := exec.Command(self, "service", "forward")
+	input, err := forwarder.StdinPipe()
+	if err != nil {
+		return err
+	}
+	exited, err := s.detach(forwarder)
+	if err != nil {
+		return err
+	}
+	if err := json.NewEncoder(input).Encode(handover{s.home, s.manifest, holders}); err != nil {
+		return err
+	}
+	ready := await(ctx, func(ctx context.Context) bool {
+		return len(exited) > 0 || s.answersAs(ctx, control.RoleForwarder)
+	})
+	switch {
+	case !ready:
+		return errors.New("it does not answer")
+	case len(exited) > 0:
+		return <-exited // nil if those processes have ended meanwhile
+	}
+	return nil
+}
+
+// StopForwarder ends the forwarder, if there is one.
+func (s Service) StopForwarder(ctx context.Context) error { return s.end(ctx, control.RoleForwarder) }
+
+// RunForwarder is the process that LeaveForwarder starts. It runs forward until
+// ctx ends or the last of the Codex processes named in input has exited.
+func RunForwarder(ctx context.Context, input io.Reader, forward func(context.Context, home.Home, home.Manifest) error) error {
+	var h handover
+	if err := json.NewDecoder(input).Decode(&h); err != nil {
+		return fmt.Errorf("reading the forwarder's instructions: %w", err)
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() {
+		defer stop()
+		for holders := h.Holders; len(holders) > 0 && ctx.Err() == nil; {
+			time.Sleep(holderCheck)
+			// Forgetting each as it ends keeps a reused process id from counting.
+			holders = slices.DeleteFunc(holders, func(pid int) bool { return !alive(pid) })
+		}
+	}()
+	return forward(ctx, h.Home, h.Manifest)
+}

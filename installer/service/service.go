@@ -1,0 +1,262 @@
+// Package service keeps the agent running as the user: under systemd or
+// launchd, from a logon task on Windows, or under a supervisor of our own where
+// there is no service manager.
+//
+// Codex waits for ever on a dead port, so a crashed agent is restarted at once
+// and a stopped one leaves a forwarder for the threads that are open. Whether
+// the agent runs is always asked of the agent itself, every operation can be
+// repeated, and no unit file holds a secret.
+package service
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"jevctl/agent/control"
+	"jevctl/agent/hint"
+	"jevctl/agent/home"
+)
+
+// Kind says what keeps the agent running. The manifest records it.
+type Kind string
+
+// The kinds.
+const (
+	None       Kind = ""
+	Systemd    Kind = "systemd"
+	Launchd    Kind = "launchd"
+	LogonTask  Kind = "logon-task"
+	Supervisor Kind = "supervisor"
+)
+
+// Describe names the kind for a person.
+func (k Kind) Describe() string {
+	switch k {
+	case None:
+		return "no service"
+	case Systemd:
+		return "a systemd user service"
+	case Launchd:
+		return "a launchd agent"
+	case LogonTask:
+		return "a logon task"
+	case Supervisor:
+		return "jevctl's own supervisor"
+	}
+	return string(k)
+}
+
+// File is a definition that the service manager reads.
+type File struct {
+	Path string
+	Data []byte
+}
+
+// manager is one way of keeping the agent running.
+type manager interface {
+	// reachable reports whether the manager answers, and serves this $HOME.
+	reachable(ctx context.Context) bool
+	files() []File
+	// install brings the files up to date and has the agent start at login.
+	install(ctx context.Context) error
+	// active reports whether the manager is running the agent, or trying to.
+	active(ctx context.Context) bool
+	start(ctx context.Context) error
+	restart(ctx context.Context) error
+	// stop ends the agent, and keeps it from starting at the next login.
+	stop(ctx context.Context) error
+	// uninstall removes the files of a stopped service.
+	uninstall(ctx context.Context) error
+}
+
+// Service is the agent of one jevctl home.
+type Service struct {
+	home     home.Home
+	manifest home.Manifest
+}
+
+// New returns the service that m describes. Uninstall works with an empty m too.
+func New(h home.Home, m home.Manifest) Service { return Service{h, m} }
+
+// Detect returns the best kind for this session. A manager that serves another
+// $HOME does not count, so a throwaway home never reaches the real one.
+func Detect(ctx context.Context) Kind {
+	if kind, m := (Service{}).native(); m.reachable(ctx) {
+		return kind
+	}
+	return Supervisor
+}
+
+// native is this operating system's own manager.
+func (s Service) native() (Kind, manager) {
+	switch runtime.GOOS {
+	case "darwin":
+		return Launchd, launchd{s}
+	case "windows":
+		return LogonTask, logonTask{supervisor{s}}
+	}
+	return Systemd, systemd{s}
+}
+
+// Kind is what the manifest says keeps the agent running.
+func (s Service) Kind() Kind { return Kind(s.manifest.Service) }
+
+func (s Service) manager() manager {
+	if kind, m := s.native(); kind == s.Kind() {
+		return m
+	}
+	return supervisor{s}
+}
+
+// name tells the services of several homes apart.
+func (s Service) name() string {
+	if s.home.Dir == inUserHome(".codex", "jevctl") {
+		return "jevctl"
+	}
+	return s.uniqueName()
+}
+
+func (s Service) uniqueName() string {
+	sum := sha256.Sum256([]byte(s.home.Dir))
+	return fmt.Sprintf("jevctl-%x", sum[:4])
+}
+
+func inUserHome(names ...string) string {
+	dir, _ := os.UserHomeDir() // without one, no manager is reachable
+	return filepath.Join(dir, filepath.Join(names...))
+}
+
+// agentArguments run the agent as a service.
+func agentArguments() []string { return []string{"agent", "run", "--service"} }
+
+// Files returns what Start writes and Uninstall removes.
+func (s Service) Files() []File { return s.manager().files() }
+
+// Status asks whatever holds the port about itself.
+func (s Service) Status(ctx context.Context) (control.Status, error) {
+	return control.Client{Socket: s.home.Socket()}.Status(ctx)
+}
+
+// Start installs or repairs the service, takes over from a forwarder or a
+// foreground agent, and returns once the agent answers. The binary and the
+// manifest must be in the home.
+func (s Service) Start(ctx context.Context) error { return s.launch(ctx, manager.start) }
+
+// Restart is Start with a new process, for a new binary or manifest.
+func (s Service) Restart(ctx context.Context) error { return s.launch(ctx, manager.restart) }
+
+func (s Service) launch(ctx context.Context, whenActive func(manager, context.Context) error) error {
+	if s.Kind() == None {
+		return hint.With(errors.New("jevctl was installed without a service"),
+			"run `jevctl agent run` in a terminal, or add the service with `jevctl install --apply`")
+	}
+	if _, err := os.Stat(s.home.Binary()); err != nil {
+		return hint.With(fmt.Errorf("the service's program is missing: %w", err), "run `jevctl install --apply`")
+	}
+	m := s.manager()
+	if !m.reachable(ctx) {
+		return s.unreachable()
+	}
+	if err := m.install(ctx); err != nil {
+		return err
+	}
+	begin := whenActive
+	if !m.active(ctx) {
+		if err := s.clearPort(ctx); err != nil {
+			return err
+		}
+		begin = manager.start
+	}
+	if err := begin(m, ctx); err != nil {
+		return err
+	}
+	return s.awaitAgent(ctx)
+}
+
+func (s Service) unreachable() error {
+	return hint.With(fmt.Errorf("the agent is %s, whose manager does not answer in this session", s.Kind().Describe()),
+		"run this from a normal login, or run `jevctl install --apply` here")
+}
+
+// clearPort ends any process of ours that the manager does not know of.
+func (s Service) clearPort(ctx context.Context) error {
+	if err := (supervisor{s}).stop(ctx); err != nil {
+		return err
+	}
+	if err := s.end(ctx, control.RoleAgent, control.RoleForwarder); err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", s.manifest.Address())
+	if err != nil {
+		return hint.With(fmt.Errorf("the agent's port is not free: %w", err),
+			"end the program that holds it, or point Codex back upstream with `jevctl service stop`")
+	}
+	return listener.Close()
+}
+
+func (s Service) awaitAgent(ctx context.Context) error {
+	if await(ctx, func(ctx context.Context) bool { return s.answersAs(ctx, control.RoleAgent) }) {
+		return nil
+	}
+	return hint.With(errors.New("the agent does not answer"+s.lastWords()),
+		"see `jevctl service logs`, then run `jevctl service restart`; `jevctl service stop` points Codex back upstream")
+}
+
+func (s Service) answersAs(ctx context.Context, role control.Role) bool {
+	status, err := s.Status(ctx)
+	return err == nil && status.Role == role
+}
+
+// Stop ends the agent, a foreground one too, and keeps it from starting at
+// login. It leaves a forwarder alone.
+func (s Service) Stop(ctx context.Context) error {
+	// What is on disk decides, since the manifest may be damaged or out of date.
+	if _, m := s.native(); exists(m.files()) {
+		if m.reachable(ctx) {
+			if err := m.stop(ctx); err != nil {
+				return err
+			}
+		} else if s.Kind() != Supervisor && s.answersAs(ctx, control.RoleAgent) {
+			return s.unreachable() // the manager would only start another
+		}
+	}
+	if err := (supervisor{s}).stop(ctx); err != nil {
+		return err
+	}
+	return s.end(ctx, control.RoleAgent)
+}
+
+// Uninstall stops the agent and removes the service's files, even if it could
+// not be stopped.
+func (s Service) Uninstall(ctx context.Context) error {
+	err := s.Stop(ctx)
+	if _, m := s.native(); exists(m.files()) {
+		return errors.Join(err, m.uninstall(ctx))
+	}
+	return err
+}
+
+// Revive starts the agent if it should be running and is not, within ctx. When
+// all is well it costs one exchange on the socket. Its error names the repair.
+func Revive(ctx context.Context, h home.Home) error {
+	if (Service{home: h}).answersAs(ctx, control.RoleAgent) {
+		return nil
+	}
+	m, err := h.ReadManifest()
+	if errors.Is(err, home.ErrNotInstalled) || m.Stopped {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if err := New(h, m).Start(ctx); err != nil {
+		return fmt.Errorf("the agent is not running, so Codex cannot reach its model: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,158 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"unicode"
+
+	kardianos "github.com/kardianos/service"
+
+	"jevctl/agent/hint"
+	"jevctl/agent/home"
+)
+
+const serviceUnit = `# Written by jevctl. To remove it, run: jevctl rollback
+[Unit]
+Description=jevctl agent
+Requires=%[1]s.socket
+After=%[1]s.socket
+StartLimitIntervalSec=0
+
+[Service]
+ExecStart=%[2]s
+Environment=%[3]s %[4]s
+Restart=always
+RestartSec=500ms
+TimeoutStopSec=%[5]d
+SyslogIdentifier=jevctl
+
+[Install]
+WantedBy=default.target
+`
+
+const socketUnit = `# Written by jevctl. It holds the port, so that calls wait while the agent restarts.
+[Unit]
+Description=jevctl proxy port
+
+[Socket]
+ListenStream=%s
+TriggerLimitIntervalSec=0
+
+[Install]
+WantedBy=sockets.target
+`
+
+type systemd struct{ Service }
+
+// unitFolder is where the library writes, whatever XDG_CONFIG_HOME says.
+func unitFolder() string { return inUserHome(".config", "systemd", "user") }
+
+func systemctl(ctx context.Context, args ...string) error {
+	_, err := run(ctx, "systemctl", append([]string{"--user"}, args...)...)
+	return err
+}
+
+func (systemd) reachable(ctx context.Context) bool {
+	// Without this variable systemctl finds no user manager, and need not be run.
+	if os.Getenv("XDG_RUNTIME_DIR") == "" || kardianos.Platform() != "linux-systemd" {
+		return false
+	}
+	searched, err := run(ctx, "systemctl", "--user", "show", "--property=UnitPath")
+	// The list is quoted for a shell.
+	unquoted := strings.NewReplacer(`\`, "", `"`, "").Replace
+	return err == nil && filepath.IsAbs(unitFolder()) && strings.Contains(unquoted(searched), unquoted(unitFolder()))
+}
+
+func (d systemd) service() string { return d.name() + ".service" }
+func (d systemd) socket() string  { return d.name() + ".socket" }
+
+func (d systemd) serviceFile() File {
+	arguments := strings.Join(agentArguments(), " ")
+	command := unitWord(d.home.Binary()) + " " + arguments
+	if strings.ContainsAny(d.home.Binary(), `"'\`) || strings.ContainsFunc(d.home.Binary(), unicode.IsControl) {
+		// systemd refuses such a program's name, however it is quoted.
+		command = `/bin/sh -c 'exec "$$JEVCTL_HOME/bin/jevctl" ` + arguments + `'`
+	}
+	return File{filepath.Join(unitFolder(), d.service()), fmt.Appendf(nil, serviceUnit, d.name(), command,
+		unitWord("JEVCTL_HOME="+d.home.Dir), unitWord("CODEX_HOME="+d.home.Codex), int(stopGrace.Seconds()))}
+}
+
+func (d systemd) socketFile() File {
+	return File{filepath.Join(unitFolder(), d.socket()), fmt.Appendf(nil, socketUnit, d.manifest.Address())}
+}
+
+// unitWord quotes text as one word in which systemd expands no specifier, and
+// the library finds no template.
+func unitWord(text string) string {
+	return strings.NewReplacer("%", "%%", "{", `\x7b`).Replace(strconv.Quote(text))
+}
+
+func (d systemd) files() []File { return []File{d.serviceFile(), d.socketFile()} }
+
+func (d systemd) install(ctx context.Context) error {
+	socket := d.socketFile()
+	moved := !socket.current()
+	if moved {
+		if err := d.stop(ctx); err != nil { // a listening socket keeps its old port
+			return err
+		}
+		if err := home.WriteFile(socket.Path, socket.Data); err != nil {
+			return err
+		}
+	}
+	if service := d.serviceFile(); moved || !service.current() {
+		if err := d.replace(service); err != nil {
+			return err
+		}
+	}
+	return systemctl(ctx, "enable", "--no-reload", d.socket(), d.service())
+}
+
+func (d systemd) active(ctx context.Context) bool {
+	return systemctl(ctx, "is-active", d.socket()) == nil
+}
+
+func (d systemd) start(ctx context.Context) error   { return systemctl(ctx, "start", d.service()) }
+func (d systemd) restart(ctx context.Context) error { return systemctl(ctx, "restart", d.service()) }
+
+// stop takes the socket too, or the next call would start the agent again.
+func (d systemd) stop(ctx context.Context) error {
+	for _, unit := range []File{d.socketFile(), d.serviceFile()} {
+		if exists([]File{unit}) {
+			if err := systemctl(ctx, "disable", "--now", "--no-reload", filepath.Base(unit.Path)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// uninstall removes the links as well, for when the manager could not be asked to.
+func (d systemd) uninstall(ctx context.Context) error {
+	var errs []error
+	for unit, target := range map[string]string{d.service(): "default.target.wants", d.socket(): "sockets.target.wants"} {
+		errs = append(errs, remove(filepath.Join(unitFolder(), unit), filepath.Join(unitFolder(), target, unit)))
+	}
+	if d.reachable(ctx) {
+		errs = append(errs, systemctl(ctx, "daemon-reload"))
+	}
+	return errors.Join(errs...)
+}
+
+// NeedsLinger reports whether systemd would end the agent at the user's last
+// logout, under a Codex left running in tmux.
+func NeedsLinger(ctx context.Context) bool {
+	answer, err := run(ctx, "loginctl", "show-user", strconv.Itoa(os.Getuid()), "--property=Linger")
+	return err == nil && answer == "Linger=no"
+}
+
+// EnableLinger keeps the user's services running after logout.
+func EnableLinger(ctx context.Context) error {
+	_, err := run(ctx, "loginctl", "--no-ask-password", "enable-linger")
+	return hint.With(err, "run `sudo loginctl enable-linger $USER`")
+}
