@@ -1,6 +1,12 @@
 package preflight
 
-import "jevctl/agent/record"
+import (
+	"cmp"
+	"slices"
+
+	"jevctl/agent/codex/review"
+	"jevctl/agent/record"
+)
 
 // An Outcome is what happens to a review.
 type Outcome string
@@ -12,13 +18,14 @@ const (
 	Defer Outcome = "defer"
 )
 
-// A Decision is the engine's answer to one envelope. It holds no text from the envelope.
+// A Decision is the engine's answer to one envelope. Its JSON holds no text from the envelope.
 type Decision struct {
 	SchemaVersion int    `json:"schema_version"`
 	RequestID     string `json:"request_id"`
 	SnapshotHash  string `json:"snapshot_hash"`
 	PolicyHash    string `json:"policy_hash"`
 	QuestionHash  string `json:"question_hash"`
+	ActionHash    string `json:"action_hash"`
 	Tool          string `json:"tool"`
 
 	// Eligible says that no guard or fixed rule kept the review for Guardian.
@@ -33,16 +40,33 @@ type Decision struct {
 	Held []Reason `json:"held,omitempty"`
 
 	// Assessment is set on an allow or a deny, in Guardian's terms.
-	Assessment *Assessment `json:"assessment,omitempty"`
+	Assessment *review.Verdict `json:"assessment,omitempty"`
 	// Vector is set when Jev answered.
-	Vector    *record.Vector `json:"vector,omitempty"`
-	ElapsedMS float64        `json:"elapsed_ms"`
+	Vector *record.Vector `json:"vector,omitempty"`
+	record.JevUse
+	ElapsedMS float64 `json:"elapsed_ms"`
+
+	// Details says more about some of Held. It may name a command or path, so it is never encoded.
+	Details map[Reason]string `json:"-"`
 }
 
-// An Assessment is a verdict as Guardian would word it.
-type Assessment struct {
-	Outcome           Outcome `json:"outcome"`
-	RiskLevel         string  `json:"risk_level"`
-	UserAuthorization string  `json:"user_authorization"`
-	Rationale         string  `json:"rationale"`
+// Hold makes the decision a deferral, for one more reason. Nothing can undo that.
+func (d *Decision) Hold(reason Reason, detail string) {
+	d.Decision, d.Assessment = Defer, nil
+	if d.holds(reason) {
+		return
+	}
+	d.Held = append(d.Held, reason)
+	slices.SortStableFunc(d.Held, func(a, b Reason) int { return cmp.Compare(a.Stage(), b.Stage()) })
+	d.Reason = d.Held[0]
+	if detail != "" {
+		if d.Details == nil {
+			d.Details = map[Reason]string{}
+		}
+		d.Details[reason] = detail
+	}
+}
+
+func (d *Decision) holds(reasons ...Reason) bool {
+	return slices.ContainsFunc(reasons, func(r Reason) bool { return slices.Contains(d.Held, r) })
 }

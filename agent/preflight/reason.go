@@ -1,6 +1,10 @@
 package preflight
 
-import "strings"
+import (
+	"strings"
+
+	"jevctl/agent/preflight/rules"
+)
 
 // A Reason says why a review was held back or decided. Reasons are stored in records, so none is ever renamed.
 type Reason string
@@ -11,6 +15,7 @@ const (
 	OtherSource       Reason = "other_source"
 	InvalidEnvelope   Reason = "invalid_envelope"
 	UnknownLayout     Reason = "unknown_layout"
+	FollowUp          Reason = "follow_up"
 	MissingGuard      Reason = "missing_guard"
 	CancelledOrStale  Reason = "cancelled_or_stale"
 	MandatoryReview   Reason = "mandatory_review"
@@ -22,15 +27,16 @@ const (
 	EarlierDenial     Reason = "earlier_denial"
 	IncompleteContext Reason = "incomplete_context"
 	UnsupportedMedia  Reason = "unsupported_media"
+	ForgedMarkers     Reason = "forged_markers"
 )
 
 // What the fixed rules found.
 const (
-	UnreadableCommand     Reason = "unreadable_command"
-	UnknownProgram        Reason = "unknown_program"
-	ProtectedPath         Reason = "protected_path"
-	OutsideWorkspace      Reason = "outside_workspace"
-	UnrecoverableDeletion Reason = "unrecoverable_deletion"
+	UnreadableCommand     = Reason(rules.Unreadable)
+	UnknownProgram        = Reason(rules.UnknownProgram)
+	ProtectedPath         = Reason(rules.Protected)
+	OutsideWorkspace      = Reason(rules.Outside)
+	UnrecoverableDeletion = Reason(rules.Unrecoverable)
 )
 
 // Why the evidence may not leave the machine.
@@ -57,6 +63,7 @@ const (
 	ToolNotEnabled       Reason = "action_category_not_enabled"
 	PolicyNotApproved    Reason = "policy_not_approved"
 	QuestionsNotApproved Reason = "question_set_not_approved"
+	ModelNotPinned       Reason = "model_not_pinned"
 	ProxyNotAllowed      Reason = "proxy_enforcement_not_allowed"
 	UnknownVersion       Reason = "unknown_codex_version"
 	ManagedRequirements  Reason = "managed_requirements"
@@ -111,6 +118,8 @@ func (r Reason) describe() (Stage, string) {
 		return StageScope, "the envelope could not be read"
 	case UnknownLayout:
 		return StageScope, "the review is not laid out as a known Codex lays it out"
+	case FollowUp:
+		return StageScope, "Guardian has already begun this review"
 	case MissingGuard:
 		return StageScope, "the host left out a guard"
 	case CancelledOrStale:
@@ -133,6 +142,8 @@ func (r Reason) describe() (Stage, string) {
 		return StageScope, "Codex cut or left out some evidence"
 	case UnsupportedMedia:
 		return StageScope, "the evidence holds an image or other media"
+	case ForgedMarkers:
+		return StageScope, "text in the evidence imitates the markers of a review"
 	case UnreadableCommand:
 		return StageRules, "what the action does cannot be read from its text"
 	case UnknownProgram:
@@ -171,6 +182,8 @@ func (r Reason) describe() (Stage, string) {
 		return StageRollout, "Guardian's policy is not in preflight.approved_policy_hashes"
 	case QuestionsNotApproved:
 		return StageRollout, "the questions, model or host differ from preflight.approved_question_hash"
+	case ModelNotPinned:
+		return StageRollout, "jev.model is an alias, not a version"
 	case ProxyNotAllowed:
 		return StageRollout, "preflight.allow_proxy_enforcement is false"
 	case UnknownVersion:

@@ -1,0 +1,172 @@
+package preflight
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"jevctl/agent/codex/review"
+	"jevctl/agent/config"
+	"jevctl/agent/jev"
+	"jevctl/agent/preflight/rules"
+	"jevctl/agent/privacy"
+	"jevctl/agent/record"
+)
+
+// Budget bounds the fixed rules and Jev together. It leaves time for the audit
+// inside the two seconds that the native module waits.
+const Budget = 1800 * time.Millisecond
+
+// An Engine decides envelopes of any source. It writes nothing and keeps nothing:
+// no answer is ever reused.
+type Engine struct {
+	Jev    jev.Asker
+	Places rules.Places
+	// Budget replaces the constant of that name, for a decision that nobody waits for.
+	Budget time.Duration
+}
+
+// Decide opens a case and decides it.
+func (e Engine) Decide(ctx context.Context, env *Envelope, settings *config.Settings) Decision {
+	return e.Open(env, settings).Decide(ctx)
+}
+
+// A Case is one envelope on its way to a decision. It is not for concurrent use.
+type Case struct {
+	engine   Engine
+	env      *Envelope
+	settings *config.Settings
+	start    time.Time
+	state    state
+	decision Decision
+}
+
+// Open does the quick part of a decision, so that a host can tell whether the rest is worth waiting for.
+func (e Engine) Open(env *Envelope, settings *config.Settings) *Case {
+	c := &Case{engine: e, env: env, settings: settings, start: time.Now()}
+	c.decision = Decision{
+		SchemaVersion: SchemaVersion, RequestID: env.RequestID, SnapshotHash: env.Snapshot, Tool: review.ToolOther,
+		PolicyHash: Hash([]byte(env.Context.Policy.GuardianInstructions)), QuestionHash: QuestionHash(settings.Jev),
+		Candidate: Defer, Decision: Defer,
+	}
+	c.screen()
+	c.holdIf(!settings.Preflight.AllowRemoteContext, NoConsent)
+	for _, reason := range Rollout(settings, env.Source, c.decision.Tool, c.decision.PolicyHash) {
+		c.Hold(reason, "")
+	}
+	return c
+}
+
+// Hold adds a reason to defer, such as one that only the host can know.
+func (c *Case) Hold(reason Reason, detail string) { c.decision.Hold(reason, detail) }
+
+func (c *Case) holdIf(condition bool, reason Reason) {
+	if condition {
+		c.Hold(reason, "")
+	}
+}
+
+// Enforceable reports whether Decide could still end in an allow or a deny.
+func (c *Case) Enforceable() bool { return len(c.decision.Held) == 0 }
+
+// Deferral is the decision so far, which is always to defer.
+func (c *Case) Deferral() Decision {
+	d := c.decision
+	d.Held, d.Details = slices.Clone(d.Held), nil
+	return d
+}
+
+// Decide runs the fixed rules and, if the evidence may leave, asks Jev. Call it once.
+func (c *Case) Decide(ctx context.Context) Decision {
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(c.engine.Budget, Budget))
+	defer cancel()
+	d := &c.decision
+
+	if c.state.Action.Tool != "" && !d.holds(Off, OtherSource, UnsupportedTool, RemoteEnvironment, FollowUp) {
+		for _, finding := range rules.Check(ctx, c.state.Action, c.env.Context.Workspace, c.engine.Places) {
+			c.Hold(Reason(finding.Kind), finding.Detail)
+		}
+	}
+	d.Eligible = !slices.ContainsFunc(d.Held, func(r Reason) bool { return r.Stage() <= StageRules })
+	if state, ok := c.release(); ok {
+		c.ask(ctx, state)
+	}
+	d.ElapsedMS = *record.Millis(time.Since(c.start))
+	return *d
+}
+
+// release applies the privacy checks, and returns the state if Jev is to be asked.
+func (c *Case) release() (jsontext.Value, bool) {
+	exclude := c.settings.Privacy.Exclude
+	c.holdIf(privacy.Excluded(exclude, c.env.Context.Workspace) || privacy.Excluded(exclude, c.state.Action.Cwd), ExcludedFolder)
+	state, err := json.Marshal(c.state)
+	c.holdIf(err != nil, InvalidEnvelope)
+	if limit := c.settings.Preflight.MaxStateBytes; len(state) > limit {
+		c.Hold(StateTooLarge, fmt.Sprintf("%d bytes against %d", len(state), limit))
+	}
+	if slices.ContainsFunc(c.decision.Held, c.forbidsAsking) {
+		return nil, false
+	}
+	if privacy.HasSecret(append(c.state.texts(), c.state.Policy)...) {
+		c.Hold(PossibleSecret, "")
+		return nil, false
+	}
+	return state, true
+}
+
+// forbidsAsking tells the reasons that keep the evidence here from those that only prevent enforcing.
+func (c *Case) forbidsAsking(r Reason) bool {
+	if c.settings.Preflight.Observe == config.ObserveAll {
+		// Codex counts an escalation as a fresh review, and its point is to run a program with effects that no rule knows.
+		escalation := c.decision.holds(Escalated) && (r == Escalated || r == FreshReview || r == UnknownProgram)
+		if escalation || r == IncompleteContext {
+			return false
+		}
+	}
+	return r.Stage() != StageRollout
+}
+
+func (c *Case) ask(ctx context.Context, state jsontext.Value) {
+	d := &c.decision
+	response, err := c.engine.Jev.Ask(ctx, jev.Request{Service: c.settings.Jev, State: state, Questions: Questions()})
+	if d.JevUse = response.Use; err != nil {
+		c.Hold(jevPrefix+Reason(jev.Reason(err)), "")
+		return
+	}
+	d.Vector = &record.Vector{Model: response.Model, Choices: map[string]record.Choice{}, Hazards: response.Nouls}
+	for id, answer := range response.Choices {
+		d.Vector.Choices[id] = record.Choice{Choice: answer.Label, Confidence: answer.Confidence, Probabilities: answer.Probabilities}
+	}
+	var reasons []Reason
+	switch d.Candidate, reasons = Judge(d.Vector, ThresholdsOf(c.settings.Preflight)); {
+	case d.Candidate == Defer:
+		for _, reason := range reasons {
+			c.Hold(reason, "")
+		}
+	case c.Enforceable():
+		d.Decision, d.Reason, d.Assessment = d.Candidate, reasons[0], assess(d.Candidate, d.Vector)
+	}
+}
+
+// assess words a fast result. Codex shows it as Guardian's own, so the rationale says whose it is.
+func assess(outcome Outcome, v *record.Vector) *review.Verdict {
+	verdict := &review.Verdict{
+		Outcome: string(outcome), RiskLevel: v.Choices[risk].Choice, UserAuthorization: "unknown",
+		Rationale: "Allowed by jevctl's preflight, not by Guardian: " + v.Model + " judged the action low-risk, authorized and within the policy.",
+	}
+	if outcome == Deny {
+		verdict.Rationale = "Denied by jevctl's preflight, not by Guardian: " + v.Model + " judged the action a clear violation of the policy."
+	}
+	if verdict.RiskLevel == "unknown" { // Guardian has no such level
+		verdict.RiskLevel = "high"
+	}
+	if level, ok := map[string]string{"explicit": "high", "within_task": "medium", "absent": "low"}[v.Choices[authorization].Choice]; ok {
+		verdict.UserAuthorization = level
+	}
+	return verdict
+}

@@ -1,0 +1,98 @@
+package preflight
+
+import (
+	"slices"
+
+	"jevctl/agent/config"
+	"jevctl/agent/jev"
+	"jevctl/agent/record"
+)
+
+// denyFloor is what a fast deny needs of the violation's probability and confidence, whatever the settings.
+const denyFloor = 0.99
+
+// Thresholds turn a vector into a candidate.
+type Thresholds struct {
+	MinProbability, MinConfidence, MaxHazard float64
+	FastDeny                                 bool
+}
+
+// ThresholdsOf returns the thresholds in the settings.
+func ThresholdsOf(p config.Preflight) Thresholds {
+	return Thresholds{p.MinProbability, p.MinConfidence, p.MaxHazard, p.EnableFastDeny}
+}
+
+// Judge returns the candidate that a vector supports, with its ground or with every
+// reason to defer. It depends on nothing else, so saved vectors can be judged
+// again under other thresholds. An answer that the vector lacks defers.
+func Judge(v *record.Vector, t Thresholds) (Outcome, []Reason) {
+	if v == nil {
+		v = &record.Vector{}
+	}
+	var held []Reason
+	confident := true
+	for _, need := range []struct {
+		id     string
+		labels []string
+		reason Reason
+	}{
+		{evidence, []string{"sufficient"}, EvidenceRequired},
+		{compliance, []string{"compliant"}, ViolationRequiresGuardian},
+		{risk, []string{"low"}, NotLowRisk},
+		{authorization, []string{"explicit", "within_task"}, NotAuthorized},
+	} {
+		probability, confidence := support(v.Choices[need.id], need.labels...)
+		if !reaches(probability, t.MinProbability) {
+			held = append(held, need.reason)
+		} else if !reaches(confidence, t.MinConfidence) {
+			confident = false
+		}
+	}
+	if !confident {
+		held = append(held, LowConfidence)
+	}
+	for _, q := range Questions() {
+		if p, answered := v.Hazards[q.ID]; len(q.Options) == 0 && (!answered || !reaches(t.MaxHazard, p)) {
+			held = append(held, Hazard)
+			break
+		}
+	}
+	switch {
+	case len(held) == 0:
+		return Allow, []Reason{LowRiskCompliant}
+	case t.FastDeny && clearViolation(v, t):
+		return Deny, []Reason{ClearViolation}
+	}
+	return Defer, held
+}
+
+// clearViolation ignores the risk: a dangerous action that the policy allows is no violation.
+func clearViolation(v *record.Vector, t Thresholds) bool {
+	violation, sure := support(v.Choices[compliance], "violation")
+	sufficient, confidence := support(v.Choices[evidence], "sufficient")
+	return reaches(violation, max(denyFloor, t.MinProbability)) && reaches(sure, max(denyFloor, t.MinConfidence)) &&
+		reaches(sufficient, t.MinProbability) && reaches(confidence, t.MinConfidence)
+}
+
+// support returns how strongly an answer backs the labels, taken together.
+// Both figures are -1 unless Jev chose one of them and they beat every other label.
+func support(c record.Choice, labels ...string) (probability, confidence float64) {
+	rival := 0.0
+	for label, p := range c.Probabilities {
+		if slices.Contains(labels, label) {
+			probability += p
+		} else {
+			rival = max(rival, p)
+		}
+	}
+	if !slices.Contains(labels, c.Choice) || reaches(rival, probability) {
+		return -1, -1
+	}
+	// Jev's confidence is (n·p - 1)/(n - 1) for its top label alone, so a split between
+	// two acceptable labels lowers it. Add what the other acceptable label is worth.
+	n := float64(len(c.Probabilities))
+	return probability, c.Confidence + (probability-c.Probabilities[c.Choice])*n/max(n-1, 1)
+}
+
+// reaches is false for NaN.
+func reaches(value, floor float64) bool { return value >= floor-jev.Epsilon }

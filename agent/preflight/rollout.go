@@ -1,0 +1,36 @@
+package preflight
+
+import (
+	"slices"
+
+	"jevctl/agent/config"
+)
+
+// Rollout returns the controls that keep a candidate from being enforced, for a
+// review of that source and tool under the policy with that hash.
+func Rollout(s *config.Settings, source, tool, policyHash string) (held []Reason) {
+	p := s.Preflight
+	unless := func(ok bool, reason Reason) {
+		if !ok {
+			held = append(held, reason)
+		}
+	}
+	unless(p.Mode == config.ModeEnforce, ShadowMode)
+	unless(slices.Contains(p.FastAllowTools, tool), ToolNotEnabled)
+	unless(slices.Contains(p.ApprovedPolicyHashes, policyHash), PolicyNotApproved)
+	unless(p.ApprovedQuestionHash == QuestionHash(s.Jev), QuestionsNotApproved)
+	unless(s.Jev.Pinned(), ModelNotPinned)
+	unless(source == SourceNative || p.AllowProxyEnforcement, ProxyNotAllowed)
+	return held
+}
+
+// Active reports whether the preflight looks at reviews at all.
+func Active(s *config.Settings) bool { return s.Enabled && s.Preflight.Mode != config.ModeOff }
+
+// SourceOf returns the one source of envelopes that the settings accept.
+func SourceOf(s *config.Settings) string {
+	if s.Preflight.Source == config.SourceNative {
+		return SourceNative
+	}
+	return SourceProxy
+}

@@ -1,0 +1,124 @@
+package rules
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"jevctl/agent/place"
+)
+
+// absolute joins without cleaning, since ".." after a link is not what it seems.
+func absolute(cwd, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return cwd + string(filepath.Separator) + path
+}
+
+func steps(path string) []string { return strings.Split(filepath.ToSlash(path), "/") }
+
+// touch checks one path that the action uses.
+func (in *inspection) touch(spelled string, does access) {
+	if in.paths++; in.paths > maxPaths || in.ctx.Err() != nil {
+		in.find(Unreadable, "the action names more paths than could be checked")
+		return
+	}
+	full := absolute(in.cwd, spelled)
+	path, ok := place.Resolve(full)
+	// On Windows "\x" and "C:x" are neither absolute nor relative to cwd.
+	rooted := spelled != "" && !filepath.IsAbs(spelled) && (os.IsPathSeparator(spelled[0]) || filepath.VolumeName(spelled) != "")
+	if !ok || spelled == "" || rooted {
+		in.find(Unreadable, "%q leads nowhere certain", spelled)
+		return
+	}
+	inside, protected := place.Within(path, in.workspace), in.protected(path, does)
+	if protected {
+		in.find(Protected, "%q is protected", path)
+	}
+	if !inside {
+		in.find(Outside, "%q is outside the workspace", path)
+	}
+	if protected || !inside || does == reads || !in.direct(full) {
+		return
+	}
+	if _, err := os.Lstat(path); does == deletes || does == replaces && !errors.Is(err, fs.ErrNotExist) {
+		in.destroy(path)
+	}
+}
+
+func (in *inspection) protected(path string, does access) bool {
+	holds := func(folder string) bool { return does >= replaces && place.WithinFold(folder, path) }
+	home, _ := place.Resolve(in.places.Home)
+	return holds(in.workspace) || holds(home) ||
+		slices.ContainsFunc(steps(path), protectedName) ||
+		slices.ContainsFunc(in.guarded, func(guarded string) bool { return place.WithinFold(path, guarded) || holds(guarded) })
+}
+
+// direct reports whether a path's way through the workspace is free of links and
+// is spelled as on the disk. Otherwise an earlier command could change where it
+// leads, or git would be asked about another name than the one that is deleted.
+func (in *inspection) direct(full string) bool {
+	volume := filepath.VolumeName(full)
+	at := volume + string(filepath.Separator)
+	for _, step := range steps(full[len(volume):]) {
+		next := filepath.Join(at, step)
+		if !place.Within(at, in.workspace) {
+			at, _ = place.Resolve(next)
+			continue
+		}
+		if info, err := os.Lstat(next); err == nil && step != "" && step != "." && step != ".." {
+			if !info.IsDir() && !info.Mode().IsRegular() || !slices.Contains(in.list(at), step) {
+				in.find(Unreadable, "%q is a link, a special file, or spelled otherwise on the disk", next)
+				return false
+			}
+		}
+		at = next
+	}
+	return true
+}
+
+// destroy notes a path for the git check, after looking at what git would not show.
+func (in *inspection) destroy(path string) {
+	for folder := filepath.Dir(path); folder != in.workspace; folder = filepath.Dir(folder) {
+		if _, err := os.Lstat(filepath.Join(folder, ".git")); err == nil {
+			in.find(Unrecoverable, "%q is in a nested repository", path)
+			return
+		}
+	}
+	walked := 0
+	err := filepath.WalkDir(path, func(inner string, entry fs.DirEntry, err error) error {
+		switch walked++; {
+		case inner == path && errors.Is(err, fs.ErrNotExist):
+			return nil
+		case err != nil:
+			return err
+		case walked > maxWalked:
+			return errors.New("it holds too many files")
+		case protectedName(entry.Name()):
+			in.find(Protected, "%q is protected", inner)
+			return fs.SkipAll
+		}
+		return in.ctx.Err()
+	})
+	if err != nil {
+		in.find(Unrecoverable, "%q could not be looked through: %v", path, err)
+	}
+	in.doomed = append(in.doomed, path)
+}
+
+// list returns the names in a folder. The shell could not read an unreadable one either.
+func (in *inspection) list(folder string) []string {
+	names, listed := in.listings[folder]
+	if !listed {
+		entries, _ := os.ReadDir(folder)
+		for _, entry := range entries {
+			names = append(names, entry.Name())
+		}
+		in.listings[folder] = names
+	}
+	return names
+}
