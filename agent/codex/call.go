@@ -154,10 +154,9 @@ func (c *Call) Fingerprint(history History) uint64 {
 	type identity struct {
 		turn  string
 		asked Pair
-		items int
 		last  uint64
 	}
-	id := identity{turn: c.Meta.TurnID, asked: c.Asked, items: len(history)}
+	id := identity{turn: c.Meta.TurnID, asked: c.Asked}
 	if len(history) > 0 {
 		id.last = maphash.Bytes(fingerprintSeed(), history[len(history)-1].Raw)
 	}

@@ -2,7 +2,9 @@ package codex
 
 import (
 	"encoding/base64"
+	"errors"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 )
@@ -12,9 +14,6 @@ const (
 	DefaultAPIKeyURL  = "https://api.openai.com/v1"
 	DefaultChatGPTURL = "https://chatgpt.com/backend-api/codex"
 )
-
-// ResidencyHeader tells ChatGPT's backend the region of a workspace.
-const ResidencyHeader = "X-Openai-Account-Routing-Override"
 
 // AccountID is the ChatGPT account of a request, or "" for an API key.
 func AccountID(header http.Header) string { return header.Get("Chatgpt-Account-Id") }
@@ -34,4 +33,26 @@ func PersonalPlan(header http.Header) bool {
 // balancer and the firewall, and none that belong to the account.
 func RoutingCookie(name string) bool {
 	return name == "__oailb" || strings.HasPrefix(strings.TrimLeft(name, "_"), "cf")
+}
+
+// Residency is where a ChatGPT workspace wants its model calls. The zero value constrains nothing.
+type Residency struct {
+	// Origin replaces the scheme and host of the base URL.
+	Origin string `json:"origin,omitzero"`
+	Region string `json:"region,omitzero"`
+}
+
+// Apply addresses a call as Codex does when it has no proxy in front of it.
+func (r Residency) Apply(target *url.URL, header http.Header) error {
+	if r.Origin != "" {
+		origin, err := url.Parse(r.Origin)
+		if err != nil || origin.Host == "" {
+			return errors.New("your workspace's backend origin is not a URL; run `jevctl rollback` to use Codex directly")
+		}
+		target.Scheme, target.Host = origin.Scheme, origin.Host
+	}
+	if r.Region != "" {
+		header.Set("X-Openai-Account-Routing-Override", r.Region)
+	}
+	return nil
 }

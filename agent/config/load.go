@@ -7,11 +7,9 @@ import (
 	"io"
 	"os"
 	"runtime"
-	"strings"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"jevctl/agent/hint"
+	"jevctl/agent/tomlfile"
 )
 
 const maxFileSize = 1 << 20
@@ -62,29 +60,19 @@ func interpret(path string, data []byte) (Settings, error) {
 
 // Parse reads the text of a settings file over the defaults.
 func Parse(data []byte) (Settings, error) {
-	const next = "correct the file; docs/settings.md lists every setting"
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	if len(bytes.TrimSpace(data)) == 0 {
+	if len(bytes.Trim(data, "\ufeff \t\r\n")) == 0 {
 		return Settings{}, hint.With(errors.New("the file is empty"), "delete it and run `jevctl install --apply`")
 	}
-	if bytes.IndexByte(data, 0) >= 0 {
-		return Settings{}, hint.With(errors.New("the file is not UTF-8, which TOML requires"), "save it as UTF-8")
-	}
 	s := Default()
-	err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&s)
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		line, _ := unknown.Errors[0].Position()
-		return Settings{}, fmt.Errorf("line %d: %w", line, unknownKey(strings.Join(unknown.Errors[0].Key(), ".")))
-	}
-	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := syntax.Position()
-		err = fmt.Errorf("line %d: %s", line, strings.TrimPrefix(syntax.Error(), "toml: "))
+	err := tomlfile.Decode(data, &s)
+	if unknown, ok := errors.AsType[*tomlfile.UnknownKeyError](err); ok {
+		return Settings{}, fmt.Errorf("line %d: %w", unknown.Line, unknownKey(unknown.Key))
 	}
 	if err == nil {
 		err = s.validate()
 	}
 	if err != nil {
-		return Settings{}, hint.With(err, next)
+		return Settings{}, hint.With(err, "correct that setting in the file")
 	}
 	return s, nil
 }

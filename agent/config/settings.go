@@ -30,9 +30,9 @@ type Privacy struct {
 	Exclude []string `toml:"exclude"`
 }
 
-// Keyring names the one store that holds the key.
+// Keyring says where `jevctl key set` stores the key.
 type Keyring struct {
-	// Backend is empty until one has been chosen.
+	// Backend, when empty, is the operating system's store, or a file where there is none.
 	Backend string `toml:"backend"`
 }
 
@@ -64,7 +64,7 @@ func (s *Settings) validate() error {
 	return errors.Join(
 		folders("privacy.exclude", s.Privacy.Exclude),
 		s.Jev.validate(),
-		oneOf("keyring.backend", s.Keyring.Backend, "", "secret-service", "keychain", "wincred", "pass", "file"),
+		oneOf("keyring.backend", s.Keyring.Backend, "", "secret-service", "keychain", "wincred", "file"),
 		s.Router.validate(),
 		s.Preflight.validate(),
 		s.Verify.validate(),

@@ -46,6 +46,8 @@ type Status struct {
 	Started time.Time `json:"started"`
 	// Enabled is false when the kill switch is off or there is a ConfigProblem.
 	Enabled bool `json:"enabled"`
+	// Models gives each tier's model, as far as the agent has resolved it.
+	Models map[string]string `json:"models,omitzero"`
 	// The problems are empty when all is well.
 	ConfigProblem string `json:"config_problem,omitzero"`
 	KeyProblem    string `json:"key_problem,omitzero"`

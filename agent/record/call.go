@@ -1,6 +1,8 @@
 package record
 
-// Call is one model request that went upstream, or was refused on its way there.
+import "slices"
+
+// Call is one model request that went upstream.
 type Call struct {
 	Header
 	// TaskID is Codex's root turn id, shared by a user turn, its sub-agents, reviews and verification.
@@ -24,6 +26,8 @@ type Call struct {
 	Answer
 	// Alias is what jev.shadow_model said to the same question.
 	Alias *Answer `json:"alias,omitzero"`
+	// Ahead holds the questions asked during this call, so that the next would not have to wait.
+	Ahead []JevUse `json:"ahead,omitzero"`
 
 	AskedModel   string `json:"asked_model,omitzero"`
 	AskedEffort  string `json:"asked_effort,omitzero"`
@@ -52,6 +56,17 @@ type Call struct {
 }
 
 func (*Call) kind() Kind { return KindCall }
+
+// JevUses lists every request to Jev that this call caused.
+func (c *Call) JevUses() []JevUse {
+	uses := slices.Clone(c.Ahead)
+	for _, answer := range []*Answer{&c.Answer, c.Alias} {
+		if answer != nil && answer.JevAnswer == Fresh {
+			uses = append(uses, answer.JevUse)
+		}
+	}
+	return uses
+}
 
 // Answer is what Jev said to one routing question.
 type Answer struct {

@@ -1,0 +1,85 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"jevctl/agent/control"
+	"jevctl/agent/hint"
+	"jevctl/agent/home"
+)
+
+const (
+	// handover is how long a predecessor has to let go of the lock and the port.
+	handover = 3 * time.Second
+	retry    = 10 * time.Millisecond
+)
+
+// place is what only one process of an install may hold.
+type place struct {
+	port net.Listener
+	// socket is nil if the home is not writable.
+	socket  net.Listener
+	release func()
+}
+
+func claim(ctx context.Context, h home.Home, m home.Manifest, log *slog.Logger) (*place, error) {
+	ctx, cancel := context.WithTimeout(ctx, handover)
+	defer cancel()
+	lock := flock.New(h.Path("agent.lock"))
+	// Any other failure, such as a read-only disk, is no reason to leave Codex with a dead port.
+	if _, err := lock.TryLockContext(ctx, retry); err != nil && ctx.Err() != nil {
+		return nil, hint.With(errors.New("another jevctl agent or forwarder is running"),
+			"`jevctl status` shows it, and `jevctl service restart` replaces it")
+	}
+	p := new(place)
+	var err error
+	if p.port, err = listen(ctx, m.Address()); err != nil {
+		_ = lock.Unlock()
+		return nil, hint.With(fmt.Errorf("the proxy's port is taken: %w", err), "run `jevctl install --apply` to move to a free port")
+	}
+	if p.socket, err = control.Listen(h.Socket()); err != nil {
+		log.Warn("the control socket cannot be made, so hooks and `jevctl status` will not find this agent")
+	}
+	p.release = sync.OnceFunc(func() {
+		_ = p.port.Close()
+		if p.socket != nil {
+			_ = p.socket.Close()
+			if _, err := os.Stat(lock.Path()); err == nil && lock.Locked() {
+				_ = os.Remove(h.Socket())
+			}
+		}
+		_ = lock.Unlock()
+	})
+	return p, nil
+}
+
+// listen takes the socket that systemd holds for us, or else binds the port.
+func listen(ctx context.Context, address string) (net.Listener, error) {
+	if os.Getenv("LISTEN_PID") == strconv.Itoa(os.Getpid()) && os.Getenv("LISTEN_FDS") == "1" {
+		const firstPassedFD = 3
+		file := os.NewFile(firstPassedFD, "systemd socket")
+		defer file.Close()
+		return net.FileListener(file)
+	}
+	for {
+		listener, err := net.Listen("tcp", address)
+		if err == nil {
+			return listener, nil
+		}
+		select {
+		case <-ctx.Done():
+			return nil, err
+		case <-time.After(retry):
+		}
+	}
+}

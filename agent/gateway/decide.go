@@ -1,0 +1,190 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	"jevctl/agent/codex"
+	"jevctl/agent/config"
+	"jevctl/agent/jev"
+	"jevctl/agent/progress"
+	"jevctl/agent/record"
+	"jevctl/agent/router"
+	"jevctl/agent/task"
+)
+
+// aheadFrom is the call of a turn from which the router asks ahead. Most turns end sooner.
+const aheadFrom = 5
+
+// decide settles the call, whose whole history is given. A held call waits for that.
+// Any other is only scored, beside the real call.
+func (x *exchange) decide(history codex.History) {
+	x.join()
+	var facts *router.Facts
+	x.decision = router.Bypass(router.ReasonPanic)
+	x.safely(func() { facts = x.gather(history) })
+	route := func() {
+		if facts != nil && !x.safely(func() { x.route(facts) }) {
+			x.decision = router.Bypass(router.ReasonPanic)
+		}
+	}
+	if x.held {
+		route()
+	} else if facts != nil {
+		x.background.Go(route)
+	}
+	close(x.known)
+}
+
+// gather returns the facts that the call and its thread give, or nil if the router has no part in the call.
+func (x *exchange) gather(history codex.History) *router.Facts {
+	call := x.call
+	x.step = call.Step(history)
+	if call.Kind == codex.KindMain && x.step.Type == codex.StepUserTurn {
+		x.Tasks.NoteUserMessage(call.Meta.SessionID)
+	}
+	reason := x.skip()
+	if reason == "" && x.held && !call.Spliceable() {
+		reason = router.ReasonUnreadable
+	}
+	if reason != "" {
+		x.decision = router.Bypass(reason)
+		return nil
+	}
+	x.fingerprint = call.Fingerprint(history)
+	facts := &router.Facts{
+		Kind: call.Kind, Asked: call.Chosen(), Step: x.step, Needs: call.Needs(history),
+		JevDown: x.task.JevDown.Load(), UnderMandate: call.Kind == codex.KindAgent && x.task.Mandated.Load(),
+	}
+	if call.Kind == codex.KindMain {
+		facts.Prompts = history.Prompts(call.Meta.TurnID)
+	}
+	if len(x.settings.Privacy.Exclude) > 0 {
+		facts.Folders = history.Folders()
+	}
+	x.thread.Enter(call.Meta.TurnID, facts)
+	return facts
+}
+
+func (x *exchange) route(facts *router.Facts) {
+	if earlier, ok := x.thread.Retry(x.fingerprint, x.settings); ok {
+		x.decision, x.answer = earlier.Decision, reused(earlier.Answer)
+		return
+	}
+	settings := &x.settings.Settings
+	// The decision outlives a hang-up, since Codex's retry will want it, but not a change of settings.
+	ctx, cancel := context.WithTimeout(x.settings.Valid, settings.Router.Timeout.Duration)
+	defer cancel()
+	facts.Catalogue, facts.ReviewRequired = x.Host.Models(ctx, x.call)
+	if x.held {
+		x.addVerification(facts)
+	}
+
+	decision, question := router.Prepare(settings, facts)
+	if question != nil {
+		x.askAlias(question.Request)
+		response, fresh, err := x.task.Ask(ctx, x.Jev, question.Request)
+		x.answer = answerRecord(question.Request, response, fresh)
+		decision = question.Resolve(settings, decision, response, err)
+	}
+	if x.settings.Valid.Err() != nil {
+		decision = decision.Fallback(router.ReasonSettingsChanged)
+	}
+	x.decision = decision
+
+	if facts.Kind == codex.KindMain {
+		x.task.Mandated.Store(decision.Reason == router.ReasonMandate || decision.Reason == router.ReasonMandateUnmet)
+	}
+	runs := cmp.Or(decision.Would, facts.Asked)
+	held := runs
+	if decision.FrontierReason != "" {
+		held = codex.Pair{} // an eligibility is good for one call
+	}
+	x.thread.Decided(task.Route{Fingerprint: x.fingerprint, Settings: x.settings, Decision: decision, Answer: x.answer}, held)
+	if x.held && x.answer.JevChoice != "" && settings.Router.Scope == config.ScopeCall {
+		x.askAhead(*facts, runs)
+	}
+}
+
+// addVerification reads what the Stop hook concluded. Only files in the home count,
+// since a sandboxed command can write neither those nor a hook's verdict.
+func (x *exchange) addVerification(facts *router.Facts) {
+	id := x.call.Meta.TaskID()
+	concluded := progress.Read(x.Home, id)
+	facts.Takeover = concluded.Takeover
+	if concluded.FrontierReason != "" && facts.Kind == codex.KindMain && progress.SpendFrontier(x.Home, id) {
+		facts.FrontierReason = concluded.FrontierReason
+	}
+}
+
+// askAlias scores the same question on jev.shadow_model.
+func (x *exchange) askAlias(request jev.Request) {
+	if request.Service.ShadowModel == "" {
+		return
+	}
+	request.Service.Model, request.Service.ExpectedModel = request.Service.ShadowModel, ""
+	x.inBackground(func(ctx context.Context) {
+		response, fresh, _ := x.task.Ask(ctx, x.Jev, request)
+		x.alias = new(answerRecord(request, response, fresh))
+	})
+}
+
+// askAhead hides Jev's latency behind the model's. A tool loop keeps ending in the same
+// few ways, but each is a new question under another pair or a larger context. So those
+// questions are asked while this call runs, and the next finds its answer waiting.
+func (x *exchange) askAhead(next router.Facts, runs codex.Pair) {
+	calls, results := x.thread.Results()
+	if calls < aheadFrom {
+		return
+	}
+	next.Current, next.FrontierReason = runs, ""
+	var mu sync.Mutex
+	for _, result := range results {
+		facts := next
+		facts.Step = codex.Step{Type: codex.StepTool, Result: result}
+		x.inBackground(func(ctx context.Context) {
+			_, question := router.Prepare(&x.settings.Settings, &facts)
+			if question == nil {
+				return
+			}
+			if response, fresh, _ := x.task.Ask(ctx, x.Jev, question.Request); fresh && response.Use.JevLatencyMS != nil {
+				mu.Lock()
+				defer mu.Unlock()
+				x.ahead = append(x.ahead, response.Use)
+			}
+		})
+	}
+}
+
+// inBackground runs a question that the call does not wait for, but its record does.
+func (x *exchange) inBackground(ask func(context.Context)) {
+	x.background.Go(func() {
+		ctx, cancel := context.WithTimeout(x.settings.Valid, x.settings.Router.Timeout.Duration)
+		defer cancel()
+		x.safely(func() { ask(ctx) })
+	})
+}
+
+func answerRecord(request jev.Request, response jev.Response, fresh bool) record.Answer {
+	answer := record.Answer{JevRequestedVersion: request.Service.Model, JevResolvedVersion: response.Model}
+	if choice := router.Answer(response); choice.Label != "" {
+		answer.JevChoice, answer.Probability, answer.Confidence = choice.Label, new(choice.Probability()), new(choice.Confidence)
+	}
+	if !fresh {
+		return reused(answer)
+	}
+	if response.Use.JevLatencyMS != nil || answer.JevChoice != "" { // otherwise no request was sent
+		answer.JevAnswer, answer.JevUse = record.Fresh, response.Use
+	}
+	return answer
+}
+
+// reused is an answer on a record that did not pay for it.
+func reused(answer record.Answer) record.Answer {
+	answer.JevAnswer, answer.JevUse = "", record.JevUse{}
+	if answer.JevChoice != "" {
+		answer.JevAnswer = record.Reused
+	}
+	return answer
+}

@@ -1,0 +1,102 @@
+package agent
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"jevctl/agent/control"
+	"jevctl/agent/home"
+	"jevctl/agent/host"
+	"jevctl/agent/proxy"
+	"jevctl/agent/version"
+)
+
+// grace is how long calls in flight may go on after a stop. Codex retries one that is cut.
+const grace = 2 * time.Second
+
+// parts is what tells the agent from the forwarder.
+type parts struct {
+	interceptor proxy.Interceptor
+	operations  map[string]control.Handler
+	// drain waits for calls and records.
+	drain func(context.Context)
+}
+
+// serve holds the lock, the port and the socket until ctx ends. What build starts lasts until serve returns.
+func serve(ctx context.Context, h home.Home, m home.Manifest, log *slog.Logger, build func(life context.Context) parts) error {
+	inherit(m.Env)
+	place, err := claim(ctx, h, m, log)
+	if err != nil {
+		return err
+	}
+	defer place.release()
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	defer end()
+	p := build(life)
+	server, hangUp, err := newServer(life, h, m, p.interceptor, log)
+	if err != nil {
+		return err
+	}
+	defer hangUp()
+	if place.socket != nil {
+		go control.Serve(place.socket, p.operations)
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(place.port) }()
+	log.Info("listening", "address", m.Address(), "version", version.String(), "pid", os.Getpid())
+
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+	log.Info("stopping")
+	place.release() // first, so that a successor can start while this process drains
+	within := func(f func(context.Context)) {
+		ctx, cancel := context.WithTimeout(life, grace)
+		defer cancel()
+		f(ctx)
+	}
+	within(func(ctx context.Context) {
+		_ = server.Shutdown(ctx)
+		p.drain(ctx) // Shutdown does not wait for WebSockets
+	})
+	hangUp()
+	within(p.drain) // for the records of the calls just cut
+	return err
+}
+
+// newServer returns the proxy's server, and a function that ends its requests and WebSockets.
+func newServer(life context.Context, h home.Home, m home.Manifest, calls proxy.Interceptor, log *slog.Logger) (*http.Server, func(), error) {
+	handler, err := proxy.New(proxy.Options{
+		Token: m.Token, APIKeyURL: m.Upstream.APIKey, ChatGPTURL: m.Upstream.ChatGPT,
+		Residency: host.NewWorkspaces(life, h, m, log).Residency, Interceptor: calls, Log: log,
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	requests, cancel := context.WithCancel(life)
+	server := &http.Server{
+		Handler:           handler,
+		BaseContext:       func(net.Listener) context.Context { return requests },
+		ReadHeaderTimeout: time.Minute,
+		IdleTimeout:       10 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	return server, func() {
+		cancel()
+		_ = server.Close()
+	}, nil
+}
+
+// inherit gives a service the outbound proxy and CA variables that the user's shell had at install.
+func inherit(env map[string]string) {
+	for name, value := range env {
+		if _, set := os.LookupEnv(name); !set {
+			_ = os.Setenv(name, value)
+		}
+	}
+}

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"jevctl/agent"
+	"jevctl/agent/hint"
+	"jevctl/agent/home"
+	"jevctl/agent/keystore"
+)
+
+func init() { register("agent", newAgentRun) }
+
+func newAgentRun(a *app) *cobra.Command {
+	var service bool
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Run the agent in the foreground",
+		Long: `Run the agent in the foreground, after "jevctl install --apply --no-service".
+Codex cannot work while it is stopped.
+
+TYPESAFE_API_KEY and TYPESAFE_BASE_URL replace the stored key and jev.base_url.`,
+		Example: "  jevctl agent run",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			h, err := home.Locate()
+			if err != nil {
+				return err
+			}
+			if !service {
+				return agent.Run(cmd.Context(), h, agent.NewLog(h, a.err, colour(a.err)))
+			}
+			_ = os.Unsetenv(keystore.Variable)
+			_ = os.Unsetenv("TYPESAFE_BASE_URL")
+			log := agent.NewLog(h, nil, false)
+			if err = agent.Run(cmd.Context(), h, log); err != nil {
+				log.Error("the agent cannot run", "error", err, "hint", hint.Next(err))
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&service, "service", false, "log only to the file, and ignore the TYPESAFE_ variables")
+	_ = cmd.Flags().MarkHidden("service")
+	return cmd
+}
