@@ -24,8 +24,17 @@ type Private struct {
 	Drain func(context.Context)
 }
 
+// PrivateOptions are what a Private gateway does not take from the install.
+type PrivateOptions struct {
+	Settings config.Settings
+	Jev      jev.Asker
+	Records  record.Appender
+	// Watch is optional.
+	Watch gateway.Watch
+}
+
 // StartPrivate serves until ctx ends. Of m it uses the upstreams and how to run Codex.
-func StartPrivate(ctx context.Context, h home.Home, m home.Manifest, s config.Settings, asker jev.Asker, records record.Appender) (*Private, error) {
+func StartPrivate(ctx context.Context, h home.Home, m home.Manifest, o PrivateOptions) (*Private, error) {
 	log := slog.New(slog.DiscardHandler)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -34,7 +43,7 @@ func StartPrivate(ctx context.Context, h home.Home, m home.Manifest, s config.Se
 	m.Port, m.Token = listener.Addr().(*net.TCPAddr).Port, rand.Text()
 	codexHost := host.New(ctx, h.CLI(m), log)
 	calls := gateway.New(ctx, gateway.Options{
-		Home: h, Settings: config.Fixed(s), Tasks: task.NewStore(), Host: codexHost, Jev: asker, Records: records, Log: log,
+		Home: h, Settings: config.Fixed(o.Settings), Tasks: task.NewStore(), Host: codexHost, Jev: o.Jev, Watch: o.Watch, Records: o.Records, Log: log,
 	})
 	server, hangUp, err := newServer(ctx, h, m, calls, log)
 	if err != nil {

@@ -112,6 +112,15 @@ func (x *exchange) reroute() codex.Reroute {
 
 func (x *exchange) rewritten() bool { return x.sent != (codex.Pair{}) }
 
+// depart marks the moment at which the request goes upstream.
+func (x *exchange) depart() {
+	if x.Watch != nil && x.held && x.after == nil {
+		done := x.Watch(x.call, cmp.Or(x.sent, x.call.Asked))
+		x.after, x.reply.KeepOutput = func(reply *codex.Reply, _ time.Duration) { done(reply) }, true
+	}
+	x.sentAt = time.Now()
+}
+
 // observe takes in one event, and returns the one to give to Codex. It returns nil for
 // upstream's rejection of a rewritten call, which is ours to deal with.
 func (x *exchange) observe(event []byte) []byte {

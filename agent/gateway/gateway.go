@@ -32,8 +32,10 @@ type Options struct {
 	Warm func(context.Context, config.Jev)
 	// Reviewer, if set, sees Guardian's requests.
 	Reviewer Reviewer
-	Records  record.Appender
-	Log      *slog.Logger
+	// Watch, if set, sees each request of an active router as it goes upstream, and then its reply.
+	Watch   Watch
+	Records record.Appender
+	Log     *slog.Logger
 }
 
 // Host is what the gateway needs to know about the user's Codex. See host.Host.
@@ -48,6 +50,9 @@ type Reviewer interface {
 	// if not nil, is called once with the reply and the time that it took. after must not block.
 	Review(ctx context.Context, call *codex.Call) (verdict string, after func(*codex.Reply, time.Duration))
 }
+
+// Watch is told the pair that a call was sent with. It must not block, and nor must done.
+type Watch func(call *codex.Call, sent codex.Pair) (done func(*codex.Reply))
 
 // maxUnwritten bounds the records that wait for a shadow's answer or a slow disk.
 const maxUnwritten = 4096

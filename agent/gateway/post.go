@@ -66,7 +66,7 @@ func (x *exchange) send(req *http.Request, upstream http.RoundTripper) (*http.Re
 		}
 		x.finish(otherwise)
 	}
-	x.sentAt = time.Now()
+	x.depart()
 	resp, err := upstream.RoundTrip(req)
 	if err != nil {
 		abandon(record.StatusUnreachable)

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"slices"
 	"sync"
-	"time"
 
 	"jevctl/agent/codex"
 	"jevctl/agent/proxy"
@@ -76,7 +75,7 @@ func (s *session) FromCodex(frame []byte) (forward, answer []byte) {
 	case x.rewritten():
 		frame = slices.Concat(x.call.Splice(x.sent)...)
 	}
-	x.sentAt = time.Now()
+	x.depart()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.running, s.input = x, history
