@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"jevctl/agent/approval"
 	"jevctl/agent/codex"
 	"jevctl/agent/config"
 	"jevctl/agent/control"
@@ -51,14 +52,20 @@ func Run(ctx context.Context, h home.Home, log *slog.Logger) error {
 		}
 		a.jev = jev.NewClient(a.key.Key)
 		a.settings = config.Watch(life, h.Config(), func(s *config.Snapshot) { a.settingsChanged(s, log) })
+		reviews := approval.New(approval.Options{
+			Home: h, Settings: a.settings, Jev: a.jev, Records: a.tasks.CountReviews(a.records),
+			Unmanaged: a.host.Unmanaged, UserMessages: a.tasks.UserMessages,
+		})
 		calls := gateway.New(life, gateway.Options{
 			Home: h, Settings: a.settings, Tasks: a.tasks, Host: a.host, Jev: a.jev, Warm: a.jev.Warm, Records: a.records, Log: log,
+			Reviewer: reviews,
 		})
 		return parts{
 			interceptor: calls,
-			operations:  map[string]control.Handler{control.OpStatus: a.status, control.OpTask: a.task},
+			operations:  map[string]control.Handler{control.OpStatus: a.status, control.OpTask: a.task, control.OpReview: reviews.Serve},
 			drain: func(ctx context.Context) {
 				calls.Drain(ctx)
+				reviews.Close(ctx)
 				_ = a.records.Flush() // the last try for what a full disk refused
 			},
 		}

@@ -20,13 +20,14 @@ const (
 
 // A Decision is the engine's answer to one envelope. Its JSON holds no text from the envelope.
 type Decision struct {
-	SchemaVersion int    `json:"schema_version"`
-	RequestID     string `json:"request_id"`
-	SnapshotHash  string `json:"snapshot_hash"`
-	PolicyHash    string `json:"policy_hash"`
-	QuestionHash  string `json:"question_hash"`
-	ActionHash    string `json:"action_hash"`
-	Tool          string `json:"tool"`
+	SchemaVersion     int    `json:"schema_version"`
+	RequestID         string `json:"request_id"`
+	SnapshotHash      string `json:"snapshot_hash"`
+	PolicyHash        string `json:"policy_hash"`
+	QuestionHash      string `json:"question_hash"`
+	ActionHash        string `json:"action_hash"`
+	AuthorizationHash string `json:"authorization_hash"`
+	Tool              string `json:"tool"`
 
 	// Eligible says that no guard or fixed rule kept the review for Guardian.
 	Eligible bool `json:"eligible"`

@@ -18,16 +18,20 @@ import (
 	"jevctl/agent/record"
 )
 
-// Budget bounds the fixed rules and Jev together. It leaves time for the audit
-// inside the two seconds that the native module waits.
-const Budget = 1800 * time.Millisecond
+// The budgets bound the fixed rules and Jev together.
+const (
+	// waitedBudget leaves time for the audit inside the two seconds that the native module waits.
+	waitedBudget = 1800 * time.Millisecond
+	// shadowBudget is longer because nobody waits, and a slow answer is still evidence.
+	shadowBudget = 5 * time.Second
+)
 
 // An Engine decides envelopes of any source. It writes nothing and keeps nothing:
 // no answer is ever reused.
 type Engine struct {
 	Jev    jev.Asker
 	Places rules.Places
-	// Budget replaces the constant of that name, for a decision that nobody waits for.
+	// Budget, if set, replaces the usual time limits.
 	Budget time.Duration
 }
 
@@ -52,7 +56,7 @@ func (e Engine) Open(env *Envelope, settings *config.Settings) *Case {
 	c.decision = Decision{
 		SchemaVersion: SchemaVersion, RequestID: env.RequestID, SnapshotHash: env.Snapshot, Tool: review.ToolOther,
 		PolicyHash: Hash([]byte(env.Context.Policy.GuardianInstructions)), QuestionHash: QuestionHash(settings.Jev),
-		Candidate: Defer, Decision: Defer,
+		AuthorizationHash: Hash([]byte(env.Context.AuthorizationRevision)), Candidate: Defer, Decision: Defer,
 	}
 	c.screen()
 	c.holdIf(!settings.Preflight.AllowRemoteContext, NoConsent)
@@ -83,7 +87,11 @@ func (c *Case) Deferral() Decision {
 
 // Decide runs the fixed rules and, if the evidence may leave, asks Jev. Call it once.
 func (c *Case) Decide(ctx context.Context) Decision {
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(c.engine.Budget, Budget))
+	budget := shadowBudget
+	if c.Enforceable() {
+		budget = waitedBudget
+	}
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(c.engine.Budget, budget))
 	defer cancel()
 	d := &c.decision
 

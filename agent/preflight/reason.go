@@ -15,6 +15,7 @@ const (
 	OtherSource       Reason = "other_source"
 	InvalidEnvelope   Reason = "invalid_envelope"
 	UnknownLayout     Reason = "unknown_layout"
+	InternalError     Reason = "internal_error"
 	FollowUp          Reason = "follow_up"
 	MissingGuard      Reason = "missing_guard"
 	CancelledOrStale  Reason = "cancelled_or_stale"
@@ -70,7 +71,6 @@ const (
 	ApprovalReusable     Reason = "approval_reusable"
 	SettingsChanged      Reason = "settings_changed"
 	AuditUnavailable     Reason = "audit_unavailable"
-	InternalError        Reason = "internal_error"
 )
 
 // The grounds of a fast result.
@@ -118,6 +118,8 @@ func (r Reason) describe() (Stage, string) {
 		return StageScope, "the envelope could not be read"
 	case UnknownLayout:
 		return StageScope, "the review is not laid out as a known Codex lays it out"
+	case InternalError:
+		return StageScope, "jevctl failed, or had too many reviews open"
 	case FollowUp:
 		return StageScope, "Guardian has already begun this review"
 	case MissingGuard:
@@ -196,8 +198,6 @@ func (r Reason) describe() (Stage, string) {
 		return StageRollout, "the settings changed during the review"
 	case AuditUnavailable:
 		return StageRollout, "the audit record could not be written"
-	case InternalError:
-		return StageRollout, "jevctl failed while deciding"
 	case LowRiskCompliant:
 		return StageDecided, "low risk, authorized and compliant, with no hazard"
 	case ClearViolation:
