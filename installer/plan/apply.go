@@ -107,6 +107,9 @@ func (s step) take(ctx context.Context, j *journal) error {
 	if s.file != nil {
 		return s.file.write(j)
 	}
+	if s.action.Run == nil {
+		return nil
+	}
 	if err := j.settle(); err != nil {
 		return err
 	}
@@ -132,7 +135,7 @@ func (f *file) write(j *journal) error {
 		if err != nil {
 			return errors.Join(err, j.undo(f))
 		}
-		current, err := read(f.target)
+		current, err := Read(f.target)
 		if err == nil && same(current, f.before) {
 			if err := next.commit(f.after); err != nil {
 				return errors.Join(err, j.undo(f))
@@ -153,7 +156,7 @@ func (f *file) write(j *journal) error {
 // the change, as when Codex has already saved something on top.
 func (f *file) verify() error {
 	checkpoint("written")
-	current, err := read(f.target)
+	current, err := Read(f.target)
 	if err != nil || same(current, f.after) {
 		return err
 	}

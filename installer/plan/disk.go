@@ -13,8 +13,8 @@ import (
 // maxFileSize is far above any settings file and several times jevctl itself.
 const maxFileSize = 256 << 20
 
-// read returns a file's content, or nil if there is no file.
-func read(path string) ([]byte, error) {
+// Read returns a file's content, or nil if there is no file.
+func Read(path string) ([]byte, error) {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -27,30 +27,6 @@ func read(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is larger than %d MiB", path, maxFileSize>>20)
 	}
 	return os.ReadFile(path)
-}
-
-// resolve follows links, also to a file that does not exist yet, because a
-// rename onto the link would replace the link itself.
-func resolve(path string) (string, error) {
-	target, err := filepath.EvalSymlinks(path)
-	if !errors.Is(err, fs.ErrNotExist) || filepath.Dir(path) == path {
-		return target, err
-	}
-	dir, err := resolve(filepath.Dir(path))
-	if err != nil {
-		return "", err
-	}
-	link, _ := os.Readlink(path)
-	switch {
-	case link == "":
-		return filepath.Join(dir, filepath.Base(path)), nil
-	case filepath.IsAbs(link):
-		return resolve(link)
-	}
-	if next := filepath.Join(dir, link); next != filepath.Join(dir, filepath.Base(path)) {
-		return resolve(next)
-	}
-	return "", fmt.Errorf("%s is a link to itself", path)
 }
 
 // checkWritable also refuses a read-only file in a writable folder: a rename

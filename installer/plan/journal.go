@@ -137,14 +137,14 @@ func (j *journal) restore(e *entry) error {
 		return nil
 	}
 	var before []byte
-	current, err := read(e.Path)
+	current, err := Read(e.Path)
 	if err == nil && e.Backup != "" {
 		before, err = os.ReadFile(j.backup(e.Backup))
 	}
 	if err != nil || same(current, before) {
 		return err
 	}
-	if staged, _ := read(e.next().path); staged != nil {
+	if staged, _ := Read(e.next().path); staged != nil {
 		// A write in place is the one kind that can show before this copy goes.
 		if !hardLinked(e.Path) || !bytes.HasPrefix(current, staged) {
 			return nil
@@ -166,7 +166,8 @@ func (j *journal) close() error {
 		if e.file != nil && binary(e.file.before) {
 			return os.Remove(j.backup(e.Backup)) == nil
 		}
-		return e.Backup == ""
+		_, err := os.Stat(j.backup(e.Backup)) // an action may have deleted the backups
+		return e.Backup == "" || err != nil
 	})
 	if len(j.Entries) == 0 {
 		removeIfEmpty(j.backup(""))
@@ -189,7 +190,7 @@ func (j *journal) keptIn() string {
 // recoverJournal undoes what a killed Apply left unsettled, and says so.
 func recoverJournal(h home.Home) (notes []string, err error) {
 	j := &journal{home: h}
-	data, err := read(j.path())
+	data, err := Read(j.path())
 	if data == nil {
 		return nil, err
 	}

@@ -19,6 +19,8 @@ import (
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
+
+	"jevctl/agent/place"
 )
 
 // Plan is a list of steps. The zero value is an empty plan.
@@ -34,6 +36,7 @@ type Plan struct {
 	steps   []step
 	prune   []string
 	refused []error
+	hidden  []string // each secret, then what stands for it
 }
 
 // step is either a file change or an action.
@@ -46,7 +49,9 @@ type step struct {
 // must be safe to repeat: after a kill, the next plan simply runs it again.
 type Action struct {
 	Title string
-	Run   func(context.Context) error
+	// Detail is shown below the title, such as the Diff of a file that Run writes.
+	Detail string
+	Run    func(context.Context) error
 	// Undo, if set, is called when Run or a later step fails.
 	Undo func(context.Context) error
 }
@@ -67,11 +72,13 @@ func (p *Plan) Edit(path string, mode fs.FileMode, edit EditFunc) {
 	}
 }
 
-func (p *Plan) prepare(f *file) (err error) {
-	if f.target, err = resolve(f.path); err != nil {
-		return err
+func (p *Plan) prepare(f *file) error {
+	// A rename onto a link would replace the link itself.
+	var ok bool
+	if f.target, ok = place.Resolve(f.path); !ok {
+		return fmt.Errorf("%s is not absolute, or its links form a loop", f.path)
 	}
-	current, err := read(f.target)
+	current, err := Read(f.target)
 	if err != nil {
 		return err
 	}
@@ -121,6 +128,12 @@ func (p *Plan) Prune(folders ...string) { p.prune = append(p.prune, folders...) 
 // Do adds an action.
 func (p *Plan) Do(a Action) { p.steps = append(p.steps, step{action: a}) }
 
+// OnUndo has undo called once the steps that follow have been undone.
+func (p *Plan) OnUndo(undo func(context.Context) error) { p.Do(Action{Undo: undo}) }
+
+// Hide keeps a secret that a file must hold out of the text of the plan.
+func (p *Plan) Hide(secret string) { p.hidden = append(p.hidden, secret, "********") }
+
 // Notef adds a note.
 func (p *Plan) Notef(format string, args ...any) {
 	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
@@ -136,20 +149,27 @@ func (p *Plan) Refuse(err error) {
 // Err returns the refusals. With any, Apply changes nothing unless KeepGoing is set.
 func (p *Plan) Err() error { return errors.Join(p.refused...) }
 
-// Len is the number of steps.
-func (p *Plan) Len() int { return len(p.steps) }
+// Len is the number of files and actions. It grows only with a real change.
+func (p *Plan) Len() (n int) {
+	for _, s := range p.steps {
+		if s.file != nil || s.action.Run != nil {
+			n++
+		}
+	}
+	return n
+}
 
 // String shows the steps in order: files as unified diffs, actions by title.
 func (p *Plan) String() string {
 	var b strings.Builder
 	for _, s := range p.steps {
-		if s.file == nil {
-			fmt.Fprintf(&b, "* %s\n", s.action.Title)
-		} else {
-			b.WriteString(s.file.diff())
+		if s.file != nil {
+			b.WriteString(Diff(s.file.path, s.file.before, s.file.after))
+		} else if s.action.Run != nil {
+			fmt.Fprintf(&b, "* %s\n%s", s.action.Title, s.action.Detail)
 		}
 	}
-	return b.String()
+	return strings.NewReplacer(p.hidden...).Replace(b.String())
 }
 
 // file is a change to one file.
@@ -170,16 +190,19 @@ func (f *file) rebase(current []byte) (err error) {
 	return nil
 }
 
-func (f *file) diff() string {
+// Diff shows a change to a file as a plan does. Nil stands for no file.
+func Diff(path string, before, after []byte) string {
 	switch {
-	case f.after == nil:
-		return fmt.Sprintf("* remove %s\n", f.path)
-	case binary(f.after) || len(f.before)+len(f.after) == 0:
-		return fmt.Sprintf("* write %s (%d bytes)\n", f.path, len(f.after))
-	case f.before == nil:
-		return udiff.Unified("/dev/null", f.path, "", string(f.after))
+	case same(before, after):
+		return ""
+	case after == nil:
+		return fmt.Sprintf("* remove %s\n", path)
+	case binary(after) || len(before)+len(after) == 0:
+		return fmt.Sprintf("* write %s (%d bytes)\n", path, len(after))
+	case before == nil:
+		return udiff.Unified("/dev/null", path, "", string(after))
 	}
-	return udiff.Unified(f.path, f.path, string(f.before), string(f.after))
+	return udiff.Unified(path, path, string(before), string(after))
 }
 
 func binary(content []byte) bool { return bytes.IndexByte(content, 0) >= 0 }

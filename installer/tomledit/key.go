@@ -9,6 +9,15 @@ import (
 // Key is the path of a value from the document's root, one name a segment.
 type Key []string
 
+// ParseKey reads a dotted key as TOML spells it.
+func ParseKey(text string) (Key, error) {
+	d, err := parse([]byte(text + " = 0"))
+	if err != nil || len(d.entries) != 1 || d.entries[0].value != len(d.text)-1 {
+		return nil, fmt.Errorf("%q is not a TOML key", text)
+	}
+	return d.entries[0].key, nil
+}
+
 // String spells the key as TOML does.
 func (k Key) String() string {
 	const bare = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"

@@ -2,7 +2,7 @@
 // someone else.
 //
 // Every byte outside the change survives: comments, order, quoting, line
-// endings and a byte order mark. Restore after Set gives the original
+// endings and a byte order mark. Deleting what Set added gives the original
 // back. Each result is decoded again and refused unless the intended key is the
 // only difference, so a layout that the editor misjudges is an error and never
 // a damaged file.
@@ -14,44 +14,17 @@ import (
 	"strings"
 )
 
-// Earlier is what a document had at a key before Set. It can be stored as JSON.
-type Earlier struct {
-	// Raw is the value as it was spelled, or empty if there was none.
-	Raw string `json:"raw,omitempty"`
-	// Header is set if the key's table had a header, which then stays.
-	Header bool `json:"header,omitempty"`
-}
-
-// Remember returns what Restore needs to undo a Set of key.
-func Remember(src []byte, key Key) (Earlier, error) {
+// Raw returns the value at key as it is spelled in src, or "" if no key-value
+// has that key. Giving the result to Set restores that spelling.
+func Raw(src []byte, key Key) (string, error) {
 	d, err := parse(src)
 	if err != nil {
-		return Earlier{}, err
+		return "", err
 	}
 	if e := d.keyValue(key); e != nil {
-		return Earlier{Raw: d.text[e.value:e.end]}, nil
+		return d.text[e.value:e.end], nil
 	}
-	return Earlier{Header: d.header(key.Parent()) != nil}, nil
-}
-
-// Restore undoes a Set of key, and leaves all that was changed since. A header
-// that Set added goes too, unless other keys have joined it.
-func Restore(src []byte, key Key, earlier Earlier) ([]byte, error) {
-	if earlier.Raw != "" {
-		return Set(src, key, earlier.Raw)
-	}
-	src, err := Delete(src, key)
-	if err != nil || earlier.Header {
-		return src, err
-	}
-	d, err := parse(src)
-	if err != nil {
-		return nil, err
-	}
-	if table := d.header(key.Parent()); table != nil && d.last(func(e *entry) bool { return e.owner == table }) == nil {
-		return d.remove(table), nil
-	}
-	return src, nil
+	return "", nil
 }
 
 // Value decodes raw, which must be exactly one TOML value.
@@ -185,38 +158,32 @@ func Rename(src []byte, key Key, name string) ([]byte, error) {
 	return checked([]byte(d.bom+d.text), d.values, key)
 }
 
-// Comment puts "# text" on a line above key, unless the document has that line.
+// Comment puts "# text" on a new line above the root key.
 func Comment(src []byte, key Key, text string) ([]byte, error) {
 	d, err := parse(src)
 	if err != nil {
 		return nil, err
 	}
 	e := d.keyValue(key)
-	if _, found := d.comment(text); found || e == nil {
-		return src, nil
+	if e == nil {
+		return nil, errLayout(key)
 	}
 	return checked(d.insertLines(d.lines(e.span).start, "# "+text), d.values, key)
 }
 
-// Uncomment removes the line that Comment added, wherever it has moved.
-func Uncomment(src []byte, text string) ([]byte, error) {
+// Uncomment removes the first comment line whose text starts with prefix,
+// wherever it has moved, and returns the rest of that text.
+func Uncomment(src []byte, prefix string) (edited []byte, rest string, err error) {
 	d, err := parse(src)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	if s, found := d.comment(text); found {
-		return d.removeLines(d.lines(s)), nil
-	}
-	return src, nil
-}
-
-func (d *document) comment(text string) (span, bool) {
 	for _, s := range d.comments {
-		if strings.TrimSpace(d.text[s.start:s.end]) == "# "+text {
-			return s, true
+		if rest, ok := strings.CutPrefix(d.text[s.start:s.end], "# "+prefix); ok {
+			return d.removeLines(d.lines(s)), strings.TrimSpace(rest), nil
 		}
 	}
-	return span{}, false
+	return src, "", nil
 }
 
 // checked returns edited if it decodes to want.
