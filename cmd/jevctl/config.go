@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/spf13/cobra"
+
+	"jevctl/agent/config"
+	"jevctl/agent/home"
+	"jevctl/installer"
+	"jevctl/installer/plan"
+	"jevctl/installer/tomledit"
+)
+
+func init() { register("", newConfig) }
+
+func newConfig(a *app) *cobra.Command {
+	var asJSON bool
+	show := &cobra.Command{
+		Use:     "show",
+		Short:   "Print every setting as it is in force, defaults included",
+		Example: "  jevctl config show",
+		Args:    cobra.NoArgs,
+		RunE:    func(*cobra.Command, []string) error { return a.showSettings(asJSON) },
+	}
+	show.Flags().BoolVar(&asJSON, "json", false, "print JSON instead of TOML")
+	set := &cobra.Command{
+		Use:     "set KEY VALUE",
+		Short:   "Change one setting, which takes effect at once",
+		Long:    "Change one setting and keep the rest of the file as it is. VALUE is TOML, or a bare string.",
+		Example: "  jevctl config set router.send facts\n  jevctl config set privacy.exclude '[\"~/work/secret\"]'",
+		Args:    cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			setting, err := installer.ParseSetting(args[0], args[1])
+			if err != nil {
+				return err
+			}
+			h, err := home.Locate()
+			if err != nil {
+				return err
+			}
+			return a.changeSettings(cmd.Context(), h, setting)
+		},
+	}
+	set.Flags().SetInterspersed(false) // a value may start with a minus
+	return group("config", "Show or change jevctl's settings", show, set)
+}
+
+func (a *app) showSettings(asJSON bool) error {
+	h, err := home.Locate()
+	if err != nil {
+		return err
+	}
+	settings, err := config.Load(h.Config())
+	if err != nil {
+		return err
+	}
+	text, err := toml.Marshal(settings)
+	if err != nil {
+		return err
+	}
+	if !asJSON {
+		_, err = fmt.Fprintf(a.out, "# %s\n%s", h.Config(), text)
+		return err
+	}
+	values, err := tomledit.Decode(text)
+	if err != nil {
+		return err
+	}
+	return a.printJSON(values)
+}
+
+func (a *app) changeSettings(ctx context.Context, h home.Home, settings ...installer.Setting) error {
+	_, err := plan.Apply(ctx, h, func() (*plan.Plan, error) {
+		p := &plan.Plan{}
+		installer.SetSettings(p, h, settings...)
+		return p, nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, s := range settings {
+		a.printf("%s = %s", s.Key, s.Value)
+	}
+	// A file that others can write, for one, is saved but not obeyed.
+	_, err = config.Load(h.Config())
+	return err
+}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"jevctl/agent/home"
+	"jevctl/installer/plan"
+)
+
+// applyFlag gives a command that is a dry run by default its two flags.
+func applyFlag(cmd *cobra.Command) *bool {
+	cmd.Flags().Bool("dry-run", false, "show the plan and change nothing (the default)")
+	apply := cmd.Flags().Bool("apply", false, "carry the plan out")
+	cmd.MarkFlagsMutuallyExclusive("dry-run", "apply")
+	return apply
+}
+
+// carryOut shows the plan that build returns and, if apply is set, carries it out.
+func (a *app) carryOut(ctx context.Context, h home.Home, apply bool, build func() (*plan.Plan, error)) error {
+	// Applying takes a lock in the home, which a plan with nothing to do must not create.
+	if _, missing := os.Stat(h.Dir); !apply || missing != nil {
+		p, err := build()
+		if err != nil {
+			return err
+		}
+		if !apply || p.Len() == 0 || p.Err() != nil && !p.KeepGoing {
+			return a.dryRun(p)
+		}
+	}
+	p, err := plan.Apply(ctx, h, func() (*plan.Plan, error) {
+		p, err := build()
+		if err == nil && (p.Err() == nil || p.KeepGoing) {
+			a.showPlan(p)
+		}
+		return p, err
+	})
+	if p == nil {
+		return err
+	}
+	a.showNotes(p)
+	if err == nil && p.Len() > 0 {
+		a.notef("Done.")
+	}
+	if p.Backup != "" {
+		a.notef("The earlier files are in %s.", p.Backup)
+	}
+	return err
+}
+
+func (a *app) dryRun(p *plan.Plan) error {
+	if p.Err() != nil && !p.KeepGoing {
+		return p.Err()
+	}
+	a.showPlan(p)
+	a.showNotes(p)
+	if p.Len() > 0 {
+		a.notef("This was a dry run: nothing was changed.")
+	}
+	return p.Err()
+}
+
+func (a *app) showPlan(p *plan.Plan) {
+	if p.Len() == 0 && p.Err() == nil {
+		a.printf("Nothing to change.")
+	}
+	coloured := colour(a.out)
+	for line := range strings.Lines(p.String()) {
+		line = strings.TrimSuffix(line, "\n")
+		if code := diffColour(line); coloured && code != "" {
+			line = "\x1b[" + code + "m" + line + "\x1b[0m"
+		}
+		a.printf("%s", line)
+	}
+}
+
+func diffColour(line string) string {
+	for _, c := range [][2]string{{"--- ", "1"}, {"+++ ", "1"}, {"* ", "1"}, {"+", "32"}, {"-", "31"}, {"@@", "36"}} {
+		if strings.HasPrefix(line, c[0]) {
+			return c[1]
+		}
+	}
+	return ""
+}
+
+func (a *app) showNotes(p *plan.Plan) {
+	if p.Len() > 0 {
+		a.notef("")
+	}
+	for _, note := range p.Notes {
+		a.notef("%s", note)
+	}
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"jevctl/agent/home"
+	"jevctl/installer"
+)
+
+func init() {
+	register("", newOff)
+	register("", newOn)
+}
+
+func newOff(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "off",
+		Short: "Switch jevctl off at once, in open Codex threads too",
+		Long: "The kill switch. Every review goes to Guardian and every call to the model that Codex\n" +
+			"asked for, decisions in flight included. The agent goes on forwarding.",
+		Example: "  jevctl off",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.flip(cmd.Context(), false) },
+	}
+}
+
+func newOn(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:     "on",
+		Short:   "Undo `jevctl off`",
+		Example: "  jevctl on",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.flip(cmd.Context(), true) },
+	}
+}
+
+func (a *app) flip(ctx context.Context, on bool) error {
+	h, err := home.Locate()
+	if err != nil {
+		return err
+	}
+	problem, err := installer.Switch(ctx, h, on)
+	switch {
+	case err != nil:
+		return err
+	case on && problem != nil:
+		return fmt.Errorf("jevctl stays off: %w", problem)
+	case on:
+		a.printf("jevctl is on.")
+		return nil
+	case problem != nil:
+		a.notef("The settings are not in force: %v\nOnce you have corrected that, run `jevctl off` again to stay off.", problem)
+	}
+	a.printf("jevctl is off: every review goes to Guardian, and every call to the model that Codex asked for.")
+	return nil
+}

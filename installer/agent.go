@@ -1,0 +1,120 @@
+package installer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"time"
+
+	"jevctl/agent/control"
+	"jevctl/agent/hint"
+	"jevctl/agent/home"
+	"jevctl/agent/proxy"
+	"jevctl/installer/plan"
+	"jevctl/installer/service"
+)
+
+// installAgent adds the agent's files, and whatever it takes to have an agent
+// running from exactly those.
+func installAgent(ctx context.Context, p *plan.Plan, h home.Home, r receipt, old, m home.Manifest) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	binary, err := plan.Read(self)
+	if err != nil || binary == nil {
+		return errors.Join(fmt.Errorf("cannot read this program, %s", self), err)
+	}
+	was, now := service.New(h, old), service.New(h, m)
+	status, _ := was.Status(ctx) // no answer leaves the role empty
+	served := was.Kind() != service.None && !old.Stopped
+
+	// The earlier agent can only come back once its files have.
+	disturbed := false
+	p.OnUndo(func(ctx context.Context) (err error) {
+		switch {
+		case disturbed && served:
+			err = was.Restart(ctx)
+		case disturbed && status.Role == control.RoleForwarder:
+			_, err = was.LeaveForwarder(ctx)
+		}
+		return err
+	})
+	writeJSON(p, receiptPath(h), r)
+	before := p.Len()
+	p.Write(h.Binary(), 0o700, binary)
+	writeManifest(p, h, m)
+	outdated := p.Len() > before
+
+	do := func(a plan.Action) {
+		run := a.Run
+		a.Run = func(ctx context.Context) error { disturbed = true; return run(ctx) }
+		p.Do(a)
+	}
+	if was.Kind() != service.None && was.Kind() != now.Kind() && Installed(h) {
+		do(removeService(was))
+	}
+	if now.Kind() == service.None {
+		if status.Role == control.RoleForwarder {
+			do(plan.Action{Title: "stop the forwarder, so that `jevctl agent run` can take its port", Run: was.StopForwarder})
+		} else if outdated && status.Role == control.RoleAgent && !served {
+			p.Notef("Restart your `jevctl agent run`: it is still using the earlier program or manifest.")
+		}
+		return nil
+	}
+	start := plan.Action{Title: "start the agent under " + now.Kind().Describe(), Run: now.Start}
+	if outdated {
+		start.Run = now.Restart
+	}
+	for _, unit := range now.Files() {
+		current, err := plan.Read(unit.Path)
+		p.Refuse(err)
+		start.Detail += plan.Diff(unit.Path, current, unit.Data)
+	}
+	if !served || was.Kind() != now.Kind() {
+		start.Undo = now.Uninstall
+	}
+	if outdated || start.Detail != "" || status.Role != control.RoleAgent || CheckHealth(ctx, m) != nil {
+		do(start)
+		p.Do(healthCheck(m))
+	}
+	return nil
+}
+
+func removeService(s service.Service) plan.Action {
+	a := plan.Action{Title: "stop the agent and remove its service", Run: s.Uninstall}
+	for _, unit := range s.Files() {
+		current, _ := plan.Read(unit.Path) // Uninstall reports a file that it cannot reach
+		a.Detail += plan.Diff(unit.Path, current, nil)
+	}
+	return a
+}
+
+func healthCheck(m home.Manifest) plan.Action {
+	return plan.Action{
+		Title: "check that the proxy answers on " + m.Address(),
+		Run:   func(ctx context.Context) error { return CheckHealth(ctx, m) },
+	}
+}
+
+// CheckHealth asks the proxy at Codex's URL for an answer of its own. Nothing
+// goes upstream.
+func CheckHealth(ctx context.Context, m home.Manifest) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, m.BaseURL()+proxy.HealthPath, nil)
+	if err != nil {
+		return err
+	}
+	// A bare transport follows no redirect and uses no outbound proxy.
+	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	if err == nil {
+		defer response.Body.Close()
+		if response.StatusCode != http.StatusNoContent {
+			err = fmt.Errorf("%s answers %s", m.Address(), response.Status)
+		}
+	}
+	return hint.With(err, "see `jevctl service logs`")
+}

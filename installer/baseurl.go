@@ -1,0 +1,149 @@
+package installer
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"strings"
+
+	"jevctl/agent/codex"
+	"jevctl/agent/hint"
+	"jevctl/agent/home"
+	"jevctl/installer/plan"
+	"jevctl/installer/tomledit"
+)
+
+const (
+	baseURLName = "openai_base_url"
+	// tokenPrefix lets any jevctl tell our URL from another local proxy's, so that
+	// it never becomes an upstream and is removed even if our home is lost.
+	tokenPrefix = "jevctl-"
+
+	// These comments stand above our URL. With the agent down Codex waits in
+	// silence, and this file is where its user will look.
+	repairComment  = "Set by jevctl. If Codex cannot connect, run `jevctl doctor`; to undo, `jevctl rollback`."
+	earlierComment = "Before jevctl: " + baseURLName + " = "
+)
+
+// systemConfig lies below the user's config, so our URL would override its own.
+var systemConfig = "/etc/codex/config.toml"
+
+// CodexConfig is the path of Codex's config.toml.
+func CodexConfig(h home.Home) string { return filepath.Join(h.Codex, "config.toml") }
+
+// ReadCodexConfig returns the values in Codex's config.toml, which may be absent.
+func ReadCodexConfig(h home.Home) (map[string]any, error) {
+	_, values, err := readTOML(CodexConfig(h))
+	return values, err
+}
+
+func readTOML(path string) (text []byte, values map[string]any, err error) {
+	if text, err = plan.Read(path); err != nil {
+		return nil, nil, err
+	}
+	if values, err = tomledit.Decode(text); err != nil {
+		return nil, nil, hint.With(fmt.Errorf("%s: %w", path, err), "correct that line, then run the command again")
+	}
+	return text, values, nil
+}
+
+// isOurs reports whether value is the URL of some jevctl's proxy.
+func isOurs(value any) bool {
+	text, _ := value.(string)
+	u, err := url.Parse(text)
+	return err == nil && u.Hostname() == "127.0.0.1" && strings.HasPrefix(u.Path, "/"+tokenPrefix)
+}
+
+// pointAt makes proxy the base URL in the text of Codex's config.
+func pointAt(config []byte, proxy string) ([]byte, error) {
+	key := tomledit.Key{baseURLName}
+	values, err := tomledit.Decode(config)
+	if err != nil || values[baseURLName] == proxy {
+		return config, err
+	}
+	if config, err = tomledit.Set(config, key, tomledit.Quote(proxy)); err != nil || isOurs(values[baseURLName]) {
+		return config, err
+	}
+	if config, _, err = uncomment(config); err != nil {
+		return nil, err
+	}
+	config, err = tomledit.Comment(config, key, repairComment)
+	if earlier, ok := values[baseURLName].(string); ok && err == nil {
+		return tomledit.Comment(config, key, earlierComment+tomledit.Quote(earlier))
+	}
+	return config, err
+}
+
+// uncomment removes our comments, and returns the earlier value that they name.
+func uncomment(config []byte) (_ []byte, earlier string, err error) {
+	if config, _, err = tomledit.Uncomment(config, repairComment); err != nil {
+		return nil, "", err
+	}
+	return tomledit.Uncomment(config, earlierComment)
+}
+
+// pointBack undoes pointAt. A URL that the user has put there since stays.
+func (r receipt) pointBack(config []byte) ([]byte, error) {
+	values, err := tomledit.Decode(config)
+	if err != nil {
+		return nil, err
+	}
+	config, earlier, err := uncomment(config)
+	if err != nil || !isOurs(values[baseURLName]) {
+		return config, err
+	}
+	if r.BaseURL != "" {
+		earlier = r.BaseURL
+	}
+	return restore(config, baseURLName, earlier)
+}
+
+// restore gives a root key its earlier spelling, or removes it if it had none.
+func restore(config []byte, name, earlier string) ([]byte, error) {
+	if earlier == "" {
+		return tomledit.Delete(config, tomledit.Key{name})
+	}
+	return tomledit.Set(config, tomledit.Key{name}, earlier)
+}
+
+// learnUpstream notes in r the base URL that Codex would use without jevctl, and
+// returns where calls must therefore go.
+func (r *receipt) learnUpstream(h home.Home) (home.Upstream, error) {
+	path := CodexConfig(h)
+	config, _, err := readTOML(path)
+	if err != nil {
+		return home.Upstream{}, err
+	}
+	if config, err = r.pointBack(config); err == nil {
+		r.BaseURL, err = tomledit.Raw(config, tomledit.Key{baseURLName})
+	}
+	if err != nil {
+		return home.Upstream{}, fmt.Errorf("%s: %w", path, err)
+	}
+	values, err := tomledit.Decode(config)
+	if r.BaseURL == "" {
+		path = systemConfig
+		_, values, err = readTOML(path)
+	}
+	if err != nil {
+		return home.Upstream{}, err
+	}
+	upstream, err := upstreamOf(values[baseURLName])
+	if err != nil {
+		return upstream, hint.With(fmt.Errorf("%s: %w", path, err), "correct or remove it, then run the command again")
+	}
+	return upstream, nil
+}
+
+func upstreamOf(earlier any) (home.Upstream, error) {
+	if earlier == nil || earlier == "" {
+		return home.Upstream{APIKey: codex.DefaultAPIKeyURL, ChatGPT: codex.DefaultChatGPTURL}, nil
+	}
+	text, _ := earlier.(string)
+	if u, err := url.Parse(text); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return home.Upstream{}, errors.New(baseURLName + " is not an http or https URL")
+	}
+	text = strings.TrimRight(text, "/")
+	return home.Upstream{APIKey: text, ChatGPT: text}, nil
+}

@@ -1,0 +1,56 @@
+package installer
+
+import (
+	"context"
+	"errors"
+
+	"jevctl/agent/hint"
+	"jevctl/agent/home"
+	"jevctl/installer/plan"
+)
+
+// Disconnect points Codex back upstream, for as long as the service is stopped.
+func Disconnect(ctx context.Context, h home.Home) error {
+	return reconnect(ctx, h, func(p *plan.Plan, r receipt, m home.Manifest) error {
+		p.Edit(CodexConfig(h), 0o600, r.pointBack)
+		m.Stopped = true
+		writeManifest(p, h, m)
+		return nil
+	})
+}
+
+// Connect points Codex at the proxy again, provided that it answers.
+func Connect(ctx context.Context, h home.Home) error {
+	return reconnect(ctx, h, func(p *plan.Plan, r receipt, m home.Manifest) error {
+		upstream, err := r.learnUpstream(h)
+		if err != nil {
+			return err
+		}
+		if upstream != m.Upstream {
+			return hint.With(errors.New("the "+baseURLName+" in Codex's config has changed since jevctl was installed"),
+				"run `jevctl install --apply` to make it the upstream")
+		}
+		p.Do(healthCheck(m))
+		writeJSON(p, receiptPath(h), r)
+		m.Stopped = false
+		writeManifest(p, h, m)
+		p.Edit(CodexConfig(h), 0o600, func(config []byte) ([]byte, error) { return pointAt(config, m.BaseURL()) })
+		return nil
+	})
+}
+
+func reconnect(ctx context.Context, h home.Home, add func(*plan.Plan, receipt, home.Manifest) error) error {
+	_, err := plan.Apply(ctx, h, func() (*plan.Plan, error) {
+		r, err := requireReceipt(h)
+		if err != nil {
+			return nil, err
+		}
+		m, err := h.ReadManifest()
+		if err != nil {
+			return nil, err
+		}
+		p := &plan.Plan{}
+		return p, add(p, r, m)
+	})
+	return err
+}

@@ -1,0 +1,146 @@
+package installer
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"jevctl/agent/codex/cli"
+	"jevctl/agent/hint"
+	"jevctl/agent/home"
+	"jevctl/hook"
+	"jevctl/installer/hooksedit"
+	"jevctl/installer/plan"
+)
+
+// CodexHooks is the path of Codex's hooks.json.
+func CodexHooks(h home.Home) string { return filepath.Join(h.Codex, "hooks.json") }
+
+// program is how the user's shell runs the installed copy of jevctl.
+func program(h home.Home) string {
+	if runtime.GOOS != "windows" {
+		// Only a NUL byte, which no path holds, cannot be quoted for Bash.
+		quoted, _ := syntax.Quote(h.Binary(), syntax.LangBash)
+		return quoted
+	}
+	if strings.ContainsAny(h.Binary(), " &()^;,'") {
+		return `cmd /c "` + h.Binary() + `"` // the one form that cmd and PowerShell read alike
+	}
+	return h.Binary()
+}
+
+// HookCommand is the command of each of our hooks.
+func HookCommand(h home.Home) string { return program(h) + " hook" }
+
+// ourCommand also accepts the hooks of a home that has moved, or that a shared
+// file brought from another machine.
+func ourCommand(h home.Home) func(string) bool {
+	plain := strings.NewReplacer(`\`, "/", `"`, "", "'", "", ".exe", "")
+	return func(command string) bool {
+		return command == HookCommand(h) || strings.HasSuffix(plain.Replace(command), "/jevctl/bin/jevctl hook")
+	}
+}
+
+func ourHooks(h home.Home) (hooks []hooksedit.Hook) {
+	for _, d := range hook.Definitions() {
+		hooks = append(hooks, hooksedit.Hook{Event: d.Event, Command: HookCommand(h), Timeout: d.Timeout, StatusMessage: d.StatusMessage})
+	}
+	return hooks
+}
+
+func readHooks(h home.Home) (text []byte, placed []hooksedit.Placed, err error) {
+	if text, err = plan.Read(CodexHooks(h)); err != nil {
+		return nil, nil, err
+	}
+	if placed, err = hooksedit.List(text); err != nil {
+		return nil, nil, hint.With(fmt.Errorf("%s: %w", CodexHooks(h), err), "correct that line, then run the command again")
+	}
+	return text, placed, nil
+}
+
+// learnHooks notes in r what hooks.json has of its own, unless ours are in it already.
+func (r *receipt) learnHooks(p *plan.Plan, h home.Home) error {
+	text, placed, err := readHooks(h)
+	if err != nil {
+		return err
+	}
+	if bytes.HasPrefix(text, []byte("\ufeff")) {
+		p.Notef("%s starts with a byte order mark, so Codex ignores every hook in it. Save it as plain UTF-8.", CodexHooks(h))
+	}
+	ours := ourCommand(h)
+	if !slices.ContainsFunc(placed, func(p hooksedit.Placed) bool { return ours(p.Command) }) {
+		r.Hooks, err = hooksedit.Remember(text)
+	}
+	return err
+}
+
+// hooksChange makes want our hooks, and carries trust across the change.
+type hooksChange struct {
+	home    home.Home
+	want    []hooksedit.Hook
+	earlier hooksedit.Earlier
+	// moves is set by edit, and used by carryTrust.
+	moves []move
+}
+
+// edit is the change to hooks.json.
+func (c *hooksChange) edit(text []byte) ([]byte, error) {
+	ours := ourCommand(c.home)
+	before, err := hooksedit.List(text)
+	if err != nil {
+		return nil, err
+	}
+	if text, err = hooksedit.Sync(text, c.want, ours, c.earlier); err != nil {
+		return nil, err
+	}
+	after, err := hooksedit.List(text)
+	c.moves = movesBetween(before, after, ours)
+	return text, err
+}
+
+// TrustStep says how a user trusts our hooks, which is theirs alone to do.
+const TrustStep = `start codex and choose "Trust all and continue", or review them with /hooks`
+
+// CheckHooks asks Codex whether it would run each of our hooks.
+func CheckHooks(ctx context.Context, h home.Home) error {
+	server, err := Codex(h).StartAppServer(ctx)
+	if err != nil {
+		return hint.With(err, "run `jevctl doctor`")
+	}
+	defer server.Close()
+	listed, problems, err := server.Hooks(ctx, h.Codex)
+	if err != nil {
+		return hint.With(err, "run `jevctl doctor`")
+	}
+	return JudgeHooks(h, listed, problems)
+}
+
+// JudgeHooks is CheckHooks on what Codex has already said.
+func JudgeHooks(h home.Home, listed []cli.Hook, problems []string) error {
+	var missing, skipped []string
+	for _, want := range ourHooks(h) {
+		i := slices.IndexFunc(listed, func(l cli.Hook) bool { return l.Command == want.Command && strings.EqualFold(l.Event, want.Event) })
+		if i < 0 {
+			missing = append(missing, want.Event)
+		} else if !listed[i].Runs() {
+			skipped = append(skipped, want.Event)
+		}
+	}
+	switch {
+	case len(missing) > 0 && len(problems) > 0:
+		return hint.With(fmt.Errorf("our hooks are not loaded; Codex says: %s", strings.Join(problems, "; ")),
+			"correct that file, which must be UTF-8 with no byte order mark")
+	case len(missing) > 0:
+		return hint.With(fmt.Errorf("our hooks for %s are not loaded", strings.Join(missing, ", ")),
+			"run `jevctl install --apply`, and leave Codex's hooks feature on")
+	case len(skipped) > 0:
+		return hint.With(fmt.Errorf("our hooks for %s are not trusted or are switched off, so Codex skips them", strings.Join(skipped, ", ")), TrustStep)
+	}
+	return nil
+}

@@ -1,0 +1,168 @@
+package installer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"jevctl/agent/git"
+	"jevctl/agent/hint"
+	"jevctl/agent/home"
+	"jevctl/agent/place"
+	"jevctl/installer/plan"
+	"jevctl/installer/plugin"
+	"jevctl/installer/service"
+)
+
+// InstallOptions are the user's choices for an install.
+type InstallOptions struct {
+	// NoService leaves running the agent to the user.
+	NoService bool
+	// CodexSource, if set, is a checkout of Codex that gets the native module.
+	CodexSource string
+}
+
+// Install plans an install, which is also the repair or upgrade of one. Where
+// all is in place the plan is empty.
+func Install(ctx context.Context, h home.Home, options InstallOptions) (*plan.Plan, error) {
+	if err := requireOwnFolder(h); err != nil {
+		return nil, err
+	}
+	p := &plan.Plan{}
+	r, err := readReceipt(h)
+	if err != nil {
+		return nil, err
+	}
+	old, err := h.ReadManifest()
+	if old.SchemaVersion > home.ManifestVersion {
+		return nil, err
+	}
+	if err != nil {
+		old = home.Manifest{} // a damaged one is replaced
+	}
+	m := home.Manifest{SchemaVersion: home.ManifestVersion, Codex: findCodex(old.Codex), Env: outboundEnv()}
+	if m.Upstream, err = r.learn(p, h); err != nil {
+		return nil, err
+	}
+	address := old
+	if err := keepOrChooseAddress(ctx, h, &address); err != nil {
+		return nil, err
+	}
+	m.Port, m.Token = address.Port, address.Token
+	if !options.NoService {
+		m.Service = string(service.Detect(ctx))
+	}
+
+	writeDefaultSettings(ctx, p, h)
+	if options.CodexSource != "" {
+		if err := r.patchSource(ctx, p, h, options.CodexSource); err != nil {
+			return nil, err
+		}
+	}
+	if err := installAgent(ctx, p, h, r, old, m); err != nil {
+		return nil, err
+	}
+	plugin.Write(p, h, program(h))
+	r.editCodex(p, h, m)
+	noteLimits(ctx, p, h, m)
+	return p, nil
+}
+
+// requireOwnFolder refuses a home whose config.toml would be Codex's, or whose
+// purge could reach the user's own folders.
+func requireOwnFolder(h home.Home) error {
+	ours, _ := place.Resolve(h.Dir)
+	user, _ := os.UserHomeDir()
+	for _, other := range []string{h.Codex, user} {
+		if other, ok := place.Resolve(other); ok && place.Within(other, ours) {
+			return hint.With(fmt.Errorf("jevctl's home %s is not a folder of its own", h.Dir), "unset JEVCTL_HOME, or name a new folder")
+		}
+	}
+	return nil
+}
+
+// learn notes in r what Codex's home holds without jevctl.
+func (r *receipt) learn(p *plan.Plan, h home.Home) (home.Upstream, error) {
+	if !exists(CodexConfig(h)) {
+		r.NoConfig = true
+	}
+	if !Installed(h) {
+		for _, folder := range plugin.SharedFolders(h) {
+			if !exists(folder) {
+				r.NewFolders = append(r.NewFolders, folder)
+			}
+		}
+	}
+	upstream, err := r.learnUpstream(h)
+	return upstream, errors.Join(err, r.learnHooks(p, h))
+}
+
+// editCodex adds our entries to Codex's two files.
+func (r receipt) editCodex(p *plan.Plan, h home.Home, m home.Manifest) {
+	hooks := &hooksChange{home: h, want: ourHooks(h), earlier: r.Hooks}
+	p.Edit(CodexHooks(h), 0o600, hooks.edit)
+	p.Edit(CodexConfig(h), 0o600, inOrder(
+		hooks.carryTrust,
+		func(config []byte) ([]byte, error) { return pointAt(config, m.BaseURL()) },
+		func(config []byte) ([]byte, error) { return plugin.Register(config, h) },
+	))
+}
+
+func inOrder(edits ...plan.EditFunc) plan.EditFunc {
+	return func(text []byte) (_ []byte, err error) {
+		for _, edit := range edits {
+			if text, err = edit(text); err != nil {
+				return nil, err
+			}
+		}
+		return text, nil
+	}
+}
+
+// CustomProvider returns the model_provider in Codex's config if it is not
+// Codex's own, the only one that openai_base_url applies to.
+func CustomProvider(config map[string]any) string {
+	if provider, _ := config["model_provider"].(string); provider != "openai" {
+		return provider
+	}
+	return ""
+}
+
+// noteLimits tells the user where this install will do less than they expect.
+func noteLimits(ctx context.Context, p *plan.Plan, h home.Home, m home.Manifest) {
+	if service.Kind(m.Service) == service.Systemd && service.NeedsLinger(ctx) {
+		p.Notef("systemd stops the agent when you log out, even under a Codex left running in tmux. " +
+			"On a terminal, --apply offers to prevent that; so does `loginctl enable-linger`.")
+	}
+	if m.Codex.Program == "" {
+		p.Notef("Codex is not on the PATH. Once it is, run `jevctl install --apply` again, so that the agent can run it.")
+	}
+	config, _ := ReadCodexConfig(h) // the plan has been refused if this fails
+	if provider := CustomProvider(config); provider != "" {
+		p.Notef("Codex's model_provider is %q: the proxy will not see those calls, so jevctl can neither route nor report them.", provider)
+	}
+	if how := shared(ctx, CodexConfig(h)); how != "" {
+		p.Notef("%s is %s. If other machines share it, note that the proxy's URL works on this one only: "+
+			"elsewhere Codex would wait for ever.", CodexConfig(h), how)
+	}
+}
+
+// shared says what suggests that other machines use the file at path, if anything.
+func shared(ctx context.Context, path string) string {
+	for _, name := range []string{path, filepath.Dir(path)} {
+		if target, err := os.Readlink(name); err == nil {
+			return "reached through a link to " + target
+		}
+	}
+	repo, err := git.Open(ctx, filepath.Dir(path))
+	if err != nil {
+		return ""
+	}
+	resolved, _ := place.Resolve(path)
+	if tracked, _ := repo.Output(ctx, "ls-files", "--", ":(literal)"+resolved); len(tracked) > 0 {
+		return "tracked by git"
+	}
+	return ""
+}

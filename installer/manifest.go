@@ -1,0 +1,94 @@
+package installer
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"hash/crc32"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"jevctl/agent/home"
+	"jevctl/installer/plan"
+	"jevctl/installer/service"
+)
+
+// The proxy's port lies below the ranges from which systems hand out ports for
+// outgoing connections, so none of those can be holding it at the next login.
+const firstPort, ports = 20000, 12000
+
+// keepOrChooseAddress leaves m the URL that open threads may hold, unless
+// another program has taken its port.
+func keepOrChooseAddress(ctx context.Context, h home.Home, m *home.Manifest) error {
+	if m.Port != 0 {
+		status, err := service.New(h, *m).Status(ctx)
+		heldBySystemd := service.Kind(m.Service) == service.Systemd && !m.Stopped
+		if heldBySystemd || err == nil && status.Port == m.Port || portFree(*m) {
+			return nil
+		}
+	}
+	m.Token = tokenPrefix + strings.ToLower(rand.Text())
+	// Starting from the home's name makes a dry run show the port that is then used.
+	start := int(crc32.ChecksumIEEE([]byte(h.Dir)) % ports)
+	for i := range 100 {
+		if m.Port = firstPort + (start+i)%ports; portFree(*m) {
+			return nil
+		}
+	}
+	return errors.New("cannot listen on any port of 127.0.0.1")
+}
+
+func portFree(m home.Manifest) bool {
+	listener, err := net.Listen("tcp", m.Address())
+	return err == nil && listener.Close() == nil
+}
+
+// outboundEnv returns the variables by which this shell reaches the network.
+func outboundEnv() map[string]string {
+	env := map[string]string{}
+	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"} {
+		for _, name := range []string{name, strings.ToLower(name)} {
+			if value := os.Getenv(name); value != "" {
+				env[name] = value
+			}
+		}
+	}
+	for _, name := range []string{"CODEX_CA_CERTIFICATE", "SSL_CERT_FILE", "SSL_CERT_DIR"} {
+		paths := filepath.SplitList(os.Getenv(name))
+		for i, path := range paths {
+			// The service starts in another folder.
+			if absolute, err := filepath.Abs(path); err == nil && path != "" {
+				paths[i] = absolute
+			}
+		}
+		if len(paths) > 0 {
+			env[name] = strings.Join(paths, string(filepath.ListSeparator))
+		}
+	}
+	return env
+}
+
+// writeManifest keeps proxy passwords, old and new, off the screen.
+func writeManifest(p *plan.Plan, h home.Home, m home.Manifest) {
+	old, _ := h.ReadManifest() // none has nothing to hide
+	for _, env := range []map[string]string{old.Env, m.Env} {
+		for _, value := range env {
+			if _, rest, ok := strings.Cut(value, "://"); ok {
+				value = rest
+			}
+			if at := strings.LastIndexByte(value, '@'); at > 0 && strings.Contains(value[:at], ":") {
+				p.Hide(jsonText(value[:at]))
+			}
+		}
+	}
+	writeJSON(p, h.Manifest(), m)
+}
+
+// jsonText is s as it stands between the quotes of a JSON string.
+func jsonText(s string) string {
+	quoted, _ := json.Marshal(s) // a string always can be
+	return string(quoted[1 : len(quoted)-1])
+}

@@ -1,0 +1,61 @@
+package installer
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"jevctl/agent/hint"
+	"jevctl/agent/home"
+	"jevctl/installer/hooksedit"
+	"jevctl/installer/plan"
+)
+
+const receiptVersion = 1
+
+// receipt is what a rollback cannot tell from Codex's files alone. It is always
+// written before the change that it describes. A rollback without it still
+// removes our entries, but may not give back the very same bytes.
+type receipt struct {
+	SchemaVersion int `json:"schema_version"`
+	// NoConfig is set if Codex had no config.toml.
+	NoConfig bool `json:"no_config,omitempty"`
+	// BaseURL is the earlier openai_base_url as it was spelled.
+	BaseURL string            `json:"base_url,omitempty"`
+	Hooks   hooksedit.Earlier `json:"hooks"`
+	// NewFolders are folders of Codex's that we created, deepest first.
+	NewFolders []string `json:"new_folders,omitempty"`
+	// Defaults are the keys that `router enable` set.
+	Defaults []replacedDefault `json:"defaults,omitempty"`
+	// CodexSource is the checkout that `install --codex-src` patched.
+	CodexSource string `json:"codex_source,omitempty"`
+}
+
+func receiptPath(h home.Home) string { return h.Path("rollback.json") }
+
+// readReceipt takes a missing or damaged receipt for an empty one.
+func readReceipt(h home.Home) (receipt, error) {
+	var r receipt
+	data, err := plan.Read(receiptPath(h))
+	if json.Unmarshal(data, &r) != nil {
+		r = receipt{}
+	}
+	if r.SchemaVersion > receiptVersion {
+		return receipt{}, hint.With(fmt.Errorf("%s: written by a newer jevctl", receiptPath(h)), "run %s instead", h.Binary())
+	}
+	r.SchemaVersion = receiptVersion
+	return r, err
+}
+
+// requireReceipt is readReceipt for a change that only makes sense once installed.
+func requireReceipt(h home.Home) (receipt, error) {
+	if !Installed(h) {
+		return receipt{}, hint.With(home.ErrNotInstalled, "run `jevctl install --apply`")
+	}
+	return readReceipt(h)
+}
+
+func writeJSON(p *plan.Plan, path string, v any) {
+	data, err := json.MarshalIndent(v, "", "  ")
+	p.Refuse(err)
+	p.Write(path, 0o600, append(data, '\n'))
+}

@@ -1,0 +1,146 @@
+package installer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"jevctl/agent/control"
+	"jevctl/agent/home"
+	"jevctl/installer/plan"
+	"jevctl/installer/plugin"
+	"jevctl/installer/service"
+)
+
+// RollbackOptions are the user's choices for a rollback.
+type RollbackOptions struct {
+	// Now leaves no forwarder for the Codex threads that are open.
+	Now bool
+	// Purge also deletes the settings, records, backups and key.
+	Purge bool
+}
+
+// Rollback plans the undoing of all that was installed. It needs no agent,
+// network or settings, and a step that is refused leaves the others to run. The
+// receipt stays until all have succeeded, so running it again finishes the job.
+func Rollback(ctx context.Context, h home.Home, options RollbackOptions) (*plan.Plan, error) {
+	if err := requireOwnFolder(h); err != nil {
+		return nil, err
+	}
+	p := &plan.Plan{KeepGoing: true}
+	r, err := readReceipt(h)
+	p.Refuse(err)
+
+	connected := r.restoreCodex(p, h)
+	plugin.Remove(p, h)
+	p.Prune(r.NewFolders...)
+	r.revertSource(ctx, p, h)
+	if connected {
+		p.Notef("The agent keeps running, because Codex still points at it and would wait for ever without it.")
+		return p, nil
+	}
+	removeAgent(ctx, p, h, options)
+	if p.Err() == nil && Installed(h) {
+		p.Do(plan.Action{Title: "remove " + receiptPath(h), Run: func(context.Context) error {
+			if p.Err() != nil {
+				return nil
+			}
+			return os.Remove(receiptPath(h))
+		}})
+	}
+	if options.Purge {
+		purge(p, h)
+	}
+	return p, nil
+}
+
+// restoreCodex takes our entries out of Codex's two files. It reports whether a
+// working Codex will still be calling the proxy afterwards.
+func (r receipt) restoreCodex(p *plan.Plan, h home.Home) (connected bool) {
+	hooks := &hooksChange{home: h, earlier: r.Hooks}
+	restoreConfig := inOrder(hooks.carryTrust, r.restoreDefaults, r.pointBack, plugin.Unregister, func(config []byte) ([]byte, error) {
+		if r.NoConfig && len(config) == 0 {
+			return nil, nil
+		}
+		return config, nil
+	})
+
+	// The two changes depend on each other, so each is tried on its own first.
+	var hooksAlone, configAlone plan.Plan
+	if hooksAlone.Edit(CodexHooks(h), 0o600, hooks.edit); hooksAlone.Err() != nil {
+		hooks.moves = nil
+	}
+	configAlone.Edit(CodexConfig(h), 0o600, restoreConfig)
+	switch {
+	case hooksAlone.Err() != nil:
+		p.Refuse(hooksAlone.Err())
+	case configAlone.Err() != nil && hooks.shiftsOthers():
+		p.Refuse(fmt.Errorf("%s: our hooks stay for now, or those after them would lose their trust", CodexHooks(h)))
+	default:
+		p.Edit(CodexHooks(h), 0o600, hooks.edit)
+	}
+	p.Edit(CodexConfig(h), 0o600, restoreConfig)
+
+	config, _ := ReadCodexConfig(h) // Codex does not start with one that cannot be read
+	return configAlone.Err() != nil && isOurs(config[baseURLName])
+}
+
+func removeAgent(ctx context.Context, p *plan.Plan, h home.Home, options RollbackOptions) {
+	m, err := h.ReadManifest()
+	if err != nil {
+		m = home.Manifest{} // the service is then found by what is on disk
+	} else {
+		// Marked first, so that a thread that starts now does not revive the agent.
+		m.Stopped = true
+		writeManifest(p, h, m)
+	}
+	s := service.New(h, m)
+	status, _ := s.Status(ctx) // no answer leaves the role empty
+	remove := removeService(s)
+	active := Installed(h) || status.Role == control.RoleAgent || remove.Detail != "" || p.Len() > 0
+	if active {
+		p.Do(remove)
+	}
+
+	holders := 0
+	if !options.Now && m.Port != 0 && (active || status.Role == control.RoleForwarder) {
+		holders = s.Holders()
+	}
+	switch {
+	case holders > 0 && active:
+		p.Do(plan.Action{Title: "leave a forwarder for open Codex threads", Run: func(ctx context.Context) error {
+			_, err := s.LeaveForwarder(ctx)
+			return err
+		}})
+	case holders == 0 && status.Role == control.RoleForwarder:
+		p.Do(plan.Action{Title: "stop the forwarder", Run: s.StopForwarder})
+	}
+	if holders > 0 {
+		p.Notef("Codex is running, and its open threads keep the proxy's URL. A forwarder (no key, no Jev, no records) serves " +
+			"them, and exits when that Codex does. `jevctl rollback --now` ends it at once.")
+	}
+	// The hooks of open threads go on running this copy.
+	if holders == 0 || options.Purge {
+		p.Remove(h.Binary())
+		p.Prune(filepath.Dir(h.Binary()))
+	}
+	if exists(h.Path("tasks")) || exists(h.Path("cache")) {
+		p.Do(plan.Action{Title: "delete the state of tasks and the caches of checks", Run: func(context.Context) error {
+			return errors.Join(removeAll(h.Path("tasks")), removeAll(h.Path("cache")))
+		}})
+	}
+}
+
+// removeAll also gets into the read-only folders that build caches make.
+func removeAll(path string) error {
+	_ = filepath.WalkDir(path, func(path string, d fs.DirEntry, err error) error {
+		if err == nil && d.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(path)
+}

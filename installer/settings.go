@@ -1,0 +1,136 @@
+package installer
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"jevctl/agent/codex"
+	"jevctl/agent/config"
+	"jevctl/agent/control"
+	"jevctl/agent/hint"
+	"jevctl/agent/home"
+	"jevctl/agent/place"
+	"jevctl/agent/router"
+	"jevctl/installer/plan"
+	"jevctl/installer/tomledit"
+)
+
+//go:embed settings.toml
+var defaultSettings []byte
+
+// Setting is one of jevctl's settings by its dotted name, with a value in TOML.
+type Setting struct{ Key, Value string }
+
+// SetSettings adds a change of settings to p. One that would leave the file
+// invalid is refused, since that would switch jevctl off.
+func SetSettings(p *plan.Plan, h home.Home, settings ...Setting) {
+	p.Edit(h.Config(), 0o600, func(text []byte) (_ []byte, err error) {
+		if len(bytes.TrimSpace(text)) == 0 {
+			text = defaultSettings
+		}
+		for _, s := range settings {
+			key, err := tomledit.ParseKey(s.Key)
+			if err == nil {
+				text, err = tomledit.Set(text, key, s.Value)
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+		_, err = config.Parse(text)
+		return text, err
+	})
+}
+
+// writeDefaultSettings creates the settings, and names the tiers' models in
+// them, so that an upgrade of Codex never changes a tier unasked.
+func writeDefaultSettings(ctx context.Context, p *plan.Plan, h home.Home) {
+	tiers := config.Default().Router.Tiers
+	if settings, err := config.Load(h.Config()); err == nil {
+		tiers = settings.Router.Tiers
+	} else if text, _ := plan.Read(h.Config()); len(bytes.TrimSpace(text)) > 0 {
+		p.Refuse(err)
+		return
+	}
+	var unnamed []string
+	for _, name := range config.TierNames() {
+		if tiers.Named(name).Model == "" {
+			unnamed = append(unnamed, name)
+		}
+	}
+	var settings []Setting
+	if len(unnamed) > 0 {
+		catalogue, _ := Catalogue(ctx, h) // without one, the agent resolves the tiers as it runs
+		tiers = router.ResolveTiers(tiers, catalogue)
+	}
+	for _, name := range unnamed {
+		if model := tiers.Named(name).Model; model != "" {
+			settings = append(settings, Setting{"router.tiers." + name + ".model", tomledit.Quote(model)})
+		}
+	}
+	SetSettings(p, h, settings...)
+}
+
+// Catalogue returns the models that Codex last fetched for this login, or else
+// those built into it. It uses no network.
+func Catalogue(ctx context.Context, h home.Home) (codex.Catalogue, error) {
+	cached, _ := plan.Read(filepath.Join(h.Codex, "models_cache.json")) // only a ChatGPT login has one
+	if catalogue, err := codex.ReadCatalogue(cached); err == nil {
+		return catalogue, nil
+	}
+	// Codex leaves files in its home whenever it runs, which a dry run must not.
+	scratch, err := os.MkdirTemp("", "jevctl")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	program := Codex(h)
+	program.Home = scratch
+	bundled, err := program.BundledCatalogue(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return codex.ReadCatalogue(bundled)
+}
+
+// Switch sets the kill switch, and returns once a running agent has obeyed. It
+// takes no lock and makes no backup, so that nothing can make `off` wait, and it
+// works on a file with other mistakes. Problem is why such a file keeps jevctl off.
+func Switch(ctx context.Context, h home.Home, on bool) (problem, err error) {
+	if !exists(h.Dir) {
+		return nil, hint.With(home.ErrNotInstalled, "run `jevctl install --apply`")
+	}
+	// A missing, empty or unreadable file is off already, and `on` must not invent one.
+	if text, _, err := readTOML(h.Config()); err == nil && len(bytes.TrimSpace(text)) > 0 {
+		edited, err := tomledit.Set(text, tomledit.Key{"enabled"}, fmt.Sprint(on))
+		if target, _ := place.Resolve(h.Config()); err == nil && !bytes.Equal(edited, text) {
+			err = home.WriteFile(target, edited)
+		}
+		if err != nil {
+			return nil, hint.With(fmt.Errorf("%s: %w", h.Config(), err), "`jevctl service stop` also takes jevctl out of Codex's way")
+		}
+	}
+	settings, problem := config.Load(h.Config())
+	if problem == nil && settings.Enabled != on {
+		return nil, hint.With(fmt.Errorf("%s sets enabled twice, in different letter case", h.Config()), "remove one")
+	}
+	return problem, awaitSwitch(ctx, h, settings.Enabled)
+}
+
+func awaitSwitch(ctx context.Context, h home.Home, on bool) error {
+	for deadline := time.Now().Add(5 * time.Second); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		status, err := control.Client{Socket: h.Socket()}.Status(ctx)
+		if errors.Is(err, control.ErrNotRunning) || err == nil && (status.Role != control.RoleAgent || status.Enabled == on) {
+			return nil
+		}
+	}
+	return hint.With(errors.New("the setting is saved, but the agent has not taken it in"), "run `jevctl service restart`")
+}

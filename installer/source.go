@@ -1,0 +1,58 @@
+package installer
+
+import (
+	"context"
+	"fmt"
+
+	"jevctl/agent/config"
+	"jevctl/agent/hint"
+	"jevctl/agent/home"
+	"jevctl/installer/patch"
+	"jevctl/installer/plan"
+	"jevctl/installer/tomledit"
+)
+
+// patchSource adds the native module for the checkout that holds dir, and notes
+// that checkout in r.
+func (r *receipt) patchSource(ctx context.Context, p *plan.Plan, h home.Home, dir string) error {
+	checkout, err := patch.Open(ctx, dir)
+	if err != nil {
+		return err
+	}
+	if r.CodexSource != "" && r.CodexSource != checkout.Root && exists(r.CodexSource) {
+		return hint.With(fmt.Errorf("this install has already patched %s", r.CodexSource), "run `jevctl rollback` first")
+	}
+	r.CodexSource = checkout.Root
+	// The receipt goes first, so that a rollback knows of any file written here.
+	writeJSON(p, receiptPath(h), *r)
+	checkout.Apply(p)
+	setReviewSource(p, h, config.SourceNative)
+	p.Notef("%s", checkout.Launch(h.Socket()))
+	return nil
+}
+
+// revertSource undoes patchSource. A checkout that has moved on is the user's
+// own by now, and no reason to fail a rollback for ever.
+func (r receipt) revertSource(ctx context.Context, p *plan.Plan, h home.Home) {
+	if r.CodexSource == "" {
+		return
+	}
+	if settings, _ := config.Load(h.Config()); settings.Preflight.Source == config.SourceNative {
+		setReviewSource(p, h, config.SourceProxy)
+	}
+	var trial plan.Plan
+	checkout, err := patch.Open(ctx, r.CodexSource)
+	if err == nil {
+		checkout.Revert(&trial)
+		err = trial.Err()
+	}
+	if err != nil {
+		p.Notef("The patch in %s was not reverted: %v. It does nothing without the agent.", r.CodexSource, err)
+		return
+	}
+	checkout.Revert(p)
+}
+
+func setReviewSource(p *plan.Plan, h home.Home, source config.ReviewSource) {
+	SetSettings(p, h, Setting{"preflight.source", tomledit.Quote(string(source))})
+}
