@@ -8,9 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"jevctl/agent"
 	"jevctl/agent/control"
 	"jevctl/agent/hint"
 	"jevctl/agent/home"
+	"jevctl/installer"
 	"jevctl/installer/service"
 )
 
@@ -19,18 +21,52 @@ func init() { register("", newService) }
 func newService(a *app) *cobra.Command {
 	return group("service", "Start, stop and inspect the background agent",
 		&cobra.Command{
+			Use:     "start",
+			Short:   "Start the agent, and point Codex at it",
+			Example: "  jevctl service start",
+			Args:    cobra.NoArgs,
+			RunE:    withManifest(a.startService(service.Service.Start)),
+		},
+		&cobra.Command{
+			Use:   "stop",
+			Short: "Point Codex back upstream, and stop the agent",
+			Long: "Point Codex back upstream, and stop the agent until the next start, across logins too.\n" +
+				"Open Codex threads go on through a forwarder, which exits after them.",
+			Example: "  jevctl service stop",
+			Args:    cobra.NoArgs,
+			RunE:    withManifest(a.stopService),
+		},
+		&cobra.Command{
+			Use:     "restart",
+			Short:   "Replace the agent with a new process",
+			Example: "  jevctl service restart",
+			Args:    cobra.NoArgs,
+			RunE:    withManifest(a.startService(service.Service.Restart)),
+		},
+		&cobra.Command{
 			Use:     "status",
 			Short:   "Ask the agent whether it is running, and fail if it is not",
 			Example: "  jevctl service status",
 			Args:    cobra.NoArgs,
-			RunE:    whenInstalled(a.serviceStatus),
+			RunE:    withManifest(a.serviceStatus),
 		},
 		newServiceLogs(a),
 		newServiceSupervise(),
+		&cobra.Command{
+			Use:    "forward",
+			Short:  "Serve the Codex threads that outlive the agent",
+			Hidden: true,
+			Args:   cobra.NoArgs,
+			RunE: func(cmd *cobra.Command, _ []string) error {
+				return service.RunForwarder(cmd.Context(), a.in, agent.Forward)
+			},
+		},
 	)
 }
 
-func whenInstalled(run func(context.Context, home.Home, home.Manifest) error) func(*cobra.Command, []string) error {
+type serviceAction func(context.Context, home.Home, home.Manifest) error
+
+func withManifest(run serviceAction) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, _ []string) error {
 		h, err := home.Locate()
 		if err != nil {
@@ -42,6 +78,28 @@ func whenInstalled(run func(context.Context, home.Home, home.Manifest) error) fu
 		}
 		return run(cmd.Context(), h, m)
 	}
+}
+
+func (a *app) startService(launch func(service.Service, context.Context) error) serviceAction {
+	return func(ctx context.Context, h home.Home, m home.Manifest) error {
+		if err := installer.StartAgent(ctx, h, m, launch); err != nil {
+			return err
+		}
+		a.printf("The agent is running, and new Codex threads go through it.")
+		return nil
+	}
+}
+
+func (a *app) stopService(ctx context.Context, h home.Home, m home.Manifest) error {
+	holders, err := installer.StopAgent(ctx, h, m)
+	if err != nil {
+		return err
+	}
+	a.printf("The agent is stopped, and new Codex threads go straight upstream until `jevctl service start`.")
+	if holders > 0 {
+		a.printf("A forwarder (no key, no Jev, no records) serves the open ones, and exits when that Codex does.")
+	}
+	return nil
 }
 
 func (a *app) serviceStatus(ctx context.Context, h home.Home, m home.Manifest) error {
@@ -56,6 +114,9 @@ func (a *app) serviceStatus(ctx context.Context, h home.Home, m home.Manifest) e
 		a.printf("A forwarder (process %d) serves the Codex threads that were open, and exits after them.", status.PID)
 	} else if !errors.Is(err, control.ErrNotRunning) {
 		return err
+	}
+	if !installer.Installed(h) {
+		return hint.With(home.ErrNotInstalled, "run `jevctl install --apply`")
 	}
 	err = errors.New("the agent is not running, so Codex cannot reach its model")
 	if m.Stopped {
@@ -77,7 +138,7 @@ func newServiceLogs(a *app) *cobra.Command {
 		Short:   "Print the end of the agent's log",
 		Example: "  jevctl service logs -n 200\n  jevctl service logs --follow",
 		Args:    cobra.NoArgs,
-		RunE: whenInstalled(func(ctx context.Context, h home.Home, m home.Manifest) error {
+		RunE: withManifest(func(ctx context.Context, h home.Home, m home.Manifest) error {
 			if lines < 0 {
 				return usageError{fmt.Errorf("--lines is %d, but cannot be negative", lines)}
 			}

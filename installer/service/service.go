@@ -18,6 +18,8 @@ import (
 	"path/filepath"
 	"runtime"
 
+	"github.com/gofrs/flock"
+
 	"jevctl/agent/control"
 	"jevctl/agent/hint"
 	"jevctl/agent/home"
@@ -146,7 +148,12 @@ func (s Service) Status(ctx context.Context) (control.Status, error) {
 // Start installs or repairs the service, takes over from a forwarder or a
 // foreground agent, and returns once the agent answers. The binary and the
 // manifest must be in the home.
-func (s Service) Start(ctx context.Context) error { return s.launch(ctx, manager.start) }
+func (s Service) Start(ctx context.Context) error {
+	if s.Kind() == None && s.answersAs(ctx, control.RoleAgent) {
+		return nil // the user runs it
+	}
+	return s.launch(ctx, manager.start)
+}
 
 // Restart is Start with a new process, for a new binary or manifest.
 func (s Service) Restart(ctx context.Context) error { return s.launch(ctx, manager.restart) }
@@ -158,6 +165,12 @@ func (s Service) launch(ctx context.Context, whenActive func(manager, context.Co
 	}
 	if _, err := os.Stat(s.home.Binary()); err != nil {
 		return hint.With(fmt.Errorf("the service's program is missing: %w", err), "run `jevctl install --apply`")
+	}
+	// Codex threads that open together all find the agent dead together.
+	turn := flock.New(s.home.Path("service.lock"))
+	defer turn.Close()
+	if _, err := turn.TryLockContext(ctx, pollInterval); err != nil {
+		return hint.With(fmt.Errorf("cannot lock %s: %w", turn.Path(), err), "run `jevctl service start`")
 	}
 	m := s.manager()
 	if !m.reachable(ctx) {
@@ -217,12 +230,12 @@ func (s Service) answersAs(ctx context.Context, role control.Role) bool {
 // login. It leaves a forwarder alone.
 func (s Service) Stop(ctx context.Context) error {
 	// What is on disk decides, since the manifest may be damaged or out of date.
-	if _, m := s.native(); exists(m.files()) {
+	if kind, m := s.native(); exists(m.files()) {
 		if m.reachable(ctx) {
 			if err := m.stop(ctx); err != nil {
 				return err
 			}
-		} else if s.Kind() != Supervisor && s.answersAs(ctx, control.RoleAgent) {
+		} else if s.Kind() == kind && s.answersAs(ctx, control.RoleAgent) {
 			return s.unreachable() // the manager would only start another
 		}
 	}

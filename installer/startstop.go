@@ -1,0 +1,45 @@
+package installer
+
+import (
+	"context"
+	"errors"
+
+	"jevctl/agent/home"
+	"jevctl/installer/service"
+)
+
+// StopAgent points Codex back upstream and only then stops the agent. It returns
+// the number of Codex processes for which it left a forwarder.
+func StopAgent(ctx context.Context, h home.Home, m home.Manifest) (holders int, err error) {
+	if err := Disconnect(ctx, h); err != nil {
+		return 0, err
+	}
+	return stepAside(ctx, service.New(h, m))
+}
+
+// stepAside cannot be interrupted, which would leave open threads with a dead port.
+func stepAside(ctx context.Context, s service.Service) (holders int, err error) {
+	ctx = context.WithoutCancel(ctx)
+	if err := s.Stop(ctx); err != nil {
+		return 0, err
+	}
+	return s.LeaveForwarder(ctx)
+}
+
+// StartAgent undoes StopAgent with launch, which is the service's Start or
+// Restart. If that fails, a service that was stopped is stopped again.
+func StartAgent(ctx context.Context, h home.Home, m home.Manifest, launch func(service.Service, context.Context) error) error {
+	if _, err := requireReceipt(h); err != nil {
+		return err
+	}
+	s := service.New(h, m)
+	err := launch(s, ctx)
+	if err == nil {
+		err = Connect(ctx, h)
+	}
+	if err != nil && m.Stopped && s.Kind() != service.None {
+		_, undo := stepAside(ctx, s)
+		return errors.Join(err, undo)
+	}
+	return err
+}
