@@ -71,6 +71,10 @@ func Explain(reason record.Unverified) string {
 		return "not in a git repository"
 	case record.UnverifiedNoSnapshot:
 		return "the work tree could not be noted"
+	case record.UnverifiedUnknownRights:
+		return "the thread's permissions are not on record"
+	case record.UnverifiedHiddenFiles:
+		return "the thread may not read some of the project"
 	case record.UnverifiedTooLarge:
 		return "the request or the uncommitted work is too large"
 	case record.UnverifiedDiffCut:

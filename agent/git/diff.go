@@ -55,7 +55,7 @@ func (s Store) Diff(ctx context.Context, before, after Snapshot, limit int) (Dif
 		diff.Changes = append(diff.Changes, change)
 	}
 	patch := &capped{room: limit}
-	err = w.run(ctx, call{env: env, stdout: patch}, "diff-tree", compare("--patch", "--find-renames")...)
+	err = w.run(ctx, call{env: env, stdout: patch}, "diff-tree", compare("--patch", "--unified=8", "--find-renames")...)
 	if err != nil && !patch.full {
 		return Diff{}, err
 	}

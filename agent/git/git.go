@@ -19,6 +19,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"jevctl/agent/place"
 )
 
 // ErrNotRepository means that the folder is not inside a git work tree.
@@ -35,6 +37,7 @@ type Repo struct {
 	// Root is the top folder of the work tree, with links resolved.
 	Root string
 
+	program string
 	gitDir  string
 	index   string
 	objects string
@@ -44,7 +47,24 @@ type Repo struct {
 // Open finds the work tree that holds dir. The error wraps ErrNotRepository if
 // there is none, and exec.ErrNotFound if git is not installed.
 func Open(ctx context.Context, dir string) (*Repo, error) {
-	out, err := (&Repo{Root: dir}).Output(ctx, "rev-parse", "--show-toplevel", "--git-dir", "--git-path", "index", "--git-path", "objects")
+	program, err := findGit(dir)
+	if err != nil {
+		return nil, err
+	}
+	return open(ctx, program, dir)
+}
+
+func findGit(dir string) (string, error) {
+	for _, folder := range place.SearchOutside(os.Getenv("PATH"), dir) {
+		if program, err := exec.LookPath(filepath.Join(folder, "git")); err == nil {
+			return program, nil
+		}
+	}
+	return "", &exec.Error{Name: "git", Err: exec.ErrNotFound}
+}
+
+func open(ctx context.Context, program, dir string) (*Repo, error) {
+	out, err := (&Repo{Root: dir, program: program}).Output(ctx, "rev-parse", "--show-toplevel", "--git-dir", "--git-path", "index", "--git-path", "objects")
 	if failure, ok := errors.AsType[*Error](err); ok && outsideWorkTree(failure.Message) {
 		return nil, fmt.Errorf("%s: %w", dir, ErrNotRepository)
 	}
@@ -68,10 +88,10 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 		}
 	}
 	// core.worktree can name any folder, which would turn our reads on it.
-	if !within(paths[0], dir) {
+	if !place.WithinFold(dir, paths[0]) {
 		return nil, fmt.Errorf("%s: %w", dir, ErrNotRepository)
 	}
-	repo := &Repo{Root: paths[0], gitDir: paths[1], index: paths[2], objects: paths[3]}
+	repo := &Repo{Root: paths[0], program: program, gitDir: paths[1], index: paths[2], objects: paths[3]}
 	if repo.muzzles, err = repo.findMuzzles(ctx); err != nil {
 		return nil, err
 	}
@@ -80,20 +100,6 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 
 func outsideWorkTree(message string) bool {
 	return strings.Contains(message, "not a git repository") || strings.Contains(message, "must be run in a work tree")
-}
-
-func within(root, dir string) bool {
-	top, err := os.Stat(root)
-	for err == nil {
-		if info, err := os.Stat(dir); err == nil && os.SameFile(top, info) {
-			return true
-		}
-		if filepath.Dir(dir) == dir {
-			break
-		}
-		dir = filepath.Dir(dir)
-	}
-	return false
 }
 
 // findMuzzles disarms filters and configured hooks one by one, since git has no
@@ -181,7 +187,7 @@ func (r *Repo) run(ctx context.Context, c call, command string, args ...string) 
 	}, r.muzzles) {
 		argv = append(argv, "-c", setting)
 	}
-	cmd := exec.CommandContext(ctx, "git", slices.Concat(argv, []string{command}, args)...)
+	cmd := exec.CommandContext(ctx, r.program, slices.Concat(argv, []string{command}, args)...)
 	cmd.Dir = r.Root
 	cmd.Env = append(environment(), c.env...)
 	stderr := &capped{room: 4 << 10, lenient: true}

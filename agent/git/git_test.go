@@ -230,3 +230,26 @@ func TestOpenOutsideAWorkTree(t *testing.T) {
 		}
 	}
 }
+
+func TestAGitInsideTheProjectIsNotRun(t *testing.T) {
+	dir := gittest.New(t, files{"bin/git": "#!/bin/sh\nexit 1\n", "sub/a": ""})
+	check(t, os.Chmod(filepath.Join(dir, "bin/git"), 0o700))
+	t.Setenv("PATH", filepath.Join(dir, "bin")+":"+os.Getenv("PATH"))
+	_, err := git.Open(t.Context(), filepath.Join(dir, "sub"))
+	check(t, err)
+}
+
+func TestCommittedEqualsACleanWorkTree(t *testing.T) {
+	nested := gittest.New(t, files{"a": "1\n"})
+	gittest.Git(t, nested, "submodule", "add", gittest.New(t, files{"b": "1\n"}), "module")
+	gittest.Git(t, nested, "commit", "-m", "Add a module")
+	for _, dir := range []string{nested, gittest.New(t, nil)} {
+		store := git.Store{Repo: must(git.Open(t.Context(), dir)), Dir: t.TempDir()}
+		if got, want := must(store.Committed(t.Context(), "HEAD")), must(store.Snapshot(t.Context())); got.Tree != want.Tree {
+			t.Errorf("got %s, want %s", got.Tree, want.Tree)
+		}
+		if _, err := store.Committed(t.Context(), "--nothing"); err == nil {
+			t.Error("an unknown revision was accepted")
+		}
+	}
+}

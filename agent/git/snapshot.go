@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
@@ -19,6 +18,8 @@ const (
 	maxDirtyBytes = 256 << 20
 	maxNesting    = 8
 )
+
+const submoduleMode = "160000"
 
 // A Snapshot is the content of a work tree at one moment: tracked and untracked
 // files, those of nested repositories too, but no ignored file.
@@ -78,33 +79,52 @@ func (s Store) snapshot(ctx context.Context, depth int) (Snapshot, error) {
 		}
 	}
 	for _, path := range found.nested {
-		if err := s.graft(ctx, w, path, depth); err != nil {
+		if err := w.graft(ctx, path, func(inner Store) (Snapshot, error) { return inner.snapshot(ctx, depth+1) }); err != nil {
 			return Snapshot{}, err
 		}
 	}
-	// A partial clone lacks the files outside its sparse checkout.
-	tree, err := w.output(ctx, nil, "write-tree", "--missing-ok")
-	return Snapshot{Tree: string(bytes.TrimSpace(tree)), Borrowed: w.borrowed}, err
+	return w.finish(ctx)
 }
 
-// graft puts a nested repository's files where git would keep only its commit
-// id, which says nothing of uncommitted work.
-func (s Store) graft(ctx context.Context, w *workbench, path string, depth int) error {
-	dir := filepath.Join(s.Repo.Root, path)
-	inner, err := Open(ctx, dir)
-	if errors.Is(err, ErrNotRepository) || err == nil && inner.Root != dir {
-		return nil // its .git is no repository
+// Committed is the snapshot of a clean checkout of a revision. The HEAD of a
+// repository with no commit is empty.
+func (s Store) Committed(ctx context.Context, revision string) (Snapshot, error) {
+	w, err := s.open(Snapshot{Borrowed: []string{s.Repo.objects}})
+	if err != nil {
+		return Snapshot{}, err
+	}
+	defer w.close()
+	tree, err := s.Repo.Output(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", revision+"^{tree}")
+	if _, refused := errors.AsType[*Error](err); refused {
+		if revision == "HEAD" {
+			return w.finish(ctx)
+		}
+		err = fmt.Errorf("%s has no revision %q", s.Repo.Root, revision)
 	}
 	if err != nil {
-		return err
+		return Snapshot{}, err
 	}
-	snapshot, err := Store{Repo: inner, Dir: s.Dir}.snapshot(ctx, depth+1)
+	if _, err := w.output(ctx, nil, "read-tree", string(bytes.TrimSpace(tree))); err != nil {
+		return Snapshot{}, err
+	}
+	out, err := w.output(ctx, nil, "ls-files", "-z", "--stage")
 	if err != nil {
-		return err
+		return Snapshot{}, err
 	}
-	w.borrowed = append(w.borrowed, snapshot.Borrowed...)
-	_, err = w.output(ctx, nil, "read-tree", "--prefix="+path+"/", snapshot.Tree)
-	return err
+	for _, entry := range Fields(out) {
+		entry, nested := strings.CutPrefix(entry, submoduleMode+" ")
+		if !nested {
+			continue
+		}
+		commit, path, _ := strings.Cut(entry, " 0\t")
+		if _, err := w.output(ctx, nil, "update-index", "--force-remove", "--", path); err != nil {
+			return Snapshot{}, err
+		}
+		if err := w.graft(ctx, path, func(inner Store) (Snapshot, error) { return inner.Committed(ctx, commit) }); err != nil {
+			return Snapshot{}, err
+		}
+	}
+	return w.finish(ctx)
 }
 
 // survey sorts the paths for which the index does not describe the work tree.
@@ -127,7 +147,7 @@ func (r *Repo) survey(listing []byte) (survey, error) {
 		if tag != '?' {
 			var stage []byte
 			stage, name, _ = bytes.Cut(name, []byte{'\t'})
-			if tag == 'H' && !bytes.HasPrefix(stage, []byte("160000")) {
+			if tag == 'H' && !bytes.HasPrefix(stage, []byte(submoduleMode)) {
 				continue
 			}
 		}
@@ -194,46 +214,4 @@ func copyIndex(from, to string) error {
 	}
 	_, err = io.Copy(target, source)
 	return errors.Join(err, target.Close(), os.Chtimes(to, info.ModTime(), info.ModTime()))
-}
-
-// A workbench runs git with an index and an object folder of our own.
-type workbench struct {
-	store    Store
-	index    string
-	borrowed []string
-}
-
-func (s Store) open(snapshots ...Snapshot) (*workbench, error) {
-	if err := os.MkdirAll(filepath.Join(s.Dir, "objects"), 0o700); err != nil {
-		return nil, err
-	}
-	dir, err := os.MkdirTemp(s.Dir, "index")
-	if err != nil {
-		return nil, err
-	}
-	w := &workbench{store: s, index: filepath.Join(dir, "index")}
-	for _, snapshot := range snapshots {
-		w.borrowed = append(w.borrowed, snapshot.Borrowed...)
-	}
-	return w, nil
-}
-
-func (w *workbench) close() { _ = os.RemoveAll(filepath.Dir(w.index)) }
-
-func (w *workbench) run(ctx context.Context, c call, command string, args ...string) error {
-	quoted := slices.Clone(w.borrowed)
-	for i, dir := range quoted {
-		quoted[i] = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(dir) + `"`
-	}
-	c.env = append(c.env,
-		"GIT_INDEX_FILE="+w.index,
-		"GIT_OBJECT_DIRECTORY="+filepath.Join(w.store.Dir, "objects"),
-		"GIT_ALTERNATE_OBJECT_DIRECTORIES="+strings.Join(quoted, string(os.PathListSeparator)))
-	return w.store.Repo.run(ctx, c, command, args...)
-}
-
-func (w *workbench) output(ctx context.Context, stdin io.Reader, command string, args ...string) ([]byte, error) {
-	out := &capped{room: maxOutput}
-	err := w.run(ctx, call{stdin: stdin, stdout: out}, command, args...)
-	return out.data, err
 }

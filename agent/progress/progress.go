@@ -14,6 +14,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -34,13 +35,13 @@ const (
 // State is what one hook event leaves for the next.
 type State struct {
 	SchemaVersion int `json:"schema_version"`
-	// Record is the task's record so far.
+	// Record is the task's record so far. Once it has a reason to be unverified, it stays so.
 	Record record.Task `json:"record"`
-	// Noted means that the task is to be verified, and its work folder has what that needs.
-	Noted bool `json:"noted,omitzero"`
 	// FailedTree and Defect identify the work tree and the failure that were last sent back.
 	FailedTree string `json:"failed_tree,omitzero"`
 	Defect     string `json:"defect,omitzero"`
+	// SolCalls is how many calls the sol tier had made by then.
+	SolCalls int `json:"sol_calls,omitzero"`
 }
 
 // SentBack reports whether a failed verification has blocked this task's Stop.
@@ -117,6 +118,20 @@ func (t Task) End() (bool, error) {
 func (t Task) Ended() bool {
 	_, err := os.Lstat(t.path(endedFile))
 	return err == nil
+}
+
+// Stale reports whether no hook has touched the task for two days, which is
+// taken to mean that its Codex is gone.
+func (t Task) Stale() bool {
+	info, err := os.Stat(t.dir)
+	return err == nil && time.Since(info.ModTime()) > 48*time.Hour
+}
+
+// Running reports whether the hooks have begun a task and not yet ended it.
+func Running(h home.Home, taskID string) bool {
+	task := Of(h, taskID)
+	_, err := task.Load()
+	return err == nil && !task.Ended() && !task.Stale()
 }
 
 // Forget deletes the task's folder.

@@ -69,6 +69,8 @@ const (
 	UnverifiedNoChange       Unverified = "no_change"
 	UnverifiedNoRepository   Unverified = "no_repository"
 	UnverifiedNoSnapshot     Unverified = "no_snapshot"
+	UnverifiedUnknownRights  Unverified = "unknown_rights"
+	UnverifiedHiddenFiles    Unverified = "hidden_files"
 	UnverifiedTooLarge       Unverified = "too_large"
 	UnverifiedDiffCut        Unverified = "diff_cut"
 	UnverifiedMissingTool    Unverified = "missing_tool"

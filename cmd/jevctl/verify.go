@@ -1,0 +1,119 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"jevctl/agent/control"
+	"jevctl/agent/hint"
+	"jevctl/agent/home"
+	"jevctl/agent/record"
+	"jevctl/hook/verify"
+)
+
+func init() { register("", newVerify) }
+
+func newVerify(a *app) *cobra.Command {
+	var base string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "verify [REQUEST]",
+		Short: "Check that the uncommitted changes do what a request asks",
+		Long: `Verify the work tree's changes as jevctl does at the end of a routed task: run the
+project's checks in Codex's sandbox, then have the judge compare the diff with the request.
+This costs one model call on verify.tier, or two for a sensitive change.
+
+The request is read from stdin if it is not given. The exit code is 0 only for PASS.`,
+		Example: `  jevctl verify "make Parse accept a trailing comma"
+  jevctl verify --base main --json < issue.txt`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request, err := a.readRequest(args)
+			if err != nil {
+				return err
+			}
+			h, err := home.Locate()
+			if err != nil {
+				return err
+			}
+			dir, err := os.Getwd()
+			if err != nil {
+				return err
+			}
+			result, err := verify.ByHand(cmd.Context(), h, dir, base, request)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				err = a.printJSON(result)
+			} else {
+				a.printVerification(result)
+			}
+			if err == nil && result.Verdict != record.VerdictPass {
+				return errReported
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&base, "base", "HEAD", "the `revision` that the changes start from")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
+	return cmd
+}
+
+func (a *app) readRequest(args []string) (string, error) {
+	request := strings.Join(args, " ")
+	if len(args) == 0 && !isTerminal(a.in) {
+		text, err := io.ReadAll(io.LimitReader(a.in, verify.MaxRequest+1))
+		if err != nil {
+			return "", err
+		}
+		request = string(text)
+	}
+	if strings.ContainsRune(request, 0) {
+		return "", hint.With(errors.New("the request is not UTF-8 text"), "save it as UTF-8")
+	}
+	if strings.Trim(request, "\ufeff \t\r\n") == "" {
+		return "", hint.With(usageError{errors.New("there is no request to verify against")}, `say what the change must do: jevctl verify "add a --json flag"`)
+	}
+	return request, nil
+}
+
+func (a *app) printVerification(r verify.Result) {
+	// A check's output and the judge's words must not drive the terminal.
+	row := func(label, text string) {
+		text = strings.Map(func(r rune) rune {
+			if unicode.IsControl(r) && r != '\n' && r != '\t' {
+				return -1
+			}
+			return r
+		}, text)
+		a.printf("%-16s%s", strings.ReplaceAll(label, "_", " "), strings.ReplaceAll(text, "\n", "\n"+strings.Repeat(" ", 16)))
+	}
+	for _, check := range r.Checks {
+		row(string(check.Status), check.String())
+		if check.Status != verify.Passed && check.Output != "" {
+			row("", check.Output)
+		}
+	}
+	for _, condition := range r.Conditions {
+		row(string(condition.Status), condition.Text)
+		for _, citation := range condition.Evidence {
+			row("", "  "+citation.String())
+		}
+	}
+	for _, path := range r.OutOfScope {
+		row("out of scope", path)
+	}
+	if r.Problem != "" {
+		row("problem", r.Problem)
+	}
+	if r.Verdict == record.VerdictUnverified {
+		a.printf("%s: %s", r.Verdict, control.Explain(r.Unverified))
+	} else {
+		a.printf("%s", r.Verdict)
+	}
+}

@@ -1,0 +1,142 @@
+package hook
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"jevctl/agent/codex/cli"
+	"jevctl/agent/codex/rollout"
+	"jevctl/agent/config"
+	"jevctl/agent/git"
+	"jevctl/agent/home"
+	"jevctl/agent/privacy"
+	"jevctl/agent/progress"
+	"jevctl/agent/record"
+	"jevctl/hook/verify"
+)
+
+// begin opens a task, or adds a steering message to the one that is running.
+func (h Handler) begin(ctx context.Context, e event) error {
+	settings := h.settings()
+	if !settings.Enabled {
+		return nil
+	}
+	task := progress.Of(h.Home, e.TurnID)
+	state, err := task.Load()
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		state = newState(e)
+		state.Record.Unverified, err = h.takeNote(ctx, e, settings, task)
+		return errors.Join(err, task.Save(state), h.sweep(ctx, e))
+	case err != nil || task.Ended() || state.Record.Unverified != "":
+		return err
+	}
+
+	n, err := loadNote(task)
+	if err == nil {
+		n.Requests = append(n.Requests, e.Prompt)
+		err = n.save(task)
+	}
+	if err != nil {
+		// Judged without this message, the task might be failed for obeying it.
+		state.Record.Unverified = verify.SnapshotProblem(err)
+		return errors.Join(err, task.Save(state))
+	}
+	return nil
+}
+
+func newState(e event) progress.State {
+	return progress.State{Record: record.Task{TaskID: e.TurnID, SessionID: e.SessionID}}
+}
+
+// takeNote keeps what a verification will need, or returns why there will be
+// none. It touches the repository only for a task that may be verified.
+func (h Handler) takeNote(ctx context.Context, e event, settings config.Settings, task progress.Task) (record.Unverified, error) {
+	onlyRouted, router := settings.Verify.Mode == config.ModeRouted, settings.Router
+	switch {
+	case settings.Verify.Mode == config.ModeOff:
+		return record.UnverifiedOff, nil
+	case onlyRouted && (router.Mode != config.ModeActive || router.Send == config.SendNothing || privacy.Excluded(settings.Privacy.Exclude, e.Dir)):
+		return record.UnverifiedNotRouted, nil
+	}
+	status, up := h.status(ctx)
+	if !up {
+		return record.UnverifiedAgentDown, nil
+	}
+	// Until its first call, an agent may not know which model the baseline is.
+	if baseline := status.ModelOf(settings, config.Terra); onlyRouted && baseline != "" && e.Model != baseline {
+		return record.UnverifiedNotRouted, nil
+	}
+	turn, rights, err := readTurn(e)
+	if err != nil {
+		return record.UnverifiedUnknownRights, err
+	}
+	if onlyRouted && turn.Effort != "" && turn.Effort != router.Tiers.Terra.Efforts[0] {
+		return record.UnverifiedNotRouted, nil
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, noteDeadline)
+	defer cancel()
+	repo, err := git.Open(ctx, e.Dir)
+	if err != nil {
+		return verify.SnapshotProblem(err), err
+	}
+	// The sandbox can read our home, so a copy there would give those files away.
+	if rights.Hides(repo.Root) {
+		return record.UnverifiedHiddenFiles, nil
+	}
+	n := note{Root: repo.Root, Requests: []string{e.Prompt}}
+	if n.Before, err = (git.Store{Repo: repo, Dir: task.Work()}).Snapshot(ctx); err == nil {
+		err = n.save(task)
+	}
+	if err != nil {
+		return verify.SnapshotProblem(err), err
+	}
+	return "", nil
+}
+
+// readTurn takes the thread's rights from its rollout, which, unlike anything
+// that reaches the agent, a sandboxed command cannot write.
+func readTurn(e event) (rollout.Turn, cli.Rights, error) {
+	turn, err := rollout.File{Path: e.Transcript}.Turn(e.TurnID)
+	if err != nil {
+		return turn, cli.Rights{}, err
+	}
+	rights, err := cli.ThreadRights(turn.Permissions, e.Dir, !turn.NetworkFiltered)
+	return turn, rights, err
+}
+
+// A note is the task as it was given. It goes with the work folder when the task ends.
+type note struct {
+	Requests []string     `json:"requests"`
+	Root     string       `json:"root"`
+	Before   git.Snapshot `json:"before"`
+}
+
+func notePath(task progress.Task) string { return filepath.Join(task.Work(), "note.json") }
+
+func (n note) save(task progress.Task) error {
+	if len(strings.Join(n.Requests, "")) > verify.MaxRequest {
+		return git.ErrTooLarge
+	}
+	data, err := json.Marshal(n, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return err
+	}
+	return home.WriteFile(notePath(task), data)
+}
+
+func loadNote(task progress.Task) (n note, err error) {
+	data, err := os.ReadFile(notePath(task))
+	if err == nil {
+		err = json.Unmarshal(data, &n)
+	}
+	return n, err
+}

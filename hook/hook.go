@@ -1,0 +1,127 @@
+// Package hook answers Codex's hook events: it marks where tasks begin and end,
+// has them verified, and tells the user the result.
+//
+// No failure here reaches Codex as a refusal. The hook never answers an
+// approval, and the only thing it blocks is a Stop, a bounded number of times.
+package hook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"jevctl/agent/config"
+	"jevctl/agent/control"
+	"jevctl/agent/hint"
+	"jevctl/agent/home"
+	"jevctl/agent/record"
+	"jevctl/hook/verify"
+)
+
+// The hook's own deadlines. A healthy agent answers within a millisecond.
+const (
+	inputDeadline  = 4 * time.Second
+	agentDeadline  = 2 * time.Second
+	reviveDeadline = 5 * time.Second
+	noteDeadline   = 20 * time.Second
+)
+
+// Handler answers hook events for one home.
+type Handler struct {
+	Home home.Home
+	// Revive starts the agent if it should be running, or returns an error that names the repair.
+	Revive func(context.Context, home.Home) error
+	// Verify runs one verification.
+	Verify func(context.Context, verify.Job) verify.Result
+}
+
+// Handle reads one event and writes the reply, if there is anything to say. An
+// error is only for diagnosis: whatever was written is still a valid reply.
+func (h Handler) Handle(ctx context.Context, in io.Reader, out io.Writer) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
+	e, err := readEvent(ctx, in)
+	if err != nil {
+		return err
+	}
+	answer, err := h.answer(ctx, e)
+	return errors.Join(err, answer.write(out))
+}
+
+func (h Handler) answer(ctx context.Context, e event) (reply, error) {
+	switch {
+	case e.Name == eventPermissionRequest:
+		return reply{}, h.recordApproval(e)
+	case e.AgentID != "":
+		// A sub-agent's work is part of the task that started it.
+	case e.Name == eventSessionStart:
+		return h.startSession(ctx)
+	case e.Name == eventSessionEnd:
+		return reply{}, h.sweep(ctx, e)
+	case e.TurnID == "":
+	case e.Name == eventUserPromptSubmit:
+		return reply{}, h.begin(ctx, e)
+	case e.Name == eventStop:
+		return h.stop(ctx, e)
+	case e.Name == eventInterrupt:
+		return reply{}, h.interrupt(ctx, e)
+	}
+	return reply{}, nil
+}
+
+// startSession runs whatever the settings say, because a dead port hangs Codex.
+func (h Handler) startSession(ctx context.Context) (reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, reviveDeadline)
+	defer cancel()
+	var answer reply
+	if err := h.Revive(ctx, h.Home); err != nil {
+		answer.Message = "jevctl: " + err.Error()
+		if next := hint.Next(err); next != "" {
+			answer.Message += "; " + next
+		}
+	}
+	verify.PruneCaches(h.Home)
+	return answer, nil
+}
+
+func (h Handler) recordApproval(e event) error {
+	if !h.settings().Enabled {
+		return nil
+	}
+	r := &record.Hook{SessionID: e.SessionID, Event: e.Name, ToolName: e.ToolName, PermissionMode: e.PermissionMode}
+	if e.AgentID == "" {
+		r.TaskID = e.TurnID
+	}
+	return h.append(r)
+}
+
+// settings are switched off when the file is unusable; `jevctl status` says why.
+func (h Handler) settings() config.Settings {
+	settings, _ := config.Load(h.Home.Config())
+	return settings
+}
+
+func (h Handler) append(r record.Record) error {
+	log := record.NewLog(h.Home.Records())
+	log.Append(r)
+	return log.Flush()
+}
+
+// status reports false unless the full agent is up and switched on.
+func (h Handler) status(ctx context.Context) (control.Status, bool) {
+	ctx, cancel := context.WithTimeout(ctx, agentDeadline)
+	defer cancel()
+	status, err := control.Client{Socket: h.Home.Socket()}.Status(ctx)
+	return status, err == nil && status.Role == control.RoleAgent && status.Enabled
+}
+
+func (h Handler) summary(ctx context.Context, taskID string) (control.TaskSummary, error) {
+	ctx, cancel := context.WithTimeout(ctx, agentDeadline)
+	defer cancel()
+	return control.Client{Socket: h.Home.Socket()}.Task(ctx, taskID)
+}

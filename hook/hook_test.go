@@ -1,0 +1,215 @@
+package hook
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"jevctl/agent/control"
+	"jevctl/agent/hint"
+	"jevctl/agent/home"
+	"jevctl/agent/progress"
+	"jevctl/agent/record"
+	"jevctl/hook/verify"
+)
+
+func TestAPassingTaskLeavesOneRecordAndNoneOfTheUsersWords(t *testing.T) {
+	w := newWorld(t)
+	w.fire(eventUserPromptSubmit)
+	w.event.Prompt = "a secret afterthought"
+	w.fire(eventUserPromptSubmit)
+	w.event.AgentID, w.event.Prompt = "sub-agent", "not the user's"
+	w.fire(eventUserPromptSubmit)
+	w.event.AgentID = ""
+	w.change(func(s *control.TaskSummary) { s.Reviews, s.ReviewsSkipped, s.UnmetMandate = 2, 1, "frontier" })
+
+	want := reply{Message: "jevctl: luna:high ×1 · 0 switches · 1 of 2 reviews skipped · could not use frontier as you asked · verification PASS"}
+	if got := w.fire(eventStop); got != want {
+		t.Errorf("got %+v", got)
+	}
+	if job := w.jobs[0]; !slices.Equal(job.Requests, []string{"the secret request", "a secret afterthought"}) || job.JudgeModel != "sol-model" {
+		t.Errorf("job %+v", job)
+	}
+	// Another hook may keep the turn going.
+	for _, name := range []string{eventUserPromptSubmit, eventStop, eventInterrupt} {
+		w.fire(name)
+	}
+	w.check(filepath.WalkDir(w.handler.Home.Dir, func(path string, _ fs.DirEntry, err error) error {
+		if text, _ := os.ReadFile(path); bytes.Contains(text, []byte("secret")) || bytes.Contains(text, []byte(w.event.Dir)) {
+			t.Errorf("%s holds %s", path, text)
+		}
+		return err
+	}))
+	w.event.TurnID = ""
+	w.fire(eventSessionEnd)
+	if r := w.theRecord(); !r.FirstPass || !r.Routed || r.Ending != record.EndingStop || len(w.jobs) != 1 {
+		t.Errorf("record %+v after %d verifications", r, len(w.jobs))
+	}
+	if left := progress.All(w.handler.Home); len(left) > 0 {
+		t.Errorf("left behind: %v", left)
+	}
+}
+
+func TestTasksThatAreNotVerifiedAreNotNoted(t *testing.T) {
+	unrouted := func(prepare func(*world)) func(*world) {
+		return func(w *world) {
+			w.change(func(s *control.TaskSummary) { s.Routed = false })
+			prepare(w)
+		}
+	}
+	for name, c := range map[string]struct {
+		prepare func(*world)
+		want    record.Unverified
+	}{
+		"shadow":       {unrouted(func(w *world) { w.configure("[router]\nsend = 'facts'") }), record.UnverifiedNotRouted},
+		"no consent":   {unrouted(func(w *world) { w.configure("[router]\nmode = 'active'") }), record.UnverifiedNotRouted},
+		"other model":  {unrouted(func(w *world) { w.event.Model = "sol-model" }), record.UnverifiedNotRouted},
+		"other effort": {unrouted(func(w *world) { w.setTurn("high", workspace) }), record.UnverifiedNotRouted},
+		"routed later": {func(w *world) { w.event.Model = "sol-model" }, record.UnverifiedNoSnapshot},
+		"verify off":   {func(w *world) { w.configure(routedSettings + "[verify]\nmode = 'off'") }, record.UnverifiedOff},
+		"agent down":   {func(w *world) { w.check(w.stopAgent()) }, record.UnverifiedAgentDown},
+		"ephemeral":    {func(w *world) { w.event.Transcript = "" }, record.UnverifiedUnknownRights},
+		"no git":       {func(w *world) { w.check(os.RemoveAll(filepath.Join(w.event.Dir, ".git"))) }, record.UnverifiedNoRepository},
+		"hidden files": {func(w *world) {
+			w.setTurn("medium", strings.Replace(workspace, "[]", `[{"path":{"pattern":"**/*.env"},"access":"deny"}]`, 1))
+		}, record.UnverifiedHiddenFiles},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t)
+			c.prepare(w)
+			w.fire(eventUserPromptSubmit)
+			if _, err := os.Stat(progress.Of(w.handler.Home, "turn").Work()); err == nil {
+				t.Error("the work tree was noted")
+			}
+			answer := w.fire(eventStop)
+			if r := w.theRecord(); r.Verification != record.VerdictUnverified || r.Unverified != c.want || len(w.jobs) > 0 {
+				t.Errorf("record %+v after %d verifications", r, len(w.jobs))
+			}
+			if answer.Decision != "" || !strings.Contains(answer.Message, control.Explain(c.want)) {
+				t.Errorf("reply %+v", answer)
+			}
+		})
+	}
+}
+
+func TestATaskIsNotJudgedOnPartOfItsRequest(t *testing.T) {
+	w := newWorld(t)
+	w.fire(eventUserPromptSubmit)
+	w.event.Prompt = strings.Repeat("x", verify.MaxRequest)
+	w.fire(eventUserPromptSubmit)
+	w.fire(eventStop)
+	if r := w.theRecord(); r.Unverified != record.UnverifiedTooLarge {
+		t.Errorf("record %+v", r)
+	}
+}
+
+func TestATaskWithNoStopStillEndsInOneRecord(t *testing.T) {
+	for name, c := range map[string]struct {
+		end  func(*world)
+		want record.Ending
+	}{
+		"interrupt":   {func(w *world) { w.fire(eventInterrupt) }, record.EndingInterrupted},
+		"next turn":   {func(w *world) { w.event.TurnID = "next"; w.fire(eventUserPromptSubmit) }, record.EndingAbandoned},
+		"session end": {func(w *world) { w.event.TurnID = ""; w.fire(eventSessionEnd) }, record.EndingAbandoned},
+		"crash": {func(w *world) {
+			w.event.SessionID, w.event.TurnID = "another", ""
+			if w.fire(eventSessionEnd); !progress.Running(w.handler.Home, "turn") {
+				w.t.Error("another session's task was ended")
+			}
+			folder := filepath.Dir(progress.Of(w.handler.Home, "turn").Work())
+			w.check(os.Chtimes(folder, time.Time{}, time.Now().Add(-49*time.Hour)))
+			w.fire(eventSessionEnd)
+		}, record.EndingAbandoned},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t)
+			w.fire(eventUserPromptSubmit)
+			c.end(w)
+			if r := w.theRecord(); r.TaskID != "turn" || r.Ending != c.want || r.Verification != record.VerdictUnverified || !r.Routed {
+				t.Errorf("record %+v", r)
+			}
+		})
+	}
+}
+
+func TestAVerificationStopsWhenNobodyWaitsForIt(t *testing.T) {
+	for want, act := range map[record.Unverified]func(*world){
+		record.UnverifiedInterrupted: func(w *world) { w.fire(eventInterrupt) },
+		record.UnverifiedOff:         func(w *world) { w.configure("enabled = false") },
+	} {
+		w := newWorld(t)
+		w.handler.Verify = func(ctx context.Context, _ verify.Job) verify.Result {
+			act(w)
+			<-ctx.Done()
+			return failure("late", verify.NoBlocker)
+		}
+		w.fire(eventUserPromptSubmit)
+		if w.blocks() || w.theRecord().Unverified != want {
+			t.Errorf("want %s, got %+v", want, w.theRecord())
+		}
+	}
+}
+
+func TestAnApprovalIsNeverAnsweredAndOnlyItsMetadataIsKept(t *testing.T) {
+	w := newWorld(t)
+	var out bytes.Buffer
+	w.check(w.handler.Handle(t.Context(), strings.NewReader(`{"hook_event_name":"PermissionRequest","turn_id":"turn","cwd":"/secret",
+		"tool_name":"Bash","tool_input":{"command":"secret","description":"secret"}}`), &out))
+	text, err := os.ReadFile(filepath.Join(w.handler.Home.Records(), record.FileName(w.records()[0].(*record.Hook).Time)))
+	if out.Len() > 0 || err != nil || bytes.Contains(text, []byte("secret")) || !bytes.Contains(text, []byte(`"tool_name":"Bash"`)) {
+		t.Errorf("replied %q and recorded %s (%v)", out.String(), text, err)
+	}
+}
+
+func TestSessionStartNamesTheRepairEvenWhenSwitchedOff(t *testing.T) {
+	w := newWorld(t)
+	w.configure("enabled = false")
+	w.handler.Revive = func(context.Context, home.Home) error { return hint.With(errors.New("it is down"), "start it") }
+	if got := w.fire(eventSessionStart); got != (reply{Message: "jevctl: it is down; start it"}) {
+		t.Errorf("got %+v", got)
+	}
+	w.handler.Revive = func(context.Context, home.Home) error { panic("a bug") }
+	if got := w.fire(eventSessionStart); got != (reply{}) {
+		t.Errorf("after a panic: %+v", got)
+	}
+}
+
+func TestWaitingForInputEnds(t *testing.T) {
+	silent, writer := io.Pipe()
+	defer writer.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if err := (Handler{}).Handle(ctx, silent, io.Discard); err == nil {
+		t.Error("no error")
+	}
+}
+
+func FuzzHandle(f *testing.F) {
+	for _, definition := range Definitions() {
+		f.Add(`{"hook_event_name":"` + definition.Event + `","turn_id":"../..","transcript_path":null,"last_assistant_message":"ok?"}`)
+	}
+	f.Add(`{"hook_event_name":7}`)
+	f.Add(strings.Repeat("[", 20000))
+	handler := Handler{Home: home.Home{Dir: f.TempDir()}, Revive: func(context.Context, home.Home) error { return nil }}
+	if err := home.WriteFile(handler.Home.Config(), []byte(routedSettings)); err != nil {
+		f.Fatal(err)
+	}
+	f.Fuzz(func(t *testing.T, input string) {
+		asksUser(input)
+		var out strings.Builder
+		err := handler.Handle(t.Context(), strings.NewReader(input), &out)
+		if strings.Contains(out.String(), "decision") || err != nil && strings.HasPrefix(err.Error(), "panic") {
+			t.Errorf("replied %q (%v)", out.String(), err)
+		}
+	})
+}

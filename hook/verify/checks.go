@@ -1,0 +1,117 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"jevctl/agent/codex/cli"
+	"jevctl/agent/git"
+	"jevctl/agent/place"
+	"jevctl/agent/record"
+)
+
+// runChecks runs the checks in the work tree, and each failing one again on a
+// copy of the work tree as it was before the task, made in scratch.
+func (j Job) runChecks(ctx context.Context, codex cli.Codex, changed []string, scratch string) ([]Check, error) {
+	root := j.Store.Repo.Root
+	checks := j.configured()
+	detected := checks == nil
+	if detected {
+		checks = detect(root, changed)
+	}
+	sandbox := Sandbox{Codex: codex, Rights: j.Rights, Cache: filepath.Join(cachesDir(j.Home), digest(root))}
+	for i, planned := range checks {
+		checks[i] = sandbox.Run(ctx, filepath.Join(root, planned.Dir), planned.Command)
+		checks[i].ID, checks[i].Dir = fmt.Sprintf("check-%d", i+1), planned.Dir
+	}
+	if !anyIs(checks, Failed) {
+		return checks, nil
+	}
+
+	if err := j.restore(ctx, scratch); err != nil {
+		return nil, err
+	}
+	sandbox.Rights = j.Rights.Writing(scratch)
+	for i, check := range checks {
+		dir := filepath.Join(scratch, check.Dir)
+		// A check that the task itself brought in has no earlier failure to plead.
+		if check.Status != Failed || detected && !slices.Contains(commandsIn(dir), check.Command) {
+			continue
+		}
+		switch before := sandbox.Run(ctx, dir, check.Command).Status; before {
+		case Passed:
+		case Failed:
+			checks[i].Status = FailedBefore
+		default: // whose fault it is stays unknown
+			checks[i].Status = before
+		}
+	}
+	return checks, nil
+}
+
+// configured returns the checks of the innermost project in the settings that
+// holds the thread's folder, or else the general ones, which run in the root.
+func (j Job) configured() (checks []Check) {
+	root := j.Store.Repo.Root
+	here, _ := place.Resolve(j.Dir)
+	commands, project := j.Settings.Verify.Checks, ""
+	for name, settings := range j.Settings.Verify.Projects {
+		folder, ok := place.Resolve(place.ExpandHome(name))
+		if ok && place.Within(here, folder) && len(folder) > len(project) {
+			commands, project = settings.Checks, folder
+		}
+	}
+	dir := "."
+	if place.Within(project, root) {
+		dir, _ = filepath.Rel(root, project)
+	}
+	for _, command := range commands {
+		checks = append(checks, Check{Command: command, Dir: filepath.ToSlash(dir)})
+	}
+	return checks
+}
+
+// restore writes the work tree as it was before the task into dir. Installed
+// dependencies and ignored single files, such as .env, are in no snapshot, yet
+// without them every check would fail there. They are linked.
+func (j Job) restore(ctx context.Context, dir string) error {
+	if err := j.Store.Export(ctx, j.Before, dir); err != nil {
+		return err
+	}
+	ignored, err := j.Store.Repo.Output(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	if err != nil {
+		return err
+	}
+	copied, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer copied.Close()
+	for _, path := range git.Fields(ignored) {
+		if path[len(path)-1] != '/' || slices.Contains(dependencyFolders(), filepath.Base(path)) {
+			// This fails where the folder above is new, and then nothing earlier needs the link.
+			_ = copied.Symlink(filepath.Join(j.Store.Repo.Root, path), filepath.Clean(path))
+		}
+	}
+	return nil
+}
+
+func anyIs(checks []Check, status Status) bool {
+	return slices.ContainsFunc(checks, func(c Check) bool { return c.Status == status })
+}
+
+// notRun says why some check could not run, if one could not.
+func notRun(checks []Check) record.Unverified {
+	switch {
+	case anyIs(checks, TimedOut):
+		return record.UnverifiedTimeout
+	case anyIs(checks, MissingTool):
+		return record.UnverifiedMissingTool
+	case anyIs(checks, Refused):
+		return record.UnverifiedSandboxRefusal
+	}
+	return ""
+}

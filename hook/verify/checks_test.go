@@ -1,0 +1,86 @@
+//go:build unix
+
+package verify
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"jevctl/agent/config"
+	"jevctl/agent/git"
+	"jevctl/agent/git/gittest"
+)
+
+type files = map[string]string
+
+func TestDetect(t *testing.T) {
+	const (
+		node   = `{"scripts":{"test":"node --test"}}`
+		pytest = " -m pytest -q -p no:cacheprovider"
+	)
+	for _, c := range []struct {
+		files         files
+		changed, want string
+	}{
+		{files{"go.mod": "", "Makefile": "test:\n"}, "a/b.go c.go", "[go test ./...]"},
+		{files{"package.json": "\ufeff" + node}, "a.js", "[npm test]"},
+		{files{"package.json": node, ".pnp.cjs": ""}, "a.js", "[yarn test]"},
+		{files{"package.json": `{"scripts":{"test":"echo \"Error: no test specified\" && exit 1"}}`}, "a.js", "[]"},
+		{files{"Cargo.toml": ""}, "src/lib.rs", "[cargo test]"},
+		{files{"pyproject.toml": "[tool.pytest]", ".venv/bin/python": ""}, "a.py", "[.venv/bin/python" + pytest + "]"},
+		{files{"setup.py": "", "tests/test_a.py": "def test_a(): pass"}, "a.py", "[python3" + pytest + "]"},
+		{files{"setup.py": "", "tests/test_a.py": "class A(TestCase)"}, "a.py", "[python3 -m unittest discover -s tests]"},
+		{files{"requirements.txt": ""}, "a.py", "[]"},
+		{files{"Makefile": "all:\r\ntest : all\r\n"}, "a.c", "[make test]"},
+		{files{"Makefile": "test := 1\ntests:\n"}, "a.c", "[]"},
+		{files{"api/go.mod": "", "web/package.json": node, "cli/Cargo.toml": ""}, "api/x/a.go web/a.js README", "[go test ./... (in api) npm test (in web)]"},
+		{files{"go.mod": "", "testdata/app/package.json": node}, "testdata/app/a.js", "[go test ./...]"},
+	} {
+		root := t.TempDir()
+		gittest.Write(t, root, c.files)
+		if got := fmt.Sprint(detect(root, strings.Fields(c.changed))); got != c.want {
+			t.Errorf("%v: got %s, want %s", c.files, got, c.want)
+		}
+	}
+}
+
+func TestDetectDoesNotOpenAPipe(t *testing.T) {
+	root := t.TempDir()
+	if err := syscall.Mkfifo(filepath.Join(root, "package.json"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if got := detect(root, []string{"a.js"}); len(got) > 0 {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestTheInnermostProjectsChecksApply(t *testing.T) {
+	root := gittest.New(t, nil)
+	t.Setenv("HOME", filepath.Dir(root))
+	job := Job{Store: git.Store{Repo: &git.Repo{Root: root}}}
+	job.Settings.Verify = config.Verify{Checks: []string{"general"}, Projects: map[string]config.Project{
+		"~/" + filepath.Base(root) + "/web/": {Checks: []string{"web"}},
+		root + "/web/admin":                  {Checks: []string{"admin"}},
+	}}
+	for dir, want := range map[string]string{"website": "[general]", "web/src": "[web (in web)]", "web/admin": "[admin (in web/admin)]"} {
+		job.Dir = filepath.Join(root, dir)
+		if got := fmt.Sprint(job.configured()); got != want {
+			t.Errorf("%s: got %s, want %s", dir, got, want)
+		}
+	}
+}
+
+func TestOutputIsBounded(t *testing.T) {
+	var output ends
+	fmt.Fprint(&output, "first")
+	for range 1000 {
+		fmt.Fprint(&output, strings.Repeat("x", 9999))
+	}
+	fmt.Fprint(&output, "last")
+	if text := output.String(); len(text) > 256<<10 || !strings.HasPrefix(text, "first") || !strings.HasSuffix(text, "last") {
+		t.Errorf("kept %d bytes", len(text))
+	}
+}

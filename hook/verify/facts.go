@@ -1,0 +1,66 @@
+package verify
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// maxFacts stays clear of the 10 kB past which Codex cuts a hook's reason.
+const maxFacts = 7 << 10
+
+// Facts says what failed, for the worker: conditions, checks and places in the diff.
+func (r *Result) Facts() string {
+	var findings strings.Builder
+	for _, condition := range r.conditions(Unmet) {
+		fmt.Fprintf(&findings, "Not met: %s\n", clip(condition.Text, 400))
+		for _, c := range condition.Evidence {
+			fmt.Fprintf(&findings, "  %s\n", clip(c.String(), 400))
+		}
+	}
+	if len(r.OutOfScope) > 0 {
+		fmt.Fprintf(&findings, "Outside the request (undo only what you changed; the user may be editing too): %s\n", strings.Join(r.OutOfScope, ", "))
+	}
+	facts := clip(findings.String(), maxFacts/2)
+
+	failed := r.failedChecks()
+	share := (maxFacts - len(facts)) / max(1, len(failed))
+	for _, check := range failed {
+		facts += clip(fmt.Sprintf("Check failed: %s\n%s", check, check.Output), share) + "\n"
+	}
+	return clip(facts, maxFacts)
+}
+
+func (c Citation) String() string {
+	if c.Line > 0 {
+		return fmt.Sprintf("%s:%d: %s", c.Source, c.Line, c.Detail)
+	}
+	return c.Source + ": " + c.Detail
+}
+
+// Defect is equal for two failures of the same defect: the same checks fail with
+// the same words or, if none fails, the same conditions are unmet and the same
+// files out of scope. Only letters count, since timings and line numbers vary.
+func (r *Result) Defect() string {
+	var parts []string
+	for _, check := range r.failedChecks() {
+		parts = append(parts, check.String()+check.Output)
+	}
+	if parts == nil {
+		parts = slices.Clone(r.OutOfScope)
+		for _, condition := range r.conditions(Unmet) {
+			parts = append(parts, condition.Text)
+		}
+	}
+	for i, part := range parts {
+		parts[i] = strings.Map(func(r rune) rune {
+			if unicode.IsLetter(r) {
+				return unicode.ToLower(r)
+			}
+			return -1
+		}, part)
+	}
+	slices.Sort(parts)
+	return digest(parts...)
+}

@@ -1,0 +1,144 @@
+package verify
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"jevctl/agent/git"
+	"jevctl/agent/record"
+)
+
+func condition(status Standing, source string) string {
+	return fmt.Sprintf(`{"text":"it works","status":%q,"evidence":[{"source":%q,"line":3,"detail":"see there"}]}`, status, source)
+}
+
+func answer(more string, conditions ...string) string {
+	return `{"conditions":[` + strings.Join(conditions, ",") + `],"blocker":"none"` + more + `}`
+}
+
+// outcome weighs an answer about a change to a.go that has one check.
+func outcome(status Status, answer string) string {
+	r := Result{Changed: []string{"a.go"}, Checks: []Check{{ID: "check-1", Status: status}}}
+	reason, _ := r.weigh(answer)
+	switch {
+	case r.failed():
+		return "FAIL"
+	case reason == "":
+		return "PASS"
+	}
+	return string(reason)
+}
+
+func TestCodeDrawsTheVerdict(t *testing.T) {
+	met := condition(Met, "a.go")
+	for name, c := range map[string]struct {
+		check  Status
+		answer string
+		want   string
+	}{
+		"every condition backed":  {Passed, answer("", met, condition(Met, "check-1"), condition(Met, "diff")), "PASS"},
+		"one unmet":               {Passed, answer("", met, condition(Unmet, "a.go")), "FAIL"},
+		"one unknown":             {Passed, answer("", met, condition(Unknown, "a.go")), "missing_evidence"},
+		"no condition":            {Passed, answer(""), "missing_evidence"},
+		"no evidence":             {Passed, answer("", met, `{"text":"x","status":"met","evidence":[]}`), "missing_evidence"},
+		"an unchanged file cited": {Passed, answer("", met, condition(Met, "b.go")), "missing_evidence"},
+		"no change cited":         {Passed, answer("", condition(Met, "check-1"), condition(Met, "diff")), "missing_evidence"},
+		"a stray change":          {Passed, answer(`,"out_of_scope":["a.go"]`, met), "FAIL"},
+		"an imagined stray":       {Passed, answer(`,"out_of_scope":["b.go"]`, met), "PASS"},
+		"a broken check":          {Failed, answer("", met), "FAIL"},
+		"an old failure":          {FailedBefore, answer("", met), "check_failed_before"},
+		"an old failure to fix":   {FailedBefore, answer(`,"asked_to_fix":["check-1"]`, met), "FAIL"},
+		"prose":                   {Passed, "PASS", "unreadable_verdict"},
+		"cut short":               {Passed, answer("", met)[:40], "unreadable_verdict"},
+		"two answers":             {Passed, answer(`,"conditions":[`+met+`]`, condition(Unmet, "a.go")), "unreadable_verdict"},
+		"an unknown status":       {Passed, answer("", met, condition("fine", "a.go")), "unreadable_verdict"},
+		"unreadable and broken":   {Failed, "", "FAIL"},
+	} {
+		if got := outcome(c.check, c.answer); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}
+
+func FuzzNoAnswerPassesAFailedCheck(f *testing.F) {
+	f.Add(answer(`,"asked_to_fix":[]`, condition(Met, "a.go"), condition(Met, "check-1")))
+	f.Fuzz(func(t *testing.T, answer string) {
+		if outcome(Failed, answer) != "FAIL" || outcome(FailedBefore, answer) == "PASS" {
+			t.Error("the judge overruled a check")
+		}
+	})
+}
+
+func TestABlockerNeedsEvidence(t *testing.T) {
+	for evidence, want := range map[string]Blocker{" ": NoBlocker, "the invariant is wrong": Reasoning} {
+		var r Result
+		if _, err := r.weigh(`{"blocker":"reasoning","blocker_evidence":"` + evidence + `"}`); err != nil || r.Blocker != want {
+			t.Errorf("%q: got %s (%v)", evidence, r.Blocker, err)
+		}
+	}
+}
+
+func TestFactsAreBounded(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := rapid.Custom(func(t *rapid.T) string {
+			return strings.Repeat(rapid.StringN(1, 4, -1).Draw(t, "text"), rapid.IntRange(1, 3000).Draw(t, "times"))
+		})
+		var r Result
+		for range rapid.IntRange(1, 20).Draw(t, "failures") {
+			r.Checks = append(r.Checks, Check{Status: Failed, Dir: ".", Command: "make", Output: text.Draw(t, "output")})
+			r.Conditions = append(r.Conditions, Condition{Status: Unmet, Text: text.Draw(t, "condition")})
+		}
+		facts := r.Facts()
+		if len(facts) > maxFacts+len(omission) || strings.ToValidUTF8(facts, "") != facts ||
+			!strings.HasPrefix(facts, "Not met: ") || !strings.Contains(facts, "Check failed: make") {
+			t.Fatalf("%d bytes: %q", len(facts), facts)
+		}
+	})
+}
+
+func TestTheSameDefectIsKnownDespiteItsTimings(t *testing.T) {
+	defect := func(output string) string {
+		return (&Result{Checks: []Check{{Status: Failed, Output: output}}}).Defect()
+	}
+	if defect("FAIL TestA (0.1s)") != defect("FAIL TestA (12.25s)") || defect("FAIL TestA") == defect("FAIL TestB") {
+		t.Error("defects are told apart by the wrong thing")
+	}
+}
+
+func TestSensitiveChanges(t *testing.T) {
+	for change, want := range map[git.Change]bool{
+		{Path: "internal/auth/session.go"}:          true,
+		{Path: "src/userLogin.ts"}:                  true,
+		{Path: "db/migrations/0002.sql"}:            true,
+		{Path: ".github/workflows/ci.yml"}:          true,
+		{Path: "web/package.json"}:                  true,
+		{Path: ".env.example"}:                      true,
+		{Path: "sum_test.go", Added: 1, Removed: 9}: true,
+		{Path: "sum_test.go", Added: 9, Removed: 1}: false,
+		{Path: "docs/authors.md"}:                   false,
+		{Path: "latest.go", Removed: 9}:             false,
+	} {
+		if got := sensitive(change); got != want {
+			t.Errorf("%+v: got %v", change, got)
+		}
+	}
+}
+
+func TestCriticalFailures(t *testing.T) {
+	for _, c := range []struct {
+		result Result
+		want   bool
+	}{
+		{Result{Verdict: record.VerdictFail, Sensitive: true}, true},
+		{Result{Verdict: record.VerdictFail, Checks: []Check{{Status: Failed}}}, true},
+		{Result{Verdict: record.VerdictFail, Checks: []Check{{Status: FailedBefore}}}, false},
+		{Result{Verdict: record.VerdictPass, Sensitive: true}, false},
+	} {
+		if got := c.result.Critical(); got != c.want {
+			t.Errorf("%+v: got %v", c.result, got)
+		}
+	}
+}

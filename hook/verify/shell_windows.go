@@ -1,0 +1,20 @@
+package verify
+
+import "strings"
+
+// shell is the command line that prints marker and then runs command. The
+// variables are set inside the sandbox, since Codex may filter inherited ones.
+func shell(marker, command string, env []string) []string {
+	var script strings.Builder
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		script.WriteString("$env:" + name + "='" + strings.ReplaceAll(value, "'", "''") + "';")
+	}
+	script.WriteString("echo " + marker + "; cmd /d /c '" + strings.ReplaceAll(command, "'", "''") + "'; exit $LASTEXITCODE")
+	return []string{"powershell", "-NoProfile", "-NonInteractive", "-Command", script.String()}
+}
+
+const (
+	systemPython = "python"
+	venvPython   = `Scripts\python.exe`
+)
