@@ -4,6 +4,7 @@ package home
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -32,7 +33,7 @@ func Locate() (Home, error) {
 		h.Codex = filepath.Join(user, ".codex")
 	}
 	if h.Dir == "" {
-		h.Dir = filepath.Join(h.Codex, "jevctl")
+		h.Dir = cmp.Or(installedIn(), filepath.Join(h.Codex, "jevctl"))
 	}
 	var err error
 	if h.Codex, err = filepath.Abs(h.Codex); err != nil {
@@ -40,6 +41,20 @@ func Locate() (Home, error) {
 	}
 	h.Dir, err = filepath.Abs(h.Dir)
 	return h, err
+}
+
+// installedIn returns the home whose own copy of jevctl this process is, or "".
+// Codex starts that copy for hooks, and does not know JEVCTL_HOME.
+func installedIn() string {
+	self, err := os.Executable()
+	h := Home{Dir: filepath.Dir(filepath.Dir(self))}
+	if err != nil || self != h.Binary() {
+		return ""
+	}
+	if _, err := os.Stat(h.Manifest()); err != nil {
+		return ""
+	}
+	return h.Dir
 }
 
 // Path joins names onto the home.
