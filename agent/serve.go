@@ -92,11 +92,10 @@ func newServer(life context.Context, h home.Home, m home.Manifest, calls proxy.I
 	}, nil
 }
 
-// inherit gives a service the outbound proxy and CA variables that the user's shell had at install.
+// inherit gives a service the outbound proxy and CA variables that the user's shell had at
+// install. They win over the service manager's, which Codex would not have seen.
 func inherit(env map[string]string) {
 	for name, value := range env {
-		if _, set := os.LookupEnv(name); !set {
-			_ = os.Setenv(name, value)
-		}
+		_ = os.Setenv(name, value)
 	}
 }
