@@ -69,6 +69,8 @@ func Millis(ms float64) string {
 		return fmt.Sprintf("%.0fms", ms)
 	case ms < 60_000:
 		return fmt.Sprintf("%.1fs", ms/1000)
+	case ms >= 3_600_000:
+		return fmt.Sprintf("%.1fh", ms/3_600_000)
 	}
 	return time.Duration(ms * float64(time.Millisecond)).Round(time.Second).String()
 }

@@ -22,7 +22,8 @@ func TestWording(t *testing.T) {
 		{Millis(0.2), "<1ms"},
 		{Millis(999.7), "1.0s"},
 		{Millis(-250), "-250ms"},
-		{Millis(3_725_000), "1h2m5s"},
+		{Millis(125_000), "2m5s"},
+		{Millis(5_400_000), "1.5h"},
 	} {
 		if c[0] != c[1] {
 			t.Errorf("got %q, want %q", c[0], c[1])

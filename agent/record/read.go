@@ -1,7 +1,6 @@
 package record
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -10,17 +9,15 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"sync"
 
 	"github.com/segmentio/encoding/json"
 	"github.com/tidwall/gjson"
 )
 
-const (
-	// maxLine is far above any record. A longer line is damage.
-	maxLine = 1 << 20
-	// batchSize is how much text one goroutine decodes at a time.
-	batchSize = 128 << 10
-)
+// batchSize is how much text one goroutine decodes at a time. It is far above
+// any record, so a longer line is damage.
+const batchSize = 256 << 10
 
 // Skipped counts the lines that could not be used.
 type Skipped struct {
@@ -35,12 +32,19 @@ type Skipped struct {
 // not know are ignored, and a folder that does not exist is an empty log.
 func Read(dir string, period Period, visit func(Record)) (Skipped, error) {
 	var err error
+	// Decoding copies what it keeps, so a run's buffer can take the next.
+	buffers := sync.Pool{New: func() any { return new(bytes.Buffer) }}
 	batches := make(chan *batch, min(2*runtime.GOMAXPROCS(0), 16))
 	go func() {
 		defer close(batches)
-		err = split(dir, period, func(text []byte) {
-			b := &batch{done: make(chan struct{})}
-			go b.decode(text, period)
+		err = split(dir, period, func(lines []byte) {
+			b, text := &batch{done: make(chan struct{})}, buffers.Get().(*bytes.Buffer)
+			text.Reset()
+			text.Write(lines)
+			go func() {
+				b.decode(text.Bytes(), period)
+				buffers.Put(text)
+			}()
 			batches <- b
 		})
 	}()
@@ -59,46 +63,41 @@ func Read(dir string, period Period, visit func(Record)) (Skipped, error) {
 	return skipped, nil
 }
 
-// split emits the text of the period's files in runs of whole lines.
+// split emits the text of the period's files in runs of whole lines, which emit must not keep.
 func split(dir string, period Period, emit func([]byte)) error {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	lines := bufio.NewReaderSize(nil, maxLine)
+	buffer := make([]byte, batchSize)
 	for _, entry := range entries {
 		if err == nil && !entry.IsDir() && period.mayHold(entry.Name()) {
-			err = splitFile(filepath.Join(dir, entry.Name()), lines, emit)
+			err = splitFile(filepath.Join(dir, entry.Name()), buffer, emit)
 		}
 	}
 	return err
 }
 
-func splitFile(path string, lines *bufio.Reader, emit func([]byte)) error {
+func splitFile(path string, buffer []byte, emit func([]byte)) error {
 	f, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	lines.Reset(f)
-	text := make([]byte, 0, batchSize)
-	for {
-		line, err := lines.ReadSlice('\n')
-		for errors.Is(err, bufio.ErrBufferFull) {
-			line = []byte("too long\n")
-			_, err = lines.ReadSlice('\n')
-		}
-		if len(text)+len(line) > batchSize {
-			emit(text)
-			text = make([]byte, 0, batchSize)
-		}
-		text = append(text, line...)
-		if errors.Is(err, io.EOF) {
-			emit(text)
+	for kept := 0; ; {
+		n, err := io.ReadFull(f, buffer[kept:])
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			emit(buffer[:kept+n])
 			return nil
 		}
 		if err != nil {
 			return err
+		}
+		if end := bytes.LastIndexByte(buffer, '\n') + 1; end > 0 {
+			emit(buffer[:end])
+			kept = copy(buffer, buffer[end:])
+		} else {
+			kept = copy(buffer, "too long")
 		}
 	}
 }

@@ -45,7 +45,7 @@ func TestReadPassesOverWhatItCannotUse(t *testing.T) {
 		`{"schema_version":1,"kind":"dream","time":"2027-01-02T10:00:00Z"}`,
 		`{"schema_version":2,"kind":"call","time":"2027-01-02T10:00:00Z"}`,
 		`{"schema_version":1,"kind":"call"}`,
-		strings.Repeat("\x00", 3*maxLine),
+		strings.Repeat("\x00", 3*batchSize),
 		callLine("unended"),
 	}, "\n")), Period{})
 	if want := []string{"bom", "reordered", "unended"}; !slices.Equal(ids, want) {
@@ -59,7 +59,7 @@ func TestReadPassesOverWhatItCannotUse(t *testing.T) {
 func TestReadKeepsTheOrderOfALongLog(t *testing.T) {
 	var text strings.Builder
 	var want []string
-	for i := 0; text.Len() < 10*batchSize; i++ {
+	for i := 0; text.Len() < 5*batchSize; i++ {
 		want = append(want, strconv.Itoa(i))
 		text.WriteString(callLine(want[i]) + "\n")
 	}

@@ -19,13 +19,17 @@ type Quantiles struct {
 // Summarize sorts values in place and describes them. It returns nil if there
 // are none.
 func Summarize(values []float64) *Quantiles {
-	n := len(values)
+	slices.Sort(values)
+	return describe(len(values), sum(values), func(i int) float64 { return values[i] })
+}
+
+// describe takes the n values of a sample by their places in sorted order.
+func describe(n int, sum float64, at func(int) float64) *Quantiles {
 	if n == 0 {
 		return nil
 	}
-	slices.Sort(values)
-	percentile := func(p int) float64 { return values[(n*p+99)/100-1] }
-	return &Quantiles{Count: n, Mean: sum(values) / float64(n), P50: percentile(50), P95: percentile(95), P99: percentile(99)}
+	percentile := func(p int) float64 { return at((n*p+99)/100 - 1) }
+	return &Quantiles{Count: n, Mean: sum / float64(n), P50: percentile(50), P95: percentile(95), P99: percentile(99)}
 }
 
 // Ratio returns part/whole, or nil if whole is zero.

@@ -1,6 +1,10 @@
 package stats
 
-import "testing"
+import (
+	"testing"
+
+	"pgregory.net/rapid"
+)
 
 func TestSummarize(t *testing.T) {
 	descending := func(n int) (values []float64) {
@@ -28,4 +32,19 @@ func TestNoSampleGivesNoFigure(t *testing.T) {
 	if got := Ratio(0, 0); got != nil {
 		t.Errorf("Ratio(0, 0) = %v", *got)
 	}
+}
+
+func TestTimingsAgreeWithTheWholeSample(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var timings Timings
+		var values []float64
+		for _, ms := range rapid.SliceOfN(rapid.IntRange(0, 30), 1, 300).Draw(t, "times") {
+			values = append(values, float64(ms))
+			timings.Add(new(float64(ms)))
+			timings.Add(nil)
+		}
+		if got, want := timings.Summarize(), Summarize(values); *got != *want {
+			t.Fatalf("got %+v, want %+v", *got, *want)
+		}
+	})
 }

@@ -1,0 +1,154 @@
+package report
+
+import (
+	"slices"
+	"time"
+	"unique"
+
+	"jevctl/agent/codex"
+	"jevctl/agent/config"
+	"jevctl/agent/control"
+	"jevctl/agent/price"
+	"jevctl/agent/record"
+)
+
+const (
+	// detailedTasks is how many of the latest tasks keep their calls.
+	detailedTasks = 50
+	maxSteps      = 5000
+)
+
+// Task is one user turn, with its sub-agents, reviews, verification and corrections.
+type Task struct {
+	ID      string    `json:"task_id"`
+	Started time.Time `json:"started"`
+	Segment Versions  `json:"segment"`
+	Calls   int       `json:"calls"`
+	// Switches counts changes of model or of effort: either one loses the cache.
+	Switches int `json:"switches"`
+	// Cost includes JevCost and VerificationCost.
+	Cost             price.Cost `json:"cost"`
+	JevCost          price.Cost `json:"jev_cost"`
+	VerificationCost price.Cost `json:"verification_cost"`
+	FrontierTokens   int64      `json:"frontier_tokens"`
+	// Result is nil until a hook has concluded the task.
+	Result *record.Task `json:"result"`
+	// Steps are its calls in order. Only the latest tasks have them.
+	Steps []Step `json:"steps,omitzero"`
+
+	summary control.TaskSummary
+	// seen holds sorted hashes of its records' ids: a million ids would fill the memory.
+	seen []uint64
+	// thread and lastCall are those of the main loop's latest call.
+	thread          string
+	lastCall        time.Time
+	frontierUnknown int
+	// brief means that only its totals are kept.
+	brief bool
+}
+
+// Step is one call of a task.
+type Step struct {
+	Kind           string        `json:"call_kind"`
+	Type           string        `json:"step_type,omitzero"`
+	Model          string        `json:"actual_model"`
+	Effort         string        `json:"actual_effort"`
+	Tier           string        `json:"tier,omitzero"`
+	Switched       bool          `json:"switched"`
+	Source         record.Source `json:"route_source"`
+	JevChoice      string        `json:"jev_choice,omitzero"`
+	FallbackReason string        `json:"fallback_reason,omitzero"`
+	Status         record.Status `json:"call_status"`
+	Purpose        Purpose       `json:"purpose"`
+	Use
+}
+
+// Line is what the Stop hook said of the task inside Codex. It needs the Steps.
+func (t *Task) Line() string { return t.summary.Line(t.Result) }
+
+func (t *Task) addCall(c *record.Call, cost price.Cost) {
+	use, purpose := useOfCall(c, cost), purposeOf(c)
+	t.summary.AddCall(c)
+	t.Calls++
+	t.Switches = t.summary.Switches
+	t.Cost.Add(cost)
+	if codex.Kind(c.CallKind) == codex.KindMain {
+		t.thread, t.lastCall = c.ThreadID, c.Time
+	}
+	if purpose == Verification {
+		t.VerificationCost.Add(cost)
+	}
+	if c.Tier == config.Frontier {
+		t.FrontierTokens += use.Input + use.Output
+		t.frontierUnknown += cost.NoUsage
+	}
+	t.Segment.note(c)
+	if t.brief {
+		t.summary.Calls = nil
+	} else if len(t.Steps) < maxSteps {
+		t.Steps = append(t.Steps, Step{
+			Kind: c.CallKind, Type: c.StepType, Model: c.ActualModel, Effort: c.ActualEffort, Tier: c.Tier,
+			Switched: c.Switched, Source: c.RouteSource, JevChoice: c.JevChoice, FallbackReason: c.FallbackReason,
+			Status: c.Status, Purpose: purpose, Use: use,
+		})
+	}
+}
+
+// conclude keeps what the figures need of the result.
+func (t *Task) conclude(result *record.Task) {
+	result.TaskID, result.SessionID, result.EvidenceRefs = t.ID, "", nil
+	t.Result = result
+}
+
+// Versions is what two tasks must share for their figures to be compared. A
+// field is empty if no call had it, and "mixed" if the task's calls differ.
+type Versions struct {
+	Mode      record.Mode `json:"mode"`
+	Policy    string      `json:"policy_version"`
+	Questions string      `json:"question_schema_version"`
+	Jev       string      `json:"jev_resolved_version"`
+}
+
+func (v *Versions) note(c *record.Call) {
+	if v.Mode != record.ModeActive && (v.Mode == "" || c.Mode != record.ModeBypass) {
+		v.Mode = c.Mode
+	}
+	merge := func(have *string, next string) {
+		if *have != "" && next != "" && *have != next {
+			*have = "mixed"
+		}
+		if *have == "" {
+			*have = unique.Make(next).Value() // one copy for all the tasks
+		}
+	}
+	merge(&v.Policy, c.PolicyVersion)
+	merge(&v.Questions, c.QuestionSchemaVersion)
+	merge(&v.Jev, c.JevResolvedVersion)
+}
+
+type taskTally struct {
+	byID  map[string]*Task
+	tasks []*Task
+}
+
+func newTaskTally() *taskTally { return &taskTally{byID: map[string]*Task{}} }
+
+// of returns the task with that id, which begins at if it is new.
+func (t *taskTally) of(id string, at time.Time) *Task {
+	task := t.byID[id]
+	if task == nil {
+		task = &Task{ID: id, Started: at}
+		t.byID[id], t.tasks = task, append(t.tasks, task)
+		if old := len(t.tasks) - 1 - detailedTasks; old >= 0 {
+			t.tasks[old].brief, t.tasks[old].Steps, t.tasks[old].summary.Calls = true, nil, nil
+		}
+	}
+	return task
+}
+
+// finish leaves out what has a turn id but is no task, such as a title's call.
+func (t *taskTally) finish() []*Task {
+	return slices.DeleteFunc(t.tasks, func(task *Task) bool {
+		return task.ID == "" || task.lastCall.IsZero() && task.Result == nil
+	})
+}

@@ -1,0 +1,176 @@
+// Draws the report. Whatever comes from the data is set as text, never as markup.
+(() => {
+  "use strict";
+
+  const byId = (id) => document.getElementById(id);
+  const data = JSON.parse(byId("data").textContent);
+
+  // The order is that of each legend. The hues stay apart for colour-blind readers.
+  const colours = new Map([
+    ["luna", "#56b4e9"],
+    ["terra", "#009e73"],
+    ["sol", "#e69f00"],
+    ["frontier", "#d55e00"],
+    ["none", "#8c96a8"],
+    ["guardian", "#0072b2"],
+    ["verification", "#cc79a7"],
+    ["other", "#b8bec9"],
+    ["jev", "#7b61d9"],
+  ]);
+  const partName = (part) => ({ none: "no tier", guardian: "Guardian", jev: "Jev", other: "compaction etc." })[part] ?? part;
+  const dollars = (usd) => "$" + usd.toLocaleString("en", usd >= 1 || usd === 0 ? { maximumFractionDigits: 2 } : { maximumSignificantDigits: 2 });
+  const compact = (n) => n.toLocaleString("en", { notation: "compact" });
+  const sum = (values) => values.reduce((a, b) => a + b, 0);
+
+  function element(tag, className, ...children) {
+    const node = document.createElement(tag);
+    node.className = className;
+    node.append(...children);
+    return node;
+  }
+
+  const heading = (title, evidence) => element("h3", "", title, element("span", evidence, evidence));
+
+  function note(text) {
+    const parts = text.split("`").map((part, i) => (i % 2 ? element("code", "", part) : part));
+    return element("p", "note", ...parts);
+  }
+
+  function grid(table) {
+    const row = (tag, cells) =>
+      element("tr", cells.at(-1).startsWith(" ") ? "sub" : "", ...cells.map((cell, i) => element(tag, table.align[i], cell)));
+    const rows = table.rows.map((cells) => row("td", cells));
+    if (table.header.length) rows.unshift(row("th", table.header));
+    return [element("div", "scroll", element("table", "", ...rows)), ...(table.note ? [note(table.note)] : [])];
+  }
+
+  // bars draws a stacked bar chart, or hides the canvas's card if there is nothing to draw.
+  function bars(id, labels, datasets, { horizontal, tick, max, tooltip, legend = {} }) {
+    const canvas = byId(id);
+    Chart.getChart(canvas)?.destroy();
+    canvas.closest(".card").hidden = !labels.length || !datasets.length;
+    const names = { stacked: true, grid: { display: false }, ticks: { maxRotation: 0, autoSkipPadding: horizontal ? 0 : 16 } };
+    const values = { stacked: true, max, border: { display: false }, ticks: { callback: tick, maxTicksLimit: 6 } };
+    new Chart(canvas, {
+      type: "bar",
+      data: { labels, datasets },
+      options: {
+        indexAxis: horizontal ? "y" : "x",
+        animation: false,
+        maintainAspectRatio: false,
+        maxBarThickness: 48,
+        interaction: { mode: "index", axis: horizontal ? "y" : "x", intersect: false },
+        scales: horizontal ? { x: values, y: names } : { x: names, y: values },
+        plugins: {
+          legend: { position: "bottom", ...legend, labels: { boxWidth: 12, ...legend.labels } },
+          tooltip: { filter: (item) => item.raw > 0, callbacks: tooltip },
+        },
+      },
+    });
+  }
+
+  function drawCost() {
+    if (!data.days.length) return bars("cost", [], [], {});
+    // Days without use get their place too. A long period goes by week, or else by month.
+    const day = 86400000;
+    const times = data.days.map((d) => Date.parse(d.date));
+    const span = (times.at(-1) - times[0]) / day;
+    const iso = (time) => new Date(time).toISOString().slice(0, 10);
+    const monday = (time) => time - ((new Date(time).getUTCDay() + 6) % 7) * day;
+    const bucket = span > 730 ? (t) => iso(t).slice(0, 7) : span > 120 ? (t) => "week of " + iso(monday(t)) : iso;
+    const buckets = new Map();
+    for (let time = times[0]; time <= times.at(-1); time += day) buckets.set(bucket(time), []);
+    data.days.forEach((d, i) => buckets.get(bucket(times[i])).push(d));
+    const groups = [...buckets.values()];
+
+    const datasets = [...colours]
+      .map(([part, colour]) => ({
+        label: partName(part),
+        backgroundColor: colour,
+        data: groups.map((days) => sum(days.map((d) => d.known_usd_by_part[part] ?? 0))),
+      }))
+      .filter((set) => sum(set.data) > 0);
+    const footer = (items) => {
+      const days = groups[items[0]?.dataIndex] ?? [];
+      const unknown = sum(days.map((d) => d.cost.unknown_usage + d.cost.unknown_price));
+      return dollars(sum(items.map((item) => item.raw))) + (unknown ? `, and ${unknown} of unknown cost` : "");
+    };
+    bars("cost", [...buckets.keys()], datasets, {
+      tick: dollars,
+      tooltip: { label: (item) => `${item.dataset.label}: ${dollars(item.raw)}`, footer },
+    });
+  }
+
+  function drawTiers() {
+    const share = (tier, field) => (100 * tier[field]) / (sum(data.tiers.map((t) => t[field])) || 1);
+    const datasets = [...colours].flatMap(([name, colour]) =>
+      data.tiers
+        .filter((tier) => tier.name === name)
+        .map((tier) => ({ label: partName(name), backgroundColor: colour, data: [share(tier, "count"), share(tier, "usd")] })),
+    );
+    bars("tiers", ["calls", "known cost"], datasets, {
+      horizontal: true,
+      max: 100,
+      tick: (value) => value + "%",
+      tooltip: { label: (item) => `${item.dataset.label}: ${item.raw.toFixed(1)}%` },
+    });
+  }
+
+  function drawTask(task) {
+    if (!task) return bars("sequence", [], [], {});
+    byId("line").textContent = task.line + ". Bars show input tokens; the pale part came from the cache.";
+    byId("steps").replaceChildren(...grid(task.table));
+    const parts = task.steps.map((step) => (step.purpose !== "work" ? step.purpose : colours.has(step.tier) ? step.tier : "none"));
+    const paint = (alpha) => parts.map((part) => colours.get(part) + alpha);
+    const datasets = [
+      { label: "cached", backgroundColor: paint("55"), data: task.steps.map((step) => step.cached_tokens) },
+      { label: "not cached", backgroundColor: paint(""), data: task.steps.map((step) => step.input_tokens - step.cached_tokens) },
+    ];
+    const keys = [...colours]
+      .filter(([part]) => parts.includes(part))
+      .map(([part, colour]) => ({ text: partName(part), fillStyle: colour, lineWidth: 0, fontColor: Chart.defaults.color }));
+    const cells = (items) => task.table.rows[items[0]?.dataIndex] ?? [];
+    bars("sequence", task.table.rows.map((row) => row[0]), datasets, {
+      tick: compact,
+      legend: { onClick: null, labels: { generateLabels: () => keys } },
+      tooltip: { title: (items) => cells(items).slice(0, 3).join(" · "), footer: (items) => cells(items).slice(5).join(" ") },
+    });
+  }
+
+  function drawFunnel() {
+    const labels = data.funnel.map((step) => `${step.name}: ${step.count.toLocaleString("en")}`);
+    const datasets = [{ label: "reviews", backgroundColor: colours.get("guardian"), data: data.funnel.map((step) => step.count) }];
+    const tick = (value) => (Number.isInteger(value) ? compact(value) : "");
+    bars("funnel", labels, datasets, { horizontal: true, tick, legend: { display: false } });
+  }
+
+  function drawCharts() {
+    const style = getComputedStyle(document.body);
+    Chart.defaults.color = style.getPropertyValue("--muted");
+    Chart.defaults.borderColor = style.getPropertyValue("--rule");
+    Chart.defaults.font.family = style.fontFamily;
+    drawCost();
+    drawTiers();
+    drawTask(data.tasks[byId("task").selectedIndex]);
+    drawFunnel();
+  }
+
+  if (data.empty) {
+    byId("empty").hidden = false;
+    return;
+  }
+  document.querySelector("main").hidden = false;
+  byId("headline").textContent = data.headline;
+  byId("footnote").textContent = data.footnote;
+  for (const tile of data.tiles) {
+    byId("tiles").append(element("div", "card", heading(tile.name, tile.evidence), element("strong", "", tile.value), note(tile.basis)));
+  }
+  for (const [id, table] of Object.entries(data.tables)) {
+    byId(id).hidden = !table.rows.length;
+    byId(id).append(heading(table.title, table.evidence), ...grid(table));
+  }
+  byId("task").append(...data.tasks.map((task) => new Option(task.label)));
+  byId("task").addEventListener("change", () => drawTask(data.tasks[byId("task").selectedIndex]));
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawCharts);
+  drawCharts();
+})();

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"jevctl/agent/hint"
+	"jevctl/agent/home"
+	"jevctl/agent/price"
+	"jevctl/agent/report"
+	"jevctl/agent/report/view"
+)
+
+func init() { register("", newReport) }
+
+type reportOptions struct {
+	query               report.Query
+	by, html            string
+	last, details, json bool
+}
+
+func newReport(a *app) *cobra.Command {
+	var o reportOptions
+	cmd := &cobra.Command{
+		Use:   "report",
+		Short: "Show what Codex used, what it cost, and how tasks and approvals went",
+		Long: `Add up jevctl's records. This needs no key, no network and no running agent.
+
+Costs are API list prices, not subscription quota; prices.toml in jevctl's home
+overrides them. What is unknown is counted, and never added as zero.`,
+		Example: `  jevctl report
+  jevctl report --since 7d --details
+  jevctl report --by task
+  jevctl report --last
+  jevctl report --since all --html report.html`,
+		Args: cobra.NoArgs,
+	}
+	period := periodFlags(cmd, "30d")
+	flags := cmd.Flags()
+	flags.StringVar(&o.by, "by", "", "list by `what`: "+strings.Join(view.Divisions(), ", "))
+	flags.StringVar(&o.query.Task, "task", "", "list the calls of the task with this `id`, or part of one")
+	flags.BoolVar(&o.last, "last", false, "sum up the last task in one line; with --details, list its calls")
+	flags.BoolVar(&o.details, "details", false, "show every diagnostic")
+	flags.BoolVar(&o.json, "json", false, "print every figure as JSON")
+	flags.StringVar(&o.html, "html", "", "write one offline page with charts to this `file` (- for stdout)")
+	cmd.MarkFlagsMutuallyExclusive("details", "by", "html")
+	cmd.MarkFlagsMutuallyExclusive("json", "html")
+	for _, other := range []string{"task", "since", "until", "by"} {
+		cmd.MarkFlagsMutuallyExclusive("last", other)
+	}
+	_ = cmd.RegisterFlagCompletionFunc("by", cobra.FixedCompletions(view.Divisions(), cobra.ShellCompDirectiveNoFileComp))
+	cmd.RunE = func(*cobra.Command, []string) (err error) {
+		if o.by != "" && !slices.Contains(view.Divisions(), o.by) {
+			return usageError{fmt.Errorf("--by is %q, but must be one of %s", o.by, strings.Join(view.Divisions(), ", "))}
+		}
+		// A task is looked for in the whole log, unless a period is given.
+		if o.query.Task == "" || flags.Changed("since") || flags.Changed("until") {
+			if o.query.Period, err = period(); err != nil {
+				return err
+			}
+		}
+		r, err := o.build()
+		if err != nil {
+			return err
+		}
+		return o.print(a, r)
+	}
+	return cmd
+}
+
+func (o *reportOptions) build() (*report.Report, error) {
+	h, err := home.Locate()
+	if err != nil {
+		return nil, err
+	}
+	prices, err := price.Load(h)
+	if err != nil {
+		return nil, err
+	}
+	if o.last {
+		var found bool
+		// Codex names its thread to the commands that it runs.
+		if o.query, found, err = report.LastTask(h.Records(), os.Getenv("CODEX_THREAD_ID"), time.Now()); err != nil {
+			return nil, err
+		} else if !found {
+			return nil, hint.With(errors.New("no task has been recorded yet"), "run one in Codex; `jevctl status` says what is missing")
+		}
+	}
+	r, err := report.Build(h.Records(), o.query, prices)
+	if err == nil && o.query.Task != "" && len(r.Tasks) != 1 {
+		err = hint.With(fmt.Errorf("%d tasks match %q", len(r.Tasks), o.query.Task), "`jevctl report --by task` lists their ids")
+	}
+	return r, err
+}
+
+func (o *reportOptions) print(a *app, r *report.Report) error {
+	switch {
+	case o.json:
+		return a.printJSON(r)
+	case o.html != "":
+		return writePage(a, r, o.html)
+	case r.Empty():
+		a.printf("No records in this period.")
+		a.notef("`jevctl status` says what is missing, and `jevctl router replay` prices Codex's own history.")
+	case o.last && !o.details:
+		a.printf("%s", r.Tasks[0].Line())
+	case o.by != "":
+		a.printf("%s", view.By(r, o.by))
+	case o.query.Task != "":
+		a.printf("%s", view.Task(r))
+	case o.details:
+		a.printf("%s", view.Details(r))
+	default:
+		a.printf("%s", view.Summary(r))
+	}
+	return nil
+}
+
+func writePage(a *app, r *report.Report, path string) error {
+	page, err := view.HTML(r)
+	if err != nil {
+		return err
+	}
+	if path == "-" {
+		_, err = a.out.Write(page)
+		return err
+	}
+	if strings.HasPrefix(path, "-") {
+		return usageError{fmt.Errorf("--html needs a file, but %s follows it", path)}
+	}
+	if err := os.WriteFile(path, page, 0o600); err != nil {
+		return hint.With(err, "name a file in a folder that you can write to, or - for stdout")
+	}
+	a.notef("wrote %s", path)
+	return nil
+}
