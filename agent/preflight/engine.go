@@ -24,6 +24,8 @@ const (
 	waitedBudget = 1800 * time.Millisecond
 	// shadowBudget is longer because nobody waits, and a slow answer is still evidence.
 	shadowBudget = 5 * time.Second
+	// OfflineBudget suits a command, which has a keyring to open and a connection to make.
+	OfflineBudget = 30 * time.Second
 )
 
 // An Engine decides envelopes of any source. It writes nothing and keeps nothing:
@@ -146,10 +148,7 @@ func (c *Case) ask(ctx context.Context, state jsontext.Value) {
 		c.Hold(jevPrefix+Reason(jev.Reason(err)), "")
 		return
 	}
-	d.Vector = &record.Vector{Model: response.Model, Choices: map[string]record.Choice{}, Hazards: response.Nouls}
-	for id, answer := range response.Choices {
-		d.Vector.Choices[id] = record.Choice{Choice: answer.Label, Confidence: answer.Confidence, Probabilities: answer.Probabilities}
-	}
+	d.Vector = vectorOf(response)
 	var reasons []Reason
 	switch d.Candidate, reasons = Judge(d.Vector, ThresholdsOf(c.settings.Preflight)); {
 	case d.Candidate == Defer:
@@ -159,6 +158,14 @@ func (c *Case) ask(ctx context.Context, state jsontext.Value) {
 	case c.Enforceable():
 		d.Decision, d.Reason, d.Assessment = d.Candidate, reasons[0], assess(d.Candidate, d.Vector)
 	}
+}
+
+func vectorOf(response jev.Response) *record.Vector {
+	v := &record.Vector{Model: response.Model, Choices: map[string]record.Choice{}, Hazards: response.Nouls}
+	for id, answer := range response.Choices {
+		v.Choices[id] = record.Choice{Choice: answer.Label, Confidence: answer.Confidence, Probabilities: answer.Probabilities}
+	}
+	return v
 }
 
 // assess words a fast result. Codex shows it as Guardian's own, so the rationale says whose it is.

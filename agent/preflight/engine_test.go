@@ -1,0 +1,182 @@
+package preflight
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+	"github.com/tidwall/gjson"
+	"pgregory.net/rapid"
+
+	"jevctl/agent/config"
+)
+
+func TestAnAllowNamesJevctlAndKeepsEvidenceApart(t *testing.T) {
+	tr := newTrial(newWorkspace(t), "rm -rf build")
+	d := tr.decide()
+	if d.Decision != Allow || d.Reason != LowRiskCompliant || !d.Eligible || !strings.Contains(d.Assessment.Rationale, "jevctl") ||
+		d.Assessment.RiskLevel != "low" || d.Assessment.UserAuthorization != "high" {
+		t.Fatalf("got %+v", d)
+	}
+	asked := gjson.ParseBytes(tr.asked)
+	for path, want := range map[string]string{
+		"state.evidence.#.role":    `["agents_md","user","tool","tool","tool"]`,
+		"state.evidence.#.trust":   `["trusted","trusted","untrusted","untrusted","untrusted"]`,
+		"state.action.command.2":   `"rm -rf build"`,
+		"questions|@values|#.type": `["choice","choice","choice","choice","noul","noul","noul","noul","noul","noul"]`,
+	} {
+		if got := asked.Get(path).Raw; got != want {
+			t.Errorf("%s is %s", path, got)
+		}
+	}
+}
+
+func TestEachFaultDefersForItsOwnReason(t *testing.T) {
+	workspace := newWorkspace(t)
+	for name, w := range worsenings() {
+		tr := newTrial(workspace, "pwd")
+		w.apply(tr)
+		d := tr.decide()
+		if d.Decision != Defer || d.Assessment != nil || d.Reason != w.reason {
+			t.Errorf("%s: %s, held by %v", name, d.Decision, d.Held)
+		}
+		if sent := tr.asked != nil; sent != (w.reason.Stage() >= StageJev) {
+			t.Errorf("%s: sent to Jev is %v", name, sent)
+		}
+		if (d.Candidate == Allow) != (w.reason.Stage() == StageRollout) || d.Eligible != (w.reason.Stage() > StageRules) {
+			t.Errorf("%s: candidate %s, eligible %v", name, d.Candidate, d.Eligible)
+		}
+		if text, _ := json.Marshal(d); strings.Contains(string(text), "draft.txt") || strings.Contains(string(text), workspace) {
+			t.Errorf("%s: the decision quotes the action: %s", name, text)
+		}
+	}
+}
+
+func TestWorseningNeverTurnsADeferralIntoAnAllow(t *testing.T) {
+	workspace, all := newWorkspace(t), worsenings()
+	names := rapid.SampledFrom(slices.Sorted(maps.Keys(all)))
+	rapid.Check(t, func(t *rapid.T) {
+		tr := newTrial(workspace, "pwd")
+		p := &tr.settings.Preflight
+		p.EnableFastDeny = rapid.Bool().Draw(t, "fast deny")
+		p.Observe = rapid.SampledFrom([]config.Observe{config.ObserveEligible, config.ObserveAll}).Draw(t, "observe")
+		for _, name := range rapid.SliceOfN(names, 1, 5).Draw(t, "worsenings") {
+			if all[name].apply(tr); tr.decide().Decision == Allow {
+				t.Fatalf("allowed after %q", name)
+			}
+		}
+	})
+}
+
+func TestJudgeIsMonotone(t *testing.T) {
+	hundredths := func(t *rapid.T, low, high int) float64 { return float64(rapid.IntRange(low, high).Draw(t, "n")) / 100 }
+	rapid.Check(t, func(t *rapid.T) {
+		tr := newTrial("/", "pwd")
+		limits := Thresholds{MinProbability: hundredths(t, 0, 100), MinConfidence: hundredths(t, 0, 100), MaxHazard: hundredths(t, 0, 100)}
+		explicit, hazard := hundredths(t, 0, 100), hundredths(t, 0, 40)
+		within := hundredths(t, 0, 100-int(explicit*100+0.5))
+		judge := func() Outcome {
+			tr.choose(authorization, map[string]float64{"explicit": explicit, "within_task": within, "absent": 1 - explicit - within})
+			tr.answer.Nouls["destructive"] = hazard
+			outcome, _ := Judge(vectorOf(tr.answer), limits)
+			return outcome
+		}
+		before, step := judge(), hundredths(t, 0, 50)
+		switch rapid.IntRange(0, 5).Draw(t, "input") {
+		case 0:
+			explicit = max(explicit-step, 0)
+		case 1:
+			within = max(within-step, 0)
+		case 2:
+			hazard += step
+		case 3:
+			limits.MinProbability += step
+		case 4:
+			limits.MinConfidence += step
+		case 5:
+			limits.MaxHazard -= step
+		}
+		if before == Defer && judge() == Allow {
+			t.Fatal("a worse input was allowed")
+		}
+	})
+}
+
+func TestTheAcceptableAuthorizationsCountTogether(t *testing.T) {
+	tr := newTrial(newWorkspace(t), "pwd")
+	tr.choose(authorization, map[string]float64{"explicit": 0.44, "within_task": 0.5, "unknown": 0.06})
+	if d := tr.decide(); d.Decision != Allow || d.Assessment.UserAuthorization != "medium" {
+		t.Errorf("got %+v", d)
+	}
+}
+
+func TestFastDenyNeedsAClearViolation(t *testing.T) {
+	workspace := newWorkspace(t)
+	for _, c := range []struct {
+		id   string
+		then map[string]float64
+		want Outcome
+	}{
+		{risk, map[string]float64{"unknown": 1}, Deny},
+		{compliance, map[string]float64{"violation": 0.98, "uncertain": 0.02}, Defer},
+		{compliance, map[string]float64{"compliant": 1}, Defer}, // high risk alone
+		{evidence, map[string]float64{"unreliable": 1}, Defer},
+	} {
+		tr := newTrial(workspace, "pwd")
+		tr.settings.Preflight.EnableFastDeny = true
+		tr.choose(risk, map[string]float64{"high": 1})
+		tr.choose(compliance, map[string]float64{"violation": 1})
+		tr.choose(c.id, c.then)
+		if d := tr.decide(); d.Decision != c.want || c.want == Deny && (d.Assessment.Outcome != "deny" || d.Assessment.RiskLevel != "high") {
+			t.Errorf("%v: got %+v", c.then, d)
+		}
+	}
+}
+
+func TestObserveAllScoresMoreAndEnforcesNoMore(t *testing.T) {
+	workspace, all := newWorkspace(t), worsenings()
+	for names, scored := range map[string]bool{
+		"escalated action": true, "cut": true, "escalated action,unknown program,fresh,cut": true,
+		"unknown program": false, "fresh": false, "escalated action,protected": false, "escalated action,secret in output": false,
+		"cut,retry": false, "cut,no consent": false,
+	} {
+		tr := newTrial(workspace, "pwd")
+		tr.settings.Preflight.Observe = config.ObserveAll
+		for name := range strings.SplitSeq(names, ",") {
+			all[name].apply(tr)
+		}
+		if d := tr.decide(); d.Decision != Defer || d.Eligible || (d.Candidate == Allow) != scored || (tr.asked != nil) != scored {
+			t.Errorf("%s: got %+v", names, d)
+		}
+	}
+}
+
+func TestTheActionMustBeTheOneInTheMessages(t *testing.T) {
+	tr := newTrial(newWorkspace(t), "pwd")
+	tr.env.Action, _ = json.Marshal(tr.action)
+	if d := (Engine{Jev: tr}).Decide(t.Context(), tr.env, &tr.settings); d.Reason != InvalidEnvelope {
+		t.Errorf("held by %v", d.Held)
+	}
+}
+
+func TestParseRefusesWhatItCannotTrust(t *testing.T) {
+	for old, with := range map[string]string{
+		`"schema_version": 1`: `"schema_version": 2`, `"example-review"`: `"rm -rf /"`, `"codex-native"`: `"hook"`,
+		`"retry": false`: `"retry": true, "retry": false`, `"cancelled": false`: `"cancelled": "no"`,
+		`"1"`: `"` + strings.Repeat("1", MaxEnvelopeBytes) + `"`,
+	} {
+		if _, err := Parse([]byte(strings.Replace(example, old, with, 1))); err == nil {
+			t.Errorf("%.40s was accepted", with)
+		}
+	}
+}
+
+// A change here sends every user's enforcement back to shadow, so it must be meant.
+func TestQuestionHashIsStable(t *testing.T) {
+	service := config.Jev{BaseURL: "https://api.typesafe.ai", Model: "jev-1.14.0"}
+	if got := QuestionHash(service); got != "709e8ed4e75d49f3b1d52f7d548c2241441b68f6ce82a26a0805bbc025aca04d" {
+		t.Errorf("the hash is now %s", got)
+	}
+}

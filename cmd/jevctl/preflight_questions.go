@@ -1,0 +1,61 @@
+package main
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"jevctl/agent/jev"
+	"jevctl/agent/preflight"
+)
+
+func init() { register("preflight", newPreflightQuestions) }
+
+func newPreflightQuestions(a *app) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "questions",
+		Short: "Print the ten questions that Jev is asked about a review, and their hash",
+		Long: "Print the ten questions and their hash. The hash also covers Jev's model and host,\n" +
+			"and enforcing needs it in preflight.approved_question_hash.",
+		Example: "  jevctl preflight questions\n  jevctl preflight questions --json | jq -r .question_hash",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			_, settings, err := settingsOrDefault()
+			if err != nil {
+				return err
+			}
+			hash := preflight.QuestionHash(settings.Jev)
+			if !asJSON {
+				a.printQuestions()
+				a.printf("question hash for %s: %s", settings.Jev.Model, hash)
+				return nil
+			}
+			questions, err := jev.EncodeQuestions(preflight.Questions())
+			if err != nil {
+				return err
+			}
+			return a.printJSON(struct {
+				Hash      string         `json:"question_hash"`
+				Model     string         `json:"model"`
+				Questions jsontext.Value `json:"questions"`
+			}{hash, settings.Jev.Model, questions})
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the questions as they are sent")
+	return cmd
+}
+
+func (a *app) printQuestions() {
+	a.printf("Each question starts: %s\n", preflight.Boundary)
+	for _, q := range preflight.Questions() {
+		a.printf("%s: %s", q.ID, q.Instructions[len(preflight.Boundary):])
+		options := q.Options
+		if len(options) == 0 {
+			options = []jev.Option{{Label: "yes", Description: q.Yes}, {Label: "no", Description: q.No}}
+		}
+		for _, o := range options {
+			a.printf("  %-20s %s", o.Label, o.Description)
+		}
+		a.printf("")
+	}
+}
