@@ -1,10 +1,8 @@
 package privacy
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"jevctl/agent/place"
 )
@@ -21,17 +19,8 @@ func Excluded(exclude []string, folder string) bool {
 		return true
 	}
 	return slices.ContainsFunc(exclude, func(entry string) bool {
-		entry = expandHome(entry)
+		entry = place.ExpandHome(entry)
 		target, ok := place.Resolve(entry)
 		return !ok || place.WithinFold(resolved, target) || place.WithinFold(filepath.Clean(folder), filepath.Clean(entry))
 	})
-}
-
-func expandHome(path string) string {
-	if rest, ok := strings.CutPrefix(filepath.ToSlash(path)+"/", "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, rest)
-		}
-	}
-	return path
 }
