@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"strings"
 	"time"
 )
 
@@ -55,6 +56,17 @@ type message struct {
 // StartAppServer starts `codex app-server args...` and completes its handshake.
 // The process ends with ctx or with Close, which the caller must call.
 func (c Codex) StartAppServer(ctx context.Context, args ...string) (*AppServer, error) {
+	// When two Codex processes set up a new home at once, 0.156 lets one of them fail.
+	const tries = 3
+	for try := 1; ; try++ {
+		s, err := c.startAppServer(ctx, args)
+		if failure, ok := errors.AsType[*Error](err); !ok || try == tries || !strings.Contains(failure.Stderr, "sqlite state") {
+			return s, err
+		}
+	}
+}
+
+func (c Codex) startAppServer(ctx context.Context, args []string) (*AppServer, error) {
 	life, stop := context.WithCancel(ctx)
 	s := &AppServer{
 		cmd:      c.Command(life, append([]string{"app-server"}, args...)...),

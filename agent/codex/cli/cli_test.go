@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -134,6 +135,23 @@ func TestAnAppServerThatCannotRunSaysWhy(t *testing.T) {
 	if failure, ok := errors.AsType[*cli.Error](err); !ok || !strings.Contains(failure.Stderr, "--no-such-flag") {
 		t.Errorf("got %#v", err)
 	}
+}
+
+func TestAppServersCanStartTogetherInANewHome(t *testing.T) {
+	t.Parallel()
+	codex := agenttest.NewMachine(t, agenttest.Options{Codex: agenttest.OldCodex}).CLI()
+	codex.Home = agenttest.ScratchDir(t)
+	var both sync.WaitGroup
+	for range 2 {
+		both.Go(func() {
+			if server, err := codex.StartAppServer(agenttest.Context(t)); err != nil {
+				t.Error(err)
+			} else {
+				server.Close()
+			}
+		})
+	}
+	both.Wait()
 }
 
 func TestTheJevKeyStaysOutOfCodexsEnvironment(t *testing.T) {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"slices"
 )
 
 // Thread describes a new thread. Zero fields leave the user's settings in force.
@@ -62,6 +63,40 @@ func (s *AppServer) Compact(ctx context.Context, threadID string) error {
 	return s.Call(ctx, "thread/compact/start", turnParams{ThreadID: threadID}, nil)
 }
 
+// progress is what the notifications about a turn have in common.
+type progress struct {
+	ThreadID string
+	Item     struct{ Type, Text string }
+	Turn     struct {
+		Status string
+		Error  struct{ Message string }
+	}
+}
+
+// about decodes the notification if it concerns that thread.
+func (n Notification) about(threadID string) (p progress, ok bool) {
+	ok = json.Unmarshal(n.Params, &p) == nil && p.ThreadID == threadID
+	return p, ok
+}
+
+// WaitOutput consumes notifications until the model's reply begins to arrive in
+// the thread. It reports false if the turn ends first, and leaves that end for WaitTurn.
+func (s *AppServer) WaitOutput(ctx context.Context, threadID string) (bool, error) {
+	for {
+		event, err := s.Next(ctx)
+		if err != nil {
+			return false, err
+		}
+		switch p, ok := event.about(threadID); {
+		case ok && event.Method == "item/started" && (p.Item.Type == "reasoning" || p.Item.Type == "agentMessage"):
+			return true, nil
+		case ok && event.Method == "turn/completed":
+			s.backlog = slices.Insert(s.backlog, 0, event)
+			return false, nil
+		}
+	}
+}
+
 // WaitTurn consumes notifications until a turn of the thread ends.
 func (s *AppServer) WaitTurn(ctx context.Context, threadID string) (Turn, error) {
 	var turn Turn
@@ -72,22 +107,11 @@ func (s *AppServer) WaitTurn(ctx context.Context, threadID string) (Turn, error)
 		}
 		turn.Events = append(turn.Events, event)
 		turn.Events = turn.Events[max(0, len(turn.Events)-maxBacklog):]
-		var params struct {
-			ThreadID string
-			Item     struct{ Type, Text string }
-			Turn     struct {
-				Status string
-				Error  struct{ Message string }
-			}
-		}
-		if json.Unmarshal(event.Params, &params) != nil || params.ThreadID != threadID {
-			continue
-		}
-		switch {
-		case event.Method == "item/completed" && params.Item.Type == "agentMessage":
-			turn.Message = params.Item.Text
-		case event.Method == "turn/completed":
-			turn.Status, turn.Failure = params.Turn.Status, params.Turn.Error.Message
+		switch p, ok := event.about(threadID); {
+		case ok && event.Method == "item/completed" && p.Item.Type == "agentMessage":
+			turn.Message = p.Item.Text
+		case ok && event.Method == "turn/completed":
+			turn.Status, turn.Failure = p.Turn.Status, p.Turn.Error.Message
 			return turn, nil
 		}
 	}
