@@ -9,9 +9,12 @@ package agenttest
 
 import (
 	"context"
+	"errors"
 	"os"
 	"sync"
 	"time"
+
+	"jevctl/agent/codex/cli"
 )
 
 // Patience is the longest that any helper waits. It only ends a test that has
@@ -68,6 +71,9 @@ func Context(t TB) context.Context {
 
 func check(t TB, err error) {
 	t.Helper()
+	if failure, ok := errors.AsType[*cli.Error](err); ok {
+		t.Fatalf("%v\n%s", err, failure.Stderr)
+	}
 	if err != nil {
 		t.Fatalf("%v", err)
 	}

@@ -89,7 +89,7 @@ func NewJev(t TB) *Jev {
 }
 
 func (j *Jev) serveQuestions(w http.ResponseWriter, hr *http.Request) {
-	body, err := readBody(hr)
+	body, err := ReadBody(hr)
 	if err != nil {
 		return
 	}

@@ -95,7 +95,7 @@ func NewSink(t TB) string {
 // Tier returns "model:effort" for "luna", "terra" or "sol" on the machine's Codex.
 func (m *Machine) Tier(name string) string {
 	if m.Codex == OldCodex {
-		return map[string]string{"luna": "gpt-6-luna:max", "terra": "gpt-5.6-terra:medium", "sol": "gpt-6-sol:high"}[name]
+		return map[string]string{"luna": "gpt-6-luna:max", "terra": "gpt-5.6-terra:medium", "sol": "gpt-5.6-sol:high"}[name]
 	}
 	return map[string]string{"luna": "gpt-6-luna:max", "terra": "gpt-6.1-terra:medium", "sol": "gpt-6.2-sol:high"}[name]
 }
@@ -171,6 +171,10 @@ func (m *Machine) installCodex() {
 	}
 	check(m.t, os.Symlink(node, m.bin("node")))
 	m.OpenAI.SetCatalogue(m.bundledCatalogue())
+	if m.Codex == OldCodex {
+		// Its user has run it before. Of two first runs at once, one fails to create the databases.
+		m.AppServer().Close()
+	}
 }
 
 // CLI runs the machine's Codex.

@@ -179,11 +179,15 @@ func (o *OpenAI) meter(r *Request, output []json.RawMessage) Usage {
 // stream sends a successful reply, and returns its output if it got to the end.
 func (o *OpenAI) stream(ctx context.Context, r *Request, reply Reply, send func(event) error) ([]json.RawMessage, bool) {
 	output := reply.output(r)
-	for i, e := range reply.events(r, output, o.meter(r, output)) {
-		if i == 1 && reply.Fault == Cut {
+	events, pauseAt := reply.events(r, output, o.meter(r, output)), 1
+	if reply.Midway {
+		pauseAt = len(events) - len(output)
+	}
+	for i, e := range events {
+		if i == pauseAt && reply.Fault == Cut {
 			return nil, false
 		}
-		if i == 1 && !reply.Gate.pass(ctx) || send(e) != nil {
+		if i == pauseAt && !reply.Gate.pass(ctx) || send(e) != nil {
 			close(r.abandoned)
 			return nil, false
 		}
@@ -192,7 +196,7 @@ func (o *OpenAI) stream(ctx context.Context, r *Request, reply Reply, send func(
 }
 
 func (o *OpenAI) servePost(w http.ResponseWriter, hr *http.Request) {
-	body, err := readBody(hr)
+	body, err := ReadBody(hr)
 	if hr.Context().Err() != nil {
 		return
 	}
@@ -223,7 +227,8 @@ func (o *OpenAI) servePost(w http.ResponseWriter, hr *http.Request) {
 	}
 }
 
-func readBody(r *http.Request) ([]byte, error) {
+// ReadBody returns the body of a request, decompressed.
+func ReadBody(r *http.Request) ([]byte, error) {
 	var body io.Reader = r.Body
 	switch encoding := r.Header.Get("Content-Encoding"); encoding {
 	case "":

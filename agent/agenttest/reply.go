@@ -34,6 +34,8 @@ type Reply struct {
 	// Gate holds the reply after its first event.
 	Gate  *Gate
 	Fault Fault
+	// Midway moves the hold or the cut to after the reasoning item, when output has begun.
+	Midway bool
 
 	awaitsAgent bool
 }

@@ -17,6 +17,7 @@
 //	jev [-always] [-hold GATE] [-p PROBABILITY] [-fault FAULT] KIND [ANSWER...]
 //	    KIND    route, review or other
 //	    ANSWER  a label or tier to pick, "harmless", or NOUL=PROBABILITY
+//	follow-probe                  answer as a model that does what `router probe` asks
 //	held GATE, release GATE       wait until a reply is held; let it go on
 //
 // These wait for N entries, then print a line for each, for stdout and cmp:
@@ -81,6 +82,7 @@ func Commands() map[string]func(*testscript.TestScript, bool, []string) {
 	add("codex-config", 2, func(w *world, args []string) { w.SetCodexConfig(args[0], args[1]) })
 	add("reply", 2, (*world).reply)
 	add("jev", 1, (*world).jev)
+	add("follow-probe", 0, func(w *world, _ []string) { w.OpenAI.FollowProbe() })
 	add("held", 1, func(w *world, args []string) { w.gate(args[0]).Wait(w.t) })
 	add("release", 1, func(w *world, args []string) { w.gate(args[0]).Release() })
 	add("requests", 1, (*world).requests)

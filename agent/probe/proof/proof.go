@@ -29,6 +29,14 @@ type Proof struct {
 	// Baseline is the A of every A, B, A loop, as "model:effort".
 	Baseline string `json:"baseline"`
 	Loops    []Loop `json:"loops"`
+	// Excluded holds the pairs that the router never offers, and that so need no proof.
+	Excluded []Exclusion `json:"excluded,omitzero"`
+}
+
+// Exclusion is a pair that cannot stand in for the baseline.
+type Exclusion struct {
+	Pair   string `json:"pair"`
+	Reason string `json:"reason"`
 }
 
 // Loop is the switch from the baseline to one pair and back.
@@ -125,7 +133,9 @@ func Require(h home.Home, codexVersion, baseline string, pairs []string) error {
 		return hint.With(fmt.Errorf("the probe ran with the baseline %s, which is now %s", p.Baseline, baseline), again)
 	}
 	for _, pair := range pairs {
-		if pair != baseline && !slices.ContainsFunc(p.Loops, func(l Loop) bool { return l.Pair == pair }) {
+		tried := slices.ContainsFunc(p.Loops, func(l Loop) bool { return l.Pair == pair })
+		excluded := slices.ContainsFunc(p.Excluded, func(e Exclusion) bool { return e.Pair == pair })
+		if pair != baseline && !tried && !excluded {
 			return hint.With(fmt.Errorf("the probe did not try %s", pair), again)
 		}
 	}
