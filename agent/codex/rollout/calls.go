@@ -1,230 +1,225 @@
 package rollout
 
 import (
+	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
 
+	"jevctl/agent/codex"
 	"jevctl/agent/record"
 )
 
-// maxRecent bounds the items kept between two calls.
-const maxRecent = 1024
+const (
+	// maxHistory bounds a thread's history in bytes. Codex compacts long before it.
+	maxHistory = 128 << 20
+	// maxForks bounds the chain of forks of forks whose history is followed.
+	maxForks = 16
+)
 
-// Call is one model call that a thread made.
+// Call is one model call that a thread made. It is valid until the visit returns.
 type Call struct {
-	Thread Thread
-	Time   time.Time
-	TurnID string
-	// RootTurnID is the user's turn that the call serves, in whichever thread.
-	RootTurnID string
+	ThreadID, TurnID string
+	Kind             codex.Kind
+	// Time is when the response ended, and Took is how long after its input.
+	Time time.Time
+	Took time.Duration
 	// Dir is the turn's working folder.
 	Dir string
-	// Model and Effort are what Codex asked for. A rollout never names a model
-	// that a proxy chose instead.
-	Model, Effort string
-	// ResponseID is empty, and Usage nil, if the response carried no usage or
-	// was interrupted.
-	ResponseID string
-	Usage      *record.Usage
-	// Compaction says that the call summarized the history.
-	Compaction bool
-	// Recent is the end of the call's input, as JSON items in order: the user's
-	// latest messages, then all from the previous response on. It is valid only
-	// until the visit returns.
-	Recent []string
+	// Asked is what Codex asked for. A rollout never names a model that a proxy chose instead.
+	Asked codex.Pair
+	// Usage is empty if the response carried none, or was interrupted.
+	Usage record.Usage
+	// History is the call's input. Codex 0.156 leaves its tools and instructions out.
+	History codex.History
 }
 
-// Thread says whose call it was.
-type Thread struct {
-	ID string
-	// Source is Codex's thread_source, such as "user" or "guardian_review".
-	Source string
-	// Subagent is empty for a user's thread, or else a kind such as
-	// "thread_spawn", "review" or "guardian".
-	Subagent string
-}
-
-// Calls visits the calls that the file's own thread made, in order, and stops
-// at the first error that visit returns. Damaged lines and unknown entries are
-// passed over.
-func (f File) Calls(visit func(*Call) error) error {
-	r := callReader{visit: visit}
-	err := f.eachLine(func(line []byte) bool {
-		r.read(line)
-		return r.err == nil
-	})
-	r.endCall()
-	if r.err != nil {
-		return r.err
-	}
-	return err
+// Calls visits the calls that file's own thread made, in order, and stops at the
+// first error that visit returns. A fork's earlier history is looked for in all.
+// Damaged lines and unknown entries are passed over.
+func Calls(file File, all []File, visit func(*Call) error) error {
+	r := callReader{all: all, visit: visit}
+	err := r.readFile(file, 0)
+	return cmp.Or(r.err, err)
 }
 
 // callReader follows a thread's entries. For each call Codex writes the model's
 // items, then the usage if there was any, then the tools' outputs.
 type callReader struct {
+	all   []File
+	forks int
 	visit func(*Call) error
 	err   error
 
-	// firstOwn is the ordinal at which a sub-agent's inherited history ends.
+	kind codex.Kind
+	// firstOwn is the ordinal at which a sub-agent's copy of its parent's history ends.
 	firstOwn int64
 	call     Call
-	// input and output are the items before and from the open call's response.
-	input, output []string
-	inherited     bool
+	size     int
+	// asked is when the history last grew.
+	asked time.Time
+
+	// These describe the open call.
+	output     codex.History
+	responseID string
+	metered    bool
+	inherited  bool
+}
+
+// readFile reads up to the ordinal end, or all of the file if that is zero.
+func (r *callReader) readFile(file File, end int64) error {
+	err := file.eachLine(func(line []byte) bool {
+		if end > 0 && gjson.GetBytes(line, "ordinal").Int() >= end {
+			return false
+		}
+		r.read(line)
+		return r.err == nil
+	})
+	r.endCall(r.kind)
+	return err
 }
 
 func (r *callReader) read(line []byte) {
-	switch gjson.GetBytes(line, "type").Str {
+	// Only the entry's time, place and type come before its payload.
+	head, payload, _ := bytes.Cut(line, []byte(`"payload":`))
+	switch gjson.GetBytes(head, "type").Str {
 	case "session_meta":
 		// A second one describes the parent.
-		if r.call.Thread.ID == "" {
-			r.readThread(gjson.GetBytes(line, "payload"))
+		if r.call.ThreadID == "" {
+			r.readThread(gjson.ParseBytes(payload))
 		}
 	case "turn_context":
-		r.endCall()
-		turn := gjson.GetBytes(line, "payload")
-		r.call.TurnID, r.call.RootTurnID = turn.Get("turn_id").Str, turn.Get("root_turn_id").Str
-		r.call.Model, r.call.Effort = turn.Get("model").Str, turn.Get("effort").Str
-		r.call.Dir = turn.Get("cwd").Str
+		r.endCall(r.kind)
+		turn := gjson.ParseBytes(payload)
+		r.call.TurnID, r.call.Dir = turn.Get("turn_id").Str, turn.Get("cwd").Str
+		r.call.Asked = codex.Pair{Model: turn.Get("model").Str, Effort: turn.Get("effort").Str}
 	case "response_item":
-		r.readItem(line)
+		r.readItem(head, codex.ReadItem(bytes.Clone(payload)))
 	case "token_usage_record":
-		r.readUsage(line)
+		if gjson.ValidBytes(line) {
+			r.readUsage(head, gjson.ParseBytes(payload))
+		}
 	case "compacted":
-		r.readCompaction(gjson.GetBytes(line, "payload"))
+		r.readCompaction(gjson.ParseBytes(payload))
 	}
 }
 
 func (r *callReader) readThread(meta gjson.Result) {
-	r.call.Thread = Thread{ID: meta.Get("id").Str, Source: meta.Get("thread_source").Str}
+	r.call.ThreadID, r.kind = meta.Get("id").Str, threadKind(meta)
 	r.firstOwn = meta.Get("subagent_history_start_ordinal").Int()
-	// The kind is "review", {"thread_spawn":{…}} or {"other":"guardian"}.
-	kind := meta.Get("source.subagent")
-	r.call.Thread.Subagent = kind.Str
-	for name, value := range kind.Map() {
-		if name == "other" {
-			name = value.Str
-		}
-		r.call.Thread.Subagent = name
+	base := meta.Get("history_base")
+	if parent, ok := find(r.all, base.Get("thread_id").Str); ok && r.forks < maxForks {
+		earlier := callReader{all: r.all, forks: r.forks + 1, visit: func(*Call) error { return nil }}
+		// The parent's own reading reports a fault, and the fork's usage is whole without it.
+		_ = earlier.readFile(parent, base.Get("end_ordinal_exclusive").Int())
+		r.call.History, r.size = earlier.call.History, earlier.size
 	}
 }
 
-func (r *callReader) readItem(line []byte) {
-	item := gjson.GetBytes(line, "payload")
-	if !item.IsObject() || line[len(line)-1] != '}' {
-		return
+func threadKind(meta gjson.Result) codex.Kind {
+	source, subagent := meta.Get("thread_source").Str, meta.Get("source.subagent")
+	switch {
+	case strings.HasPrefix(source, codex.VerificationSource):
+		return codex.KindVerification
+	case subagent.Get("other").Str == "guardian":
+		return codex.KindGuardian
+	case subagent.Get("thread_spawn").Exists():
+		return codex.KindAgent
+	case subagent.Str == "review":
+		return codex.KindCodeReview
+	case !subagent.Exists() && (source == "user" || source == ""):
+		return codex.KindMain
 	}
-	if !fromModel(item) {
-		r.endCall()
-		r.input = appendRecent(r.input, item.Raw)
-		return
-	}
-	if r.call.Usage != nil {
-		r.endCall()
-	}
-	r.output = appendRecent(r.output, item.Raw)
-	r.place(line)
+	return codex.KindOther
 }
 
-func (r *callReader) readUsage(line []byte) {
-	if !gjson.ValidBytes(line) {
-		return
+func (r *callReader) readItem(head []byte, item codex.Item) {
+	kind := gjson.GetBytes(item.Raw, "type").Str
+	fromModel := kind == "reasoning" || strings.HasSuffix(kind, "_call") ||
+		kind == "message" && gjson.GetBytes(item.Raw, "role").Str == "assistant"
+	if !fromModel || r.metered {
+		r.endCall(r.kind)
 	}
-	if r.call.Usage != nil {
-		r.endCall()
+	if fromModel {
+		r.output = append(r.output, item)
+		r.place(head)
+	} else {
+		r.remember(item)
+		r.asked = timeOf(head)
 	}
-	entry := gjson.GetBytes(line, "payload")
+}
+
+func (r *callReader) readUsage(head []byte, entry gjson.Result) {
+	if r.metered {
+		r.endCall(r.kind)
+	}
 	usage := entry.Get("usage")
-	r.call.ResponseID = entry.Get("response_id").Str
-	r.call.Usage = &record.Usage{
-		Input:      count(usage.Get("input_tokens")),
-		Cached:     count(usage.Get("cached_input_tokens")),
-		CacheWrite: count(usage.Get("cache_write_input_tokens")),
-		Output:     count(usage.Get("output_tokens")),
-		Reasoning:  count(usage.Get("reasoning_output_tokens")),
+	count := func(name string) *int64 {
+		if tokens := usage.Get(name); tokens.Type == gjson.Number {
+			return new(tokens.Int())
+		}
+		return nil
 	}
-	if model := entry.Get("model").Str; model != "" {
-		r.call.Model = model
+	r.metered, r.responseID = true, entry.Get("response_id").Str
+	r.call.Usage = record.Usage{
+		Input: count("input_tokens"), Cached: count("cached_input_tokens"), CacheWrite: count("cache_write_input_tokens"),
+		Output: count("output_tokens"), Reasoning: count("reasoning_output_tokens"),
 	}
-	r.place(line)
+	r.call.Asked.Model = cmp.Or(entry.Get("model").Str, r.call.Asked.Model)
+	r.place(head)
 	// A fork that copies its parent's history copies the usage with it.
-	if thread := entry.Get("thread_id").Str; thread != "" && thread != r.call.Thread.ID {
-		r.inherited = true
-	}
+	r.inherited = r.inherited || cmp.Or(entry.Get("thread_id").Str, r.call.ThreadID) != r.call.ThreadID
 }
 
 func (r *callReader) readCompaction(entry gjson.Result) {
-	r.call.Compaction = r.call.Usage != nil && r.call.ResponseID == entry.Get("compaction_response_id").Str
-	r.endCall()
-	r.input = r.input[:0]
-	entry.Get("replacement_history").ForEach(func(_, item gjson.Result) bool {
-		r.input = appendRecent(r.input, item.Raw)
-		return true
-	})
+	if r.metered && r.responseID == entry.Get("compaction_response_id").Str {
+		r.endCall(codex.KindCompaction)
+	}
+	r.endCall(r.kind)
+	r.call.History, r.size = nil, 0
+	for _, item := range entry.Get("replacement_history").Array() {
+		r.remember(codex.ReadItem([]byte(item.Raw)))
+	}
 }
 
 // place dates the open call by its latest entry.
-func (r *callReader) place(line []byte) {
-	r.call.Time, _ = time.Parse(time.RFC3339, gjson.GetBytes(line, "timestamp").Str)
-	r.inherited = r.firstOwn > 0 && gjson.GetBytes(line, "ordinal").Int() < r.firstOwn
+func (r *callReader) place(head []byte) {
+	r.call.Time = timeOf(head)
+	r.inherited = r.firstOwn > 0 && gjson.GetBytes(head, "ordinal").Int() < r.firstOwn
 }
 
-// endCall reports the open call, if there is one, and makes its response the
-// start of the next call's input.
-func (r *callReader) endCall() {
-	if len(r.output) == 0 && r.call.Usage == nil {
+func timeOf(head []byte) time.Time {
+	t, _ := time.Parse(time.RFC3339, gjson.GetBytes(head, "timestamp").Str)
+	return t
+}
+
+// endCall reports the open call, if there is one, and adds its response to the history.
+func (r *callReader) endCall(kind codex.Kind) {
+	if len(r.output) == 0 && !r.metered {
 		return
 	}
 	if !r.inherited && r.err == nil {
-		r.call.Recent = r.input
+		r.call.Kind, r.call.Took = kind, 0
+		if !r.asked.IsZero() {
+			r.call.Took = max(0, r.call.Time.Sub(r.asked))
+		}
 		r.err = r.visit(&r.call)
 	}
-	r.input = append(latestRequest(r.input), r.output...)
-	r.output = r.output[:0]
-	r.call.ResponseID, r.call.Usage, r.call.Compaction = "", nil, false
-}
-
-func count(tokens gjson.Result) *int64 {
-	if tokens.Type != gjson.Number {
-		return nil
+	for _, item := range r.output {
+		r.remember(item)
 	}
-	return new(tokens.Int())
+	r.asked, r.call.Usage = r.call.Time, record.Usage{}
+	r.output, r.metered = r.output[:0], false
 }
 
-func fromModel(item gjson.Result) bool {
-	kind := item.Get("type").Str
-	return kind == "reasoning" || strings.HasSuffix(kind, "_call") ||
-		kind == "message" && item.Get("role").Str == "assistant"
-}
-
-func appendRecent(items []string, item string) []string {
-	if len(items) >= maxRecent {
-		items = slices.Delete(items, 0, maxRecent/2)
+func (r *callReader) remember(item codex.Item) {
+	if r.size > maxHistory {
+		r.call.History = slices.Delete(r.call.History, 0, len(r.call.History)/2+1)
+		r.size = r.call.History.Size()
 	}
-	return append(items, item)
-}
-
-const itemMetadata = "internal_chat_message_metadata_passthrough"
-
-// latestRequest reduces items to what the user typed in the latest turn.
-func latestRequest(items []string) []string {
-	kept, turn := items[:0], ""
-	for _, item := range items {
-		if gjson.Get(item, "type").Str != "message" || gjson.Get(item, "role").Str != "user" {
-			continue
-		}
-		metadata := gjson.Get(item, itemMetadata)
-		if !metadata.Get(`content_item_kinds.#(=="user.text")`).Exists() {
-			continue
-		}
-		if id := metadata.Get("turn_id").Str; id != turn {
-			kept, turn = kept[:0], id
-		}
-		kept = append(kept, item)
-	}
-	return kept
+	r.call.History = append(r.call.History, item)
+	r.size += len(item.Raw)
 }

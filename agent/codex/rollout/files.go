@@ -1,6 +1,6 @@
 // Package rollout reads the history that Codex keeps of its threads.
 //
-// It only reads, one line at a time, so memory does not grow with a file. A
+// It only reads, and keeps no more of a file than one context window. A
 // call belongs to the thread that made it: history that a fork or a sub-agent
 // inherited is never reported again.
 package rollout
@@ -26,7 +26,6 @@ const maxLine = 256 << 20
 // File is one thread's rollout.
 type File struct {
 	Path     string
-	Size     int64
 	Modified time.Time
 }
 
@@ -45,7 +44,7 @@ func List(codexHome string) ([]File, error) {
 			if name := file.name(); err == nil && strings.HasPrefix(name, "rollout-") && strings.HasSuffix(name, ".jsonl") {
 				var info fs.FileInfo
 				if info, err = os.Stat(path); err == nil {
-					file.Size, file.Modified = info.Size(), info.ModTime()
+					file.Modified = info.ModTime()
 					files = append(files, file)
 				}
 			}
@@ -61,6 +60,15 @@ func List(codexHome string) ([]File, error) {
 	}
 	slices.SortStableFunc(files, func(a, b File) int { return strings.Compare(a.name(), b.name()) })
 	return slices.CompactFunc(files, func(a, b File) bool { return a.name() == b.name() }), nil
+}
+
+func find(files []File, threadID string) (File, bool) {
+	for i := 0; threadID != "" && i < len(files); i++ {
+		if strings.Contains(files[i].name(), threadID) {
+			return files[i], true
+		}
+	}
+	return File{}, false
 }
 
 // eachLine calls visit with each line until it returns false. The line is only

@@ -2,7 +2,7 @@ package rollout
 
 import (
 	"errors"
-	"strings"
+	"slices"
 
 	"github.com/tidwall/gjson"
 
@@ -16,30 +16,39 @@ var ErrNoReview = errors.New("the review is not in Codex's history")
 // FindReview returns what Guardian was asked in one turn of a reviewer thread:
 // the parts of the message that holds the evidence and the planned action.
 func FindReview(files []File, threadID, turnID string) ([]review.Part, error) {
-	for _, file := range files {
-		if threadID == "" || !strings.Contains(file.name(), threadID) {
-			continue
-		}
-		var parts []review.Part
-		var turn string
-		err := file.eachLine(func(line []byte) bool {
-			switch gjson.GetBytes(line, "type").Str {
-			case "turn_context":
-				turn = gjson.GetBytes(line, "payload.turn_id").Str
-			case "response_item":
-				if item := gjson.GetBytes(line, "payload"); turn == turnID && item.Get("role").Str == "user" {
-					parts = partsOf(item)
-				}
-			case "token_usage_record":
-				return parts == nil
+	file, ok := find(files, threadID)
+	if !ok {
+		return nil, ErrNoReview
+	}
+	var parts []review.Part
+	var turn string
+	err := file.eachLine(func(line []byte) bool {
+		switch gjson.GetBytes(line, "type").Str {
+		case "turn_context":
+			turn = gjson.GetBytes(line, "payload.turn_id").Str
+		case "response_item":
+			if item := gjson.GetBytes(line, "payload"); turn == turnID && item.Get("role").Str == "user" {
+				parts = partsOf(item)
 			}
-			return true
-		})
-		if parts != nil || err != nil {
-			return parts, err
+		case "token_usage_record":
+			return parts == nil
+		}
+		return true
+	})
+	if parts == nil && err == nil {
+		err = ErrNoReview
+	}
+	return parts, err
+}
+
+// Review returns what a call of Guardian's was asked, as FindReview does.
+func (c *Call) Review() []review.Part {
+	for _, item := range slices.Backward(c.History) {
+		if message := gjson.ParseBytes(item.Raw); message.Get("role").Str == "user" {
+			return partsOf(message)
 		}
 	}
-	return nil, ErrNoReview
+	return nil
 }
 
 func partsOf(message gjson.Result) []review.Part {
