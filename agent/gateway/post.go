@@ -16,8 +16,22 @@ import (
 // Post implements proxy.Interceptor.
 func (g *Gateway) Post(req *http.Request, upstream http.RoundTripper) (*http.Response, error) {
 	req.Header.Set("Accept-Encoding", "identity") // usage is read from the stream
-	x := g.begin(req.Header, "http")
-	reviewed := x.call.Kind == codex.KindGuardian && g.reviews(x.settings)
+	x, memory := g.begin(req.Header, "http"), new(proxy.Body)
+	// A reviewer or a watcher may keep the call for longer than its response lasts.
+	kept := x.call.Kind == codex.KindGuardian || g.Watch != nil
+	resp, err := x.post(req, memory, upstream)
+	if err == nil && !kept {
+		source := resp.Body
+		resp.Body = &body{Reader: source, close: func() error {
+			defer memory.Release()
+			return source.Close()
+		}}
+	}
+	return resp, err
+}
+
+func (x *exchange) post(req *http.Request, memory *proxy.Body, upstream http.RoundTripper) (*http.Response, error) {
+	reviewed := x.call.Kind == codex.KindGuardian && x.reviews(x.settings)
 	x.held = reviewed || router.Acts(&x.settings.Settings)
 	take := func(body []byte, err error) {
 		if x.read(body, err) {
@@ -26,24 +40,24 @@ func (g *Gateway) Post(req *http.Request, upstream http.RoundTripper) (*http.Res
 	}
 	switch {
 	case x.held:
-		take(proxy.Hold(req))
+		take(memory.Hold(req))
 	case x.settings.Enabled || x.call.Asked.Model == "":
-		proxy.Tee(req, take)
+		memory.Tee(req, take)
 	default:
 		x.leaveAlone(router.ReasonOff) // the header says all that the record needs
 	}
 
 	if reviewed && x.call.Body != nil {
 		var verdict string
-		g.safely(func() { verdict, x.after = g.Reviewer.Review(req.Context(), x.call) })
+		x.safely(func() { verdict, x.after = x.Reviewer.Review(req.Context(), x.call) })
 		if verdict != "" {
-			g.leave()
+			x.leave()
 			return answer(req, codex.MessageStream(verdict)), nil
 		}
 		x.reply.KeepOutput = true
 	}
 	if x.rewrites() {
-		if rewritten, err := proxy.WithBody(req, x.call.Splice(x.decision.Pair)); err == nil {
+		if rewritten, err := memory.Replace(req, x.call.Splice(x.decision.Pair)); err == nil {
 			return x.sendRewritten(rewritten, req, upstream)
 		}
 		x.decision = x.decision.Fallback(router.ReasonPanic)

@@ -33,6 +33,7 @@ type Workspaces struct {
 	path    string
 	applies bool
 	latest  *fact[struct{}]
+	first   sync.Once // a personal account waits once, and not at each failed refresh
 
 	mu   sync.Mutex
 	file workspacesFile
@@ -75,13 +76,22 @@ func origin(address string) string {
 	return strings.TrimSuffix(strings.ToLower(u.Scheme+"://"+u.Host), ":443")
 }
 
-// Residency waits only for a workspace account that has never been resolved.
+// Residency waits only for an account that has never been resolved. If that fails, a
+// personal account goes ahead, having no region to keep to.
 func (w *Workspaces) Residency(ctx context.Context, header http.Header) (codex.Residency, error) {
 	if !w.applies {
 		return codex.Residency{}, nil
 	}
 	account := codex.AccountID(header)
-	if residency, known := w.stored(account); known || codex.PersonalPlan(header) {
+	if residency, known := w.stored(account); known {
+		w.latest.refresh()
+		return residency, nil
+	}
+	if codex.PersonalPlan(header) {
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		w.first.Do(func() { w.latest.get(ctx) })
+		residency, _ := w.stored(account)
 		w.latest.refresh()
 		return residency, nil
 	}

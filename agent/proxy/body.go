@@ -18,6 +18,56 @@ const MaxBody = 64 << 20
 // ErrTooLarge means that a body is larger than MaxBody.
 var ErrTooLarge = errors.New("the body is too large to read")
 
+// Body is the memory that holds one request's body. Each call repeats its whole thread,
+// and fresh memory for that costs more time than reading it, so Release recycles it.
+// The zero value is ready for Hold or Tee.
+type Body struct {
+	mu       sync.Mutex
+	borrowed []*[]byte
+	released bool
+}
+
+var bodies sync.Pool
+
+// borrow returns an empty slice with room for size bytes.
+func (b *Body) borrow(size int) []byte {
+	size = max(size, 0) + bytes.MinRead
+	memory, _ := bodies.Get().(*[]byte)
+	if memory == nil || cap(*memory) < size {
+		memory = new(make([]byte, 0, size+size/8)) // the thread's next call is a little longer
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.borrowed = append(b.borrowed, memory)
+	return *memory
+}
+
+// Release ends the life of every slice that the Body has given out. It is optional.
+func (b *Body) Release() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, memory := range b.borrowed {
+		bodies.Put(memory)
+	}
+	b.borrowed, b.released = nil, true
+}
+
+// guarded reads from a Body's memory. The transport may still be sending a request
+// whose response has ended, and must never send another call's bytes.
+type guarded struct {
+	body *Body
+	io.Reader
+}
+
+func (g guarded) Read(p []byte) (int, error) {
+	g.body.mu.Lock()
+	defer g.body.mu.Unlock()
+	if g.body.released {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	return g.Reader.Read(p)
+}
+
 type readCloser struct {
 	io.Reader
 	io.Closer
@@ -25,66 +75,73 @@ type readCloser struct {
 
 // Hold reads a request's body and returns it decompressed. Whatever the error, the
 // request can still be sent as it came.
-func Hold(req *http.Request) ([]byte, error) {
-	if req.Body == nil {
-		return nil, io.ErrUnexpectedEOF
+func (b *Body) Hold(req *http.Request) ([]byte, error) {
+	if err := unreadable(req); err != nil {
+		return nil, err
 	}
-	if req.ContentLength > MaxBody {
-		return nil, ErrTooLarge
-	}
-	buffer := bytes.NewBuffer(make([]byte, 0, max(req.ContentLength, 0)+bytes.MinRead))
+	buffer := bytes.NewBuffer(b.borrow(int(req.ContentLength)))
 	_, err := buffer.ReadFrom(io.LimitReader(req.Body, MaxBody+1))
 	if err == nil && buffer.Len() > MaxBody {
 		err = ErrTooLarge
 	}
 	if err != nil {
-		req.Body = readCloser{io.MultiReader(buffer, req.Body), req.Body}
+		req.Body = readCloser{io.MultiReader(guarded{b, buffer}, req.Body), req.Body}
 		return nil, err
 	}
-	setBody(req, codex.Spliced{buffer.Bytes()})
-	return decode(req.Header, buffer.Bytes())
+	b.attach(req, codex.Spliced{buffer.Bytes()})
+	return b.decode(req.Header, buffer.Bytes())
 }
 
-// WithBody returns a copy of req with another body, compressed as the original was.
-func WithBody(req *http.Request, body codex.Spliced) (*http.Request, error) {
+func unreadable(req *http.Request) error {
+	switch {
+	case req.Body == nil:
+		return io.ErrUnexpectedEOF
+	case req.ContentLength > MaxBody:
+		return ErrTooLarge
+	}
+	return nil
+}
+
+// Replace returns a copy of a held request with another body, compressed as the original was.
+func (b *Body) Replace(req *http.Request, body codex.Spliced) (*http.Request, error) {
 	body, err := encode(req.Header, body)
 	if err != nil {
 		return nil, err
 	}
 	req = req.Clone(req.Context())
-	setBody(req, body)
+	b.attach(req, body)
 	return req, nil
 }
 
-func setBody(req *http.Request, pieces codex.Spliced) {
+func (b *Body) attach(req *http.Request, pieces codex.Spliced) {
 	req.ContentLength, req.TransferEncoding = 0, nil
 	for _, piece := range pieces {
 		req.ContentLength += int64(len(piece))
 	}
 	// GetBody lets the transport try a fresh connection when a pooled one has died.
 	req.GetBody = func() (io.ReadCloser, error) {
-		return io.NopCloser(new(net.Buffers(slices.Clone(pieces)))), nil
+		return io.NopCloser(guarded{b, new(net.Buffers(slices.Clone(pieces)))}), nil
 	}
 	req.Body, _ = req.GetBody()
 }
 
 // Tee lets a request's body stream upstream, and then calls done with a decompressed
 // copy, on a goroutine of its own.
-func Tee(req *http.Request, done func(body []byte, err error)) {
-	switch {
-	case req.Body == nil:
-		go done(nil, io.ErrUnexpectedEOF)
-	case req.ContentLength > MaxBody:
-		go done(nil, ErrTooLarge)
-	default:
-		req.Body = &tee{body: req.Body, header: req.Header, size: req.ContentLength, done: done}
+func (b *Body) Tee(req *http.Request, done func(body []byte, err error)) {
+	if err := unreadable(req); err != nil {
+		go done(nil, err)
+		return
 	}
+	req.Body = &tee{source: req.Body, copy: b.borrow(int(req.ContentLength)), done: func(body []byte, err error) {
+		if err == nil {
+			body, err = b.decode(req.Header, body)
+		}
+		done(body, err)
+	}}
 }
 
 type tee struct {
-	body   io.ReadCloser
-	header http.Header
-	size   int64
+	source io.ReadCloser
 
 	mu   sync.Mutex // the transport may close a body that it is still reading
 	copy []byte
@@ -92,14 +149,13 @@ type tee struct {
 }
 
 func (t *tee) Read(p []byte) (int, error) {
-	n, err := t.body.Read(p)
+	n, err := t.source.Read(p)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.done == nil {
 		return n, err
 	}
-	t.copy = append(slices.Grow(t.copy, max(int(t.size)-len(t.copy), 0)), p[:n]...)
-	switch {
+	switch t.copy = append(t.copy, p[:n]...); {
 	case len(t.copy) > MaxBody:
 		t.end(ErrTooLarge)
 	case errors.Is(err, io.EOF):
@@ -112,18 +168,12 @@ func (t *tee) Close() error {
 	t.mu.Lock()
 	t.end(io.ErrUnexpectedEOF)
 	t.mu.Unlock()
-	return t.body.Close()
+	return t.source.Close()
 }
 
 func (t *tee) end(err error) {
-	done, body := t.done, t.copy
-	if t.done, t.copy = nil, nil; done == nil {
-		return
+	if t.done != nil {
+		go t.done(t.copy, err)
+		t.done, t.copy = nil, nil
 	}
-	go func() {
-		if err == nil {
-			body, err = decode(t.header, body)
-		}
-		done(body, err)
-	}()
 }

@@ -24,12 +24,12 @@ func contentEncoding(header http.Header) string {
 }
 
 // decode stops at MaxBody, so a compression bomb costs no more than a large call.
-func decode(header http.Header, wire []byte) ([]byte, error) {
+func (b *Body) decode(header http.Header, wire []byte) ([]byte, error) {
 	switch contentEncoding(header) {
 	case "", "identity":
 		return wire, nil
 	case "zstd":
-		return decodeZstd(wire)
+		return b.decodeZstd(wire)
 	case "gzip":
 		r, err := gzip.NewReader(bytes.NewReader(wire))
 		if err != nil {
@@ -44,7 +44,7 @@ func decode(header http.Header, wire []byte) ([]byte, error) {
 	return nil, errors.New("unknown content encoding")
 }
 
-func decodeZstd(wire []byte) (body []byte, err error) {
+func (b *Body) decodeZstd(wire []byte) (body []byte, err error) {
 	decoder, _ := zstdDecoders.Get().(*zstd.Decoder)
 	if decoder == nil {
 		if decoder, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(MaxBody)); err != nil {
@@ -52,8 +52,8 @@ func decodeZstd(wire []byte) (body []byte, err error) {
 		}
 	}
 	defer zstdDecoders.Put(decoder)
-	const usualRatio = 4 // Codex's frames do not state their size
-	body, err = decoder.DecodeAll(wire, make([]byte, 0, min(usualRatio*len(wire), MaxBody)))
+	const usualRatio = 6 // Codex's frames do not state their size
+	body, err = decoder.DecodeAll(wire, b.borrow(min(usualRatio*len(wire), MaxBody/2)))
 	if errors.Is(err, zstd.ErrDecoderSizeExceeded) || errors.Is(err, zstd.ErrWindowSizeExceeded) {
 		return nil, ErrTooLarge
 	}
