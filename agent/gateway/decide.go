@@ -134,13 +134,13 @@ func (x *exchange) askAlias(request jev.Request) {
 // few ways, but each is a new question under another pair or a larger context. So those
 // questions are asked while this call runs, and the next finds its answer waiting.
 func (x *exchange) askAhead(next router.Facts, runs codex.Pair) {
-	calls, results := x.thread.Results()
+	calls, seen := x.thread.Results()
 	if calls < aheadFrom {
 		return
 	}
 	next.Current, next.FrontierReason = runs, ""
 	var mu sync.Mutex
-	for _, result := range results {
+	for _, result := range next.Step.Result.Likely(seen) {
 		facts := next
 		facts.Step = codex.Step{Type: codex.StepTool, Result: result}
 		x.inBackground(func(ctx context.Context) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
 
@@ -196,7 +195,7 @@ func (x *exchange) account(rec *record.Call) {
 func (x *exchange) describe(status record.Status, took time.Duration) *record.Call {
 	meta, sent := x.call.Meta, cmp.Or(x.sent, x.call.Asked)
 	actual := codex.Pair{Model: cmp.Or(x.reply.Served.Model, sent.Model), Effort: cmp.Or(sent.Effort, x.reply.Served.Effort)}
-	if strings.EqualFold(actual.Model, sent.Model) || strings.HasPrefix(actual.Model, sent.Model+"-20") { // a dated snapshot
+	if codex.SameModel(actual.Model, sent.Model) {
 		actual.Model = sent.Model
 	}
 	if x.rewritten() { // otherwise upstream may echo an effort that an update in the history overrides

@@ -7,6 +7,7 @@ package host
 
 import (
 	"context"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -51,15 +52,19 @@ func New(ctx context.Context, program cli.Codex, log *slog.Logger) *Host {
 	}
 }
 
-// Learn starts on whatever Models will need, and does not wait.
+// Learn starts on whatever Models will need, and does not wait. It leaves a Codex home
+// that has never been used alone: of two processes that create its databases at once one
+// can fail, and that one must not be the user's.
 func (h *Host) Learn() {
 	h.bundled.refresh()
-	h.requirements.refresh()
+	if databases, _ := fs.Glob(os.DirFS(filepath.Dir(h.livePath)), "*.sqlite"); len(databases) > 0 {
+		h.requirements.refresh()
+	}
 }
 
-// Await is Learn, and waits for the outcome.
+// Await returns once Models has what it needs, or has failed to get it.
 func (h *Host) Await(ctx context.Context) {
-	h.Learn()
+	h.requirements.refresh()
 	h.bundled.get(ctx)
 	h.requirements.get(ctx)
 }
@@ -68,7 +73,7 @@ func (h *Host) Await(ctx context.Context) {
 // administrator requires Guardian. The catalogue is nil if either is unknown when ctx ends.
 func (h *Host) Models(ctx context.Context, call *codex.Call) (catalogue codex.Catalogue, reviewRequired []string) {
 	h.noteClient(call.Header.Get("Version"))
-	h.Learn()
+	h.requirements.refresh()
 	if codex.AccountID(call.Header) != "" {
 		catalogue = h.liveCatalogue()
 	}
