@@ -3,6 +3,7 @@ package installer
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"jevctl/agent/hint"
 	"jevctl/agent/home"
@@ -53,4 +54,23 @@ func reconnect(ctx context.Context, h home.Home, add func(*plan.Plan, receipt, h
 		return p, add(p, r, m)
 	})
 	return err
+}
+
+// CheckConnection returns nil if a Codex with that config calls our proxy.
+func CheckConnection(config map[string]any, m home.Manifest) error {
+	switch {
+	case m.Stopped:
+		return hint.With(errors.New("the service is stopped, and Codex goes straight upstream"), "run `jevctl service start`")
+	case config[baseURLName] != m.BaseURL():
+		return hint.With(errors.New("the "+baseURLName+" in Codex's config is not this proxy's"), "run `jevctl install --apply`")
+	}
+	return checkProvider(config)
+}
+
+func checkProvider(config map[string]any) error {
+	if provider := config["model_provider"]; provider != nil && provider != "openai" {
+		return hint.With(fmt.Errorf("with model_provider = %q in Codex's config, the proxy will not see those calls", provider),
+			"jevctl can route and report only the calls of Codex's own provider")
+	}
+	return nil
 }

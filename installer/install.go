@@ -121,15 +121,6 @@ func inOrder(edits ...plan.EditFunc) plan.EditFunc {
 	}
 }
 
-// CustomProvider returns the model_provider in Codex's config if it is not
-// Codex's own, the only one that openai_base_url applies to.
-func CustomProvider(config map[string]any) string {
-	if provider, _ := config["model_provider"].(string); provider != "openai" {
-		return provider
-	}
-	return ""
-}
-
 // noteLimits tells the user where this install will do less than they expect.
 func noteLimits(ctx context.Context, p *plan.Plan, h home.Home, m home.Manifest) {
 	if service.Kind(m.Service) == service.Systemd && service.NeedsLinger(ctx) {
@@ -140,8 +131,10 @@ func noteLimits(ctx context.Context, p *plan.Plan, h home.Home, m home.Manifest)
 		p.Notef("Codex is not on the PATH. Once it is, run `jevctl install --apply` again, so that the agent can run it.")
 	}
 	config, _ := ReadCodexConfig(h) // the plan has been refused if this fails
-	if provider := CustomProvider(config); provider != "" {
-		p.Notef("Codex's model_provider is %q: the proxy will not see those calls, so jevctl can neither route nor report them.", provider)
+	for _, err := range []error{checkProvider(config), CheckLoopback()} {
+		if err != nil {
+			p.Notef("Note that %v: %s.", err, hint.Next(err))
+		}
 	}
 	if how := shared(ctx, CodexConfig(h)); how != "" {
 		p.Notef("%s is %s. If other machines share it, note that the proxy's URL works on this one only: "+

@@ -46,6 +46,6 @@ func ourEntry(h home.Home, name string) bool {
 	}
 	return filepath.Ext(name) == ".lock" || slices.Contains([]string{
 		"agent.sock", "backups", "config.toml", "install.json", "journal.json", "key", "logs", "marketplace",
-		"prices.toml", "probe.json", "records", "supervisor.pid",
+		"prices.toml", "probe.json", "records", "supervisor.pid", "workspaces.json",
 	}, name)
 }

@@ -56,3 +56,9 @@ func (r receipt) revertSource(ctx context.Context, p *plan.Plan, h home.Home) {
 func setReviewSource(p *plan.Plan, h home.Home, source config.ReviewSource) {
 	SetSettings(p, h, Setting{"preflight.source", tomledit.Quote(string(source))})
 }
+
+// PatchedSource returns the checkout that `install --codex-src` patched, or "".
+func PatchedSource(h home.Home) string {
+	r, _ := readReceipt(h) // one that cannot be read names none
+	return r.CodexSource
+}

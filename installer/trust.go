@@ -61,10 +61,10 @@ func (c *hooksChange) carryTrust(config []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	all := tomledit.Key{"hooks", "state"}
+	all := stateKey()
 	state, _ := all.In(values).(map[string]any)
 	for _, file := range trustedFiles(state, c.home) {
-		key := func(position string) tomledit.Key { return tomledit.Key{"hooks", "state", file + ":" + position} }
+		key := func(position string) tomledit.Key { return stateKey(file + ":" + position) }
 		for _, m := range c.moves {
 			if m.to == "" {
 				config, err = tomledit.Delete(config, key(m.from))
@@ -99,3 +99,22 @@ func trustedFiles(state map[string]any, h home.Home) []string {
 	}
 	return slices.Sorted(maps.Keys(files))
 }
+
+// TrustStored reports whether Codex's config holds trust for each of our hooks.
+// It is quick, but only CheckHooks can tell whether that trust still fits.
+func TrustStored(h home.Home, config map[string]any) bool {
+	_, placed, _ := readHooks(h) // a file that cannot be read has none of ours
+	state, _ := stateKey().In(config).(map[string]any)
+	files, trusted := trustedFiles(state, h), 0
+	for _, p := range placed {
+		if p.Command == HookCommand(h) && slices.ContainsFunc(files, func(file string) bool {
+			entry, _ := state[file+":"+position(p)].(map[string]any)
+			return entry["trusted_hash"] != nil && entry["enabled"] != false
+		}) {
+			trusted++
+		}
+	}
+	return trusted >= len(ourHooks(h))
+}
+
+func stateKey(names ...string) tomledit.Key { return append(tomledit.Key{"hooks", "state"}, names...) }

@@ -67,14 +67,17 @@ func (a *app) showPlan(p *plan.Plan) {
 	if p.Len() == 0 && p.Err() == nil {
 		a.printf("Nothing to change.")
 	}
-	coloured := colour(a.out)
 	for line := range strings.Lines(p.String()) {
-		line = strings.TrimSuffix(line, "\n")
-		if code := diffColour(line); coloured && code != "" {
-			line = "\x1b[" + code + "m" + line + "\x1b[0m"
-		}
-		a.printf("%s", line)
+		a.printf("%s", a.paint(diffColour(line), strings.TrimSuffix(line, "\n")))
 	}
+}
+
+// paint gives text that ANSI code, if there is one and the result may have colour.
+func (a *app) paint(code, text string) string {
+	if code == "" || !colour(a.out) {
+		return text
+	}
+	return "\x1b[" + code + "m" + text + "\x1b[0m"
 }
 
 func diffColour(line string) string {

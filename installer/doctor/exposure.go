@@ -1,0 +1,66 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"jevctl/installer"
+)
+
+// permissions wants the home closed to others, and nothing that steers the agent
+// writable by them even if it is reached through a link.
+func (p *patient) permissions(context.Context) Finding {
+	if runtime.GOOS == "windows" {
+		return Unchecked.finding("keep jevctl's home inside your profile folder", "access lists are not examined")
+	}
+	for _, want := range []struct {
+		path   string
+		closed fs.FileMode
+	}{
+		{p.home.Dir, 0o077},
+		{p.home.Config(), 0o022},
+		{p.home.Manifest(), 0o022},
+		{filepath.Dir(p.home.Binary()), 0o022},
+		{p.home.Binary(), 0o022},
+	} {
+		if info, err := os.Stat(want.path); err == nil && info.Mode()&want.closed != 0 {
+			return Broken.finding("run `chmod go-rwx "+want.path+"`", "%s is open to other users (%04o)", want.path, info.Mode().Perm())
+		}
+	}
+	return ok("jevctl's home is private")
+}
+
+// sandbox asks from inside Codex's sandbox, started in the widest folder that
+// people start Codex in, whether our files could be written.
+func (p *patient) sandbox(ctx context.Context) Finding {
+	view, err := p.view()
+	if err != nil {
+		return Unchecked.because(err)
+	}
+	if view.config["sandbox_mode"] == "danger-full-access" {
+		return Warning.finding(`set sandbox_mode = "workspace-write" in Codex's config`,
+			"Codex has no sandbox, so a command that it runs can change jevctl's settings")
+	}
+	const script = `for path; do test -w "$path" && echo "$path" && exit; done; echo`
+	args := []string{"sandbox"}
+	if view.config["default_permissions"] == nil {
+		args = append(args, "-c", `sandbox_mode="workspace-write"`)
+	}
+	cmd := installer.Codex(p.home).Command(ctx, append(args, "--", "sh", "-c", script, "sh", p.home.Dir, p.home.Config())...)
+	user, _ := os.UserHomeDir()
+	cmd.Dir = cmp.Or(user, p.home.Codex)
+	out, err := cmd.Output()
+	if err != nil || len(out) == 0 {
+		return Unchecked.finding("run `codex doctor`", "Codex's sandbox does not start here")
+	}
+	if writable := strings.TrimSpace(string(out)); writable != "" {
+		return Broken.finding("keep jevctl's home in ~/.codex, with no link out of it and in none of Codex's writable_roots",
+			"a command in Codex's sandbox can write %s, and so change jevctl's settings", writable)
+	}
+	return ok("a command in Codex's sandbox cannot write in jevctl's home")
+}
