@@ -10,8 +10,8 @@ import (
 	"jevctl/installer/plan"
 )
 
-// Disconnect points Codex back upstream, for as long as the service is stopped.
-func Disconnect(ctx context.Context, h home.Home) error {
+// disconnect points Codex back upstream, for as long as the service is stopped.
+func disconnect(ctx context.Context, h home.Home) error {
 	return reconnect(ctx, h, func(p *plan.Plan, r receipt, m home.Manifest) error {
 		p.Edit(CodexConfig(h), 0o600, r.pointBack)
 		m.Stopped = true
@@ -20,8 +20,8 @@ func Disconnect(ctx context.Context, h home.Home) error {
 	})
 }
 
-// Connect points Codex at the proxy again, provided that it answers.
-func Connect(ctx context.Context, h home.Home) error {
+// connect points Codex at the proxy again, provided that it answers.
+func connect(ctx context.Context, h home.Home) error {
 	return reconnect(ctx, h, func(p *plan.Plan, r receipt, m home.Manifest) error {
 		upstream, err := r.learnUpstream(h)
 		if err != nil {

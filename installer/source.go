@@ -10,12 +10,16 @@ import (
 	"jevctl/installer/patch"
 	"jevctl/installer/plan"
 	"jevctl/installer/tomledit"
+	"jevctl/patches"
 )
+
+// pins is replaced by tests, which have none of Codex's source to patch.
+var pins = patches.Pins
 
 // patchSource adds the native module for the checkout that holds dir, and notes
 // that checkout in r.
 func (r *receipt) patchSource(ctx context.Context, p *plan.Plan, h home.Home, dir string) error {
-	checkout, err := patch.Open(ctx, dir)
+	checkout, err := patch.OpenPinned(ctx, dir, pins())
 	if err != nil {
 		return err
 	}
@@ -41,7 +45,7 @@ func (r receipt) revertSource(ctx context.Context, p *plan.Plan, h home.Home) {
 		setReviewSource(p, h, config.SourceProxy)
 	}
 	var trial plan.Plan
-	checkout, err := patch.Open(ctx, r.CodexSource)
+	checkout, err := patch.OpenPinned(ctx, r.CodexSource, pins())
 	if err == nil {
 		checkout.Revert(&trial)
 		err = trial.Err()

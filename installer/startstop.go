@@ -11,7 +11,7 @@ import (
 // StopAgent points Codex back upstream and only then stops the agent. It returns
 // the number of Codex processes for which it left a forwarder.
 func StopAgent(ctx context.Context, h home.Home, m home.Manifest) (holders int, err error) {
-	if err := Disconnect(ctx, h); err != nil {
+	if err := disconnect(ctx, h); err != nil {
 		return 0, err
 	}
 	return stepAside(ctx, service.New(h, m))
@@ -35,7 +35,7 @@ func StartAgent(ctx context.Context, h home.Home, m home.Manifest, launch func(s
 	s := service.New(h, m)
 	err := launch(s, ctx)
 	if err == nil {
-		err = Connect(ctx, h)
+		err = connect(ctx, h)
 	}
 	if err != nil && m.Stopped && s.Kind() != service.None {
 		_, undo := stepAside(ctx, s)

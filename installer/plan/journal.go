@@ -164,9 +164,9 @@ func (j *journal) close() error {
 	}
 	j.Entries = slices.DeleteFunc(j.Entries, func(e *entry) bool {
 		if e.file != nil && binary(e.file.before) {
-			return os.Remove(j.backup(e.Backup)) == nil
+			_ = os.Remove(j.backup(e.Backup))
 		}
-		_, err := os.Stat(j.backup(e.Backup)) // an action may have deleted the backups
+		_, err := os.Stat(j.backup(e.Backup)) // an action may have deleted them all
 		return e.Backup == "" || err != nil
 	})
 	if len(j.Entries) == 0 {
