@@ -28,7 +28,7 @@ func eachCodex(t *testing.T, test func(*testing.T, *agenttest.Machine)) {
 	for _, version := range []string{agenttest.NewCodex, agenttest.OldCodex} {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
-			m := agenttest.NewMachine(t, agenttest.Options{Codex: version})
+			m := agenttest.NewMachine(t, agenttest.Options{Codex: version, HTTPOnly: true})
 			m.OpenAI.Always(agenttest.Main, agenttest.Say("done"))
 			test(t, m)
 		})
@@ -116,8 +116,8 @@ func TestCodexListsThePluginAndRollbackLeavesNoTraceOfIt(t *testing.T) {
 		if list := m.Run("codex", "plugin", "list"); !strings.Contains(list.Stdout, "jev@jevctl") || !strings.Contains(list.Stdout, "enabled") {
 			t.Fatalf("codex plugin list: %s", list)
 		}
-		model, _, _ := strings.Cut(m.Tier("sol"), ":")
-		if settings := m.ReadFile(m.Paths.Config()); !strings.Contains(settings, `sol = { model = "`+model+`"`) {
+		model, _, _ := strings.Cut(m.Tier("terra"), ":")
+		if settings := m.ReadFile(m.Paths.Config()); !strings.Contains(settings, `terra = { model = "`+model+`"`) {
 			t.Errorf("the tiers were not resolved:\n%s", settings)
 		}
 
@@ -131,11 +131,12 @@ func TestCodexListsThePluginAndRollbackLeavesNoTraceOfIt(t *testing.T) {
 				}
 			}
 		}
+		m.Exec("an earlier task")
 		m.OpenAI.Script(agenttest.Main, agenttest.Shell(strings.Join(commands, " && ")+" && echo $((6*7))worked"))
-		m.Exec("what did jevctl do?")
-		body := string(m.OpenAI.Requests(agenttest.Main)[1].Body)
+		m.Exec("-s", "read-only", "what did jevctl do?")
+		body := string(m.OpenAI.Requests(agenttest.Main)[2].Body)
 		if len(skills) != 3 || len(commands) < 3 || !strings.Contains(body, "42worked") {
-			t.Errorf("%d skills; %q failed in the sandbox: %s", len(skills), commands, body[len(body)-2000:])
+			t.Errorf("%d skills; %q failed in the sandbox: %s", len(skills), commands, body[strings.LastIndex(body, "call_output"):])
 		}
 		for _, skill := range skills {
 			if name := "jev:" + filepath.Base(filepath.Dir(skill)); !strings.Contains(body, name) {

@@ -45,7 +45,7 @@ func ourEntry(h home.Home, name string) bool {
 		return true
 	}
 	return filepath.Ext(name) == ".lock" || slices.Contains([]string{
-		"agent.sock", "backups", "config.toml", "install.json", "journal.json", "key", "logs", "marketplace",
-		"prices.toml", "probe.json", "records", "supervisor.pid", "workspaces.json",
+		"agent.sock", "backups", "comparisons", "config.toml", "evaluation", "install.json", "journal.json", "key",
+		"logs", "marketplace", "prices.toml", "probe.json", "records", "supervisor.pid", "workspaces.json",
 	}, name)
 }

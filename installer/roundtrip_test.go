@@ -105,7 +105,7 @@ func drawFiles(t *rapid.T) (f files) {
 			}
 			return true
 		}).Draw(t, "toml"))
-		if earlier := rapid.SampledFrom([]string{"", `'http://a/v1'`, "\"\"\"\nhttps://b\"\"\"", `""`}).Draw(t, "url"); earlier != "" {
+		if earlier := rapid.SampledFrom([]string{"", `'http://a/v1'`, `"""https://b"""`, `""`}).Draw(t, "url"); earlier != "" {
 			f.config = set(t, f.config, earlier, baseURLName)
 		}
 	}

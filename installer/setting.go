@@ -38,6 +38,10 @@ func ParseSetting(name, value string) (Setting, error) {
 		if _, ok := parsed.([]any); !ok {
 			want, form = "a list", "'"+tomledit.List([]string{strings.Trim(s.Value, "[]")})+"'"
 		}
+	case nil:
+		if _, ok := parsed.(map[string]any); !ok {
+			return s, hint.With(fmt.Errorf("%s is a table", s.Key), "for example, `jevctl config set '%s.%q.checks' '[%q]'`", s.Key, "~/app", "make test")
+		}
 	case int64:
 		if _, ok := parsed.(int64); !ok {
 			want, form = "a whole number", fmt.Sprint(example)

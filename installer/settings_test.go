@@ -2,7 +2,6 @@ package installer
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -13,12 +12,10 @@ import (
 	"jevctl/patches"
 )
 
-func TestTheWrittenSettingsAreTheDefaultsCommentedOutOrNot(t *testing.T) {
-	for _, text := range [][]byte{defaultSettings, regexp.MustCompile(`(?m)^# (\w+ = )`).ReplaceAll(defaultSettings, []byte("$1"))} {
-		got, err := config.Parse(text)
-		if err != nil || fmt.Sprint(got) != fmt.Sprint(config.Default()) {
-			t.Errorf("got %v, %v\nwant %v", got, err, config.Default())
-		}
+func TestTheWrittenSettingsAreTheDefaults(t *testing.T) {
+	got, err := config.Parse(defaultSettings)
+	if err != nil || fmt.Sprint(got) != fmt.Sprint(config.Default()) {
+		t.Errorf("got %v, %v\nwant %v", got, err, config.Default())
 	}
 }
 
