@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"jevctl/agent/agenttest"
+	"jevctl/agent/codex/review"
 	"jevctl/agent/control"
 	"jevctl/agent/preflight"
 )
@@ -48,7 +49,7 @@ func newPushover(t *testing.T, spoil func(context.Context, *preflight.Decision) 
 		}
 		d := &preflight.Decision{
 			SchemaVersion: 1, RequestID: env.RequestID, SnapshotHash: env.Snapshot, Decision: preflight.Allow,
-			Assessment: &preflight.Assessment{Outcome: preflight.Allow, RiskLevel: "low", UserAuthorization: "medium", Rationale: "jevctl"},
+			Assessment: &review.Verdict{Outcome: "allow", RiskLevel: "low", UserAuthorization: "medium", Rationale: "jevctl"},
 		}
 		if spoil != nil {
 			err = spoil(ctx, d)
@@ -125,7 +126,7 @@ func TestModuleTakesOnlyABoundAndSoundAnswer(t *testing.T) {
 		want  string
 	}{
 		"deny": {func(d *decision) {
-			d.Decision, d.Assessment.Outcome, d.Assessment.RiskLevel = preflight.Deny, preflight.Deny, "high"
+			d.Decision, d.Assessment.Outcome, d.Assessment.RiskLevel = preflight.Deny, "deny", "high"
 		}, fastDeny},
 		"deferral":          {func(d *decision) { d.Decision = preflight.Defer }, guardian},
 		"two outcomes":      {func(d *decision) { d.Decision = preflight.Deny }, guardian},

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"jevctl/agent/config"
+	"jevctl/agent/home"
+	"jevctl/installer/patch"
+	"jevctl/installer/plan"
+)
+
+func init() { register("", newPatch) }
+
+func newPatch(a *app) *cobra.Command {
+	cmd := group("patch", "Put the native preflight into a checkout of Codex, or take it out",
+		newPatchChange(a, "apply", "Show the patch as a diff; with --apply, make it", planPatch),
+		newPatchStatus(a),
+		newPatchChange(a, "revert", "Show the patch's removal as a diff; with --apply, restore the files exactly", planUnpatch),
+	)
+	cmd.Long = `Put the native preflight into a checkout of openai/codex, or take it out.
+
+Stock Codex needs no patch. This one fits a single commit, and changes source
+files only: ` + "`jevctl install --codex-src DIR`" + ` also switches the preflight over to it.`
+	return cmd
+}
+
+func repoFlag(cmd *cobra.Command) *string {
+	repo := cmd.Flags().String("repo", "", "the `folder` of your git clone of openai/codex")
+	_ = cmd.MarkFlagRequired("repo")
+	_ = cmd.MarkFlagDirname("repo")
+	return repo
+}
+
+func newPatchChange(a *app, name, short string, change func(*plan.Plan, *patch.Checkout, home.Home)) *cobra.Command {
+	example := "  jevctl patch " + name + " --repo ~/src/codex"
+	cmd := &cobra.Command{Use: name + " --repo DIR", Short: short, Example: example + "\n" + example + " --apply", Args: cobra.NoArgs}
+	repo, apply := repoFlag(cmd), applyFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		h, err := home.Locate()
+		if err != nil {
+			return err
+		}
+		return a.carryOut(cmd.Context(), h, *apply, func() (*plan.Plan, error) {
+			checkout, err := patch.Open(cmd.Context(), *repo)
+			if err != nil {
+				return nil, err
+			}
+			p := &plan.Plan{}
+			change(p, checkout, h)
+			return p, nil
+		})
+	}
+	return cmd
+}
+
+func planPatch(p *plan.Plan, checkout *patch.Checkout, h home.Home) {
+	checkout.Apply(p)
+	p.Notef("%s", checkout.Launch(h.Socket()))
+	if !reviewsAreNative(h) {
+		p.Notef("The agent decides the module's reviews only after `jevctl config set preflight.source native`.")
+	}
+}
+
+func planUnpatch(p *plan.Plan, checkout *patch.Checkout, h home.Home) {
+	if checkout.Revert(p); p.Len() > 0 {
+		p.Notef("A Codex that is already built keeps the module, which does nothing without CODEX_JEV_SOCKET.")
+	}
+	if reviewsAreNative(h) {
+		p.Notef("To keep the preflight on stock Codex, run `jevctl config set preflight.source proxy`.")
+	}
+}
+
+func reviewsAreNative(h home.Home) bool {
+	settings, _ := config.Load(h.Config()) // without settings, no source is chosen
+	return settings.Preflight.Source == config.SourceNative
+}
+
+func newPatchStatus(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "status --repo DIR", Short: "Say how a checkout and each of its three files stand to the patch",
+		Example: "  jevctl patch status --repo ~/src/codex", Args: cobra.NoArgs,
+	}
+	repo, asJSON := repoFlag(cmd), cmd.Flags().Bool("json", false, "print the state as JSON")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.patchStatus(cmd.Context(), *repo, *asJSON) }
+	return cmd
+}
+
+func (a *app) patchStatus(ctx context.Context, repo string, asJSON bool) error {
+	checkout, err := patch.Open(ctx, repo)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return a.printJSON(checkout)
+	}
+	a.printf("%s: %s", checkout.Root, checkout.State)
+	if checkout.Head == checkout.Pin {
+		a.printf("  HEAD is the pinned commit, %s", checkout.Pin)
+	} else {
+		a.printf("  HEAD is %.12s, but the pinned commit is %s", checkout.Head, checkout.Pin)
+	}
+	for _, file := range checkout.Files {
+		a.printf("  %-11s  %s", file.State, file.Path)
+	}
+	return nil
+}
