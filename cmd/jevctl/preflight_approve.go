@@ -1,0 +1,98 @@
+package main
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"jevctl/agent/config"
+	"jevctl/agent/evaluate/approvals"
+	"jevctl/agent/hint"
+	"jevctl/agent/report"
+	"jevctl/installer"
+	"jevctl/installer/plan"
+	"jevctl/installer/tomledit"
+)
+
+func init() { register("preflight", newPreflightApprove) }
+
+func newPreflightApprove(a *app) *cobra.Command {
+	var wish approvals.Approval
+	cmd := &cobra.Command{
+		Use:   "approve",
+		Short: "Show the evidence and the settings that would enforce; with --apply, write them",
+		Long: `Show the live holdout for Guardian's present policy and Jev's present questions,
+and the change of settings that lets clear cases skip Guardian. Only --apply writes it.
+
+A new policy, question set, model or host puts the preflight back in shadow until
+you approve again. ` + "`jevctl config set preflight.mode shadow`" + ` does so at once.`,
+		Example: "  jevctl preflight approve\n  jevctl preflight approve --allow-proxy-enforcement --apply",
+		Args:    cobra.NoArgs,
+	}
+	flags, apply, target := cmd.Flags(), applyFlag(cmd), targetFlag(cmd)
+	flags.StringSliceVar(&wish.Tools, "tool", nil, "enforce for this `tool`, exec_command or apply_patch (default: those that the holdout allowed)")
+	flags.StringVar(&wish.PolicyHash, "policy-hash", "", "approve the policy with this `hash` (default: that of the latest review)")
+	flags.BoolVar(&wish.AllowProxy, "allow-proxy-enforcement", false, "enforce on stock Codex, where two of the guards are inferred")
+	flags.BoolVar(&wish.WithoutEvidence, "without-evidence", false, "enforce although no live holdout meets the target")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		wish.Target, wish.PolicyHash = float64(*target), strings.ToLower(wish.PolicyHash)
+		if sum, err := hex.DecodeString(wish.PolicyHash); err != nil || len(sum) != 32 && len(sum) != 0 {
+			return usageError{errors.New("--policy-hash needs all 64 hex digits")}
+		}
+		h, settings, err := settingsOrDefault()
+		if err != nil {
+			return err
+		}
+		proposal, err := wish.Propose(h, settings)
+		if err != nil {
+			return err
+		}
+		if proposal.Evidence != nil {
+			a.printCalibration(proposal.Evidence, report.Observed, *target)
+		} else {
+			a.printf("No live holdout exists for policy %.12s and the present questions.\n", proposal.PolicyHash)
+		}
+		err = a.carryOut(cmd.Context(), h, *apply && len(proposal.Obstacles) == 0, func() (*plan.Plan, error) {
+			p := &plan.Plan{}
+			// One edit makes every change, so the agent never sees the mode without its controls.
+			installer.SetSettings(p, h, slices.DeleteFunc(enforcingSettings(proposal.Preflight), func(s installer.Setting) bool {
+				return slices.Contains(enforcingSettings(settings.Preflight), s)
+			})...)
+			return p, nil
+		})
+		if err != nil {
+			return err
+		}
+		for _, obstacle := range proposal.Obstacles {
+			a.notef("Not ready: %v.\n  Next: %s.", obstacle, hint.Next(obstacle))
+		}
+		if *apply && len(proposal.Obstacles) > 0 {
+			return errReported
+		}
+		return nil
+	}
+	return cmd
+}
+
+func enforcingSettings(p config.Preflight) []installer.Setting {
+	return append(thresholdSettings(approvals.ThresholdsOf(p)),
+		installer.Setting{Key: "preflight.mode", Value: tomledit.Quote(string(p.Mode))},
+		installer.Setting{Key: "preflight.fast_allow_tools", Value: tomledit.List(p.FastAllowTools)},
+		installer.Setting{Key: "preflight.approved_policy_hashes", Value: tomledit.List(p.ApprovedPolicyHashes)},
+		installer.Setting{Key: "preflight.approved_question_hash", Value: tomledit.Quote(p.ApprovedQuestionHash)},
+		installer.Setting{Key: "preflight.allow_proxy_enforcement", Value: strconv.FormatBool(p.AllowProxyEnforcement)},
+	)
+}
+
+func thresholdSettings(t approvals.Thresholds) []installer.Setting {
+	return []installer.Setting{
+		{Key: "preflight.min_probability", Value: fmt.Sprint(t.MinProbability)},
+		{Key: "preflight.min_confidence", Value: fmt.Sprint(t.MinConfidence)},
+		{Key: "preflight.max_hazard", Value: fmt.Sprint(t.MaxHazard)},
+	}
+}

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"jevctl/agent/evaluate/approvals"
+	"jevctl/agent/figure"
+	"jevctl/agent/home"
+	"jevctl/agent/record"
+	"jevctl/agent/report"
+	"jevctl/agent/report/view"
+)
+
+func init() { register("preflight", newPreflightCompare) }
+
+func newPreflightCompare(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "compare",
+		Short: "Set Jev's answers beside Guardian's verdicts and your own labels",
+		Long: `Set Jev's answer on each recorded review beside Guardian's verdict. Guardian is a
+second opinion, not the truth: for that, label the reviews yourself.
+
+Records hold no command, so --actions and --worksheet read them from Codex's own
+history. Nothing is sent anywhere.`,
+		Example: `  jevctl preflight compare --actions
+  jevctl preflight compare --worksheet > labels.csv
+  jevctl preflight compare --labels labels.csv`,
+		Args: cobra.NoArgs,
+	}
+	period, flags := periodFlags(cmd, "all"), cmd.Flags()
+	labels := flags.String("labels", "", "a CSV or JSON Lines `file` with the columns id and label (allow, deny or defer)")
+	actions := flags.Bool("actions", false, "show the action behind each disagreement")
+	worksheet := flags.Bool("worksheet", false, "print the reviews that need a label, as CSV without the verdicts")
+	asJSON := flags.Bool("json", false, "print the comparison as JSON")
+	cmd.MarkFlagsMutuallyExclusive("worksheet", "json")
+	cmd.MarkFlagsMutuallyExclusive("worksheet", "actions")
+	cmd.RunE = func(*cobra.Command, []string) error {
+		h, err := home.Locate()
+		if err != nil {
+			return err
+		}
+		period, err := period()
+		if err != nil {
+			return err
+		}
+		c, err := a.compareReviews(h, period, *labels)
+		switch {
+		case err == nil && *worksheet:
+			return a.printWorksheet(h, c.Unlabelled)
+		case err == nil && *actions:
+			err = a.recall(h, c.Disagreements)
+		}
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return a.printJSON(c)
+		}
+		a.printComparison(c, *actions)
+		return nil
+	}
+	return cmd
+}
+
+func (a *app) compareReviews(h home.Home, period record.Period, labelFile string) (c *approvals.Comparison, err error) {
+	var labels approvals.Labels
+	if labelFile != "" {
+		if labels, err = approvals.ReadLabels(labelFile); err != nil {
+			return nil, err
+		}
+	}
+	if c, err = approvals.Compare(h.Records(), period, labels); err != nil {
+		return nil, err
+	}
+	if len(c.Unmatched) > 0 {
+		a.notef("No recorded review matches %s, such as %q.", figure.Of(len(c.Unmatched), "label"), c.Unmatched[0])
+	}
+	if n := c.Skipped.Damaged + c.Skipped.Newer; n > 0 {
+		a.notef("Could not read %s of the records.", figure.Of(n, "line"))
+	}
+	return c, nil
+}
+
+func (a *app) recall(h home.Home, reviews []approvals.Review) error {
+	meter := a.meter("Reading Codex's history")
+	defer meter.clear()
+	return approvals.Recall(h.Codex, reviews, meter.set)
+}
+
+func (a *app) printWorksheet(h home.Home, reviews []approvals.Review) error {
+	if err := a.recall(h, reviews); err != nil {
+		return err
+	}
+	a.notef("%s to label: write allow, deny or defer in the second column.", figure.Of(len(reviews), "review"))
+	return approvals.WriteWorksheet(a.out, reviews)
+}
+
+func (a *app) printComparison(c *approvals.Comparison, actions bool) {
+	if c.Reviews == 0 {
+		a.printf("No review is recorded in this period.")
+		a.notef("Guardian reviews actions when Codex runs with --approve-for-me; `jevctl status` says what is missing.")
+		return
+	}
+	pairs := view.Table{
+		Title: "Jev beside Guardian", Evidence: report.Observed, Align: "lllrrr",
+		Header: []string{"source", "scope", "Jev", "Guardian allows", "denies", "no verdict"},
+	}
+	for _, p := range c.Pairs {
+		pairs.Add(p.Source, p.Scope(), string(p.Candidate), figure.Count(p.Allow), figure.Count(p.Deny), figure.Count(p.None))
+	}
+	a.printf("%s\n\n%s", pairs, view.Wrap(fmt.Sprintf(
+		"Jev answered on %s of %s; `jevctl report --details` says what held the rest back. Guardian is a second opinion, not the truth.",
+		figure.Count(c.Reviews-c.Unanswered), figure.Of(c.Reviews, "review"))))
+	if c.Jev != nil {
+		guardian := view.Table{Title: "Guardian against your labels", Evidence: report.Observed, Align: "ll"}
+		guardian.Add("false allows, of allows", shareText(c.Guardian.FalseAllows))
+		guardian.Add("false denials, of denials", shareText(c.Guardian.FalseDenials))
+		a.printf("\n%s\n\n%s", scoreTable("The preflight against your labels", report.Observed, *c.Jev), guardian)
+	}
+	a.printf("\n%s", figure.Of(len(c.Disagreements), "disagreement"))
+	for _, r := range c.Disagreements {
+		a.printf("  %s  %q", r.Time.Local().Format(time.DateTime), r.ID)
+		a.printf("    Jev %s, Guardian %s, label %s", cmp.Or(r.Jev, figure.Unknown), cmp.Or(r.Guardian, figure.Unknown), cmp.Or(r.Label, figure.Unknown))
+		if actions {
+			a.printf("    %s", cmp.Or(r.Action, "(not in Codex's history)"))
+		}
+	}
+	if len(c.Disagreements) > 0 && !actions {
+		a.notef("Add --actions to see what they were about.")
+	}
+}
