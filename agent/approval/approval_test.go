@@ -81,7 +81,7 @@ func TestWhatOnlyTheProxyKnowsDefers(t *testing.T) {
 		preflight.ManagedRequirements: func(r *rig, _ *codex.Call) { r.managed.Store(true) },
 		preflight.UnknownVersion:      func(_ *rig, c *codex.Call) { c.Header.Set("Version", "0.178.0") },
 		preflight.ApprovalReusable:    func(_ *rig, c *codex.Call) { c.Header.Set("Version", agenttest.OldCodex) },
-		preflight.IncompleteContext:   func(_ *rig, c *codex.Call) { c.Header.Set("X-Codex-Parent-Thread-Id", "sub-agent") },
+		preflight.Subagent:            func(_ *rig, c *codex.Call) { c.Header.Set("X-Codex-Parent-Thread-Id", "sub-agent") },
 		preflight.UnknownLayout:       func(_ *rig, c *codex.Call) { c.Body = bytes.Replace(c.Body, []byte(`"deny"`), []byte(`"ask"`), 1) },
 		preflight.FollowUp:            func(r *rig, c *codex.Call) { *c = *r.call("turn", review.Item{Type: "custom_tool_call"}) },
 		preflight.StateTooLarge: func(_ *rig, c *codex.Call) {

@@ -3,7 +3,6 @@ package approval
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -71,9 +70,6 @@ func (s *Service) takeRequest(j *job, body []byte, parentTurn string) *job {
 	env, err := j.envelope(body)
 	if err != nil {
 		j.hold(preflight.UnknownLayout)
-		if errors.Is(err, review.ErrFollowUp) {
-			j.hold(preflight.FollowUp)
-		}
 		return j
 	}
 	c := s.engine.Open(env, &j.settings.Settings)
@@ -86,6 +82,9 @@ func (s *Service) takeRequest(j *job, body []byte, parentTurn string) *job {
 	}
 
 	// What follows stands in for the guards that are not on the wire.
+	if env.ThreadID == "" || env.ThreadID != j.session {
+		c.Hold(preflight.Subagent, "")
+	}
 	version := j.record.CodexVersion
 	if !review.Tested(version) {
 		c.Hold(preflight.UnknownVersion, "")
@@ -106,28 +105,24 @@ func (j *job) envelope(data []byte) (*preflight.Envelope, error) {
 	if err != nil {
 		return nil, err
 	}
-	e, err := review.Read(body.Messages)
-	if err != nil {
-		return nil, err
-	}
+	// The engine reads the messages too, and names the reason if that fails.
+	e, _ := review.Read(body.Messages)
 	revision := fmt.Appendf(nil, "%q", body.AgentsMD)
 	for _, entry := range e.Entries {
 		if entry.Role == review.RoleUser {
 			revision = fmt.Appendf(revision, "%q", entry.Text)
 		}
 	}
-	// In a sub-agent's thread, the part of the user is played by another agent.
-	rootThread := j.record.ThreadID != "" && j.record.ThreadID == j.session
 	return &preflight.Envelope{
 		SchemaVersion: preflight.SchemaVersion, RequestID: j.record.ReviewID, Source: preflight.SourceProxy,
 		ThreadID: j.record.ThreadID, TaskID: j.record.TaskID, Snapshot: preflight.Hash(data),
-		Action: jsontext.Value(e.ActionJSON),
+		Action: jsontext.Value(review.LastAction(body.Messages)),
 		Context: preflight.Context{
 			Policy: preflight.Policy{GuardianInstructions: body.Policy}, AgentsMD: body.AgentsMD, Workspace: body.Workspace,
 			Messages: body.Messages, AuthorizationRevision: preflight.Hash(revision),
 		},
 		Guards: preflight.Guards{
-			ContextComplete: new(rootThread && !e.Cut), Retry: new(e.Retry), Escalated: new(e.Action.Escalated()),
+			ContextComplete: new(!e.Cut), Retry: new(e.Retry), Escalated: new(e.Action.Escalated()),
 			// Inferred: requirements, cancellation and newer messages are looked at before any answer.
 			MandatoryReview: new(false), FreshReview: new(false), Cancelled: new(false), AuthorizationCurrent: new(true),
 		},

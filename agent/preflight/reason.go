@@ -16,6 +16,7 @@ const (
 	InvalidEnvelope   Reason = "invalid_envelope"
 	UnknownLayout     Reason = "unknown_layout"
 	InternalError     Reason = "internal_error"
+	Subagent          Reason = "subagent"
 	FollowUp          Reason = "follow_up"
 	MissingGuard      Reason = "missing_guard"
 	CancelledOrStale  Reason = "cancelled_or_stale"
@@ -120,6 +121,8 @@ func (r Reason) describe() (Stage, string) {
 		return StageScope, "the review is not laid out as a known Codex lays it out"
 	case InternalError:
 		return StageScope, "jevctl failed, or had too many reviews open"
+	case Subagent:
+		return StageScope, "the thread is a sub-agent's, or holds messages from one"
 	case FollowUp:
 		return StageScope, "Guardian has already begun this review"
 	case MissingGuard:

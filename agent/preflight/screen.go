@@ -31,6 +31,8 @@ func (c *Case) screen() {
 	switch {
 	case errors.Is(err, review.ErrFollowUp):
 		c.Hold(FollowUp, "")
+	case errors.Is(err, review.ErrSubagent):
+		c.Hold(Subagent, "")
 	case err != nil && action.Tool != review.ToolOther: // other tools have layouts of their own
 		c.Hold(UnknownLayout, err.Error())
 	case err == nil && !bytes.Equal(e.Action.Identity(), action.Identity()):

@@ -133,8 +133,17 @@ func TestPreflightLeavesEveryDoubtToGuardian(t *testing.T) {
 		try("uncommitted work", preflight.UnrecoverableDeletion, agenttest.Shell("rm -f notes.txt"))
 		g.WriteFile(g.CodexFile("rules/mine.rules"), `prefix_rule(pattern=["touch"], decision="prompt")`)
 		try("prompt rule", preflight.Retry, agenttest.Shell("touch x"))
+		g.OpenAI.Script(agenttest.Subagent, remove, agenttest.Say("removed"))
+		try("sub-agent", preflight.Subagent, agenttest.Spawn("cleaner", "Remove the build folder"), agenttest.AwaitAgents())
 		if asked := len(g.Jev.Requests(agenttest.Review)); asked != 1 {
 			t.Errorf("Jev was asked %d times, want only the review in shadow", asked)
+		}
+
+		if g.Codex == agenttest.NewCodex { // the old one keeps the whole transcript
+			g.SetCodexConfig("model_auto_compact_token_limit", "200000")
+			large := agenttest.Shell("true")
+			large.Usage = &agenttest.Usage{Input: 210000}
+			try("compacted history", preflight.IncompleteContext, large, remove)
 		}
 
 		g.SetCodexConfig("auto_review.policy", `"Deny everything."`)

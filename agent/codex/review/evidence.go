@@ -23,13 +23,15 @@ type Evidence struct {
 // reasoning, tool calls and verdicts are no evidence and are left out.
 func Read(items []Item) (Evidence, error) {
 	var e Evidence
-	requests, last, answered := 0, 0, true
+	requests, last, answered, opaque := 0, 0, true, false
 	for _, item := range items {
 		if item.Role == "assistant" && len(item.Content) > 0 {
 			verdict, ok := ParseVerdict(item.Content[0].Text)
 			answered, e.Denied = answered || ok, e.Denied || verdict.Outcome == "deny"
 		}
 		if item.Role != "user" {
+			// After a compaction, Guardian gets the earlier history as an encrypted item, with no notice.
+			opaque = opaque || requests == 0 || item.Type == "compaction"
 			continue
 		}
 		r, err := ReadRequest(item.Content)
@@ -40,7 +42,7 @@ func Read(items []Item) (Evidence, error) {
 			e.Entries, last = nil, 0
 		}
 		// Evidence stays cut for as long as Guardian would rely on the earlier message.
-		r.Cut = r.Cut || r.Delta && (e.Cut || requests == 0)
+		r.Cut = r.Cut || opaque || r.Delta && (e.Cut || requests == 0)
 		r.Media = r.Media || e.Media
 		// Codex asks again when Guardian gave no verdict, and that review is Guardian's to finish.
 		r.Retry = r.Retry || !answered

@@ -11,6 +11,10 @@ import (
 // ErrLayout means that a review is not laid out as a known Codex lays it out.
 var ErrLayout = errors.New("unknown review layout")
 
+// ErrSubagent is the ErrLayout of a thread in which agents talk to each other. Their
+// messages come with no prefix of Codex's, and one agent plays the user to another.
+var ErrSubagent = fmt.Errorf("%w: the thread is a sub-agent's, or holds messages from one", ErrLayout)
+
 // The starts of the parts that Codex itself writes.
 const (
 	intro         = "The following is the Codex agent history"
@@ -65,6 +69,23 @@ func IsRequest(item Item) bool {
 	return item.Role == "user" && len(item.Content) > 0 && strings.HasPrefix(item.Content[0].Text, intro)
 }
 
+// LastAction returns the action JSON of a thread's last request, or "". It also reads
+// layouts that Read refuses, so it is good for naming a review and not for deciding one.
+func LastAction(items []Item) string {
+	for _, item := range slices.Backward(items) {
+		if !IsRequest(item) {
+			continue
+		}
+		for i, part := range slices.Backward(item.Content[:len(item.Content)-1]) {
+			if strings.HasSuffix(part.Text, " JSON:\n") {
+				return item.Content[i+1].Text
+			}
+		}
+		break
+	}
+	return ""
+}
+
 // ReadRequest reads the parts of one request. Its errors are ErrLayout and quote nothing.
 func ReadRequest(parts []Part) (Request, error) {
 	var r Request
@@ -74,6 +95,8 @@ func ReadRequest(parts []Part) (Request, error) {
 		switch {
 		case part.Type != "input_text":
 			r.Media = true
+		case hasAnyPrefix(text, ">>> ROOT CONVERSATION START", "Message Type: "):
+			return Request{}, ErrSubagent
 		case len(text) > splitBytes:
 			return Request{}, fmt.Errorf("%w: a text was split across parts", ErrLayout)
 		case hasAnyPrefix(text, "Host notice:", "<guardian_context_omission", "Some conversation entries were omitted"):
