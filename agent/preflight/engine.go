@@ -20,8 +20,8 @@ import (
 
 // The budgets bound the fixed rules and Jev together.
 const (
-	// waitedBudget leaves time for the audit inside the two seconds that the native module waits.
-	waitedBudget = 1800 * time.Millisecond
+	// WaitedBudget leaves time for the audit inside the two seconds that the native module waits.
+	WaitedBudget = 1800 * time.Millisecond
 	// shadowBudget is longer because nobody waits, and a slow answer is still evidence.
 	shadowBudget = 5 * time.Second
 	// OfflineBudget suits a command, which has a keyring to open and a connection to make.
@@ -91,7 +91,7 @@ func (c *Case) Deferral() Decision {
 func (c *Case) Decide(ctx context.Context) Decision {
 	budget := shadowBudget
 	if c.Enforceable() {
-		budget = waitedBudget
+		budget = WaitedBudget
 	}
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(c.engine.Budget, budget))
 	defer cancel()

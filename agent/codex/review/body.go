@@ -38,8 +38,10 @@ func ReadBody(data []byte) (Body, error) {
 		return Body{}, fmt.Errorf("%w: not a whole request for a verdict", ErrLayout)
 	}
 	b := Body{Policy: wire.Instructions}
-	for _, item := range wire.Input {
-		if item.Role != "user" && item.Role != "developer" || IsRequest(item) {
+	for i, item := range wire.Input {
+		// Another agent's message splits a request in two.
+		continues := i > 0 && isAgentMessage(wire.Input[i-1])
+		if item.Role != "user" && item.Role != "developer" || IsRequest(item) || continues {
 			if item.Type != "additional_tools" {
 				b.Messages = append(b.Messages, item)
 			}

@@ -22,6 +22,9 @@ type Evidence struct {
 // Read reads a reviewer's thread, which must end in a request. Guardian's own
 // reasoning, tool calls and verdicts are no evidence and are left out.
 func Read(items []Item) (Evidence, error) {
+	if slices.ContainsFunc(items, isAgentMessage) {
+		return Evidence{}, ErrSubagent
+	}
 	var e Evidence
 	requests, last, answered, opaque := 0, 0, true, false
 	for _, item := range items {

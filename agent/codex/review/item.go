@@ -15,6 +15,8 @@ type Item struct {
 	Content []Part `json:"content,omitempty"`
 }
 
+func isAgentMessage(item Item) bool { return item.Type == "agent_message" }
+
 // A Part is one content part of a message.
 type Part struct {
 	Type string `json:"type"`

@@ -12,7 +12,7 @@ import (
 var ErrLayout = errors.New("unknown review layout")
 
 // ErrSubagent is the ErrLayout of a thread in which agents talk to each other. Their
-// messages come with no prefix of Codex's, and one agent plays the user to another.
+// messages may be encrypted, and one agent plays the user to another.
 var ErrSubagent = fmt.Errorf("%w: the thread is a sub-agent's, or holds messages from one", ErrLayout)
 
 // The starts of the parts that Codex itself writes.
@@ -73,7 +73,7 @@ func IsRequest(item Item) bool {
 // layouts that Read refuses, so it is good for naming a review and not for deciding one.
 func LastAction(items []Item) string {
 	for _, item := range slices.Backward(items) {
-		if !IsRequest(item) {
+		if item.Role != "user" || len(item.Content) == 0 {
 			continue
 		}
 		for i, part := range slices.Backward(item.Content[:len(item.Content)-1]) {
@@ -95,7 +95,7 @@ func ReadRequest(parts []Part) (Request, error) {
 		switch {
 		case part.Type != "input_text":
 			r.Media = true
-		case hasAnyPrefix(text, ">>> ROOT CONVERSATION START", "Message Type: "):
+		case strings.HasPrefix(text, ">>> ROOT CONVERSATION START"):
 			return Request{}, ErrSubagent
 		case len(text) > splitBytes:
 			return Request{}, fmt.Errorf("%w: a text was split across parts", ErrLayout)
