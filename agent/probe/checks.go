@@ -75,7 +75,9 @@ func (s *stage) trouble() string {
 	return ""
 }
 
-func (o *observations) recalled(s *stage) bool { return strings.Contains(strings.ToLower(s.Message), o.word) }
+func (o *observations) recalled(s *stage) bool {
+	return strings.Contains(strings.ToLower(s.Message), o.word)
+}
 
 // switchedAndBack reports whether the tool loop ran on the baseline, the target and the baseline again.
 func (o *observations) switchedAndBack() bool {
