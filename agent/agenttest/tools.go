@@ -13,7 +13,7 @@ import (
 	"github.com/rogpeppe/go-internal/robustio"
 )
 
-// The versions of Codex that jevctl is tested with. scripts/test reads them here.
+// The versions of Codex that jevctl is tested with. scripts/fetch-codex reads them here.
 const (
 	NewCodex = "0.177.4"
 	OldCodex = "0.156.1"
