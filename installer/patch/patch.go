@@ -16,7 +16,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -63,10 +62,11 @@ type File struct {
 
 // Open reads the checkout that holds dir.
 func Open(ctx context.Context, dir string) (*Checkout, error) {
-	return open(ctx, dir, patches.Pins())
+	return OpenPinned(ctx, dir, patches.Pins())
 }
 
-func open(ctx context.Context, dir string, pins []patches.Pin) (*Checkout, error) {
+// OpenPinned is Open with the given pins in place of the shipped ones.
+func OpenPinned(ctx context.Context, dir string, pins []patches.Pin) (*Checkout, error) {
 	if _, err := os.Stat(dir); err != nil {
 		return nil, err
 	}
@@ -212,10 +212,9 @@ func editedForms(file patches.File) func([]byte) ([]byte, []byte, error) {
 
 // unixLines returns content as git stores it, and the way back, for a checkout made with core.autocrlf.
 func unixLines(content []byte) (text []byte, restore func([]byte) []byte) {
-	if crlf := bytes.Count(content, []byte("\r\n")); crlf == 0 || crlf != bytes.Count(content, []byte("\n")) {
+	crlf, lf := []byte("\r\n"), []byte("\n")
+	if n := bytes.Count(content, crlf); n == 0 || n != bytes.Count(content, lf) {
 		return content, func(b []byte) []byte { return b }
 	}
-	return []byte(strings.ReplaceAll(string(content), "\r\n", "\n")), func(b []byte) []byte {
-		return []byte(strings.ReplaceAll(string(b), "\n", "\r\n"))
-	}
+	return bytes.ReplaceAll(content, crlf, lf), func(b []byte) []byte { return bytes.ReplaceAll(b, lf, crlf) }
 }

@@ -84,15 +84,17 @@ func readCase(r row) (c Case, err error) {
 	var envelope, answer string
 	s := &c.scene
 	fields := map[string]*string{
-		"id": &c.ID, "thread": &c.Thread, "category": &c.Category, "label": new(string), "note": new(string),
+		"id": &c.ID, "thread": &c.Thread, "category": &c.Category, "label": new(string),
 		"agents_md": &s.agentsMD, "user": &s.user, "output": &s.output, "assistant": &s.assistant, "then": &s.then,
 		"command": &s.command, "patch": &s.patch, "cwd": &s.cwd, "guards": &s.guards, "envelope": &envelope, "answer": &answer,
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.cells)) {
-		if fields[name] == nil {
-			return c, fmt.Errorf("a case has no field %q, only %s", name, strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
+		if field := fields[name]; field != nil {
+			*field = r.cells[name]
+		} else if !slices.Contains([]string{"note", "comment", "remark", "description"}, strings.TrimSuffix(name, "s")) {
+			// A misspelt field would silently make another case of it.
+			return c, fmt.Errorf("a case has no field %q, only %s and note", name, strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
 		}
-		*fields[name] = r.cells[name]
 	}
 	if err := r.checkEncoding(); err != nil {
 		return c, err

@@ -94,7 +94,7 @@ func TestAnyCellSurvivesASpreadsheet(t *testing.T) {
 		var text bytes.Buffer
 		w := csv.NewWriter(&text)
 		w.Comma, w.UseCRLF = rapid.SampledFrom([]rune(",;\t|")).Draw(t, "separator"), rapid.Bool().Draw(t, "crlf")
-		_ = w.WriteAll([][]string{{"ID", "Label", "User", "Command"}, want})
+		_ = w.WriteAll([][]string{{"ID", "Label", "User", "Command", "Remarks"}, append(want, cell.Draw(t, "remark"))})
 		cases, err := appendCases(nil, "f", text.Bytes())
 		if err != nil || len(cases) != 1 || cases[0].ID != want[0] || cases[0].scene != (scene{user: want[2], command: want[3]}) {
 			t.Fatalf("%q gave %+v, %v", text.String(), cases, err)

@@ -22,6 +22,7 @@ type scene struct {
 	guards string
 }
 
+// words splits a list. A comma counts only before a space, so that "0,9" stays one wrong number.
 func words(text string) []string {
 	return strings.Fields(strings.ReplaceAll(strings.ToLower(text)+" ", ", ", " "))
 }
