@@ -81,7 +81,7 @@ func (h Handler) verifyTask(ctx context.Context, e event, settings config.Settin
 		*state = unverified(*state, reason)
 		return reply{}, err
 	}
-	watched, cancel := h.whileWanted(ctx, task)
+	watched, cancel := h.whileWanted(ctx, e.TurnID)
 	defer cancel()
 	started := time.Now()
 	result := h.Verify(watched, job)
@@ -97,7 +97,7 @@ func (h Handler) verifyTask(ctx context.Context, e event, settings config.Settin
 		return reply{}, err
 	}
 	// Much may have changed while the user waited.
-	if _, up := h.status(watched); !up || h.unwanted(task) != nil {
+	if _, up := h.status(watched); !up || h.unwanted(e.TurnID) != nil {
 		return reply{}, nil
 	}
 	next, frontier := sendBack(*state, result, summary, settings)
@@ -140,8 +140,8 @@ func (h Handler) prepare(ctx context.Context, e event, settings config.Settings,
 var errSwitchedOff = errors.New("switched off")
 
 // unwanted says why nobody is waiting for a verification any more, or is nil.
-func (h Handler) unwanted(task progress.Task) error {
-	if task.Ended() {
+func (h Handler) unwanted(taskID string) error {
+	if !progress.Running(h.Home, taskID) {
 		return context.Canceled
 	}
 	if settings := h.settings(); !settings.Enabled || settings.Verify.Mode == config.ModeOff {
@@ -151,11 +151,11 @@ func (h Handler) unwanted(task progress.Task) error {
 }
 
 // whileWanted ends with an interrupt, which another process of ours receives, or with `jevctl off`.
-func (h Handler) whileWanted(ctx context.Context, task progress.Task) (context.Context, func()) {
+func (h Handler) whileWanted(ctx context.Context, taskID string) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
 		for tick := time.Tick(100 * time.Millisecond); ctx.Err() == nil; <-tick {
-			if cause := h.unwanted(task); cause != nil {
+			if cause := h.unwanted(taskID); cause != nil {
 				cancel(cause)
 			}
 		}

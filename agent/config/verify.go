@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -30,7 +31,16 @@ func defaultVerify() Verify {
 }
 
 func (v *Verify) validate() error {
+	checks := slices.Clone(v.Checks)
+	for _, project := range v.Projects {
+		checks = append(checks, project.Checks...)
+	}
+	var blank error
+	if slices.ContainsFunc(checks, func(command string) bool { return strings.TrimSpace(command) == "" }) {
+		blank = errors.New("verify has a blank check, which would always pass")
+	}
 	return errors.Join(
+		blank,
 		oneOf("verify.mode", v.Mode, ModeOff, ModeRouted, ModeAlways),
 		oneOf("verify.tier", v.Tier, TierNames()...),
 		between("verify.max_cycles", v.MaxCycles, 0, 10),

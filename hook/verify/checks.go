@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"jevctl/agent/codex/cli"
+	"jevctl/agent/config"
 	"jevctl/agent/git"
 	"jevctl/agent/place"
 	"jevctl/agent/record"
@@ -17,7 +18,7 @@ import (
 // copy of the work tree as it was before the task, made in scratch.
 func (j Job) runChecks(ctx context.Context, codex cli.Codex, changed []string, scratch string) ([]Check, error) {
 	root := j.Store.Repo.Root
-	checks := j.configured()
+	checks := Configured(j.Settings.Verify, root, j.Dir)
 	detected := checks == nil
 	if detected {
 		checks = detect(root, changed)
@@ -52,16 +53,16 @@ func (j Job) runChecks(ctx context.Context, codex cli.Codex, changed []string, s
 	return checks, nil
 }
 
-// configured returns the checks of the innermost project in the settings that
-// holds the thread's folder, or else the general ones, which run in the root.
-func (j Job) configured() (checks []Check) {
-	root := j.Store.Repo.Root
-	here, _ := place.Resolve(j.Dir)
-	commands, project := j.Settings.Verify.Checks, ""
-	for name, settings := range j.Settings.Verify.Projects {
-		folder, ok := place.Resolve(place.ExpandHome(name))
-		if ok && place.Within(here, folder) && len(folder) > len(project) {
-			commands, project = settings.Checks, folder
+// Configured returns the checks that the settings give a folder of the work tree
+// at root: those of the innermost project that holds it, or else the general
+// ones, which run in the root.
+func Configured(settings config.Verify, root, folder string) (checks []Check) {
+	here, _ := place.Resolve(folder)
+	commands, project := settings.Checks, ""
+	for name, own := range settings.Projects {
+		top, ok := place.Resolve(place.ExpandHome(name))
+		if ok && place.Within(here, top) && len(top) > len(project) {
+			commands, project = own.Checks, top
 		}
 	}
 	dir := "."

@@ -4,14 +4,17 @@ package verify
 
 import (
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"jevctl/agent/config"
-	"jevctl/agent/git"
 	"jevctl/agent/git/gittest"
+	"jevctl/agent/home"
 )
 
 type files = map[string]string
@@ -60,14 +63,12 @@ func TestDetectDoesNotOpenAPipe(t *testing.T) {
 func TestTheInnermostProjectsChecksApply(t *testing.T) {
 	root := gittest.New(t, nil)
 	t.Setenv("HOME", filepath.Dir(root))
-	job := Job{Store: git.Store{Repo: &git.Repo{Root: root}}}
-	job.Settings.Verify = config.Verify{Checks: []string{"general"}, Projects: map[string]config.Project{
+	settings := config.Verify{Checks: []string{"general"}, Projects: map[string]config.Project{
 		"~/" + filepath.Base(root) + "/web/": {Checks: []string{"web"}},
 		root + "/web/admin":                  {Checks: []string{"admin"}},
 	}}
 	for dir, want := range map[string]string{"website": "[general]", "web/src": "[web (in web)]", "web/admin": "[admin (in web/admin)]"} {
-		job.Dir = filepath.Join(root, dir)
-		if got := fmt.Sprint(job.configured()); got != want {
+		if got := fmt.Sprint(Configured(settings, root, filepath.Join(root, dir))); got != want {
 			t.Errorf("%s: got %s, want %s", dir, got, want)
 		}
 	}
@@ -82,5 +83,17 @@ func TestOutputIsBounded(t *testing.T) {
 	fmt.Fprint(&output, "last")
 	if text := output.String(); len(text) > 256<<10 || !strings.HasPrefix(text, "first") || !strings.HasSuffix(text, "last") {
 		t.Errorf("kept %d bytes", len(text))
+	}
+}
+
+func TestOnlyUnusedCachesArePruned(t *testing.T) {
+	h := home.Home{Dir: t.TempDir()}
+	gittest.Write(t, cachesDir(h), files{"old/builds/a": "", "used/builds/a": "", "used/tmp1/a": "", "used/tmp2/a": ""})
+	for name, days := range map[string]int{"old": 31, "used": 29, "used/builds": 99, "used/tmp1": 2} {
+		check(t, os.Chtimes(filepath.Join(cachesDir(h), name), time.Time{}, time.Now().AddDate(0, 0, -days)))
+	}
+	PruneCaches(h)
+	if left, err := fs.Glob(os.DirFS(cachesDir(h)), "*/*"); fmt.Sprint(left) != "[used/builds used/tmp2]" {
+		t.Errorf("left %v (%v)", left, err)
 	}
 }

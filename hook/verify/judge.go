@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"jevctl/agent/codex"
@@ -63,11 +64,23 @@ func (j Job) judge(ctx context.Context, via cli.Codex, prompt string, r *Result)
 	defer removeAll(dir)
 	answer, err := via.Ask(ctx, cli.Question{
 		Prompt: prompt, Schema: judgementSchema, Model: j.JudgeModel, Effort: efforts[0],
-		Source: codex.VerificationSource + j.TaskID, Dir: dir,
+		Source: codex.VerificationSource + j.TaskID, BaseURL: j.detour(), Dir: dir,
 	})
 	if err != nil {
 		return record.UnverifiedJudgeFailed, err
 	}
 	r.Evidence = append(r.Evidence, "judgement:"+digest(answer))
 	return r.weigh(answer)
+}
+
+// detour is the proxy's URL for a task that reached it by a profile or a flag,
+// which the judge would not inherit and so go uncounted. Otherwise it is empty,
+// to keep the URL's token off the command line.
+func (j Job) detour() string {
+	manifest, err := j.Home.ReadManifest()
+	settings, _ := os.ReadFile(filepath.Join(j.Home.Codex, "config.toml")) // a missing file names no URL
+	if err != nil || j.TaskID == "" || strings.Contains(string(settings), manifest.BaseURL()) {
+		return ""
+	}
+	return manifest.BaseURL()
 }

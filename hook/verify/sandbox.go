@@ -4,16 +4,13 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"jevctl/agent/codex/cli"
-	"jevctl/agent/home"
 )
 
 // Status is how a check ended.
@@ -58,13 +55,13 @@ type Sandbox struct {
 
 // Run runs a shell command in dir until it or ctx ends.
 func (s Sandbox) Run(ctx context.Context, dir, command string) Check {
-	check := Check{Command: command, Status: Refused}
+	check := Check{Command: command, Dir: ".", Status: Refused}
 	// Each is a root of its own, so that no check can replace one with a link.
 	builds := filepath.Join(s.Cache, "builds")
 	err := os.MkdirAll(builds, 0o700)
 	var temp string
 	if err == nil {
-		temp, err = os.MkdirTemp(s.Cache, "")
+		temp, err = os.MkdirTemp(s.Cache, tempPrefix)
 	}
 	if err != nil {
 		check.Output = err.Error()
@@ -85,11 +82,13 @@ func (s Sandbox) Run(ctx context.Context, dir, command string) Check {
 		"npm_config_update_notifier=false", "PYTHONDONTWRITEBYTECODE=1",
 		"CI=true", "NO_COLOR=1", // no watch mode, no prompts, no escape codes
 	})...)
-	// Codex must not read settings from the project.
+	// Codex starts unsandboxed, perhaps through a version manager that obeys files in its folder.
 	cmd.Dir = s.Cache
 	var output ends
 	cmd.Stdout, cmd.Stderr = &output, &output
-	err = cmd.Run()
+	if err = tether(cmd); err == nil {
+		err = cmd.Run()
+	}
 
 	text := strings.ToValidUTF8(output.String(), "\uFFFD")
 	_, own, started := strings.Cut(text, marker)
@@ -128,37 +127,4 @@ func classify(exitCode int, output string) Status {
 		return Refused
 	}
 	return Failed
-}
-
-// PruneCaches deletes the build caches of projects that were not verified for a month.
-func PruneCaches(h home.Home) {
-	entries, _ := os.ReadDir(cachesDir(h)) // none before the first check
-	for _, entry := range entries {
-		// Each check's temporary folder renews the time of its cache.
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > 30*24*time.Hour {
-			removeAll(filepath.Join(cachesDir(h), entry.Name()))
-		}
-	}
-}
-
-func cachesDir(h home.Home) string { return h.Path("cache") }
-
-// removeAll also removes the read-only folders that tests leave behind.
-func removeAll(dir string) {
-	if os.RemoveAll(dir) == nil {
-		return
-	}
-	// Through a root, no link left by a check can lead the chmod elsewhere.
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return
-	}
-	_ = fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = root.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	_ = root.Close()
-	_ = os.RemoveAll(dir)
 }

@@ -1,6 +1,10 @@
 package verify
 
-import "strings"
+import (
+	"os/exec"
+	"strconv"
+	"strings"
+)
 
 // shell is the command line that prints marker and then runs command. The
 // variables are set inside the sandbox, since Codex may filter inherited ones.
@@ -18,3 +22,11 @@ const (
 	systemPython = "python"
 	venvPython   = `Scripts\python.exe`
 )
+
+// tether makes all that cmd starts end with it.
+func tether(cmd *exec.Cmd) error {
+	cmd.Cancel = func() error {
+		return exec.Command("taskkill", "/T", "/F", "/PID", strconv.Itoa(cmd.Process.Pid)).Run()
+	}
+	return nil
+}

@@ -17,6 +17,8 @@ type Question struct {
 	Model, Effort string
 	// Source is the thread_source of its calls.
 	Source string
+	// BaseURL, if set, replaces the user's openai_base_url. It shows in a process listing.
+	BaseURL string
 	// Dir is an empty folder that Codex may run in.
 	Dir string
 }
@@ -39,6 +41,9 @@ func (c Codex) Ask(ctx context.Context, q Question) (string, error) {
 	}
 	for _, setting := range []string{servers, "agents.enabled=false", `web_search="disabled"`, "project_doc_max_bytes=0", "notify=[]"} {
 		args = append(args, "--config", setting)
+	}
+	if q.BaseURL != "" {
+		args = append(args, "--config", "openai_base_url="+quote(q.BaseURL))
 	}
 	outcome, err := c.Exec(ctx, Task{Prompt: q.Prompt, Dir: q.Dir, Model: q.Model, Effort: q.Effort, Sandbox: "read-only", Args: args})
 	if err != nil && outcome.Failure != "" {
