@@ -5,7 +5,6 @@ import (
 	"errors"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -27,7 +26,6 @@ func TestModulePassesClippyAndRustfmt(t *testing.T) {
 type pushover struct {
 	socket    string
 	envelopes chan []byte
-	calls     atomic.Int32
 }
 
 // newPushover calls spoil on each answer before sending it.
@@ -40,7 +38,6 @@ func newPushover(t *testing.T, spoil func(context.Context, *preflight.Decision) 
 	}
 	t.Cleanup(func() { listener.Close() })
 	go control.Serve(listener, map[string]control.Handler{control.OpReview: func(ctx context.Context, line []byte) (any, error) {
-		p.calls.Add(1)
 		p.envelopes <- line
 		env, err := preflight.Parse(line)
 		if err != nil {
@@ -77,7 +74,17 @@ func TestModuleIsInertWithoutAnAbsoluteSocket(t *testing.T) {
 	for _, socket := range []string{"", "agent.sock", agent.socket + ".missing"} {
 		eligible(socket, "/project").start(t).expect(guardian)
 	}
-	if n := agent.calls.Load(); n != 0 {
+	if n := len(agent.envelopes); n != 0 {
+		t.Errorf("the agent was called %d times", n)
+	}
+}
+
+func TestModuleAsksOnceHoweverOftenAReviewIsAttempted(t *testing.T) {
+	agent := newPushover(t, func(context.Context, *preflight.Decision) error { return errors.New("no") })
+	s := eligible(agent.socket, "/project")
+	s.Attempts = 3
+	s.start(t).expect("deny by Guardian, 3 Guardian calls")
+	if n := len(agent.envelopes); n != 1 {
 		t.Errorf("the agent was called %d times", n)
 	}
 }
