@@ -141,7 +141,7 @@ func (r *Run) summarize(prices price.Table, model string) {
 		if c.Reason.Stage() >= preflight.StageJev {
 			asked = append(asked, c.ElapsedMS)
 		}
-		if c.Answered && c.ElapsedMS > 1800 {
+		if c.Answered && c.ElapsedMS > *record.Millis(preflight.WaitedBudget) {
 			r.Late++
 		}
 		if c.JevInputTokens != nil && c.JevOutputTokens != nil {
