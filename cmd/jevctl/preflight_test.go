@@ -111,6 +111,13 @@ func TestPreflightSkipsGuardianForAnEligibleRemoval(t *testing.T) {
 		if again := g.next(2)[1]; again.Reason != string(preflight.EarlierDenial) {
 			t.Errorf("after a denial: held by %v", again.Held)
 		}
+
+		// When Guardian then fails, Codex's own refusal stands.
+		g.Jev.Script(agenttest.Review, agenttest.JevReply{Fault: agenttest.Malformed})
+		g.OpenAI.Script(agenttest.Guardian, agenttest.Fail(400, "invalid_request", "broken"))
+		if g.start(agenttest.Shell("rm -rf build")).Succeed(); !g.built() {
+			t.Error("the action ran although neither Jev nor Guardian allowed it")
+		}
 	})
 }
 
@@ -148,6 +155,9 @@ func TestPreflightLeavesEveryDoubtToGuardian(t *testing.T) {
 
 		g.SetCodexConfig("auto_review.policy", `"Deny everything."`)
 		try("changed policy", preflight.PolicyNotApproved, remove)
+		if status := g.Run("jevctl", "status").Stdout; !strings.Contains(status, "back in shadow") {
+			t.Errorf("status does not tell of the changed policy:\n%s", status)
+		}
 		g.SetCodexConfig("auto_review.policy", "")
 
 		otherVersion := agenttest.Harmless()
