@@ -41,7 +41,7 @@ func ReadBody(data []byte) (Body, error) {
 	for i, item := range wire.Input {
 		// Another agent's message splits a request in two.
 		continues := i > 0 && isAgentMessage(wire.Input[i-1])
-		if item.Role != "user" && item.Role != "developer" || IsRequest(item) || continues {
+		if item.Role != "user" && item.Role != "developer" || isRequest(item) || continues {
 			if item.Type != "additional_tools" {
 				b.Messages = append(b.Messages, item)
 			}

@@ -64,8 +64,8 @@ type Request struct {
 	Media bool
 }
 
-// IsRequest reports whether an item opens as a request for a verdict does.
-func IsRequest(item Item) bool {
+// isRequest reports whether an item opens as a request for a verdict does.
+func isRequest(item Item) bool {
 	return item.Role == "user" && len(item.Content) > 0 && strings.HasPrefix(item.Content[0].Text, intro)
 }
 
