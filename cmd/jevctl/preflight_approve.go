@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"jevctl/agent/codex/review"
 	"jevctl/agent/config"
 	"jevctl/agent/evaluate/approvals"
 	"jevctl/agent/hint"
@@ -43,6 +44,11 @@ you approve again. ` + "`jevctl config set preflight.mode shadow`" + ` does so a
 		wish.Target, wish.PolicyHash = float64(*target), strings.ToLower(wish.PolicyHash)
 		if sum, err := hex.DecodeString(wish.PolicyHash); err != nil || len(sum) != 32 && len(sum) != 0 {
 			return usageError{errors.New("--policy-hash needs all 64 hex digits")}
+		}
+		for _, tool := range wish.Tools {
+			if tool != review.ToolExec && tool != review.ToolPatch {
+				return usageError{fmt.Errorf("--tool is %q, but only %s and %s can be decided", tool, review.ToolExec, review.ToolPatch)}
+			}
 		}
 		h, settings, err := settingsOrDefault()
 		if err != nil {
