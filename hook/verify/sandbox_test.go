@@ -135,3 +135,21 @@ func TestChecksThatCannotRun(t *testing.T) {
 		})
 	}
 }
+
+func TestNetworkFollowsTheThread(t *testing.T) {
+	t.Parallel()
+	m := agenttest.NewMachine(t, agenttest.Options{Codex: agenttest.NewCodex})
+	const online = `{"type":"managed","network":"enabled","file_system":{"type":"restricted","entries":[
+		{"path":{"type":"special","value":{"kind":"root"}},"access":"read"}]}}`
+	for _, c := range []struct {
+		profile string
+		network bool
+		want    Status
+	}{{online, true, Passed}, {online, false, Refused}, {`{"type":"disabled"}`, true, Passed}, {`{"type":"external"}`, true, Refused}} {
+		rights, err := cli.ThreadRights(c.profile, m.Project, c.network)
+		check(t, err)
+		sandbox := Sandbox{Codex: m.CLI(), Rights: rights, Cache: m.Paths.Path("cache")}
+		const listen = `node -e 'const s = require("net").createServer().listen(0, "127.0.0.1", () => s.close())'`
+		wantStatus(t, sandbox.Run(agenttest.Context(t), m.Project, listen), c.want, "")
+	}
+}
