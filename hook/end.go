@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 
+	"jevctl/agent/home"
 	"jevctl/agent/progress"
 	"jevctl/agent/record"
 )
@@ -27,7 +27,7 @@ func (h Handler) end(task progress.Task, state progress.State, ending record.End
 		r.Ending, r.FirstPass = ending, r.Verification == record.VerdictPass && !state.SentBack()
 		err = h.append(&r)
 	}
-	return errors.Join(err, os.RemoveAll(task.Work()))
+	return errors.Join(err, home.RemoveAll(task.Work()))
 }
 
 func (h Handler) interrupt(ctx context.Context, e event) error {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"jevctl/agent/figure"
 	"jevctl/agent/record"
 )
 
@@ -19,12 +20,16 @@ func (s TaskSummary) Line(task *record.Task) string {
 		calls = append(calls, fmt.Sprintf("%s ×%d", strings.TrimSuffix(name+":"+pair.Effort, ":"), pair.Calls))
 	}
 	if len(calls) > 0 {
-		parts = append(parts, strings.Join(calls, ", "), count(s.Switches, "switch", "switches"))
+		switches := figure.Count(s.Switches) + " switches"
+		if s.Switches == 1 {
+			switches = "1 switch"
+		}
+		parts = append(parts, strings.Join(calls, ", "), switches)
 	} else {
 		parts = append(parts, "no calls seen")
 	}
 	if s.Reviews > 0 {
-		parts = append(parts, fmt.Sprintf("%d of %s skipped", s.ReviewsSkipped, count(s.Reviews, "review", "reviews")))
+		parts = append(parts, fmt.Sprintf("%d of %s skipped", s.ReviewsSkipped, figure.Of(s.Reviews, "review")))
 	}
 	if s.UnmetMandate != "" {
 		parts = append(parts, "could not use "+s.UnmetMandate+" as you asked")
@@ -45,7 +50,7 @@ func result(task *record.Task) string {
 	}
 	var steps []string
 	if task.CorrectionCycles > 0 {
-		steps = append(steps, count(task.CorrectionCycles, "correction", "corrections"))
+		steps = append(steps, figure.Of(task.CorrectionCycles, "correction"))
 	}
 	if task.RootTakeover {
 		steps = append(steps, "takeover by sol")
@@ -95,11 +100,4 @@ func Explain(reason record.Unverified) string {
 		return "a condition has no evidence"
 	}
 	return strings.ReplaceAll(string(reason), "_", " ")
-}
-
-func count(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
 }

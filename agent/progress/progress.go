@@ -135,4 +135,4 @@ func Running(h home.Home, taskID string) bool {
 }
 
 // Forget deletes the task's folder.
-func (t Task) Forget() error { return os.RemoveAll(t.dir) }
+func (t Task) Forget() error { return home.RemoveAll(t.dir) }

@@ -24,28 +24,11 @@ func PruneCaches(h home.Home) {
 		for _, name := range names {
 			dir := filepath.Join(cachesDir(h), name)
 			if info, err := os.Lstat(dir); err == nil && time.Since(info.ModTime()) > age {
-				removeAll(dir)
+				discard(dir)
 			}
 		}
 	}
 }
 
-// removeAll also removes the read-only folders that tests leave behind.
-func removeAll(dir string) {
-	if os.RemoveAll(dir) == nil {
-		return
-	}
-	// Through a root, no link left by a check can lead the chmod elsewhere.
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return
-	}
-	_ = fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = root.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	_ = root.Close()
-	_ = os.RemoveAll(dir)
-}
+// discard deletes scratch files. What it cannot delete goes with its task or its cache.
+func discard(dir string) { _ = home.RemoveAll(dir) }

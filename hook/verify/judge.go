@@ -61,7 +61,7 @@ func (j Job) judge(ctx context.Context, via cli.Codex, prompt string, r *Result)
 	if err != nil {
 		return record.UnverifiedJudgeFailed, err
 	}
-	defer removeAll(dir)
+	defer discard(dir)
 	answer, err := via.Ask(ctx, cli.Question{
 		Prompt: prompt, Schema: judgementSchema, Model: j.JudgeModel, Effort: efforts[0],
 		Source: codex.VerificationSource + j.TaskID, BaseURL: j.detour(), Dir: dir,

@@ -44,7 +44,7 @@ func ByHand(ctx context.Context, h home.Home, dir, revision, request string) (Re
 	if store.Dir, err = os.MkdirTemp(cachesDir(h), ""); err != nil {
 		return Result{}, err
 	}
-	defer removeAll(store.Dir)
+	defer discard(store.Dir)
 	before, err := store.Committed(ctx, revision)
 	if err != nil {
 		return Result{}, err

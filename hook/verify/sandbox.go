@@ -67,7 +67,7 @@ func (s Sandbox) Run(ctx context.Context, dir, command string) Check {
 		check.Output = err.Error()
 		return check
 	}
-	defer removeAll(temp)
+	defer discard(temp)
 
 	// The marker tells the command's failure from the sandbox's, which share exit codes.
 	marker := rand.Text()

@@ -111,7 +111,7 @@ func (j Job) examine(ctx context.Context, r *Result) (record.Unverified, error) 
 	if err != nil {
 		return record.UnverifiedNoSnapshot, err
 	}
-	defer removeAll(scratch)
+	defer discard(scratch)
 	codex := Codex(j.Home, j.Dir)
 	if r.Checks, err = j.runChecks(ctx, codex, r.Changed, scratch); err != nil {
 		return record.UnverifiedNoSnapshot, err
