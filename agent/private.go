@@ -6,7 +6,10 @@ import (
 	"log/slog"
 	"net"
 
+	"github.com/go-json-experiment/json"
+
 	"jevctl/agent/config"
+	"jevctl/agent/control"
 	"jevctl/agent/gateway"
 	"jevctl/agent/home"
 	"jevctl/agent/host"
@@ -31,6 +34,9 @@ type PrivateOptions struct {
 	Records  record.Appender
 	// Watch is optional.
 	Watch gateway.Watch
+	// Hooks makes the home, which must then be a scratch one, serve Codex's hooks:
+	// it gets this gateway's manifest and a control socket.
+	Hooks bool
 }
 
 // StartPrivate serves until ctx ends. Of m it uses the upstreams and how to run Codex.
@@ -41,11 +47,14 @@ func StartPrivate(ctx context.Context, h home.Home, m home.Manifest, o PrivateOp
 		return nil, err
 	}
 	m.Port, m.Token = listener.Addr().(*net.TCPAddr).Port, rand.Text()
-	codexHost := host.New(ctx, h.CLI(m), log)
+	codexHost, tasks := host.New(ctx, h.CLI(m), log), task.NewStore()
 	calls := gateway.New(ctx, gateway.Options{
-		Home: h, Settings: config.Fixed(o.Settings), Tasks: task.NewStore(), Host: codexHost, Jev: o.Jev, Watch: o.Watch, Records: o.Records, Log: log,
+		Home: h, Settings: config.Fixed(o.Settings), Tasks: tasks, Host: codexHost, Jev: o.Jev, Watch: o.Watch, Records: o.Records, Log: log,
 	})
 	server, hangUp, err := newServer(ctx, h, m, calls, log)
+	if err == nil && o.Hooks {
+		err = serveHooks(ctx, h, m, &agent{tasks: tasks})
+	}
 	if err != nil {
 		_ = listener.Close()
 		return nil, err
@@ -54,4 +63,27 @@ func StartPrivate(ctx context.Context, h home.Home, m home.Manifest, o PrivateOp
 	go func() { _ = server.Serve(listener) }()
 	codexHost.Await(ctx) // so that the first call is routed like the rest
 	return &Private{BaseURL: m.BaseURL(), Drain: calls.Drain}, nil
+}
+
+func serveHooks(ctx context.Context, h home.Home, m home.Manifest, a *agent) error {
+	m.Stopped = true // so that no hook starts a service for this home
+	manifest, err := json.Marshal(m)
+	if err == nil {
+		err = home.WriteFile(h.Manifest(), manifest)
+	}
+	if err != nil {
+		return err
+	}
+	socket, err := control.Listen(h.Socket())
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(ctx, func() { _ = socket.Close() })
+	status := identity(control.RoleAgent, m)
+	status.Enabled = true
+	go control.Serve(socket, map[string]control.Handler{
+		control.OpStatus: func(context.Context, []byte) (any, error) { return status, nil },
+		control.OpTask:   a.task,
+	})
+	return nil
 }

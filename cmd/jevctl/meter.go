@@ -26,10 +26,15 @@ func (a *app) meter(label string) *meter {
 }
 
 // set may be called from any goroutine, as often as the work likes.
-func (m *meter) set(done, total int) {
+func (m *meter) set(done, total int) { m.update(done, total, 200*time.Millisecond) }
+
+// show is set for work whose steps are long: it always draws.
+func (m *meter) show(done, total int) { m.update(done, total, 0) }
+
+func (m *meter) update(done, total int, pause time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if time.Since(m.drawn) < 200*time.Millisecond || total <= 0 || !isTerminal(m.app.err) {
+	if time.Since(m.drawn) < pause || total <= 0 || !isTerminal(m.app.err) {
 		return
 	}
 	m.drawn = time.Now()

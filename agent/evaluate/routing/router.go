@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -47,7 +46,7 @@ type questionKey [sha256.Size]byte
 
 // NewRouter sends Jev only what settings.Router.Send and settings.Privacy allow.
 func NewRouter(settings config.Settings, catalogue codex.Catalogue, asker jev.Asker) (*Router, error) {
-	baseline, err := baselineOf(settings, catalogue)
+	baseline, err := fixTiers(&settings, catalogue)
 	if err != nil {
 		return nil, err
 	}
@@ -59,14 +58,6 @@ func NewRouter(settings config.Settings, catalogue codex.Catalogue, asker jev.As
 	}
 	r.answers, err = lru.New[questionKey, func() (jev.Response, error)](maxAnswers)
 	return r, err
-}
-
-func baselineOf(settings config.Settings, catalogue codex.Catalogue) (codex.Pair, error) {
-	baseline := router.PairOf(router.ResolveTiers(settings.Router.Tiers, catalogue).Terra)
-	if catalogue.Find(baseline.Model) == nil {
-		return baseline, hint.With(errors.New("the baseline model is not one that this Codex lists"), "set router.tiers.terra.model")
-	}
-	return baseline, nil
 }
 
 // route is how a thread's latest call would have gone under one scope.

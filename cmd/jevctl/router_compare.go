@@ -1,0 +1,151 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"jevctl/agent/config"
+	"jevctl/agent/evaluate/routing"
+	"jevctl/agent/figure"
+	"jevctl/agent/hint"
+	"jevctl/agent/home"
+	"jevctl/agent/price"
+	"jevctl/agent/report/view"
+	"jevctl/installer"
+)
+
+func init() { register("router", newRouterCompare) }
+
+func newRouterCompare(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "compare FILE",
+		Short: "Run your tasks routed and on the baseline, and measure the difference",
+		Long: `Have Codex do each task in a copy of its project, routed and on the fixed
+baseline, in random order, and put both to the same checks. This spends real
+tokens, so it first says what it will run. Run it again to resume, or to see a
+finished result; change the seed to start over.
+
+  seed = 1          # these four are optional
+  repeats = 3
+  cache = "cold"    # or "warm": the task follows an earlier turn
+  timeout = "30m"
+
+  [[task]]
+  name = "empty input"
+  dir = "~/src/parser"      # in a git work tree; the default is this file's folder
+  revision = "v1.4.0"       # the default is the files as they are
+  setup = ["npm ci"]        # runs in each copy, outside the sandbox
+  prompt = "Make parse() return null for empty input."
+  checks = ["npm test"]`,
+		Example: `  jevctl router compare tasks.toml
+  jevctl router compare tasks.toml --yes --json`,
+		Args: cobra.ExactArgs(1),
+	}
+	yes := cmd.Flags().BoolP("yes", "y", false, "run without asking")
+	asJSON := cmd.Flags().Bool("json", false, "print every figure as JSON")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		h, err := home.Locate()
+		if err != nil {
+			return err
+		}
+		prices, err := price.Load(h)
+		if err != nil {
+			return err
+		}
+		c, err := openComparison(cmd.Context(), h, args[0])
+		if err != nil {
+			return err
+		}
+		var unfinished error
+		if len(c.Pending()) > 0 {
+			a.notef("%s", comparisonPlan(c, prices))
+			unfinished = a.finishComparison(cmd.Context(), h, c, *yes)
+		}
+		result, err := c.Result(prices)
+		switch {
+		case err != nil || result.Pairs == 0:
+		case *asJSON:
+			err = a.printJSON(result)
+		default:
+			a.printCompared(result)
+		}
+		return errors.Join(unfinished, err)
+	}
+	return cmd
+}
+
+func openComparison(ctx context.Context, h home.Home, path string) (*routing.Comparison, error) {
+	var conditions routing.Conditions
+	var err error
+	if conditions.File, err = routing.ReadTasks(path); err != nil {
+		return nil, err
+	}
+	if conditions.Settings, err = config.Load(h.Config()); err != nil {
+		return nil, err
+	}
+	if conditions.CodexVersion, err = installer.Codex(h).Version(ctx); err != nil {
+		return nil, hint.With(err, "run `jevctl doctor`")
+	}
+	catalogue, err := installer.Catalogue(ctx, h)
+	if err != nil {
+		return nil, err
+	}
+	return routing.OpenComparison(ctx, h, conditions, catalogue)
+}
+
+func comparisonPlan(c *routing.Comparison, prices price.Table) string {
+	var plan strings.Builder
+	for _, t := range c.File.Tasks {
+		fmt.Fprintf(&plan, "%q in a copy of %s\n", t.Name, strings.TrimSuffix(t.Dir+" at "+t.Revision, " at "))
+		for _, command := range t.Setup {
+			fmt.Fprintf(&plan, "  setup, outside the sandbox: %q\n", command)
+		}
+		for _, command := range t.Checks {
+			fmt.Fprintf(&plan, "  check: %q\n", command)
+		}
+	}
+	s := c.Settings
+	text := fmt.Sprintf("%d of %s of Codex to go, on your account, each for up to %s. Each task runs %s routed (%s scope, sending Jev the %s) and as often on %s:%s, "+
+		"with a %s cache, in the order of seed %d. verify.mode is %s.", len(c.Pending()), figure.Of(len(c.Runs()), "run"), c.File.Timeout,
+		figure.Of(c.File.Repeats, "time"), s.Router.Scope, s.Router.Send, c.Baseline.Model, c.Baseline.Effort, c.File.Cache, c.File.Seed, s.Verify.Mode)
+	for _, name := range config.TierNames() {
+		if tier := s.Router.Tiers.Named(name); tier.Model != "" && len(tier.Efforts) > 0 {
+			if _, known := prices.Rate(tier.Model); !known {
+				text += fmt.Sprintf(" If %s is used, the result needs its price in prices.toml, which you can add afterwards.", tier.Model)
+			}
+		}
+	}
+	return plan.String() + view.Wrap(text)
+}
+
+func (a *app) finishComparison(ctx context.Context, h home.Home, c *routing.Comparison, yes bool) error {
+	// Without its hooks a routed run would be neither verified nor charged for it.
+	if c.Settings.Verify.Mode != config.ModeOff {
+		if err := installer.CheckHooks(ctx, h); err != nil {
+			return err
+		}
+	}
+	if !yes && !a.confirm("Run them?") {
+		return hint.With(errors.New("nothing was run"), "add --yes to run them")
+	}
+	asker, err := a.liveJev(ctx, c.Settings.Jev)
+	if err != nil {
+		return err
+	}
+	total, meter := len(c.Pending()), a.meter("runs")
+	defer meter.clear()
+	meter.show(0, total)
+	err = c.Finish(ctx, asker, func(run routing.Run, outcome routing.Outcome) {
+		meter.clear()
+		a.notef("%q, %s: %s", c.File.Tasks[run.Task].Name, run.Arm, outcome)
+		meter.show(total-len(c.Pending()), total)
+	})
+	if ctx.Err() != nil {
+		return hint.With(errors.New("interrupted"), "run the same command to resume")
+	}
+	return err
+}
