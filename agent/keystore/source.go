@@ -41,10 +41,10 @@ func Watch(ctx context.Context, dir string) *Source {
 		s.state.Store(&reading{key: key, err: err})
 		return s
 	}
-	changes := s.changes(ctx)
 	s.state.Store(&reading{err: ErrPending})
+	s.watchFolder(ctx)
 	if backend, _ := s.store.Backend(); backend == System {
-		s.wake <- struct{}{}
+		s.lookAgain()
 	} else {
 		s.refresh(ctx) // a file cannot hang, so the very first call finds its key
 	}
@@ -53,10 +53,9 @@ func Watch(ctx context.Context, dir string) *Source {
 			select {
 			case <-ctx.Done():
 				return
-			case <-changes:
 			case <-s.wake:
+				s.refresh(ctx)
 			}
-			s.refresh(ctx)
 		}
 	}()
 	return s
@@ -65,20 +64,23 @@ func Watch(ctx context.Context, dir string) *Source {
 // Key returns the key, or why there is none. It never waits.
 func (s *Source) Key() (string, error) {
 	current := s.state.Load()
+	s.lookAgain()
+	return current.key, current.err
+}
+
+func (s *Source) lookAgain() {
 	select {
 	case s.wake <- struct{}{}:
 	default:
 	}
-	return current.key, current.err
 }
 
-// changes reports activity in the key's folder, so that a new key is ready
-// before the next call needs it. Where no watch is possible, each use of Key
-// still prompts a look, and the new key is one call late.
-func (s *Source) changes(ctx context.Context) <-chan fsnotify.Event {
+// watchFolder has a new key ready before the next call needs it. Where no watch
+// is possible, each use of Key still prompts a look, and the key is one call late.
+func (s *Source) watchFolder(ctx context.Context) {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {
-		return nil
+		return
 	}
 	_ = os.Mkdir(s.store.folder(), 0o700)
 	_ = watcher.Add(s.store.folder())
@@ -88,11 +90,12 @@ func (s *Source) changes(ctx context.Context) <-chan fsnotify.Event {
 			select {
 			case <-ctx.Done():
 				return
-			case <-watcher.Errors: // unread, they would stall the events
+			case <-watcher.Events:
+			case <-watcher.Errors: //nolint:errcheck // Lost events call for the same look.
 			}
+			s.lookAgain()
 		}
 	}()
-	return watcher.Events
 }
 
 func (s *Source) refresh(ctx context.Context) {

@@ -125,7 +125,7 @@ func (a *app) readSecret(ctx context.Context, prompt string) (string, error) {
 }
 
 func (a *app) keyStatus(ctx context.Context) error {
-	store, _, err := a.keyStore()
+	store, h, err := a.keyStore()
 	if err != nil {
 		return err
 	}
@@ -135,6 +135,10 @@ func (a *app) keyStatus(ctx context.Context) error {
 	backend, err := store.Backend()
 	if err != nil {
 		return err
+	}
+	settings, _ := config.Load(h.Config()) // reading the key needs no settings
+	if wanted := settings.Keyring.Backend; wanted != "" && wanted != string(backend) {
+		a.notef("keyring.backend is %s, but the key stays in %s until the next `jevctl key set`.", wanted, backend)
 	}
 	if _, err := store.Get(ctx); err != nil {
 		return err
