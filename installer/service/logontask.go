@@ -44,8 +44,8 @@ func (t logonTask) file() File {
 	if account, err := user.Current(); err == nil {
 		sid = account.Uid
 	}
-	// A Windows path cannot hold a quote.
-	arguments := fmt.Sprintf(`service supervise --detach "%s" "%s"`, t.home.Dir, t.home.Codex) //nolint:gocritic // %q would double each backslash
+	// A Windows path cannot hold a quote, and %q would double its backslashes.
+	arguments := fmt.Sprintf(`service supervise --detach "%s" "%s"`, t.home.Dir, t.home.Codex)
 	return File{t.home.Path("logon-task.xml"), fmt.Appendf(nil, taskDefinition,
 		xmlText(sid), xmlText(`"`+t.home.Binary()+`"`), xmlText(arguments))}
 }

@@ -11,11 +11,12 @@ import (
 	"time"
 
 	"jevctl/agent/control"
+	"jevctl/agent/hint"
 )
 
 const (
 	// stopGrace is how long a process may drain before it is killed.
-	stopGrace = 15 * time.Second
+	stopGrace = 8 * time.Second
 	// patience bounds each wait for a manager or a process.
 	patience     = 30 * time.Second
 	pollInterval = 10 * time.Millisecond
@@ -86,9 +87,12 @@ func (s Service) end(ctx context.Context, roles ...control.Role) error {
 // endProcess asks a process of ours to exit, kills it after grace, and returns
 // once it is gone.
 func endProcess(ctx context.Context, pid int, grace time.Duration) error {
-	// Across a container's edge a process id names someone else, or no one.
-	if !strings.HasPrefix(programName(pid), "jevctl") {
+	switch name := programName(pid); {
+	case name == "":
 		return nil
+	case !strings.HasPrefix(name, "jevctl") && name != programName(os.Getpid()):
+		// Across a container's edge, a process id names someone else.
+		return hint.With(fmt.Errorf("jevctl runs as process %d, but here that is %q", pid, name), "stop it where it was started")
 	}
 	process, err := os.FindProcess(pid)
 	if err == nil {

@@ -17,6 +17,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -205,8 +206,15 @@ func (s Service) clearPort(ctx context.Context) error {
 	if err := s.end(ctx, control.RoleAgent, control.RoleForwarder); err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", s.manifest.Address())
-	if err != nil {
+	// A child that the last agent was just starting holds the port until its exec.
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	var listener net.Listener
+	var err error
+	if !await(ctx, func(context.Context) bool {
+		listener, err = net.Listen("tcp", s.manifest.Address())
+		return err == nil
+	}) {
 		return hint.With(fmt.Errorf("the agent's port is not free: %w", err),
 			"end the program that holds it, or point Codex back upstream with `jevctl service stop`")
 	}
@@ -258,8 +266,11 @@ func (s Service) Uninstall(ctx context.Context) error {
 // Revive starts the agent if it should be running and is not, within ctx. When
 // all is well it costs one exchange on the socket. Its error names the repair.
 func Revive(ctx context.Context, h home.Home) error {
-	if (Service{home: h}).answersAs(ctx, control.RoleAgent) {
+	switch status, err := (Service{home: h}).Status(ctx); {
+	case status.Role == control.RoleAgent:
 		return nil
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return err // it hangs, and ending it takes longer than a hook may
 	}
 	m, err := h.ReadManifest()
 	if errors.Is(err, home.ErrNotInstalled) || m.Stopped {
