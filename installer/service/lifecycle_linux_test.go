@@ -1,0 +1,241 @@
+package service_test
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"jevctl/agent/agenttest"
+	"jevctl/agent/control"
+	"jevctl/agent/hint"
+	"jevctl/installer/service"
+)
+
+// scenarios are what must hold under every kind of service.
+var scenarios = map[string]func(machine){
+	"stop and start":           stopAndStart,
+	"killed in mid-task":       killedInMidTask,
+	"upgraded in mid-stream":   upgradedInMidStream,
+	"forwarder after stop":     forwarderAfterStop,
+	"forwarder after purge":    forwarderAfterPurge,
+	"install takes over":       installTakesOver,
+	"rollback now":             rollbackNow,
+	"revived by the hook":      revivedByTheHook,
+	"a hung agent":             hungAgent,
+	"port taken":               portTaken,
+	"behind a corporate proxy": behindACorporateProxy,
+}
+
+func TestSupervisor(t *testing.T) {
+	t.Parallel()
+	for name, scenario := range scenarios {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			scenario(newMachine(t, service.Supervisor))
+		})
+	}
+}
+
+func stopAndStart(m machine) {
+	original := m.codexConfig()
+	first := m.install()
+	address := m.manifest().Address()
+	m.wantText(m.Jevctl("service", "status").Stdout, m.kind.Describe())
+	if m.Jevctl("service", "start"); m.install() != first {
+		m.t.Error("starting or installing again replaced a healthy agent")
+	}
+	if m.Jevctl("service", "restart"); m.running(control.RoleAgent) == first {
+		m.t.Error("restart kept the process")
+	}
+	if m.Jevctl("service", "logs").Stdout == "" {
+		m.t.Error("the log is empty")
+	}
+
+	for range 2 {
+		m.Jevctl("service", "stop")
+		m.wantNothingLeft(address)
+	}
+	m.wantText(m.fail("service", "status"), "jevctl service start")
+	m.TrustHooks()
+	m.runTask() // straight upstream, and the hook respects the stop
+	m.wantNothingLeft(address)
+
+	m.Jevctl("service", "start")
+	m.running(control.RoleAgent)
+	m.wantText(m.codexConfig(), m.manifest().BaseURL())
+
+	m.Jevctl("rollback")
+	m.wantNothingLeft(address)
+	if got := m.codexConfig(); got != original {
+		m.t.Errorf("Codex's config after rollback:\n%s", got)
+	}
+}
+
+func killedInMidTask(m machine) {
+	pid := m.install()
+	codex, gate := m.heldTask()
+	m.check(syscall.Kill(pid, syscall.SIGKILL))
+	gate.Release()
+	m.awaitNewAgent(pid)
+	m.wantText(codex.Succeed().Stdout, "finished")
+}
+
+func upgradedInMidStream(m machine) {
+	pid := m.install()
+	newer := filepath.Join(m.Dir, "newer", "jevctl")
+	m.WriteFile(newer+".part", m.ReadFile(agenttest.Binary(m.t))+"a later build")
+	// Copied by another process: a file that this one has open for writing may leak into a fork, and then cannot be run.
+	m.Start(m.Command("install", newer+".part", newer)).Succeed()
+
+	codex, gate := m.heldTask()
+	upgrade := m.Start(m.Command(newer, "install", "--apply"))
+	agenttest.Eventually(m.t, "the old agent to be told to stop", func() bool {
+		status, _ := m.Status()
+		return status.PID != pid || upgrade.Exited()
+	})
+	gate.Release()
+	upgrade.Succeed()
+	m.wantText(codex.Succeed().Stdout, "finished")
+	if running := m.ReadFile(fmt.Sprintf("/proc/%d/exe", m.running(control.RoleAgent))); !strings.HasSuffix(running, "a later build") {
+		m.t.Error("the agent still runs the earlier binary")
+	}
+}
+
+func forwarderAfterStop(m machine) {
+	m.install()
+	finish := m.openTask()
+	m.wantText(m.Jevctl("service", "stop").Stdout, "forwarder")
+	forwarder := m.running(control.RoleForwarder)
+	if m.Jevctl("service", "stop"); m.running(control.RoleForwarder) != forwarder {
+		m.t.Error("a second stop replaced the forwarder")
+	}
+	m.Jevctl("service", "start")
+	m.running(control.RoleAgent)
+	m.Jevctl("service", "stop")
+	finish()
+	m.wantNothingLeft(m.manifest().Address())
+}
+
+func forwarderAfterPurge(m machine) {
+	m.install()
+	address := m.manifest().Address()
+	finish := m.openTask()
+	m.wantText(m.Jevctl("rollback", "--purge").Stdout, "forwarder")
+	finish()
+	m.wantNothingLeft(address)
+	if entries, err := os.ReadDir(m.Paths.Dir); err == nil {
+		m.t.Errorf("after the purge the home holds %v", entries)
+	}
+}
+
+func installTakesOver(m machine) {
+	m.install()
+	finish := m.openTask()
+	m.Jevctl("rollback")
+	m.running(control.RoleForwarder)
+	m.install()
+	finish()
+}
+
+func rollbackNow(m machine) {
+	m.install()
+	address := m.manifest().Address()
+	m.openTask()
+	m.Jevctl("service", "stop")
+	m.Jevctl("rollback", "--now")
+	m.wantNothingLeft(address)
+}
+
+// After a container's restart, or a `systemctl stop`, nothing else would start the agent.
+func revivedByTheHook(m machine) {
+	m.install()
+	m.TrustHooks()
+	if m.kind == service.Systemd {
+		m.systemctl("stop", "jevctl.socket", "jevctl.service")
+	}
+	m.killService()
+	m.wantText(m.fail("service", "status"), "cannot reach its model")
+	m.runTask()
+	m.running(control.RoleAgent)
+}
+
+func hungAgent(m machine) {
+	pid := m.install()
+	m.check(syscall.Kill(pid, syscall.SIGSTOP))
+	ctx, cancel := context.WithTimeout(m.t.Context(), time.Second)
+	defer cancel()
+	m.wantText(hint.Next(service.Revive(ctx, m.Paths)), "jevctl service restart")
+	m.Jevctl("service", "restart")
+	m.awaitNewAgent(pid)
+}
+
+// Codex is pointed at the port only once the agent answers there.
+func portTaken(m machine) {
+	m.install()
+	m.Jevctl("service", "stop")
+	stopped := m.codexConfig()
+	agenttest.Eventually(m.t, "the port to be free", func() bool {
+		other, err := net.Listen("tcp", m.manifest().Address())
+		if err == nil {
+			m.t.Cleanup(func() { other.Close() })
+		}
+		return err == nil
+	})
+	m.wantText(m.fail("service", "start"), "port is not free")
+	if m.codexConfig() != stopped {
+		m.t.Error("Codex was pointed at another program's port")
+	}
+	m.runTask()
+}
+
+func TestReviveNamesTheRepair(t *testing.T) {
+	m := machine{agenttest.NewMachine(t, agenttest.Options{}), t, service.Supervisor}
+	m.check(service.Revive(t.Context(), m.Paths)) // not installed
+
+	m.Jevctl("install", "--apply", "--no-service")
+	m.wantText(hint.Next(service.Revive(t.Context(), m.Paths)), "jevctl agent run")
+
+	m.install()
+	m.check(os.Remove(m.Paths.Binary()))
+	m.killService()
+	m.wantText(hint.Next(service.Revive(t.Context(), m.Paths)), "jevctl install --apply")
+}
+
+func TestThreadsThatOpenTogetherReviveOneAgent(t *testing.T) {
+	m := machine{agenttest.NewMachine(t, agenttest.Options{}), t, service.Supervisor}
+	m.install()
+	m.killService()
+	t.Setenv("HOME", m.Home)
+	var hooks sync.WaitGroup
+	for range 16 {
+		hooks.Go(func() {
+			if err := service.Revive(t.Context(), m.Paths); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	hooks.Wait()
+	supervisors := slices.DeleteFunc(m.ours(), func(pid int) bool {
+		arguments, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+		return !strings.Contains(string(arguments), "supervise")
+	})
+	if len(supervisors) != 1 {
+		t.Errorf("the supervisors are %v", supervisors)
+	}
+}
+
+func TestSupervisorEndsWithItsHomes(t *testing.T) {
+	t.Parallel()
+	m := machine{agenttest.NewMachine(t, agenttest.Options{}), t, service.Supervisor}
+	m.install()
+	m.check(os.Rename(m.Paths.Codex, m.Paths.Codex+".old"))
+	agenttest.Eventually(t, "the supervisor and agent to exit", func() bool { return len(m.ours()) == 0 })
+}
