@@ -20,6 +20,7 @@ func onPrivateBus(t *testing.T) (*agenttest.Bus, Store) {
 	t.Helper()
 	bus := agenttest.NewMachine(t, agenttest.Options{}).StartBus()
 	t.Setenv(nobus.Variable, bus.Address)
+	t.Setenv("GORACE", "atexit_sleep_ms=0") // or each helper, which is this test binary, lingers for a second
 	t.Setenv(Variable, "")
 	return bus, Store{Dir: t.TempDir()}
 }
