@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"jevctl/agent/codex"
@@ -48,11 +49,19 @@ func readTOML(path string) (text []byte, values map[string]any, err error) {
 	return text, values, nil
 }
 
-// isOurs reports whether value is the URL of some jevctl's proxy.
-func isOurs(value any) bool {
+// proxyAddress reads value as the URL of some jevctl's proxy. Any other gives port 0.
+func proxyAddress(value any) (port int, token string) {
 	text, _ := value.(string)
-	u, err := url.Parse(text)
-	return err == nil && u.Hostname() == "127.0.0.1" && strings.HasPrefix(u.Path, "/"+tokenPrefix)
+	if u, err := url.Parse(text); err == nil && u.Hostname() == "127.0.0.1" && strings.HasPrefix(u.Path, "/"+tokenPrefix) {
+		port, _ = strconv.Atoi(u.Port())
+		token, _, _ = strings.Cut(u.Path[1:], "/")
+	}
+	return port, token
+}
+
+func isOurs(value any) bool {
+	port, _ := proxyAddress(value)
+	return port != 0
 }
 
 // pointAt makes proxy the base URL in the text of Codex's config.

@@ -233,6 +233,12 @@ func TestAnUpgradeKeepsTheURLAndHooksAndATakenPortIsLeft(t *testing.T) {
 		t.Error("the upgrade changed Codex's files or the settings")
 	}
 
+	m.WriteFile(m.Paths.Manifest(), "damaged")
+	m.Jevctl("install", "--apply")
+	if !maps.Equal(codexFiles(m), installed) {
+		t.Error("repairing the manifest changed the URL that open threads hold")
+	}
+
 	m.Jevctl("rollback")
 	defer must(net.Listen("tcp", fmt.Sprint("127.0.0.1:", first.Port))).Close()
 	m.Jevctl("install", "--apply")

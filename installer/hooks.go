@@ -73,8 +73,13 @@ func (r *receipt) learnHooks(p *plan.Plan, h home.Home) error {
 	if bytes.HasPrefix(text, []byte("\ufeff")) {
 		p.Notef("%s starts with a byte order mark, so Codex ignores every hook in it. Save it as plain UTF-8.", CodexHooks(h))
 	}
+	config, _ := ReadCodexConfig(h) // learnUpstream reports one that cannot be read
+	if events, _ := config["hooks"].(map[string]any); len(events) > 1 || len(events) == 1 && events["state"] == nil {
+		p.Notef("%s defines hooks too. Those and ours all run, but Codex warns when both files have some.", CodexConfig(h))
+	}
 	ours := ourCommand(h)
 	if !slices.ContainsFunc(placed, func(p hooksedit.Placed) bool { return ours(p.Command) }) {
+		r.StaleTrust = staleTrust(h, config, placed)
 		r.Hooks, err = hooksedit.Remember(text)
 	}
 	return err
@@ -84,7 +89,7 @@ func (r *receipt) learnHooks(p *plan.Plan, h home.Home) error {
 type hooksChange struct {
 	home    home.Home
 	want    []hooksedit.Hook
-	earlier hooksedit.Earlier
+	receipt receipt
 	// moves is set by edit, and used by carryTrust.
 	moves []move
 }
@@ -96,7 +101,7 @@ func (c *hooksChange) edit(text []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if text, err = hooksedit.Sync(text, c.want, ours, c.earlier); err != nil {
+	if text, err = hooksedit.Sync(text, c.want, ours, c.receipt.Hooks); err != nil {
 		return nil, err
 	}
 	after, err := hooksedit.List(text)

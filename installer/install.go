@@ -101,7 +101,7 @@ func (r *receipt) learn(p *plan.Plan, h home.Home) (home.Upstream, error) {
 
 // editCodex adds our entries to Codex's two files.
 func (r receipt) editCodex(p *plan.Plan, h home.Home, m home.Manifest) {
-	hooks := &hooksChange{home: h, want: ourHooks(h), earlier: r.Hooks}
+	hooks := &hooksChange{home: h, want: ourHooks(h), receipt: r}
 	p.Edit(CodexHooks(h), 0o600, hooks.edit)
 	p.Edit(CodexConfig(h), 0o600, inOrder(
 		hooks.carryTrust,

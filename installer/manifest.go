@@ -23,6 +23,10 @@ const firstPort, ports = 20000, 12000
 // keepOrChooseAddress leaves m the URL that open threads may hold, unless
 // another program has taken its port.
 func keepOrChooseAddress(ctx context.Context, h home.Home, m *home.Manifest) error {
+	// With the manifest lost, or a config shared with another machine, the URL is still in that config.
+	if config, _ := ReadCodexConfig(h); m.Port == 0 {
+		m.Port, m.Token = proxyAddress(config[baseURLName])
+	}
 	if m.Port != 0 {
 		status, err := service.New(h, *m).Status(ctx)
 		heldBySystemd := service.Kind(m.Service) == service.Systemd && !m.Stopped

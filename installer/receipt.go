@@ -22,6 +22,8 @@ type receipt struct {
 	// BaseURL is the earlier openai_base_url as it was spelled.
 	BaseURL string            `json:"base_url,omitempty"`
 	Hooks   hooksedit.Earlier `json:"hooks"`
+	// StaleTrust holds the trust tables that hooks of the past had left.
+	StaleTrust map[string]string `json:"stale_trust,omitempty"`
 	// NewFolders are folders of Codex's that we created, deepest first.
 	NewFolders []string `json:"new_folders,omitempty"`
 	// Defaults are the keys that `router enable` set.

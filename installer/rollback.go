@@ -60,7 +60,7 @@ func Rollback(ctx context.Context, h home.Home, options RollbackOptions) (*plan.
 // restoreCodex takes our entries out of Codex's two files. It reports whether a
 // working Codex will still be calling the proxy afterwards.
 func (r receipt) restoreCodex(p *plan.Plan, h home.Home) (connected bool) {
-	hooks := &hooksChange{home: h, earlier: r.Hooks}
+	hooks := &hooksChange{home: h, receipt: r}
 	restoreConfig := inOrder(hooks.carryTrust, r.restoreDefaults, r.pointBack, plugin.Unregister, func(config []byte) ([]byte, error) {
 		if r.NoConfig && len(config) == 0 {
 			return nil, nil

@@ -126,6 +126,9 @@ func TestInstallThenRollbackIsTheIdentity(t *testing.T) {
 	h := newHome(t)
 	rapid.Check(t, func(t *rapid.T) {
 		original, r := drawFiles(t), &receipt{}
+		if original.config != nil && rapid.Bool().Draw(t, "trust in a hook that is gone") {
+			original.config = set(t, original.config, `"sha256:0"`, stateKey(CodexHooks(h)+":interrupt:0:0", "trusted_hash")...)
+		}
 		original.write(t, h)
 		r.installFiles(t, h)
 		if again := r.installFiles(t, h); again.Len() > 0 {

@@ -61,15 +61,17 @@ func (c *hooksChange) carryTrust(config []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	all := stateKey()
-	state, _ := all.In(values).(map[string]any)
+	state := trustTables(values)
 	for _, file := range trustedFiles(state, c.home) {
-		key := func(position string) tomledit.Key { return stateKey(file + ":" + position) }
 		for _, m := range c.moves {
-			if m.to == "" {
-				config, err = tomledit.Delete(config, key(m.from))
-			} else if config, err = tomledit.Delete(config, key(m.to)); err == nil {
-				config, err = tomledit.Rename(config, key(m.from), file+":"+m.to)
+			from, to := file+":"+m.from, file+":"+m.to
+			switch {
+			case m.to != "":
+				if config, err = tomledit.Delete(config, stateKey(to)); err == nil {
+					config, err = tomledit.Rename(config, stateKey(from), to)
+				}
+			case state[from] != nil && c.receipt.StaleTrust[from] != fmt.Sprint(state[from]):
+				config, err = tomledit.Dissolve(config, stateKey(from), "trusted_hash", "enabled")
 			}
 			if err != nil {
 				return nil, err
@@ -77,16 +79,42 @@ func (c *hooksChange) carryTrust(config []byte) ([]byte, error) {
 		}
 	}
 	// Codex writes a header for the table of tables along with the first of them.
-	values, err = tomledit.Decode(config)
-	if left, ok := all.In(values).(map[string]any); ok && len(left) == 0 && len(state) > 0 {
-		return tomledit.Delete(config, all)
+	if values, err = tomledit.Decode(config); err == nil && len(state) > 0 && len(trustTables(values)) == 0 {
+		return tomledit.Dissolve(config, stateKey())
 	}
 	return config, err
 }
 
+// trustTables returns the tables under hooks.state in Codex's config, by name.
+func trustTables(config map[string]any) map[string]map[string]any {
+	tables := map[string]map[string]any{}
+	state, _ := stateKey().In(config).(map[string]any)
+	for name, value := range state {
+		if table, ok := value.(map[string]any); ok {
+			tables[name] = table
+		}
+	}
+	return tables
+}
+
+// staleTrust returns the trust tables at positions where there is no hook. Ours
+// may come to stand there, and that does not make those tables ours.
+func staleTrust(h home.Home, config map[string]any, placed []hooksedit.Placed) map[string]string {
+	state, stale := trustTables(config), map[string]string{}
+	for _, file := range trustedFiles(state, h) {
+		for name, table := range state {
+			at, ok := strings.CutPrefix(name, file+":")
+			if ok && !slices.ContainsFunc(placed, func(p hooksedit.Placed) bool { return position(p) == at }) {
+				stale[name] = fmt.Sprint(table)
+			}
+		}
+	}
+	return stale
+}
+
 // trustedFiles returns each spelling of the user's hooks.json among the trust
 // keys. Codex follows links in the path of its home only if CODEX_HOME is set.
-func trustedFiles(state map[string]any, h home.Home) []string {
+func trustedFiles(state map[string]map[string]any, h home.Home) []string {
 	const name = "hooks.json"
 	codexHome, _ := place.Resolve(h.Codex)
 	files := map[string]bool{}
@@ -104,11 +132,11 @@ func trustedFiles(state map[string]any, h home.Home) []string {
 // It is quick, but only CheckHooks can tell whether that trust still fits.
 func TrustStored(h home.Home, config map[string]any) bool {
 	_, placed, _ := readHooks(h) // a file that cannot be read has none of ours
-	state, _ := stateKey().In(config).(map[string]any)
+	state := trustTables(config)
 	files, trusted := trustedFiles(state, h), 0
 	for _, p := range placed {
 		if p.Command == HookCommand(h) && slices.ContainsFunc(files, func(file string) bool {
-			entry, _ := state[file+":"+position(p)].(map[string]any)
+			entry := state[file+":"+position(p)]
 			return entry["trusted_hash"] != nil && entry["enabled"] != false
 		}) {
 			trusted++

@@ -120,7 +120,7 @@ func TestFaultsAroundTheAgent(t *testing.T) {
 	c.Agent().Stop()
 	c.replace(c.Paths.Manifest(), c.OpenAI.URL, "https://"+strings.TrimPrefix(c.Jev.URL, "http://"))
 	c.StartAgent()
-	c.Env = append(c.Env, "HTTP_PROXY="+agenttest.NewSink(t), "NO_PROXY=localhost")
+	c.Env = append(c.Env, "HTTP_PROXY="+agenttest.NewSink(t), "NO_PROXY=localhost,127.0.0.0/8")
 	c.storeKey("made-up-wrong-key")
 	c.must(os.RemoveAll(c.Paths.Path("marketplace")))
 	c.WriteFile(c.CodexFile("hooks.json"), "\ufeff"+c.ReadFile(c.CodexFile("hooks.json")))
@@ -130,7 +130,7 @@ func TestFaultsAroundTheAgent(t *testing.T) {
 	c.SetCodexConfig("sandbox_mode", `"danger-full-access"`)
 	c.expect(
 		"upstream: broken: cannot reach",
-		"loopback: broken: export NO_PROXY=localhost,127.0.0.1",
+		"loopback: broken: export NO_PROXY=localhost,127.0.0.0/8,127.0.0.1",
 		"jev: broken: refuses the key",
 		"plugin: broken: jevctl install --apply",
 		"hooks: broken: byte order mark",

@@ -184,9 +184,11 @@ func TestAFailureOrInterruptUndoesEverything(t *testing.T) {
 	for _, interrupt := range []bool{false, true} {
 		m := newMachine(t)
 		before, running := m.tree(), false
+		var atLastUndo map[string]string
 		ctx, cancel := context.WithCancel(t.Context())
 		_, err := Apply(ctx, m.home, func() (*Plan, error) {
 			p := &Plan{}
+			p.OnUndo(func(context.Context) error { atLastUndo = m.tree(); return nil })
 			m.change(p)
 			p.Do(Action{
 				Run:  func(context.Context) error { running = true; return nil },
@@ -207,6 +209,7 @@ func TestAFailureOrInterruptUndoesEverything(t *testing.T) {
 			t.Fatalf("error %v, still running %v", err, running)
 		}
 		m.expect(before)
+		m.expect(atLastUndo)
 	}
 }
 

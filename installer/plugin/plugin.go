@@ -109,9 +109,9 @@ func Register(config []byte, h home.Home) ([]byte, error) {
 
 // Unregister undoes Register.
 func Unregister(config []byte) ([]byte, error) {
-	config, err := tomledit.Delete(config, tomledit.Key{"plugins", ID})
+	config, err := tomledit.Delete(config, marketplaceKey())
 	if err != nil {
 		return nil, err
 	}
-	return tomledit.Delete(config, marketplaceKey())
+	return tomledit.Dissolve(config, tomledit.Key{"plugins", ID}, "enabled")
 }

@@ -99,6 +99,9 @@ func Delete(src []byte, key Key) ([]byte, error) {
 		return nil, err
 	}
 	want := d.values
+	if key.In(want) == nil {
+		return src, nil
+	}
 	key.put(want, nil)
 	for {
 		e := d.last(func(e *entry) bool { return e.key.under(key) && (!e.nested() || !e.owner.key.under(key)) })
@@ -110,6 +113,34 @@ func Delete(src []byte, key Key) ([]byte, error) {
 			return nil, errLayout(key)
 		}
 	}
+}
+
+// Dissolve is Delete for a table of ours whose only keys are the named ones. Any
+// other key got there by being appended to the file, so it stays, and joins the
+// table above as it would have without ours. If it cannot, the header stays too.
+func Dissolve(src []byte, table Key, names ...string) (_ []byte, err error) {
+	for _, name := range names {
+		if src, err = Delete(src, slices.Concat(table, Key{name})); err != nil {
+			return nil, err
+		}
+	}
+	d, err := parse(src)
+	if err != nil {
+		return nil, err
+	}
+	header := d.header(table)
+	if header == nil || d.last(func(e *entry) bool { return e.owner == header }) == nil {
+		return Delete(src, table)
+	}
+	if joined := d.remove(header); valid(joined) {
+		return joined, nil
+	}
+	return src, nil
+}
+
+func valid(src []byte) bool {
+	_, err := Decode(src)
+	return err == nil
 }
 
 func (d *document) remove(e *entry) []byte {

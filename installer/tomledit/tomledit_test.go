@@ -54,6 +54,18 @@ func TestDeleteKeepsCommentsAndNeighbours(t *testing.T) {
 	}
 }
 
+func TestDissolveKeepsWhatWasAppendedToTheFile(t *testing.T) {
+	for in, want := range map[string]string{
+		"a = 1\n\n[t]\nours = 1\n":        "a = 1\n",
+		"a = 1\n\n[t]\nours = 1\nb = 2\n": "a = 1\nb = 2\n",
+		"a = 1\n\n[t]\nours = 1\na = 2\n": "a = 1\n\n[t]\na = 2\n",
+	} {
+		if got, err := tomledit.Dissolve([]byte(in), key("t"), "ours"); err != nil || string(got) != want {
+			t.Errorf("got %q, %v; want %q", got, err, want)
+		}
+	}
+}
+
 // setAndRestore reports the document after setting k and taking that back, or
 // the error of a Set that was refused.
 func setAndRestore(fail func(...any), doc string, k tomledit.Key, text string) (string, error) {
