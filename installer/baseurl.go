@@ -44,7 +44,7 @@ func readTOML(path string) (text []byte, values map[string]any, err error) {
 		return nil, nil, err
 	}
 	if values, err = tomledit.Decode(text); err != nil {
-		return nil, nil, hint.With(fmt.Errorf("%s: %w", path, err), "correct that line, then run the command again")
+		return nil, nil, hint.With(fmt.Errorf("%s: %w", path, err), "correct the file, then run the command again")
 	}
 	return text, values, nil
 }

@@ -59,7 +59,7 @@ func readHooks(h home.Home) (text []byte, placed []hooksedit.Placed, err error) 
 		return nil, nil, err
 	}
 	if placed, err = hooksedit.List(text); err != nil {
-		return nil, nil, hint.With(fmt.Errorf("%s: %w", CodexHooks(h), err), "correct that line, then run the command again")
+		return nil, nil, hint.With(fmt.Errorf("%s: %w", CodexHooks(h), err), "correct the file, then run the command again")
 	}
 	return text, placed, nil
 }

@@ -149,7 +149,7 @@ func (f files) trust(t failer, h home.Home) files {
 	placed, err := hooksedit.List(f.hooks)
 	check(t, err)
 	for _, p := range placed {
-			f.config = set(t, f.config, tomledit.Quote(p.Command), stateKey(CodexHooks(h)+":"+position(p), "trusted_hash")...)
+		f.config = set(t, f.config, tomledit.Quote(p.Command), stateKey(CodexHooks(h)+":"+position(p), "trusted_hash")...)
 	}
 	return f
 }

@@ -38,7 +38,10 @@ func TestCodexSourceIsPatchedInTheSamePlanAndReverted(t *testing.T) {
 	pin.Commit = strings.TrimSpace(gittest.Git(t, dir, "rev-parse", "HEAD"))
 	h := newHome(t)
 	t.Setenv("PATH", "/usr/bin:/bin")
-	install := func() (*plan.Plan, error) { return Install(t.Context(), h, InstallOptions{NoService: true, CodexSource: dir}) }
+	t.Setenv("HOME", t.TempDir())
+	install := func() (*plan.Plan, error) {
+		return Install(t.Context(), h, InstallOptions{NoService: true, CodexSource: dir})
+	}
 	expect := func(state patch.State, source config.ReviewSource) {
 		t.Helper()
 		checkout, err := patch.OpenPinned(t.Context(), dir, pins())

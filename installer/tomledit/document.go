@@ -2,13 +2,12 @@ package tomledit
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"jevctl/agent/tomlfile"
 )
 
 const bom = "\ufeff"
@@ -165,14 +164,9 @@ func trimLineEnding(s string) string {
 
 // Decode returns the values of a document. Its errors name the line.
 func Decode(src []byte) (map[string]any, error) {
-	if bytes.HasPrefix(src, []byte("\xff\xfe")) || bytes.HasPrefix(src, []byte("\xfe\xff")) {
-		return nil, errors.New("line 1: the file is saved as UTF-16, and TOML must be UTF-8")
-	}
 	values := map[string]any{}
-	err := toml.Unmarshal(bytes.TrimPrefix(src, []byte(bom)), &values)
-	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := syntax.Position()
-		return nil, fmt.Errorf("line %d: %s", line, strings.TrimPrefix(syntax.Error(), "toml: "))
+	if err := tomlfile.Decode(src, &values); err != nil {
+		return nil, err
 	}
-	return values, err
+	return values, nil
 }

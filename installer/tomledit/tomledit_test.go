@@ -35,7 +35,7 @@ func TestWhatCannotBeEditedIsRefused(t *testing.T) {
 	for _, c := range []struct{ in, key, raw, want string }{
 		{"a = 1\nb = \n", "k", "1", "line 2"},
 		{"a = 1\n\na = 2\n", "k", "1", "line 3"},
-		{"\xff\xfea\x00", "k", "1", "UTF-16"},
+		{"\xff\xfea\x00", "k", "1", "not saved as UTF-8"},
 		{"t = 1\n", "t.k", "1", "t.k cannot be changed"},
 		{"[[t]]\nk = 0\n", "t.k", "1", "t.k cannot be changed"},
 		{"", "k", "1\nother = 2", "not a TOML value"},
