@@ -28,7 +28,7 @@ func purge(p *plan.Plan, h home.Home) {
 		entries, err := os.ReadDir(h.Dir)
 		for _, entry := range entries {
 			if path := h.Path(entry.Name()); ourEntry(h, entry.Name()) {
-				err = errors.Join(err, removeAll(path))
+				err = errors.Join(err, home.RemoveAll(path))
 			} else if entry.Name() != "bin" {
 				p.Notef("%s stays, since jevctl does not know it.", path)
 			}

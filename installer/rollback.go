@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -129,18 +128,7 @@ func removeAgent(ctx context.Context, p *plan.Plan, h home.Home, options Rollbac
 	}
 	if exists(h.Path("tasks")) || exists(h.Path("cache")) {
 		p.Do(plan.Action{Title: "delete the state of tasks and the caches of checks", Run: func(context.Context) error {
-			return errors.Join(removeAll(h.Path("tasks")), removeAll(h.Path("cache")))
+			return errors.Join(home.RemoveAll(h.Path("tasks")), home.RemoveAll(h.Path("cache")))
 		}})
 	}
-}
-
-// removeAll also gets into the read-only folders that build caches make.
-func removeAll(path string) error {
-	_ = filepath.WalkDir(path, func(path string, d fs.DirEntry, err error) error {
-		if err == nil && d.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(path)
 }
