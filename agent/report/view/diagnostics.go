@@ -47,10 +47,14 @@ func estimateTable(r *report.Report) Table {
 
 func estimateVerdict(e *report.Estimate) string {
 	extra := e.RoutedUSD + e.Overhead.USD - e.BaselineUSD
+	bound, side := "at least ", " more"
 	if extra < 0 {
-		return price.Dollars(-extra) + " less"
+		bound, side, extra = "at most ", " less", -extra
 	}
-	return price.Dollars(extra) + " more"
+	if e.Overhead.Unknown() == 0 {
+		bound = ""
+	}
+	return bound + price.Dollars(extra) + side
 }
 
 // CountTable lists counts, most first, with their shares of the whole.

@@ -98,7 +98,7 @@ func routingLines(r *report.Report) []string {
 			figure.Percent(on.CacheHit()), dollars(on.CostPerCall()), figure.Percent(off.CacheHit()), dollars(off.CostPerCall())))
 	}
 	if e := routing.Estimate; e != nil {
-		lines = append(lines, fmt.Sprintf("estimated: %s than the baseline, with Jev and verification", estimateVerdict(e)))
+		lines = append(lines, fmt.Sprintf("estimated: %s than the baseline, with overhead", estimateVerdict(e)))
 	}
 	return lines
 }
