@@ -60,7 +60,27 @@ func Decode(data []byte, target any) error {
 	}
 	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := syntax.Position()
-		return fmt.Errorf("line %d: %s", line, strings.TrimPrefix(syntax.Error(), "toml: "))
+		return fmt.Errorf("line %d: %s", line, cause(syntax, strings.Split(string(data)+"\n", "\n")[line-1]))
 	}
 	return err
+}
+
+// cause names the slips that the library's message hides. It never quotes the
+// line, which may hold a password.
+func cause(err *toml.DecodeError, line string) string {
+	message := strings.TrimPrefix(err.Error(), "toml: ")
+	if found, ok := strings.CutPrefix(message, "cannot decode TOML "); ok {
+		kind, _, _ := strings.Cut(found, " into ")
+		return "this key takes no " + kind + "; a number has no quotes, and a list has brackets"
+	}
+	for _, slip := range []struct{ signs, cause string }{
+		{"\r", "its line end is a lone CR"},
+		{"\u00a0", "it has a no-break space"},
+		{"“”‘’", "it has curly quotes"},
+	} {
+		if strings.ContainsAny(strings.TrimSuffix(line, "\r"), slip.signs) {
+			return message + " (" + slip.cause + ")"
+		}
+	}
+	return message
 }

@@ -109,17 +109,17 @@ func comparisonPlan(c *routing.Comparison, prices price.Table) string {
 		}
 	}
 	s := c.Settings
-	text := fmt.Sprintf("%d of %s of Codex to go, on your account, each for up to %s. Each task runs %s routed (%s scope, sending Jev the %s) and as often on %s:%s, "+
+	text := []string{fmt.Sprintf("%d of %s of Codex to go, on your account, each for up to %s. Each task runs %s routed (%s scope, sending Jev the %s) and as often on %s:%s, "+
 		"with a %s cache, in the order of seed %d. verify.mode is %s.", len(c.Pending()), figure.Of(len(c.Runs()), "run"), c.File.Timeout,
-		figure.Of(c.File.Repeats, "time"), s.Router.Scope, s.Router.Send, c.Baseline.Model, c.Baseline.Effort, c.File.Cache, c.File.Seed, s.Verify.Mode)
+		figure.Of(c.File.Repeats, "time"), s.Router.Scope, s.Router.Send, c.Baseline.Model, c.Baseline.Effort, c.File.Cache, c.File.Seed, s.Verify.Mode)}
 	for _, name := range config.TierNames() {
 		if tier := s.Router.Tiers.Named(name); tier.Model != "" && len(tier.Efforts) > 0 {
 			if _, known := prices.Rate(tier.Model); !known {
-				text += fmt.Sprintf(" If %s is used, the result needs its price in prices.toml, which you can add afterwards.", tier.Model)
+				text = append(text, "If "+tier.Model+" is used, the result needs its price in prices.toml, which you can add afterwards.")
 			}
 		}
 	}
-	return plan.String() + view.Wrap(text)
+	return plan.String() + view.Wrap(strings.Join(text, " "))
 }
 
 func (a *app) finishComparison(ctx context.Context, h home.Home, c *routing.Comparison, yes bool) error {

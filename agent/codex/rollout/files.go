@@ -91,7 +91,10 @@ func (f File) eachLine(visit func(line []byte) bool) error {
 	}
 	lines := bufio.NewScanner(text)
 	lines.Buffer(make([]byte, 128<<10), maxLine)
-	for lines.Scan() && visit(lines.Bytes()) {
+	for lines.Scan() {
+		if !visit(lines.Bytes()) {
+			break
+		}
 	}
 	if err := lines.Err(); err != nil {
 		return fmt.Errorf("read %s: %w", f.Path, err)

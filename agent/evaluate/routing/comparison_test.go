@@ -37,11 +37,11 @@ func TestATaskFileAsWindowsSavesIt(t *testing.T) {
 func TestABadTaskFileNamesTheCause(t *testing.T) {
 	const task = "[[task]]\nname = 'a'\nprompt = 'go'\nchecks = ['true']\n"
 	for text, want := range map[string]string{
-		"":                                        "from 1 to 1000 [[task]] tables",
-		"[[tasks]]\nprompt = 'go'":                `line 1: unknown key "tasks"`,
-		task + "repeats = 2":                      `line 5: unknown key "task.repeats"`,
-		"[[task]]\nprompt = 'go'":                 "has no checks",
-		"[[task]]\nchecks = ['true']":             "has no prompt",
+		"":                            "from 1 to 1000 [[task]] tables",
+		"[[tasks]]\nprompt = 'go'":    `line 1: unknown key "tasks"`,
+		task + "repeats = 2":          `line 5: unknown key "task.repeats"`,
+		"[[task]]\nprompt = 'go'":     "has no checks",
+		"[[task]]\nchecks = ['true']": "has no prompt",
 		"[[task]]\nprompt = 'go'\nchecks = [' ']": "has an empty command",
 		"[[task]]\nprompt = 'go'\nchecks = 'a'":   "line 3",
 		task + task:                               `two tasks are named "a"`,

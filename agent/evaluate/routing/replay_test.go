@@ -70,14 +70,16 @@ func TestReplayTotalsEqualWhatUpstreamSent(t *testing.T) {
 			run([]agenttest.Reply{meter(agenttest.Shell("true"), 490_000)}, "resume", thread)
 			run([]agenttest.Reply{noUsage}, "fork", thread)
 			run([]agenttest.Reply{meter(agenttest.Shell("rm -rf junk"), 1000), meter(agenttest.Escalate("true", "why not"), 1000)}, "--approve-for-me")
-			// The parent is held, since its end would cut the sub-agent short.
+			// The sub-agent is held until its parent waits: Codex drops a response, and its
+			// usage, for a message that comes in during it.
 			gate := agenttest.NewGate()
-			m.OpenAI.Script(agenttest.Subagent, meter(agenttest.Say("child is done"), 1000))
-			m.OpenAI.Script(agenttest.Main, meter(agenttest.Spawn("child", "look around"), 1000), meter(agenttest.Say("done"), 1000).Held(gate))
+			m.OpenAI.Script(agenttest.Subagent, meter(agenttest.Say("done"), 1000).Held(gate))
+			m.OpenAI.Script(agenttest.Main, meter(agenttest.Spawn("child", "look around"), 1000), meter(agenttest.AwaitAgents(), 1000))
+			waiting := fmt.Sprintf(`"input_tokens":%d,`, 1000+sent.Calls)
 			parent := m.StartExec("go on")
-			agenttest.Eventually(t, "the sub-agent's end", func() bool {
+			agenttest.Eventually(t, "the parent to wait", func() bool {
 				return slices.ContainsFunc(must(rollout.List(m.Paths.Codex)), func(f rollout.File) bool {
-					return strings.Contains(m.ReadFile(f.Path), `"last_agent_message":"child is done"`)
+					return strings.Contains(m.ReadFile(f.Path), waiting)
 				})
 			})
 			gate.Release()
