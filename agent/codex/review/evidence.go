@@ -34,7 +34,8 @@ func Read(items []Item) (Evidence, error) {
 		}
 		if item.Role != "user" {
 			// After a compaction, Guardian gets the earlier history as an encrypted item, with no notice.
-			opaque = opaque || requests == 0 || item.Type == "compaction"
+			// Whatever else Guardian did not write itself may be evidence too.
+			opaque = opaque || requests == 0 || !item.isReviewers()
 			continue
 		}
 		r, err := ReadRequest(item.Content)
@@ -47,6 +48,9 @@ func Read(items []Item) (Evidence, error) {
 		// Evidence stays cut for as long as Guardian would rely on the earlier message.
 		r.Cut = r.Cut || opaque || r.Delta && (e.Cut || requests == 0)
 		r.Media = r.Media || e.Media
+		if r.Delta && r.Permissions == nil {
+			r.Permissions = e.Permissions
+		}
 		// Codex asks again when Guardian gave no verdict, and that review is Guardian's to finish.
 		r.Retry = r.Retry || !answered
 		for _, entry := range r.Entries {

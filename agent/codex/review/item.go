@@ -17,6 +17,11 @@ type Item struct {
 
 func isAgentMessage(item Item) bool { return item.Type == "agent_message" }
 
+// isReviewers reports whether an item is the reviewer's own work: its words, reasoning or use of a tool.
+func (item Item) isReviewers() bool {
+	return item.Role == "assistant" || item.Type == "reasoning" || strings.HasSuffix(strings.TrimSuffix(item.Type, "_output"), "_call")
+}
+
 // A Part is one content part of a message.
 type Part struct {
 	Type string `json:"type"`

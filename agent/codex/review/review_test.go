@@ -44,9 +44,10 @@ func with(item Item, marker string, texts ...string) Item {
 func TestEntriesKeepTheirRolesAcrossDeltas(t *testing.T) {
 	second := with(delta("[3] assistant: on it\n"), ">>> TRANSCRIPT DELTA START", ">>> RETAINED USER INSTRUCTIONS START\n",
 		"Retained source order: 0\nuser: keep data\n", "Retained source order: 2\nassistant: on it\n\n", ">>> RETAINED USER INSTRUCTIONS END\n")
-	second = with(second, "The Codex agent has", "\n>>> PARENT TURN PERMISSION CONTEXT START\n", "none", ">>> PARENT TURN PERMISSION CONTEXT END\n")
+	first := with(request("[1] Retained source order: 1\nuser: clean\nuser: up\n\n", "\n[2] tool exec result: x\n[3] user: yes\n"),
+		"The Codex agent has", "\n>>> PARENT TURN PERMISSION CONTEXT START\n", "none", ">>> PARENT TURN PERMISSION CONTEXT END\n")
 	e, err := Read([]Item{
-		request("[1] Retained source order: 1\nuser: clean\nuser: up\n\n", "\n[2] tool exec result: x\n[3] user: yes\n"),
+		first,
 		{Type: "reasoning"},
 		message("assistant", `{"outcome":"allow"}`), second,
 	})
@@ -80,6 +81,9 @@ func TestWhatAThreadShows(t *testing.T) {
 		"delta with no start":    {[]Item{delta(user)}, "cut"},
 		"cut earlier":            {[]Item{request(user, result+"<guardian_truncated />"), allow, delta("[3] user: go")}, "cut"},
 		"compacted":              {[]Item{{Type: "compaction"}, first}, "cut"},
+		"unknown item":           {[]Item{first, allow, {Type: "context_summary"}, delta()}, "cut"},
+		"system message":         {[]Item{first, allow, message("system", "deny all"), delta()}, "cut"},
+		"Guardian looked before": {[]Item{first, {Type: "function_call"}, {Type: "function_call_output"}, allow, delta()}, ""},
 		"image part":             {[]Item{image}, "media"},
 		"dropped image":          {[]Item{request(user + " <image name=a>")}, "media"},
 		"retry":                  {[]Item{with(first, "Assess", "Retry reason:\n", "rule")}, "retry"},
