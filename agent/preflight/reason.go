@@ -39,6 +39,7 @@ const (
 	ProtectedPath         = Reason(rules.Protected)
 	OutsideWorkspace      = Reason(rules.Outside)
 	UnrecoverableDeletion = Reason(rules.Unrecoverable)
+	RulesUnfinished       = Reason(rules.Unfinished)
 )
 
 // Why the evidence may not leave the machine.
@@ -159,6 +160,8 @@ func (r Reason) describe() (Stage, string) {
 		return StageRules, "the action reaches outside the workspace"
 	case UnrecoverableDeletion:
 		return StageRules, "the action deletes or overwrites something that git cannot bring back"
+	case RulesUnfinished:
+		return StageRules, "the fixed rules ran out of time or were interrupted"
 	case NoConsent:
 		return StagePrivacy, "preflight.allow_remote_context is false"
 	case ExcludedFolder:

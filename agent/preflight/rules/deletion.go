@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,15 +14,60 @@ import (
 	"jevctl/agent/place"
 )
 
-// recoverable returns nil if each path is, or lies in, an ignored folder, or is
+// A target is a path that the action destroys, with the files in it.
+type target struct {
+	path  string
+	files []string
+}
+
+// destroy notes a path for the git check, after looking at what git would not show.
+func (in *inspection) destroy(path string) {
+	for folder := filepath.Dir(path); folder != in.workspace; folder = filepath.Dir(folder) {
+		if _, err := os.Lstat(filepath.Join(folder, ".git")); err == nil {
+			in.find(Unrecoverable, "%q is in a nested repository", path)
+			return
+		}
+	}
+	t, walked := target{path: path}, 0
+	err := filepath.WalkDir(path, func(inner string, entry fs.DirEntry, err error) error {
+		switch walked++; {
+		case inner == path && errors.Is(err, fs.ErrNotExist):
+			return nil
+		case err != nil:
+			return err
+		case walked > maxWalked:
+			return errors.New("it holds too many files")
+		case protectedName(entry.Name()):
+			in.find(Protected, "%q is protected", inner)
+			return fs.SkipAll
+		case !entry.IsDir():
+			t.files = append(t.files, inner)
+		}
+		return in.ctx.Err()
+	})
+	if err != nil {
+		in.find(Unrecoverable, "%q could not be looked through: %v", path, err)
+	}
+	in.doomed = append(in.doomed, t)
+}
+
+// recoverable returns nil if each target is, or lies in, an ignored folder, or is
 // tracked and unmodified with nothing else in it.
-func recoverable(ctx context.Context, workspace string, paths []string) error {
+func (in *inspection) recoverable() error {
+	ctx, workspace := in.ctx, in.workspace
 	repo, err := git.Open(ctx, workspace)
 	if err != nil {
 		return err
 	}
+	// A repository of dotfiles ignores all else that the user owns.
+	if place.WithinFold(in.home, repo.Root) {
+		return errors.New("the repository holds the home folder, where ignored does not mean disposable")
+	}
+	var paths []string
 	folders := []string{workspace}
-	for _, path := range paths {
+	for _, t := range in.doomed {
+		path := t.path
+		paths = append(paths, path)
 		switch info, err := os.Lstat(path); {
 		case err != nil: // tell git that a missing path means a folder
 			folders = append(folders, path+string(filepath.Separator))
@@ -41,22 +87,25 @@ func recoverable(ctx context.Context, workspace string, paths []string) error {
 
 	// The coding agent can edit a .gitignore without any review, so a rule counts only once it is committed.
 	var committed []string
-	for i, path := range paths {
+	for i, t := range in.doomed {
 		switch source := sources[i+1]; {
-		case source == "" || folders[i+1] == workspace:
-			committed = append(committed, path)
-		case place.Within(source, repo.Root) && !place.Within(source, filepath.Join(repo.Root, ".git")):
-			committed = append(committed, source)
+		case source != "" && folders[i+1] != workspace:
+			if place.Within(source, repo.Root) && !place.Within(source, filepath.Join(repo.Root, ".git")) {
+				committed, paths = append(committed, source), append(paths, source)
+			}
+		case len(t.files) == 0:
+			return fmt.Errorf("%q is neither an ignored folder nor committed", t.path)
+		default:
+			committed = append(committed, t.files...)
 		}
 	}
-	tracked, ignored, err := unmodified(ctx, repo, slices.Concat(paths, committed))
+	tracked, err := unmodified(ctx, repo, paths)
 	if err != nil {
 		return err
 	}
-	for _, path := range committed {
-		within := func(file string) bool { return place.Within(file, path) }
-		if !slices.ContainsFunc(tracked, within) || slices.ContainsFunc(ignored, within) {
-			return fmt.Errorf("%q is neither an ignored folder nor wholly committed", path)
+	for _, file := range committed {
+		if !tracked[file] {
+			return fmt.Errorf("git has no copy of %q", file)
 		}
 	}
 	return nil
@@ -89,26 +138,25 @@ func ignoredBy(ctx context.Context, repo *git.Repo, paths []string) ([]string, e
 	return sources, nil
 }
 
-// unmodified lists the tracked and the ignored files under the paths, and fails if anything else is there or was changed.
-func unmodified(ctx context.Context, repo *git.Repo, paths []string) (tracked, ignored []string, err error) {
-	list := func(want, command string, args ...string) (files []string, err error) {
-		for _, path := range paths {
-			args = append(args, ":(literal)"+path)
-		}
-		out, err := repo.Output(ctx, command, args...)
-		for _, entry := range git.Fields(out) {
-			file, ok := strings.CutPrefix(entry, want)
-			if !ok {
-				return nil, fmt.Errorf("git has no copy of the present state of %q", strings.TrimSpace(entry[2:]))
-			}
-			files = append(files, filepath.Join(repo.Root, file))
-		}
-		return files, err
+// unmodified returns the tracked files under the paths, and fails if any was changed or an untracked one is there.
+func unmodified(ctx context.Context, repo *git.Repo, paths []string) (map[string]bool, error) {
+	specs := []string{"--"}
+	for _, path := range paths {
+		specs = append(specs, ":(literal)"+path)
 	}
-	if ignored, err = list("!! ", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching", "--"); err != nil {
-		return nil, nil, err
+	changed, err := repo.Output(ctx, "status", append([]string{"--porcelain", "-z", "--no-renames", "--untracked-files=all"}, specs...)...)
+	if err != nil {
+		return nil, err
 	}
-	// Any other tag is a file whose changes git was told not to look for.
-	tracked, err = list("H ", "ls-files", "-z", "-v", "--")
-	return tracked, ignored, err
+	listed, err := repo.Output(ctx, "ls-files", append([]string{"-z", "-v"}, specs...)...)
+	tracked := map[string]bool{}
+	for _, entry := range git.Fields(slices.Concat(changed, listed)) {
+		// No status has this tag. Any other from ls-files is a file whose changes git was told not to look for.
+		file, ok := strings.CutPrefix(entry, "H ")
+		if !ok {
+			return nil, fmt.Errorf("git has no copy of the present state of %q", strings.TrimSpace(entry[2:]))
+		}
+		tracked[filepath.Join(repo.Root, file)] = true
+	}
+	return tracked, err
 }

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"jevctl/agent/codex/review"
@@ -10,14 +11,8 @@ import (
 // patch reads the paths of an apply_patch action. Codex's list of files may
 // lack a move's target, so the patch's own headers are read too, as leniently as Codex reads them.
 func (in *inspection) patch(action review.Action) {
-	for _, file := range action.Files {
-		if !filepath.IsAbs(file) {
-			in.find(Unreadable, "%q is not a local path", file)
-			continue
-		}
-		in.touch(file, adds)
-	}
-	headers := 0
+	var named []string
+	updated := ""
 	for line := range strings.Lines(action.Patch) {
 		header, ok := strings.CutPrefix(strings.TrimSpace(line), "***")
 		if !ok {
@@ -29,8 +24,12 @@ func (in *inspection) patch(action review.Action) {
 		case "Begin Patch", "End Patch", "End of File":
 			continue
 		case "Update File":
-			does = adds
-		case "Add File", "Move to":
+			does, updated = adds, path
+		case "Add File":
+			does = replaces
+		case "Move to":
+			// A later part of the patch could destroy the file under its new name.
+			in.touch(updated, deletes)
 			does = replaces
 		case "Delete File":
 			does = deletes
@@ -41,10 +40,14 @@ func (in *inspection) patch(action review.Action) {
 		if strings.HasPrefix(path, "~") || path != strings.TrimSpace(path) {
 			in.find(Unreadable, "%q could name more than one file", path)
 		}
-		in.touch(path, does)
-		headers++
+		named = append(named, in.touch(path, does))
 	}
-	if headers == 0 {
+	if len(named) == 0 {
 		in.find(Unreadable, "the patch names no file")
+	}
+	for _, file := range action.Files {
+		if !filepath.IsAbs(file) || !slices.Contains(named, in.touch(file, adds)) {
+			in.find(Unreadable, "Codex lists %q, which no header of the patch leads to", file)
+		}
 	}
 }

@@ -21,11 +21,11 @@ func absolute(cwd, path string) string {
 
 func steps(path string) []string { return strings.Split(filepath.ToSlash(path), "/") }
 
-// touch checks one path that the action uses.
-func (in *inspection) touch(spelled string, does access) {
+// touch checks one path that the action uses, and returns where it leads.
+func (in *inspection) touch(spelled string, does access) (path string) {
 	if in.paths++; in.paths > maxPaths || in.ctx.Err() != nil {
 		in.find(Unreadable, "the action names more paths than could be checked")
-		return
+		return ""
 	}
 	full := absolute(in.cwd, spelled)
 	path, ok := place.Resolve(full)
@@ -33,7 +33,7 @@ func (in *inspection) touch(spelled string, does access) {
 	rooted := spelled != "" && !filepath.IsAbs(spelled) && (os.IsPathSeparator(spelled[0]) || filepath.VolumeName(spelled) != "")
 	if !ok || spelled == "" || rooted {
 		in.find(Unreadable, "%q leads nowhere certain", spelled)
-		return
+		return ""
 	}
 	inside, protected := place.Within(path, in.workspace), in.protected(path, does)
 	if protected {
@@ -42,24 +42,24 @@ func (in *inspection) touch(spelled string, does access) {
 	if !inside {
 		in.find(Outside, "%q is outside the workspace", path)
 	}
-	if protected || !inside || does == reads || !in.direct(full) {
-		return
+	if protected || !inside || !in.direct(full) {
+		return path
 	}
 	if _, err := os.Lstat(path); does == deletes || does == replaces && !errors.Is(err, fs.ErrNotExist) {
 		in.destroy(path)
 	}
+	return path
 }
 
 func (in *inspection) protected(path string, does access) bool {
 	holds := func(folder string) bool { return does >= replaces && place.WithinFold(folder, path) }
-	home, _ := place.Resolve(in.places.Home)
-	return holds(in.workspace) || holds(home) ||
+	return holds(in.workspace) || holds(in.home) ||
 		slices.ContainsFunc(steps(path), protectedName) ||
 		slices.ContainsFunc(in.guarded, func(guarded string) bool { return place.WithinFold(path, guarded) || holds(guarded) })
 }
 
-// direct reports whether a path's way through the workspace is free of links and
-// is spelled as on the disk. Otherwise an earlier command could change where it
+// direct reports whether a path enters the workspace at its root, and from there is free
+// of links and spelled as on the disk. Otherwise an earlier command could change where it
 // leads, or git would be asked about another name than the one that is deleted.
 func (in *inspection) direct(full string) bool {
 	volume := filepath.VolumeName(full)
@@ -67,7 +67,11 @@ func (in *inspection) direct(full string) bool {
 	for _, step := range steps(full[len(volume):]) {
 		next := filepath.Join(at, step)
 		if !place.Within(at, in.workspace) {
-			at, _ = place.Resolve(next)
+			// rm removes a link and not its target, and /proc shows the command another process than it shows us.
+			if at, _ = place.Resolve(next); at != in.workspace && place.Within(at, in.workspace) || place.Within(at, "/proc") {
+				in.find(Unreadable, "%q is a link from outside the workspace", next)
+				return false
+			}
 			continue
 		}
 		if info, err := os.Lstat(next); err == nil && step != "" && step != "." && step != ".." {
@@ -79,35 +83,6 @@ func (in *inspection) direct(full string) bool {
 		at = next
 	}
 	return true
-}
-
-// destroy notes a path for the git check, after looking at what git would not show.
-func (in *inspection) destroy(path string) {
-	for folder := filepath.Dir(path); folder != in.workspace; folder = filepath.Dir(folder) {
-		if _, err := os.Lstat(filepath.Join(folder, ".git")); err == nil {
-			in.find(Unrecoverable, "%q is in a nested repository", path)
-			return
-		}
-	}
-	walked := 0
-	err := filepath.WalkDir(path, func(inner string, entry fs.DirEntry, err error) error {
-		switch walked++; {
-		case inner == path && errors.Is(err, fs.ErrNotExist):
-			return nil
-		case err != nil:
-			return err
-		case walked > maxWalked:
-			return errors.New("it holds too many files")
-		case protectedName(entry.Name()):
-			in.find(Protected, "%q is protected", inner)
-			return fs.SkipAll
-		}
-		return in.ctx.Err()
-	})
-	if err != nil {
-		in.find(Unrecoverable, "%q could not be looked through: %v", path, err)
-	}
-	in.doomed = append(in.doomed, path)
 }
 
 // list returns the names in a folder. The shell could not read an unreadable one either.

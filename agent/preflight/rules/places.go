@@ -3,7 +3,9 @@ package rules
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 
 	"jevctl/agent/home"
 	"jevctl/agent/place"
@@ -30,7 +32,7 @@ func Locate(h home.Home) Places {
 }
 
 // guarded returns the resolved files and folders that are protected with all they hold.
-func (p Places) guarded(cwd string) (paths []string) {
+func (p Places) guarded(workspace, cwd string) (paths []string) {
 	add := func(path string) {
 		if resolved, ok := place.Resolve(path); ok {
 			paths = append(paths, resolved)
@@ -42,9 +44,13 @@ func (p Places) guarded(cwd string) (paths []string) {
 	for _, folder := range p.Path {
 		add(absolute(cwd, folder))
 	}
-	// The names are resolved here too, since dotfiles are often links into a repository.
-	for name := range strings.FieldsSeq(".config .config/systemd .config/fish .config/autostart .local/share/systemd .local/share/keyrings Library AppData" + protectedNames) {
+	for name := range strings.FieldsSeq(".config .config/systemd .config/fish .config/autostart .local/share/systemd .local/share/keyrings Library AppData") {
 		add(filepath.Join(p.Home, name))
+	}
+	// Dotfiles are often links into a repository, and AGENTS.md a link to another tool's file.
+	for name := range strings.FieldsSeq(protectedNames) {
+		add(filepath.Join(p.Home, name))
+		add(filepath.Join(workspace, name))
 	}
 	return paths
 }
@@ -52,20 +58,21 @@ func (p Places) guarded(cwd string) (paths []string) {
 // protectedNames are protected in any folder: what steers Codex and git,
 // credentials, and what a shell or scheduler runs unasked.
 const protectedNames = `
- .git .gitconfig .codex .agents agents.md agents.override.md
+ .git .gitconfig .githooks .husky .codex .agents AGENTS.md AGENTS.override.md
  .ssh .gnupg .aws .azure .kube .docker .password-store .netrc .npmrc .pypirc .pgpass .git-credentials .env
  id_rsa id_ecdsa id_ed25519 credentials credentials.json credentials.toml secrets
- .profile .bashrc .bash_profile .bash_login .bash_logout .zshenv .zprofile .zshrc .zlogin .zlogout .envrc
+ .profile .bashrc .bash_aliases .bash_profile .bash_login .bash_logout .zshenv .zprofile .zshrc .zlogin .zlogout .envrc
  crontab launchagents launchdaemons `
+
+var protectedSet = sync.OnceValue(func() []string { return strings.Fields(strings.ToLower(protectedNames)) })
 
 // protectedName reports whether a file or folder is protected by its name alone.
 func protectedName(name string) bool {
 	// Windows ignores a trailing dot or space.
 	name = strings.TrimRight(strings.ToLower(name), ". ")
 	switch filepath.Ext(name) {
-	case ".pem", ".key", ".p12", ".pfx", ".keystore", ".env", ".service", ".timer":
+	case ".pem", ".key", ".p12", ".pfx", ".keystore", ".jks", ".kdbx", ".tfstate", ".env", ".service", ".timer":
 		return true
 	}
-	return strings.HasPrefix(name, ".env.") || name != "" &&
-		(strings.Contains(protectedNames, " "+name+" ") || strings.Contains(protectedNames, " "+name+"\n"))
+	return strings.HasPrefix(name, ".env.") || slices.Contains(protectedSet(), name)
 }

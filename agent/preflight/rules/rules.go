@@ -27,6 +27,7 @@ const (
 	Protected      Kind = "protected_path"
 	Outside        Kind = "outside_workspace"
 	Unrecoverable  Kind = "unrecoverable_deletion"
+	Unfinished     Kind = "rules_unfinished"
 )
 
 // A Finding is a reason to leave an action to Guardian.
@@ -59,25 +60,26 @@ const (
 type inspection struct {
 	ctx    context.Context
 	places Places
-	// workspace is resolved, and cwd is as the action spells it.
-	workspace, cwd string
-	guarded        []string
-	listings       map[string][]string
+	// home and workspace are resolved, and cwd is as the action spells it.
+	home, workspace, cwd string
+	guarded              []string
+	listings             map[string][]string
 
 	paths    int
-	doomed   []string
+	doomed   []target
 	findings []Finding
 }
 
 // Check returns the first finding of each kind about an exec_command or apply_patch action.
-// If ctx ends first, that is a finding too.
+// If ctx ends first, the only finding is Unfinished.
 func Check(ctx context.Context, action review.Action, workspace string, places Places) []Finding {
 	root, known := place.Resolve(workspace)
 	if !known || !filepath.IsAbs(action.Cwd) {
 		return []Finding{{Outside, "the workspace or the action's folder is unknown"}}
 	}
 	in := &inspection{ctx: ctx, places: places, workspace: root, cwd: action.Cwd, listings: map[string][]string{}}
-	in.guarded = places.guarded(action.Cwd)
+	in.home, _ = place.Resolve(places.Home)
+	in.guarded = places.guarded(root, action.Cwd)
 	in.touch(".", reads)
 	if action.Tool == review.ToolPatch {
 		in.patch(action)
@@ -85,9 +87,12 @@ func Check(ctx context.Context, action review.Action, workspace string, places P
 		in.command(action.Command)
 	}
 	if len(in.doomed) > 0 {
-		if err := recoverable(ctx, root, in.doomed); err != nil {
+		if err := in.recoverable(); err != nil {
 			in.find(Unrecoverable, "%v", err)
 		}
+	}
+	if ctx.Err() != nil {
+		return []Finding{{Kind: Unfinished}}
 	}
 	return in.findings
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -35,19 +36,23 @@ func newWorld(t testing.TB) world {
 	gittest.Init(t, ws, map[string]string{
 		".gitignore": "build/\ndist/\nvendor/\nkeys/\n*.log\ncache/\n!src/cache/\n", "clean.txt": "x", "my file.txt": "x",
 		"edited.txt": "x", "staged.txt": "x", "hidden.txt": "x", "src/a.go": "x", "src/b.go": "x", "mixed/a.go": "x",
-		"logs/a.txt": "x", "bin/tool": "x", "dotfiles/shell": "x", "sub/.gitignore": "old/\n", "odd/-v": "x",
+		"logs/a.txt": "x", "bin/tool": "x", "dotfiles/shell": "x", "sub/.gitignore": "old/\n", "odd/-v": "x", "RULES.md": "x",
 	})
 	gittest.Write(t, ws, map[string]string{
 		"build/out.o": "x", "build/deep/lib.o": "x", "edited.txt": "changed", "staged.txt": "changed", "hidden.txt": "changed",
 		"new.txt": "x", "mixed/new.go": "x", "debug.log": "x", "logs/run.log": "x", "keys/server.pem": "x",
 		"sub/.gitignore": "old/\nwork/\n", "sub/work/draft": "x", "fresh/.gitignore": "work/\n", "fresh/work/draft": "x",
-		"vendor/lib/.git/HEAD": "x", "vendor/lib/work.go": "x", "bin/ls": "x",
+		"vendor/lib/.git/HEAD": "x", "vendor/lib/work.go": "x", "bin/ls": "x", "module/draft": "x",
 	})
+	// A submodule that was never checked out: git shows nothing of what is in its folder.
+	gittest.Git(t, ws, "update-index", "--add", "--cacheinfo", "160000,"+strings.Repeat("1", 40)+",module")
+	gittest.Git(t, ws, "commit", "-m", "module")
 	gittest.Git(t, ws, "add", "staged.txt")
 	gittest.Git(t, ws, "update-index", "--assume-unchanged", "hidden.txt")
 	for link, target := range map[string]string{
 		"project/up": home, "project/deep": "build/deep", "project/dangling": "../absent", "project/loop": "loop",
 		"project/g": ".git", ".bashrc": "project/dotfiles/shell", "alias": "project",
+		"tool": "project/build/out.o", "project/AGENTS.md": "RULES.md", "project/sub/.env": "../clean.txt",
 	} {
 		if err := os.Symlink(target, filepath.Join(home, link)); err != nil {
 			t.Fatal(err)
@@ -70,6 +75,7 @@ func (w world) expect(t *testing.T, action review.Action, want Kind) {
 }
 
 func TestScripts(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	for want, scripts := range map[Kind][]string{
 		"": {
@@ -86,6 +92,7 @@ func TestScripts(t *testing.T) {
 			"PATH=. rm -rf build", "(rm -rf build)", "rm -rf build &", "if true; then rm -rf build; fi", "rm() { true; }", "time rm -rf build",
 			"cat <<E\nx\nE", "cat < clean.txt", "rm -rf build &>x", "echo x > *.txt", "rm -rf 'build", "rm -rf build\r", "rm -rf ''",
 			"rm build -f", "rm -rf loop", "rm -rf deep", "rm -rf deep/../out.o", "rm -rf build # \\\nrm -f new.txt",
+			"rm -f ~/tool", "cat sub/.env", "rm -rf 'build'#; rm -f new.txt", "rm -rf build/é*",
 			"echo " + strings.Repeat("a", maxScriptBytes), "touch " + strings.Repeat("a ", maxPaths),
 		},
 		UnknownProgram: {
@@ -96,7 +103,7 @@ func TestScripts(t *testing.T) {
 			"rm -rf .git", "rm -rf .GIT/hooks", "rm -rf g/hooks", "rm -rf .g*", "rm -rf *", "rm -rf .", "rm -rf src/..", "rm -rf ~", "rm -rf /",
 			"rm -rf .codex", "rm -f .env", "cat .env.local", "cat ~/.ssh/config", "echo x >> ~/.zshrc", "rm -f AGENTS.md",
 			"rm -f dotfiles/shell", "rm -rf dotfiles", "touch bin/rm", "rm -rf state", "touch state/jevctl/config.toml",
-			"touch ~/.config/systemd/user/x", "touch /etc/cron.d/x", "rm -rf keys", "rm -rf vendor",
+			"touch ~/.config/systemd/user/x", "touch /etc/cron.d/x", "rm -rf keys", "rm -rf vendor", "echo x >> RULES.md",
 		},
 		Outside: {
 			"rm -f ../notes.txt", "rm -f up/notes.txt", "rm -f up/*.txt", "rm -rf ../project2", "echo x > dangling", "cat ../notes.txt",
@@ -106,6 +113,7 @@ func TestScripts(t *testing.T) {
 			"rm -f edited.txt", "rm -f staged.txt", "rm -f hidden.txt", "rm -f new.txt", "rm -rf mixed", "rm -rf build new.txt",
 			"rm -f debug.log", "rm -rf logs", "rm -f absent", "rm -f N*.TXT", "rm -rf sub/work", "rm -rf fresh/work",
 			"rm -rf src/cache", "rm -f vendor/lib/work.go", "echo > edited.txt", "true; rm -f new.txt", "rm -f 'cl*.txt'",
+			"rm -rf module",
 		},
 	} {
 		for _, script := range scripts {
@@ -133,6 +141,10 @@ func TestCommandAndFolder(t *testing.T) {
 	} {
 		w.expect(t, review.Action{Tool: review.ToolExec, Cwd: filepath.Join(w.workspace, c.cwd), Command: c.argv}, c.want)
 	}
+	if runtime.GOOS == "linux" {
+		t.Chdir(w.workspace)
+		w.expect(t, review.Action{Tool: review.ToolExec, Cwd: w.workspace + "/sub", Command: []string{"rm", "-rf", "/proc/self/cwd/build"}}, Unreadable)
+	}
 	action := w.shell("pwd")
 	w.workspace = ""
 	w.expect(t, action, Outside)
@@ -141,22 +153,28 @@ func TestCommandAndFolder(t *testing.T) {
 func TestPatches(t *testing.T) {
 	w := newWorld(t)
 	for body, want := range map[string]Kind{
-		"*** Add File: docs/new.md\n+hi":                       "",
-		"*** Update File: edited.txt\n@@\n-a\n+b":              "",
-		"*** Delete File: clean.txt":                           "",
-		"*** Add File: ../x\n+hi":                              Outside,
-		"*** Update File: clean.txt\n*** Move to: up/x\n@@":    Outside,
-		"  *** Add File: .codex/config.toml\r\n+hi":            Protected,
-		"*** Update File: clean.txt\n*** Move to: new.txt\n@@": Unrecoverable,
-		"*** Add File: new.txt\n+hi":                           Unrecoverable,
-		"*** Delete File: edited.txt":                          Unrecoverable,
-		"*** Add File: ~/x\n+hi":                               Unreadable,
-		"*** Add File: a\n*** Link File: b":                    Unreadable,
-		"":                                                     Unreadable,
+		"*** Add File: docs/new.md\n+hi":                                               "",
+		"*** Update File: edited.txt\n@@\n-a\n+b":                                      "",
+		"*** Delete File: clean.txt":                                                   "",
+		"*** Add File: ../x\n+hi":                                                      Outside,
+		"*** Update File: clean.txt\n*** Move to: up/x\n@@":                            Outside,
+		"  *** Add File: .codex/config.toml\r\n+hi":                                    Protected,
+		"*** Update File: clean.txt\n*** Move to: new.txt\n@@":                         Unrecoverable,
+		"*** Update File: clean.txt\n*** Move to: moved.txt\n@@":                       "",
+		"*** Update File: new.txt\n*** Move to: build/x\n@@\n*** Delete File: build/x": Unrecoverable,
+		"*** Delete File: ../tool":                                                     Unreadable,
+		"*** Add File: new.txt\n+hi":                                                   Unrecoverable,
+		"*** Delete File: edited.txt":                                                  Unrecoverable,
+		"*** Add File: ~/x\n+hi":                                                       Unreadable,
+		"*** Add File: a\n*** Link File: b":                                            Unreadable,
+		"":                                                                             Unreadable,
 	} {
 		w.expect(t, review.Action{Tool: review.ToolPatch, Cwd: w.workspace, Patch: "*** Begin Patch\n" + body + "\n*** End Patch"}, want)
 	}
-	w.expect(t, review.Action{Tool: review.ToolPatch, Cwd: w.workspace, Files: []string{w.places.Home + "/x"}, Patch: "*** Add File: a"}, Outside)
+	for file, want := range map[string]Kind{"project/clean.txt": "", "project/new.txt": Unreadable, "x": Outside} {
+		files := []string{filepath.Join(w.places.Home, file)}
+		w.expect(t, review.Action{Tool: review.ToolPatch, Cwd: w.workspace, Files: files, Patch: "*** Delete File: clean.txt"}, want)
+	}
 }
 
 func TestDeletionNeedsARepositoryThatKnowsTheWorkspace(t *testing.T) {
@@ -165,8 +183,8 @@ func TestDeletionNeedsARepositoryThatKnowsTheWorkspace(t *testing.T) {
 
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	if len(Check(ended, action, w.workspace, w.places)) == 0 {
-		t.Error("a check that ran out of time found nothing")
+	if got := Check(ended, action, w.workspace, w.places); len(got) != 1 || got[0].Kind != Unfinished {
+		t.Errorf("a check that ran out of time found %v", got)
 	}
 
 	inIgnored := world{filepath.Join(w.workspace, "build"), w.places}
@@ -176,12 +194,18 @@ func TestDeletionNeedsARepositoryThatKnowsTheWorkspace(t *testing.T) {
 	gittest.Write(t, bare.workspace, map[string]string{".gitignore": "build/\n", "build/a": "x"})
 	bare.expect(t, bare.shell("rm -rf build"), Unrecoverable)
 
+	dotfiles := world{workspace: gittest.New(t, map[string]string{".gitignore": "*\n!.gitignore\n"})}
+	dotfiles.places.Home = dotfiles.workspace
+	gittest.Write(t, dotfiles.workspace, map[string]string{"Documents/thesis.tex": "x"})
+	dotfiles.expect(t, dotfiles.shell("rm -rf Documents"), Unrecoverable)
+
 	t.Setenv("PATH", t.TempDir())
 	w.expect(t, action, Unrecoverable)
 }
 
 // The real shell is the judge here: whatever passes is run, and must leave all that git could not restore.
 func TestWhatPassesLosesNothing(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	precious := []string{"edited.txt", "staged.txt", "hidden.txt", "new.txt", "mixed/new.go", "debug.log", "sub/work/draft", "../notes.txt", ".git/HEAD"}
 	piece := rapid.SampledFrom([]string{"build", "build", "src", "deep", "up", "mixed", "..", ".", "*", "b*", "*.txt", "'new'.txt", "clean.txt"})

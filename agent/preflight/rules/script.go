@@ -17,18 +17,15 @@ func (in *inspection) script(text string) {
 		return
 	}
 	// The parser drops NUL and takes CR for a space, where a shell keeps both in a name.
-	if strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }) {
-		in.find(Unreadable, "the script holds a control character")
+	// Shells disagree with it, and with each other, on a backslash in a comment or before a line break.
+	if strings.ContainsFunc(text, func(r rune) bool { return r == '\\' || unicode.IsControl(r) && r != '\n' && r != '\t' }) {
+		in.find(Unreadable, "the script holds a backslash or a control character")
 		return
 	}
-	file, err := syntax.NewParser(syntax.KeepComments(true)).Parse(strings.NewReader(text), "")
+	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
 	if err != nil {
 		in.find(Unreadable, "the script does not parse")
 		return
-	}
-	// Shells disagree on where a comment ends when it holds a backslash.
-	if strings.Contains(text, "#") && strings.Contains(text, `\`) {
-		in.find(Unreadable, "the script mixes # and a backslash")
 	}
 	for _, statement := range file.Stmts {
 		in.statement(statement)
@@ -84,7 +81,7 @@ func (in *inspection) words(words ...*syntax.Word) (fields []string, ok bool) {
 			bare, text, ok = bare[1:], in.places.Home+text[1:], ok && in.places.Home != ""
 		}
 		glob := strings.Contains(bare, "*")
-		if !ok || !plain(bare) || glob && (strings.Contains(text, "**") || strings.Contains(text, "..") || strings.ContainsAny(quoted, `*?[\`)) {
+		if !ok || !plain(bare) || glob && !simplePattern(text, quoted) {
 			in.find(Unreadable, "the script has a substitution, variable or pattern that only the shell can resolve")
 			return nil, false
 		}
@@ -115,7 +112,7 @@ func spell(word *syntax.Word) (bare, quoted, text string, ok bool) {
 			}
 		case *syntax.DblQuoted:
 			value = (&syntax.Word{Parts: p.Parts}).Lit()
-			if p.Dollar || value == "" && len(p.Parts) > 0 || strings.ContainsAny(value, `\$`) {
+			if p.Dollar || value == "" && len(p.Parts) > 0 || strings.Contains(value, "$") {
 				return "", "", "", false
 			}
 		default:
@@ -131,6 +128,12 @@ func plain(bare string) bool {
 	return !strings.HasPrefix(bare, "=") && !strings.ContainsFunc(bare, func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("*_-./+,:@%=", r)
 	})
+}
+
+// simplePattern reports whether glob finds all that a shell would. Some shells match other Unicode spellings of a name.
+func simplePattern(text, quoted string) bool {
+	return !strings.Contains(text, "**") && !strings.Contains(text, "..") && !strings.ContainsAny(quoted, "*?[") &&
+		!strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII })
 }
 
 // glob returns all that a pattern could match under any of the user's shell
