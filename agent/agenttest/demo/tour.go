@@ -94,11 +94,11 @@ func (t *tour) approve() {
 	clean := agenttest.Shell("rm -rf build")
 	t.WriteFile("build/app", "old")
 	t.codex("Remove the build folder.", clean, agenttest.Say("Removed."))
-	shadow := agenttest.Records[record.Review](t.Machine, record.KindReview, 1)[0]
+	t.WaitRecords(record.KindReview, 1)
 
-	t.show("(`jevctl preflight approve` needs hundreds of such reviews as evidence.\nThe demo sets enforcement by hand.)")
-	t.Set("preflight.mode=enforce", "preflight.allow_proxy_enforcement=true", `preflight.fast_allow_tools=["exec_command"]`,
-		fmt.Sprintf("preflight.approved_policy_hashes=[%q]", shadow.PolicyHash), "preflight.approved_question_hash="+shadow.QuestionHash)
+	t.run("jevctl", "preflight", "approve", "--allow-proxy-enforcement", "--without-evidence", "--tool", "exec_command", "--apply")
+	t.show("(For real use, gather evidence first. Without that flag, approve insists on it.)")
+	t.Set()
 	t.WriteFile("build/app", "old")
 	t.codex("Remove the build folder again, then install the greeting.",
 		clean, agenttest.Escalate("cp greet.sh ~/greet.sh", "to install it"), agenttest.Say("Removed and installed."))
