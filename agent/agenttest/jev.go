@@ -42,8 +42,6 @@ type JevReply struct {
 	Labels []string
 	// Probability is the picked option's. The default is 0.95.
 	Probability float64
-	// Nouls holds answers by question id. The default is 0.02.
-	Nouls map[string]float64
 	// Model is the version to claim. The default is the one asked for, with an
 	// alias resolved.
 	Model string
@@ -185,11 +183,7 @@ func (reply JevReply) answer(r *JevRequest) []byte {
 			answers[id] = reply.choose(question.Get("criteria.@keys").Array())
 			continue
 		}
-		noul, ok := reply.Nouls[id]
-		if !ok {
-			noul = 0.02
-		}
-		answers[id] = object{"type": "noul", "noul": noul, "stats": object{}}
+		answers[id] = object{"type": "noul", "noul": 0.02, "stats": object{}}
 	}
 	model := r.Get("model").Str
 	if model == "jev-latest" || model == "jev-preview" {

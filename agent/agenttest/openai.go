@@ -141,8 +141,7 @@ func (o *OpenAI) admit(r *Request, refused *refusal) Reply {
 			refused = o.inspect(r)
 		}
 		if refused != nil {
-			r.Rejection = refused.code + ": " + refused.message
-			o.rejections = append(o.rejections, fmt.Sprintf("a %s call on %s: %s", r.Kind, r.Pair(), r.Rejection))
+			o.rejections = append(o.rejections, fmt.Sprintf("a %s call on %s: %s: %s", r.Kind, r.Pair(), refused.code, refused.message))
 		}
 	})
 	o.capture(r)

@@ -28,8 +28,6 @@ type Request struct {
 	ResponseID string
 	// History is the whole input, with what PreviousResponseID stands for.
 	History []gjson.Result
-	// Rejection says why the strict server refused the call, if it did.
-	Rejection string
 
 	abandoned chan struct{}
 }

@@ -3,8 +3,8 @@ package script
 import (
 	"flag"
 	"fmt"
+	"slices"
 	"strconv"
-	"strings"
 
 	"jevctl/agent/agenttest"
 )
@@ -12,13 +12,9 @@ import (
 func (w *world) reply(args []string) {
 	var flags flag.FlagSet
 	always, hold := flags.Bool("always", false, ""), flags.String("hold", "", "")
-	tokens, model := flags.Int("tokens", 0, ""), flags.String("as", "", "")
 	kind, words := w.parse(&flags, args)
 	reply := w.answer(words)
-	reply.Gate, reply.Model = w.gate(*hold), *model
-	if *tokens > 0 {
-		reply.Usage = &agenttest.Usage{Input: *tokens}
-	}
+	reply.Gate = w.gate(*hold)
 	if *always {
 		w.OpenAI.Always(kind, reply)
 	} else {
@@ -35,18 +31,12 @@ func (w *world) answer(words []string) (reply agenttest.Reply) {
 		return agenttest.Say(args[0])
 	case "shell/1":
 		return agenttest.Shell(args[0])
-	case "escalate/2":
-		return agenttest.Escalate(args[0], args[1])
 	case "add-file/2":
 		return agenttest.AddFile(args[0], args[1])
-	case "code/1":
-		return agenttest.Code(args[0])
 	case "spawn/2":
 		return agenttest.Spawn(args[0], args[1])
 	case "await/0":
 		return agenttest.AwaitAgents()
-	case "allow/0":
-		return agenttest.Allow()
 	case "deny/1":
 		return agenttest.Deny(args[0])
 	case "fail/2":
@@ -60,24 +50,13 @@ func (w *world) answer(words []string) (reply agenttest.Reply) {
 
 func (w *world) jev(args []string) {
 	var flags flag.FlagSet
-	always, hold := flags.Bool("always", false, ""), flags.String("hold", "", "")
-	probability, fault := flags.Float64("p", 0, ""), flags.String("fault", "", "")
-	kind, words := w.parse(&flags, args)
-	reply := agenttest.JevReply{
-		Probability: *probability, Gate: w.gate(*hold), Fault: agenttest.Fault(*fault), Nouls: map[string]float64{},
+	always, fault := flags.Bool("always", false, ""), flags.String("fault", "", "")
+	kind, labels := w.parse(&flags, args)
+	reply := agenttest.Choose(labels...)
+	if slices.Contains(labels, "harmless") {
+		reply = agenttest.Harmless()
 	}
-	for _, word := range words {
-		switch id, value, isNoul := strings.Cut(word, "="); {
-		case isNoul:
-			noul, err := strconv.ParseFloat(value, 64)
-			w.ts.Check(err)
-			reply.Nouls[id] = noul
-		case word == "harmless":
-			reply.Labels = append(reply.Labels, agenttest.Harmless().Labels...)
-		default:
-			reply.Labels = append(reply.Labels, word)
-		}
-	}
+	reply.Fault = agenttest.Fault(*fault)
 	if *always {
 		w.Jev.Always(kind, reply)
 	} else {

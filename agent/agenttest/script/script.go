@@ -6,17 +6,17 @@
 //
 //	install [KEY=VALUE...]        install with no service, apply settings, start the agent
 //	set KEY=VALUE...              change settings and wait for the agent
-//	agent start [NAME=value...] | stop | kill
+//	agent start [NAME=value...] | stop
 //	trust-hooks                   trust every hook, as the user would
 //	codex-config KEY TOML         set a top-level key of Codex's config; '' removes it
 //
-//	reply [-always] [-hold GATE] [-tokens N] [-as MODEL] KIND ANSWER
+//	reply [-always] [-hold GATE] KIND ANSWER
 //	    KIND    main, subagent, guardian, compaction, judge or other
-//	    ANSWER  say TEXT | shell CMD | escalate CMD WHY | add-file PATH TEXT | code JS |
-//	            spawn NAME TASK | await | allow | deny WHY | fail STATUS CODE
-//	jev [-always] [-hold GATE] [-p PROBABILITY] [-fault FAULT] KIND [ANSWER...]
+//	    ANSWER  say TEXT | shell CMD | add-file PATH TEXT | spawn NAME TASK | await |
+//	            deny WHY | fail STATUS CODE
+//	jev [-always] [-fault FAULT] KIND [LABEL...]
 //	    KIND    route, review or other
-//	    ANSWER  a label or tier to pick, "harmless", or NOUL=PROBABILITY
+//	    LABEL   an option or tier to pick, or "harmless" for a clear review
 //	follow-probe                  answer as a model that does what `router probe` asks
 //	held GATE, release GATE       wait until a reply is held; let it go on
 //
@@ -97,10 +97,8 @@ func (w *world) agent(args []string) {
 		w.StartAgent(args[1:]...)
 	case "stop":
 		w.Agent().Stop()
-	case "kill":
-		w.Agent().Kill()
 	default:
-		w.ts.Fatalf("agent takes start, stop or kill")
+		w.ts.Fatalf("agent takes start or stop")
 	}
 }
 

@@ -37,9 +37,8 @@ func (s *AppServer) Account(ctx context.Context) (Account, error) {
 // Requirements are the limits that an administrator put on Codex, as far as
 // they bear on jevctl.
 type Requirements struct {
-	AllowedApprovalsReviewers []string `json:"allowedApprovalsReviewers"`
-	AllowManagedHooksOnly     bool     `json:"allowManagedHooksOnly"`
-	AutoReview                struct {
+	AllowManagedHooksOnly bool `json:"allowManagedHooksOnly"`
+	AutoReview            struct {
 		RequiredOnModels []string `json:"requiredOnModels"`
 	} `json:"autoReview"`
 }
