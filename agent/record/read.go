@@ -115,17 +115,24 @@ func (b *batch) decode(text []byte, period Period) {
 		if len(line) == 0 {
 			continue
 		}
-		version := gjson.GetBytes(line, "schema_version").Int()
 		r := ofKind(Kind(gjson.GetBytes(line, "kind").Str))
-		switch {
-		case version > 0 && (r == nil || version > SchemaVersion) && json.Valid(line):
-			b.skipped.Newer++
-		// A report's time goes into decoding, at which this library is the quickest.
-		case version < 1 || r == nil || json.Unmarshal(line, r) != nil || r.header().Time.IsZero():
-			b.skipped.Damaged++
-		case period.Contains(r.header().Time):
+		// A report's time goes into decoding, at which this library is twice as quick.
+		usable := r != nil && json.Unmarshal(line, r) == nil && !r.header().Time.IsZero() &&
+			r.header().SchemaVersion >= 1 && r.header().SchemaVersion <= SchemaVersion
+		if !usable {
+			b.skipped.count(line, r != nil)
+		} else if period.Contains(r.header().Time) {
 			b.records = append(b.records, r)
 		}
+	}
+}
+
+func (s *Skipped) count(line []byte, knownKind bool) {
+	version := gjson.GetBytes(line, "schema_version").Int()
+	if json.Valid(line) && (version > SchemaVersion || version > 0 && !knownKind) {
+		s.Newer++
+	} else {
+		s.Damaged++
 	}
 }
 

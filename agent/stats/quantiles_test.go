@@ -38,7 +38,7 @@ func TestTimingsAgreeWithTheWholeSample(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var timings Timings
 		var values []float64
-		for _, ms := range rapid.SliceOfN(rapid.IntRange(0, 30), 1, 300).Draw(t, "times") {
+		for _, ms := range rapid.SliceOfN(rapid.OneOf(rapid.IntRange(0, 30), rapid.IntRange(coarse-5, coarse+5)), 1, 300).Draw(t, "times") {
 			values = append(values, float64(ms))
 			timings.Add(new(float64(ms)))
 			timings.Add(nil)
