@@ -19,7 +19,7 @@ var pins = patches.Pins
 // patchSource adds the native module for the checkout that holds dir, and notes
 // that checkout in r.
 func (r *receipt) patchSource(ctx context.Context, p *plan.Plan, h home.Home, dir string) error {
-	checkout, err := patch.OpenPinned(ctx, dir, pins())
+	checkout, err := patch.Open(ctx, dir, pins())
 	if err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func (r receipt) revertSource(ctx context.Context, p *plan.Plan, h home.Home) {
 		setReviewSource(p, h, config.SourceProxy)
 	}
 	var trial plan.Plan
-	checkout, err := patch.OpenPinned(ctx, r.CodexSource, pins())
+	checkout, err := patch.Open(ctx, r.CodexSource, pins())
 	if err == nil {
 		checkout.Revert(&trial)
 		err = trial.Err()

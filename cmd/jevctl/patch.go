@@ -9,6 +9,7 @@ import (
 	"jevctl/agent/home"
 	"jevctl/installer/patch"
 	"jevctl/installer/plan"
+	"jevctl/patches"
 )
 
 func init() { register("", newPatch) }
@@ -43,7 +44,7 @@ func newPatchChange(a *app, name, short string, change func(*plan.Plan, *patch.C
 			return err
 		}
 		return a.carryOut(cmd.Context(), h, *apply, func() (*plan.Plan, error) {
-			checkout, err := patch.Open(cmd.Context(), *repo)
+			checkout, err := patch.Open(cmd.Context(), *repo, patches.Pins())
 			if err != nil {
 				return nil, err
 			}
@@ -88,7 +89,7 @@ func newPatchStatus(a *app) *cobra.Command {
 }
 
 func (a *app) patchStatus(ctx context.Context, repo string, asJSON bool) error {
-	checkout, err := patch.Open(ctx, repo)
+	checkout, err := patch.Open(ctx, repo, patches.Pins())
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"jevctl/installer"
 	"jevctl/installer/patch"
 	"jevctl/installer/plugin"
+	"jevctl/patches"
 )
 
 const reinstall = "run `jevctl install --apply`"
@@ -190,7 +191,7 @@ func (p *patient) patch(ctx context.Context) []Finding {
 	if dir == "" {
 		return nil
 	}
-	checkout, err := patch.Open(ctx, dir)
+	checkout, err := patch.Open(ctx, dir, patches.Pins())
 	switch {
 	case err != nil:
 		return []Finding{Unchecked.because(err)}

@@ -60,13 +60,8 @@ type File struct {
 	forms func(content []byte) (original, patched []byte, err error)
 }
 
-// Open reads the checkout that holds dir.
-func Open(ctx context.Context, dir string) (*Checkout, error) {
-	return OpenPinned(ctx, dir, patches.Pins())
-}
-
-// OpenPinned is Open with the given pins in place of the shipped ones.
-func OpenPinned(ctx context.Context, dir string, pins []patches.Pin) (*Checkout, error) {
+// Open reads the checkout that holds dir, and finds which of the pins it is for.
+func Open(ctx context.Context, dir string, pins []patches.Pin) (*Checkout, error) {
 	if _, err := os.Stat(dir); err != nil {
 		return nil, err
 	}
