@@ -41,6 +41,10 @@ func ReadHealth(dir string, s *config.Settings, now time.Time) (Health, error) {
 		if !ok {
 			return
 		}
+		reviews, skipped := r.Counts()
+		if h.Skipped += skipped; reviews == 0 {
+			return
+		}
 		if h.Reviews++; r.Eligible {
 			h.Eligible++
 		} else {
@@ -48,9 +52,6 @@ func ReadHealth(dir string, s *config.Settings, now time.Time) (Health, error) {
 		}
 		if r.Vector != nil {
 			h.Scored++
-		}
-		if r.Decision != string(preflight.Defer) {
-			h.Skipped++
 		}
 		if r.PolicyHash != "" && (latest == nil || !r.Time.Before(latest.Time)) {
 			latest = r

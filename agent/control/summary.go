@@ -55,8 +55,7 @@ func (s *TaskSummary) AddCall(c *record.Call) {
 
 // AddReview counts one review record.
 func (s *TaskSummary) AddReview(r *record.Review) {
-	s.Reviews++
-	if r.Decision != "defer" {
-		s.ReviewsSkipped++
-	}
+	reviews, skipped := r.Counts()
+	s.Reviews += reviews
+	s.ReviewsSkipped += skipped
 }

@@ -29,6 +29,9 @@ type Review struct {
 	Candidate string `json:"candidate,omitzero"`
 	// Decision is allow, deny or defer. It is what jevctl proposed, not proof that the action ran.
 	Decision string `json:"decision"`
+	// Withdraws is set on a review's second record, to the decision of its first:
+	// a fast result that was overtaken while it was being synced, and never given.
+	Withdraws string `json:"withdraws,omitzero"`
 	// Reason is the first of Held, or the ground of an allow or a deny.
 	Reason string `json:"reason,omitzero"`
 	// Held is every reason for a deferral.
@@ -45,6 +48,17 @@ type Review struct {
 }
 
 func (*Review) kind() Kind { return KindReview }
+
+// Counts returns what the record adds to a count of reviews, and to one of those that skipped Guardian.
+func (r *Review) Counts() (reviews, skipped int) {
+	switch {
+	case r.Withdraws != "":
+		return 0, -1
+	case r.Decision == "defer":
+		return 1, 0
+	}
+	return 1, 1
+}
 
 // Guardian is Guardian's part in one review. Its tokens also stand on the call records: count them once.
 type Guardian struct {

@@ -117,6 +117,14 @@ func (t *reviewTally) add(r *record.Review) {
 	}
 }
 
+// withdraw moves a review that was counted as decided to those left to Guardian.
+func (t *reviewTally) withdraw(r *record.Review) {
+	t.FastAllows -= one(preflight.Outcome(r.Withdraws) == preflight.Allow)
+	t.FastDenies -= one(preflight.Outcome(r.Withdraws) == preflight.Deny)
+	t.held[preflight.Reason(r.Reason)]++
+	t.needGuardian++
+}
+
 func (t *reviewTally) compare(jev, guardian preflight.Outcome) {
 	const allow, deny = preflight.Allow, preflight.Deny
 	t.Agreement.BothAllow += one(jev == allow && guardian == allow)

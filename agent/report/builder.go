@@ -34,7 +34,7 @@ func (b *builder) add(r record.Record) {
 			b.addCall(task, r)
 		}
 	case *record.Review:
-		if task := b.admit(r.Header, r.TaskID, r.ReviewID); task != nil {
+		if task := b.admit(r.Header, r.TaskID, r.Withdraws+r.ReviewID); task != nil {
 			b.addReview(task, r)
 		}
 	case *record.Task:
@@ -86,6 +86,10 @@ func (b *builder) addCall(task *Task, c *record.Call) {
 // addReview leaves Guardian's tokens out, since its calls have records of their own.
 func (b *builder) addReview(task *Task, r *record.Review) {
 	task.summary.AddReview(r)
+	if r.Withdraws != "" {
+		b.reviews.withdraw(r)
+		return
+	}
 	b.reviews.add(r)
 	var model string
 	if r.Vector != nil {

@@ -133,6 +133,16 @@ func TestNoRecordsGiveNoFigures(t *testing.T) {
 	})
 }
 
+func TestAWithdrawnAllowSkippedNothing(t *testing.T) {
+	dir := t.TempDir()
+	log, use := record.NewLog(dir), record.JevUse{JevInputTokens: new(int64(100))}
+	log.Append(&record.Review{TaskID: "task", ReviewID: "r", Decision: "allow", JevUse: use})
+	log.Append(&record.Review{TaskID: "task", ReviewID: "r", Decision: "defer", JevUse: use, Withdraws: "allow", Reason: "settings_changed"})
+	expect(t, figures(t, dir, Query{}), map[string]any{
+		"approvals.reviews": 1, "approvals.fast_allows": 0, "approvals.funnel.5.held_back.settings_changed": 1, "approvals.funnel.5.passed": 0,
+	})
+}
+
 func TestLastTask(t *testing.T) {
 	dir, now := t.TempDir(), time.Now()
 	log := record.NewLog(dir)

@@ -75,7 +75,7 @@ func Compare(dir string, period record.Period, labels Labels) (*Comparison, erro
 	var err error
 	c.Skipped, err = record.Read(dir, period, func(rec record.Record) {
 		r, ok := rec.(*record.Review)
-		if !ok {
+		if !ok || r.Withdraws != "" {
 			return
 		}
 		sample, opinions := sampleOf(r, labels), opinionsOn(r, labels)
