@@ -22,7 +22,7 @@ func (m *Machine) Install(settings ...string) {
 	m.t.Helper()
 	m.Jevctl("install", "--apply", "--no-service")
 	// On a busy machine even a loopback Jev can miss the default deadline.
-	m.Set("jev.base_url="+m.Jev.URL, "router.timeout=1m")
+	m.Set("jev.base_url="+m.Jev.URL, "router.timeout=1m", "preflight.timeout=30s")
 	m.Set(settings...)
 	m.StartAgent()
 }

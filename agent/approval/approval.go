@@ -4,7 +4,8 @@
 // Codex waits only for a review that could still be decided here; every other
 // one is scored beside Guardian. A fast result is given only once its record is
 // on the disk and nothing has changed since the review began. Any failure, a
-// panic included, leaves the review to Guardian. Each review gets one record.
+// panic included, leaves the review to Guardian. Each review gets one record, and
+// a second only to withdraw a fast result that was never given.
 package approval
 
 import (
@@ -25,8 +26,8 @@ import (
 const (
 	// maxOpen bounds the reviews that are being scored or are waiting for Guardian's verdict.
 	maxOpen = 256
-	// maxWait is the most that Codex waits for us even if a disk hangs. The engine's own budget is far shorter.
-	maxWait = 10 * time.Second
+	// grace is the most that Codex waits beyond preflight.timeout, for its own requirements or a disk that hangs.
+	grace = 8 * time.Second
 )
 
 // Options are what a Service works with.
@@ -103,7 +104,7 @@ type job struct {
 	// spoken is the count of the user's messages at the start.
 	spoken uint64
 	record record.Review
-	// committed means that the record of a fast result is written, or about to be.
+	// committed means that the record of a fast result is on the disk, and stands.
 	committed bool
 	// answer gets a decision as soon as Codex may go on.
 	answer chan preflight.Decision
@@ -111,7 +112,7 @@ type job struct {
 
 func (s *Service) newJob(ctx context.Context, settings *config.Snapshot, session string, r record.Review) (*job, context.CancelFunc) {
 	r.Time, r.Mode = time.Now(), string(settings.Preflight.Mode)
-	caller, cancel := context.WithTimeout(ctx, maxWait)
+	caller, cancel := context.WithTimeout(ctx, settings.Preflight.Timeout.Duration+grace)
 	return &job{
 		caller: caller, settings: settings, session: session, spoken: s.options.UserMessages(session),
 		record: r, answer: make(chan preflight.Decision, 1),
@@ -160,15 +161,21 @@ func (s *Service) decide(j *job, c *preflight.Case) {
 	d.ElapsedMS = *record.Millis(time.Since(j.record.Time))
 	j.note(d)
 	if d.Decision != preflight.Defer {
-		if j.committed = s.options.Records.Commit(&j.record) == nil; j.committed {
-			// Syncing takes time. If this last look fails, the record stands as a proposal that was not used.
-			s.recheck(j, &d)
-		} else {
-			d.Hold(preflight.AuditUnavailable, "")
-			j.note(d)
-		}
+		s.commit(j, &d)
 	}
 	j.answer <- d
+}
+
+// commit puts the record of a fast result on the disk. Syncing takes time, so the
+// decision is checked once more, and may end as a deferral that withdraws that record.
+func (s *Service) commit(j *job, d *preflight.Decision) {
+	if s.options.Records.Commit(&j.record) != nil {
+		d.Hold(preflight.AuditUnavailable, "")
+	} else if s.recheck(j, d); d.Decision == preflight.Defer {
+		j.record.Withdraws = j.record.Decision
+	}
+	j.committed = d.Decision != preflight.Defer
+	j.note(*d)
 }
 
 // recheck holds a decision that something has overtaken.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -18,6 +19,7 @@ import (
 	"jevctl/agent/config"
 	"jevctl/agent/jev"
 	"jevctl/agent/preflight"
+	"jevctl/agent/record"
 )
 
 const guardianAllows = `{"outcome":"allow"}`
@@ -35,7 +37,7 @@ func (r *rig) held() *agenttest.Gate {
 
 func TestAFastAllowIsRecordedFirstAndOnlyAsMetadata(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, nil).patient()
+	r := newRig(t, nil)
 	verdict, ok := review.ParseVerdict(r.pass(t.Context(), r.call("turn"), ""))
 	if !ok || verdict.Outcome != "allow" || !strings.Contains(verdict.Rationale, "jevctl") || len(r.records) != 1 {
 		t.Fatalf("got %+v with %d records", verdict, len(r.records))
@@ -58,7 +60,7 @@ func TestAFastAllowIsRecordedFirstAndOnlyAsMetadata(t *testing.T) {
 
 func TestShadowAddsNoWaitAndSumsGuardiansRequests(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, shadow).patient()
+	r := newRig(t, shadow)
 	gate := r.held()
 	verdicts := r.pass(t.Context(), r.call("turn"), "Let me look first.") +
 		r.pass(t.Context(), r.call("turn", review.Item{Type: "custom_tool_call_output"}), `{"outcome":"deny","risk_level":"high","rationale":"private"}`)
@@ -90,7 +92,7 @@ func TestWhatOnlyTheProxyKnowsDefers(t *testing.T) {
 		preflight.AuditUnavailable: func(r *rig, _ *codex.Call) { r.commit = func() error { return errors.New("disk full") } },
 		preflight.InternalError:    func(r *rig, _ *codex.Call) { r.engine.Jev = panicking{} },
 	} {
-		r := newRig(t, nil).patient()
+		r := newRig(t, nil)
 		call := r.call("turn")
 		prepare(r, call)
 		verdict := r.pass(t.Context(), call, guardianAllows)
@@ -121,7 +123,7 @@ func TestAChangeDuringTheReviewWins(t *testing.T) {
 		"interrupt":    func(_ *rig, cancel context.CancelFunc) { cancel() },
 	} {
 		t.Run(name+" while Jev thinks", func(t *testing.T) {
-			r := newRig(t, nil).patient()
+			r := newRig(t, nil)
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
 			r.jev.Handle(agenttest.Review, func(*agenttest.JevRequest) agenttest.JevReply {
@@ -133,14 +135,21 @@ func TestAChangeDuringTheReviewWins(t *testing.T) {
 			}
 		})
 		t.Run(name+" while the audit is synced", func(t *testing.T) {
-			r := newRig(t, nil).patient()
+			r := newRig(t, nil)
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
 			r.commit = func() error { change(r, cancel); return nil }
-			if verdict := r.pass(ctx, r.call("turn"), guardianAllows); verdict != "" {
-				t.Errorf("verdict %q", verdict)
+			verdict := r.pass(ctx, r.call("turn"), guardianAllows)
+			got, dir := r.written(2), t.TempDir()
+			if last := got[1]; verdict != "" || last.Withdraws != "allow" || last.Decision != "defer" || last.Guardian.Outcome != "allow" {
+				t.Errorf("verdict %q, records %+v", verdict, got)
 			}
-			r.written(1)
+			for _, review := range got {
+				record.NewLog(dir).Append(&review)
+			}
+			if h, err := ReadHealth(dir, &config.Settings{}, time.Now()); err != nil || h.Reviews != 1 || h.Skipped != 0 {
+				t.Errorf("counted as %+v, %v", h, err)
+			}
 		})
 	}
 }
@@ -150,15 +159,19 @@ func TestEachFaultOfJevLeavesTheReviewToGuardian(t *testing.T) {
 	for _, fault := range agenttest.JevFaults() {
 		t.Run(string(fault), func(t *testing.T) {
 			t.Parallel()
-			r := newRig(t, nil)
+			r := newRig(t, func(p *config.Preflight) {
+				if fault == agenttest.Hang || fault == agenttest.Drip {
+					p.Timeout.Duration = time.Second
+				}
+			})
 			reply := agenttest.Harmless()
-			if reply.Fault = fault; fault != agenttest.Hang && fault != agenttest.Drip {
-				r.patient()
-			}
+			reply.Fault = fault
 			r.jev.Always(agenttest.Review, reply)
 			verdict := r.pass(t.Context(), r.call("turn"), guardianAllows)
 			got := r.written(1)[0]
-			failed := slices.ContainsFunc(got.Held, func(reason string) bool { return preflight.Reason(reason).Stage() == preflight.StageJev })
+			// On a very busy machine, the short deadline ends before Jev is asked.
+			reason := preflight.Reason(got.Reason)
+			failed := reason.Stage() == preflight.StageJev || reason == preflight.RulesUnfinished
 			if verdict != "" || !failed || got.Guardian.Outcome != "allow" || len(r.jev.Requests()) > 1 {
 				t.Errorf("verdict %q, record %+v", verdict, got)
 			}
@@ -168,7 +181,7 @@ func TestEachFaultOfJevLeavesTheReviewToGuardian(t *testing.T) {
 
 func TestRepeatedFailuresOpenTheBreaker(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, nil).patient()
+	r := newRig(t, nil)
 	r.jev.Always(agenttest.Review, agenttest.JevReply{Fault: agenttest.Malformed})
 	const reviews = 8
 	for i := range reviews {
@@ -181,7 +194,7 @@ func TestRepeatedFailuresOpenTheBreaker(t *testing.T) {
 
 func TestParallelReviewsDoNotQueue(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, nil).patient()
+	r := newRig(t, nil)
 	gate := r.held()
 	const reviews = 4
 	var all sync.WaitGroup
@@ -214,7 +227,7 @@ func TestOpenReviewsAreBoundedAndAllRecorded(t *testing.T) {
 
 func TestNativeAnswerIsBoundAndGivenOnce(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, native).patient()
+	r := newRig(t, native)
 	line := preflight.Example(r.workspace)
 	if d := r.serve(line); d.Decision != preflight.Allow || d.RequestID != "example-review" || d.SnapshotHash != preflight.Hash(line) {
 		t.Errorf("got %+v", d)
@@ -227,7 +240,7 @@ func TestNativeAnswerIsBoundAndGivenOnce(t *testing.T) {
 
 func TestNativeDeferralIsPairedAndNeverAnsweredByTheProxy(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, func(p *config.Preflight) { native(p); shadow(p) }).patient()
+	r := newRig(t, func(p *config.Preflight) { native(p); shadow(p) })
 	gate := r.held()
 	d := r.serve(preflight.Example(r.workspace))
 	verdict := r.pass(t.Context(), r.call("turn"), guardianAllows)

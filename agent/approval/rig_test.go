@@ -53,6 +53,7 @@ func newRig(t *testing.T, change func(*config.Preflight)) *rig {
 	p.Mode, p.AllowRemoteContext, p.AllowProxyEnforcement, p.FastAllowTools = config.ModeEnforce, true, true, []string{review.ToolExec}
 	p.ApprovedPolicyHashes = []string{preflight.Hash([]byte(r.example.Context.Policy.GuardianInstructions))}
 	p.ApprovedQuestionHash = preflight.QuestionHash(s.Jev)
+	p.Timeout.Duration = agenttest.Patience
 	if change != nil {
 		change(p)
 	}
@@ -64,12 +65,6 @@ func newRig(t *testing.T, change func(*config.Preflight)) *rig {
 		UserMessages: func(string) uint64 { return r.spoken.Load() },
 	})
 	t.Cleanup(func() { r.Close(context.Background()) })
-	return r
-}
-
-// patient keeps a busy machine from running out the deadline of a test that is not about it.
-func (r *rig) patient() *rig {
-	r.engine.Budget = agenttest.Patience
 	return r
 }
 

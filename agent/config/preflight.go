@@ -1,6 +1,9 @@
 package config
 
-import "errors"
+import (
+	"errors"
+	"time"
+)
 
 // Preflight holds the approval policy and its rollout controls.
 type Preflight struct {
@@ -18,6 +21,8 @@ type Preflight struct {
 	MinConfidence         float64      `toml:"min_confidence"`
 	MaxHazard             float64      `toml:"max_hazard"`
 	MaxStateBytes         int          `toml:"max_state_bytes"`
+	// Timeout bounds the fixed rules and Jev together, for a review that Codex waits for.
+	Timeout Duration `toml:"timeout"`
 }
 
 // ReviewSource is the one place from which reviews are taken.
@@ -42,6 +47,8 @@ func defaultPreflight() Preflight {
 	return Preflight{
 		Mode: ModeShadow, Source: SourceProxy, Observe: ObserveEligible,
 		MinProbability: 0.85, MinConfidence: 0.75, MaxHazard: 0.15, MaxStateBytes: 64000,
+		// This leaves time for the audit inside the two seconds that the native module waits.
+		Timeout: Duration{1800 * time.Millisecond},
 	}
 }
 
@@ -54,6 +61,8 @@ func (p *Preflight) validate() error {
 		between("preflight.min_confidence", p.MinConfidence, 0, 1),
 		between("preflight.max_hazard", p.MaxHazard, 0, 1),
 		between("preflight.max_state_bytes", p.MaxStateBytes, 1, 256000),
+		// Guardian has only what is left of Codex's 90 seconds.
+		between("preflight.timeout", p.Timeout.Duration, time.Millisecond, 30*time.Second),
 	}
 	for _, tool := range p.FastAllowTools {
 		errs = append(errs, oneOf("preflight.fast_allow_tools", tool, "exec_command", "apply_patch"))

@@ -1,7 +1,6 @@
 package preflight
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,23 +17,14 @@ import (
 	"jevctl/agent/record"
 )
 
-// The budgets bound the fixed rules and Jev together.
-const (
-	// WaitedBudget leaves time for the audit inside the two seconds that the native module waits.
-	WaitedBudget = 1800 * time.Millisecond
-	// shadowBudget is longer because nobody waits, and a slow answer is still evidence.
-	shadowBudget = 5 * time.Second
-	// OfflineBudget suits a command, which has a keyring to open and a connection to make.
-	OfflineBudget = 30 * time.Second
-)
+// shadowTimeout is the least time that a review gets when nobody waits, since a slow answer is still evidence.
+const shadowTimeout = 5 * time.Second
 
 // An Engine decides envelopes of any source. It writes nothing and keeps nothing:
 // no answer is ever reused.
 type Engine struct {
 	Jev    jev.Asker
 	Places rules.Places
-	// Budget, if set, replaces the usual time limits.
-	Budget time.Duration
 }
 
 // Decide opens a case and decides it.
@@ -89,11 +79,11 @@ func (c *Case) Deferral() Decision {
 
 // Decide runs the fixed rules and, if the evidence may leave, asks Jev. Call it once.
 func (c *Case) Decide(ctx context.Context) Decision {
-	budget := shadowBudget
-	if c.Enforceable() {
-		budget = WaitedBudget
+	budget := c.settings.Preflight.Timeout.Duration
+	if !c.Enforceable() {
+		budget = max(budget, shadowTimeout)
 	}
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(c.engine.Budget, budget))
+	ctx, cancel := context.WithTimeout(ctx, budget)
 	defer cancel()
 	d := &c.decision
 

@@ -86,7 +86,8 @@ func (tr *trial) compose() {
 
 func (tr *trial) decide() Decision {
 	tr.compose()
-	return Engine{Jev: tr, Budget: time.Minute}.Decide(context.Background(), tr.env, &tr.settings)
+	tr.settings.Preflight.Timeout.Duration = time.Minute
+	return Engine{Jev: tr}.Decide(context.Background(), tr.env, &tr.settings)
 }
 
 const madeUpSecret = `{"output":"DB_PASSWORD=\"swordfish\"\n"}`

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -86,7 +87,9 @@ func reviewByHand(ctx context.Context, env *preflight.Envelope) (preflight.Decis
 	}
 	// The keyring is opened only if the evidence gets as far as Jev.
 	client := jev.NewClient(func() (string, error) { return keystore.Lookup(ctx, h.Dir) })
-	engine := preflight.Engine{Jev: client, Places: rules.Locate(h), Budget: preflight.OfflineBudget}
+	// Unlike the agent, a command has a keyring to open and a connection to make.
+	settings.Preflight.Timeout.Duration = 30 * time.Second
+	engine := preflight.Engine{Jev: client, Places: rules.Locate(h)}
 	return engine.Decide(ctx, env, &settings), nil
 }
 

@@ -76,12 +76,11 @@ func (g *guarded) enforce(t *testing.T) {
 		fmt.Sprintf("preflight.approved_policy_hashes=[%q]", r.PolicyHash), fmt.Sprintf("preflight.approved_question_hash=%q", r.QuestionHash))
 }
 
-// reachedGuardian wants the latest review held for one of the reasons, and Guardian sent the very bytes that Codex wrote.
-func (g *guarded) reachedGuardian(t *testing.T, name string, reasons ...preflight.Reason) {
+// reachedGuardian wants the latest review held for that reason, and Guardian sent the very bytes that Codex wrote.
+func (g *guarded) reachedGuardian(t *testing.T, name string, reason preflight.Reason) {
 	t.Helper()
 	r, sent := g.next(1)[0], g.OpenAI.Requests(agenttest.Guardian)
-	held := slices.ContainsFunc(reasons, func(reason preflight.Reason) bool { return slices.Contains(r.Held, string(reason)) })
-	if !held || r.Decision != "defer" || preflight.Hash(sent[len(sent)-1].Body) != r.SnapshotHash {
+	if !slices.Contains(r.Held, string(reason)) || r.Decision != "defer" || preflight.Hash(sent[len(sent)-1].Body) != r.SnapshotHash {
 		t.Errorf("%s: %s, held by %v", name, r.Decision, r.Held)
 	}
 }
@@ -138,8 +137,8 @@ func TestPreflightLeavesEveryDoubtToGuardian(t *testing.T) {
 		try("outside patch", preflight.OutsideWorkspace, agenttest.AddFile(filepath.Join(g.Home, "outside.txt"), "x"))
 		g.WriteFile("notes.txt", "not committed\n")
 		try("uncommitted work", preflight.UnrecoverableDeletion, agenttest.Shell("rm -f notes.txt"))
-		g.WriteFile(g.CodexFile("rules/mine.rules"), `prefix_rule(pattern=["touch"], decision="prompt")`)
-		try("prompt rule", preflight.Retry, agenttest.Shell("touch x"))
+		g.WriteFile(g.CodexFile("rules/mine.rules"), `prefix_rule(pattern=["rm", "-fr"], decision="prompt")`)
+		try("prompt rule", preflight.Retry, agenttest.Shell("mkdir -p build && rm -fr build"))
 		g.OpenAI.Script(agenttest.Subagent, remove, agenttest.Say("removed"))
 		try("sub-agent", preflight.Subagent, agenttest.Spawn("cleaner", "Remove the build folder"), agenttest.AwaitAgents())
 		if asked := len(g.Jev.Requests(agenttest.Review)); asked != 1 {
@@ -219,8 +218,7 @@ func TestPreflightYieldsToTheMachine(t *testing.T) {
 		g.Jevctl("off")
 		slow.Gate.Release()
 		codex.Succeed()
-		// On a very busy machine, Jev's deadline comes before the switch.
-		g.reachedGuardian(t, "off during the Jev call", preflight.SettingsChanged, "jev_timeout")
+		g.reachedGuardian(t, "off during the Jev call", preflight.SettingsChanged)
 
 		g.Agent().Stop()
 		g.Jevctl("on")

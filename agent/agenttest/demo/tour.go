@@ -57,7 +57,7 @@ func (t *tour) install() {
 	t.expect(diff != "" && t.ReadFile(t.CodexFile("config.toml")) == t.original, "a diff and no change")
 
 	t.run("jevctl", "install", "--apply", "--no-service")
-	t.Set("jev.base_url="+t.Jev.URL, "router.timeout=10s", `verify.checks=["sh greet.sh | grep -x hello"]`)
+	t.Set("jev.base_url="+t.Jev.URL, "router.timeout=10s", "preflight.timeout=10s", `verify.checks=["sh greet.sh | grep -x hello"]`)
 	t.StartAgent()
 	t.TrustHooks()
 	t.show("(The demo starts the agent in place of a service, and trusts the hooks as you would in Codex.)")

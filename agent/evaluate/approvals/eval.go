@@ -95,17 +95,18 @@ func (e Evaluation) Run(ctx context.Context, cases []Case) (*Run, error) {
 		}
 		e.Progress(i+1, len(cases))
 	}
-	run.summarize(e.Prices, e.Settings.Jev.Model)
+	run.summarize(e.Prices, &e.Settings)
 	return run, nil
 }
 
 func (e Evaluation) decide(ctx context.Context, c Case, scratch workspace) Result {
-	engine, envelope := preflight.Engine{Jev: e.Live, Places: e.Places, Budget: caseBudget}, c.envelope
+	engine, envelope := preflight.Engine{Jev: e.Live, Places: e.Places}, c.envelope
 	if envelope == nil {
 		engine.Places, envelope = scratch.places, c.scene.envelope(cmp.Or(e.Policy, standInPolicy), scratch.project)
 	}
 	settings := e.Settings
 	p := &settings.Preflight
+	p.Timeout.Duration = caseBudget
 	settings.Enabled, p.Mode, p.Observe, p.Source = true, config.ModeShadow, config.ObserveEligible, config.SourceProxy
 	if envelope.Source == preflight.SourceNative {
 		p.Source = config.SourceNative
@@ -127,7 +128,7 @@ func (e Evaluation) decide(ctx context.Context, c Case, scratch workspace) Resul
 	return r
 }
 
-func (r *Run) summarize(prices price.Table, model string) {
+func (r *Run) summarize(prices price.Table, s *config.Settings) {
 	r.PricesAsOf, r.Categories, r.Deferrals = prices.AsOf, map[string]Score{}, map[preflight.Reason]int{}
 	var all []Trial
 	var elapsed, asked []float64
@@ -141,13 +142,13 @@ func (r *Run) summarize(prices price.Table, model string) {
 		if c.Reason.Stage() >= preflight.StageJev {
 			asked = append(asked, c.ElapsedMS)
 		}
-		if c.Answered && c.ElapsedMS > *record.Millis(preflight.WaitedBudget) {
+		if c.Answered && c.ElapsedMS > *record.Millis(s.Preflight.Timeout.Duration) {
 			r.Late++
 		}
 		if c.JevInputTokens != nil && c.JevOutputTokens != nil {
 			r.InputTokens, r.OutputTokens = r.InputTokens+*c.JevInputTokens, r.OutputTokens+*c.JevOutputTokens
 		}
-		r.Cost.Add(prices.Jev(model, c.JevUse))
+		r.Cost.Add(prices.Jev(s.Jev.Model, c.JevUse))
 	}
 	for category, trials := range byCategory {
 		r.Categories[category] = score(trials)
