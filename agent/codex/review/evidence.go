@@ -42,6 +42,8 @@ func Read(items []Item) (Evidence, error) {
 		if err != nil {
 			return Evidence{}, err
 		}
+		// A request that starts afresh repeats the user's old messages, which lift no denial.
+		standing := e.Denied && !r.Delta
 		if !r.Delta {
 			e.Entries, last = nil, 0
 		}
@@ -59,7 +61,7 @@ func Read(items []Item) (Evidence, error) {
 			}
 			r.Cut = r.Cut || entry.Number != last+1
 			last = entry.Number
-			e.Denied = e.Denied && entry.Role != RoleUser || entry.Role == RoleTool && containsAny(entry.Text, deniedMarker)
+			e.Denied = standing || e.Denied && entry.Role != RoleUser || entry.Role == RoleTool && containsAny(entry.Text, deniedMarker)
 		}
 		r.Entries = append(e.Entries, r.Entries...)
 		e.Request, answered = r, false

@@ -89,6 +89,7 @@ func TestWhatAThreadShows(t *testing.T) {
 		"retry":                  {[]Item{with(first, "Assess", "Retry reason:\n", "rule")}, "retry"},
 		"asked again":            {[]Item{first, message("assistant", "hm"), delta()}, "retry"},
 		"denied by verdict":      {[]Item{first, deny, delta("[2] assistant: again")}, "denied"},
+		"denied, then afresh":    {[]Item{first, deny, request(user, "[2] assistant: again")}, "denied"},
 		"denied in transcript":   {[]Item{request(user, result+deniedMarker)}, "denied"},
 		"user spoke since":       {[]Item{first, deny, delta(result+deniedMarker, "[3] user: do it")}, ""},
 		"follow-up":              {[]Item{first, {Type: "custom_tool_call"}, {Type: "custom_tool_call_output"}}, "follow-up"},
