@@ -13,22 +13,25 @@ import (
 // has been deleted.
 var ErrNoReview = errors.New("the review is not in Codex's history")
 
-// FindReview returns what Guardian was asked in one turn of a reviewer thread:
-// the parts of the message that holds the evidence and the planned action.
-func FindReview(files []File, threadID, turnID string) ([]review.Part, error) {
+// FindReview returns what Guardian was asked in one turn of a reviewer thread: the parts
+// of the message that holds the planned action, and the earlier messages that it may continue.
+func FindReview(files []File, threadID, turnID string) (parts []review.Part, earlier [][]review.Part, err error) {
 	file, ok := find(files, threadID)
 	if !ok {
-		return nil, ErrNoReview
+		return nil, nil, ErrNoReview
 	}
-	var parts []review.Part
 	var turn string
-	err := file.eachLine(func(line []byte) bool {
+	err = file.eachLine(func(line []byte) bool {
 		switch gjson.GetBytes(line, "type").Str {
 		case "turn_context":
 			turn = gjson.GetBytes(line, "payload.turn_id").Str
 		case "response_item":
-			if item := gjson.GetBytes(line, "payload"); turn == turnID && item.Get("role").Str == "user" {
+			switch item := gjson.GetBytes(line, "payload"); {
+			case item.Get("role").Str != "user":
+			case turn == turnID:
 				parts = partsOf(item)
+			case parts == nil:
+				earlier = append(earlier, partsOf(item))
 			}
 		case "token_usage_record":
 			return parts == nil
@@ -38,7 +41,7 @@ func FindReview(files []File, threadID, turnID string) ([]review.Part, error) {
 	if parts == nil && err == nil {
 		err = ErrNoReview
 	}
-	return parts, err
+	return parts, earlier, err
 }
 
 // Review returns what a call of Guardian's was asked, as FindReview does.

@@ -24,15 +24,19 @@ func Recall(codexHome string, reviews []Review, progress func(done, total int)) 
 		r := &reviews[i]
 		progress(i, len(reviews))
 		// Missing parts make an unknown layout too.
-		parts, _ := rollout.FindReview(files, r.guardianThread, r.guardianTurn)
+		parts, earlier, _ := rollout.FindReview(files, r.guardianThread, r.guardianTurn)
 		request, err := review.ReadRequest(parts)
 		if err != nil {
 			continue
 		}
 		r.Action = oneLine(describe(request))
-		for _, entry := range request.Entries {
-			if entry.Role == review.RoleUser {
-				r.Request = oneLine("user: " + entry.Text)
+		// A later review holds only what is new, so the user's request is usually in an earlier one.
+		for _, message := range append(earlier, parts) {
+			asked, _ := review.ReadRequest(message)
+			for _, entry := range asked.Entries {
+				if entry.Role == review.RoleUser {
+					r.Request = oneLine("user: " + entry.Text)
+				}
 			}
 		}
 	}
