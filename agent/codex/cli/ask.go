@@ -2,12 +2,17 @@ package cli
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 )
+
+// AskProfiles matches the files that [Codex.Ask] keeps in Codex's home while it
+// runs, and leaves there if it is killed.
+const AskProfiles = "jevctl-question-*.config.toml"
 
 // A Question is put to a model that has nothing else to go on.
 type Question struct {
@@ -17,7 +22,7 @@ type Question struct {
 	Model, Effort string
 	// Source is the thread_source of its calls.
 	Source string
-	// BaseURL, if set, replaces the user's openai_base_url. It shows in a process listing.
+	// BaseURL, if set, replaces the user's openai_base_url. [Codex.Home] must be set too.
 	BaseURL string
 	// Dir is an empty folder that Codex may run in.
 	Dir string
@@ -39,11 +44,19 @@ func (c Codex) Ask(ctx context.Context, q Question) (string, error) {
 	for _, feature := range []string{"hooks", "plugins", "apps", "memories", "shell_tool", "shell_snapshot", "view_image", "image_generation"} {
 		args = append(args, "--disable", feature)
 	}
-	for _, setting := range []string{servers, "agents.enabled=false", `web_search="disabled"`, "project_doc_max_bytes=0", "notify=[]"} {
+	// Under the user's own policy, Guardian could approve a patch in spite of the read-only sandbox.
+	for _, setting := range []string{servers, `approval_policy="never"`, "agents.enabled=false", `web_search="disabled"`, "project_doc_max_bytes=0", "notify=[]"} {
 		args = append(args, "--config", setting)
 	}
 	if q.BaseURL != "" {
-		args = append(args, "--config", "openai_base_url="+quote(q.BaseURL))
+		// A flag would show the URL, and any token in it, to the machine's other users.
+		profile := strings.Replace(AskProfiles, "*", strings.ToLower(rand.Text()), 1)
+		file := filepath.Join(c.Home, profile)
+		if err := os.WriteFile(file, []byte("openai_base_url = "+quote(q.BaseURL)+"\n"), 0o600); err != nil {
+			return "", err
+		}
+		defer os.Remove(file)
+		args = append(args, "--profile", strings.TrimSuffix(profile, ".config.toml"))
 	}
 	outcome, err := c.Exec(ctx, Task{Prompt: q.Prompt, Dir: q.Dir, Model: q.Model, Effort: q.Effort, Sandbox: "read-only", Args: args})
 	if err != nil && outcome.Failure != "" {
