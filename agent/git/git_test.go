@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -215,6 +216,15 @@ func TestLimits(t *testing.T) {
 	store := git.Store{Repo: must(git.Open(t.Context(), dir)), Dir: t.TempDir()}
 	if _, err := store.Snapshot(t.Context()); !errors.Is(err, git.ErrTooLarge) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnIndexThatIsAPipeIsRefused(t *testing.T) {
+	dir := gittest.New(t, nil)
+	check(t, syscall.Mkfifo(filepath.Join(dir, ".git", "index"), 0o600))
+	store := git.Store{Repo: must(git.Open(t.Context(), dir)), Dir: t.TempDir()}
+	if _, err := store.Snapshot(t.Context()); err == nil {
+		t.Error("no error")
 	}
 }
 

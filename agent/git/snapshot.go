@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 // Limits on what a snapshot copies: the files that differ from the index.
@@ -196,7 +197,8 @@ func (r *Repo) behindLink(path string) bool {
 // copyIndex keeps the time of the index, by which git knows the entries whose
 // file may have changed within the same tick.
 func copyIndex(from, to string) error {
-	source, err := os.Open(from)
+	// A nested repository is the coding agent's to write, and opening a pipe would hang.
+	source, err := os.OpenFile(from, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // nothing was ever staged
 	}
@@ -205,6 +207,9 @@ func copyIndex(from, to string) error {
 	}
 	defer source.Close()
 	info, err := source.Stat()
+	if err == nil && (!info.Mode().IsRegular() || info.Size() > maxOutput) {
+		err = fmt.Errorf("%s is not a git index of a usable size", from)
+	}
 	if err != nil {
 		return err
 	}
