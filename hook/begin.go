@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,6 +17,7 @@ import (
 	"jevctl/agent/config"
 	"jevctl/agent/git"
 	"jevctl/agent/home"
+	"jevctl/agent/place"
 	"jevctl/agent/privacy"
 	"jevctl/agent/progress"
 	"jevctl/agent/record"
@@ -32,9 +34,7 @@ func (h Handler) begin(ctx context.Context, e event) error {
 	state, err := task.Load()
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		state = newState(e)
-		state.Record.Unverified, err = h.takeNote(ctx, e, settings, task)
-		return errors.Join(err, task.Save(state), h.sweep(ctx, e))
+		return errors.Join(h.open(ctx, e, settings, task), h.sweep(ctx, e))
 	case err != nil || task.Ended() || state.Record.Unverified != "":
 		return err
 	}
@@ -53,35 +53,63 @@ func (h Handler) begin(ctx context.Context, e event) error {
 }
 
 func newState(e event) progress.State {
-	return progress.State{Record: record.Task{TaskID: e.TurnID, SessionID: e.SessionID}}
+	return progress.State{
+		Record:  record.Task{TaskID: e.TurnID, SessionID: e.SessionID},
+		Started: time.Now(), Project: progress.Key(place.Project(e.Dir)), Rollout: e.Transcript,
+	}
 }
 
-// takeNote keeps what a verification will need, or returns why there will be
-// none. It touches the repository only for a task that may be verified.
-func (h Handler) takeNote(ctx context.Context, e event, settings config.Settings, task progress.Task) (record.Unverified, error) {
+// open saves a new task. It touches the repository only for one that may be verified.
+func (h Handler) open(ctx context.Context, e event, settings config.Settings, task progress.Task) error {
+	state := newState(e)
+	rights, reason, err := h.admit(ctx, e, settings)
+	state.Record.Unverified = reason
+	// Saved before the slow part, so that an interrupt during it finds a task to record.
+	if err := task.Save(state); err != nil {
+		return err
+	}
+	if settings.Verify.Mode == config.ModeOff {
+		return nil
+	}
+	others := h.meet(state)
+	if reason != "" {
+		return err
+	}
+	if state.Record.Unverified, err = takeNote(ctx, e, rights, task, others); state.Record.Unverified != "" {
+		err = errors.Join(err, task.Save(state), home.RemoveAll(task.Work()))
+	}
+	return err
+}
+
+// admit returns the rights of a task that may be verified, or why it will not be.
+func (h Handler) admit(ctx context.Context, e event, settings config.Settings) (cli.Rights, record.Unverified, error) {
 	onlyRouted, router := settings.Verify.Mode == config.ModeRouted, settings.Router
 	switch {
 	case settings.Verify.Mode == config.ModeOff:
-		return record.UnverifiedOff, nil
+		return cli.Rights{}, record.UnverifiedOff, nil
 	case onlyRouted && (router.Mode != config.ModeActive || router.Send == config.SendNothing || privacy.Excluded(settings.Privacy.Exclude, e.Dir)):
-		return record.UnverifiedNotRouted, nil
+		return cli.Rights{}, record.UnverifiedNotRouted, nil
 	}
 	status, up := h.status(ctx)
 	if !up {
-		return record.UnverifiedAgentDown, nil
+		return cli.Rights{}, record.UnverifiedAgentDown, nil
 	}
 	// Until its first call, an agent may not know which model the baseline is.
 	if baseline := status.ModelOf(settings, config.Terra); onlyRouted && baseline != "" && e.Model != baseline {
-		return record.UnverifiedNotRouted, nil
+		return cli.Rights{}, record.UnverifiedNotRouted, nil
 	}
 	turn, rights, err := readTurn(e)
 	if err != nil {
-		return record.UnverifiedUnknownRights, err
+		return cli.Rights{}, record.UnverifiedUnknownRights, err
 	}
 	if onlyRouted && turn.Effort != "" && turn.Effort != router.Tiers.Terra.Efforts[0] {
-		return record.UnverifiedNotRouted, nil
+		return cli.Rights{}, record.UnverifiedNotRouted, nil
 	}
+	return rights, "", nil
+}
 
+// takeNote keeps what a verification will need, or returns why there will be none.
+func takeNote(ctx context.Context, e event, rights cli.Rights, task progress.Task, others neighbours) (record.Unverified, error) {
 	ctx, cancel := context.WithTimeout(ctx, noteDeadline)
 	defer cancel()
 	repo, err := git.Open(ctx, e.Dir)
@@ -92,7 +120,7 @@ func (h Handler) takeNote(ctx context.Context, e event, settings config.Settings
 	if rights.Hides(repo.Root) {
 		return record.UnverifiedHiddenFiles, nil
 	}
-	n := note{Root: repo.Root, Requests: []string{e.Prompt}}
+	n := note{Root: repo.Root, Requests: []string{e.Prompt}, Neighbours: others}
 	if n.Before, err = (git.Store{Repo: repo, Dir: task.Work()}).Snapshot(ctx); err == nil {
 		err = n.save(task)
 	}
@@ -115,9 +143,10 @@ func readTurn(e event) (rollout.Turn, cli.Rights, error) {
 
 // A note is the task as it was given. It goes with the work folder when the task ends.
 type note struct {
-	Requests []string     `json:"requests"`
-	Root     string       `json:"root"`
-	Before   git.Snapshot `json:"before"`
+	Requests   []string     `json:"requests"`
+	Root       string       `json:"root"`
+	Before     git.Snapshot `json:"before"`
+	Neighbours neighbours   `json:"neighbours,omitempty"`
 }
 
 func notePath(task progress.Task) string { return filepath.Join(task.Work(), "note.json") }

@@ -62,10 +62,15 @@ func (h Handler) sweep(ctx context.Context, e event) error {
 		if !earlier && !task.Stale() {
 			continue
 		}
+		// Another session may only be asleep. The ended task stays until it is stale
+		// again, so that a late Stop does not record it twice.
+		forget := earlier || err != nil || task.Ended()
 		if err == nil {
 			errs = append(errs, h.cutShort(ctx, task, state, record.EndingAbandoned, record.UnverifiedAbandoned))
 		}
-		errs = append(errs, task.Forget())
+		if forget {
+			errs = append(errs, task.Forget())
+		}
 	}
 	return errors.Join(errs...)
 }

@@ -94,7 +94,8 @@ func TestTasksThatAreNotVerifiedAreNotNoted(t *testing.T) {
 			if r := w.theRecord(); r.Verification != record.VerdictUnverified || r.Unverified != c.want || len(w.jobs) > 0 {
 				t.Errorf("record %+v after %d verifications", r, len(w.jobs))
 			}
-			if answer.Decision != "" || !strings.Contains(answer.Message, control.Explain(c.want)) {
+			// Where jevctl changed nothing, it has nothing to say.
+			if answer.Decision != "" || strings.Contains(answer.Message, control.Explain(c.want)) != w.theRecord().Routed {
 				t.Errorf("reply %+v", answer)
 			}
 		})
@@ -128,6 +129,9 @@ func TestATaskWithNoStopStillEndsInOneRecord(t *testing.T) {
 			folder := filepath.Dir(progress.Of(w.handler.Home, "turn").Work())
 			w.check(os.Chtimes(folder, time.Time{}, time.Now().Add(-49*time.Hour)))
 			w.fire(eventSessionEnd)
+			// It was only asleep.
+			w.event.SessionID, w.event.TurnID = "session", "turn"
+			w.fire(eventStop)
 		}, record.EndingAbandoned},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -139,6 +143,66 @@ func TestATaskWithNoStopStillEndsInOneRecord(t *testing.T) {
 				t.Errorf("record %+v", r)
 			}
 		})
+	}
+}
+
+func TestAnotherThreadInTheWorkTreeIsNoticed(t *testing.T) {
+	other := func(w *world, name, dir string) {
+		own := w.event
+		w.event.SessionID, w.event.TurnID, w.event.Model = "other", "other", "a model that is not routed"
+		w.event.Dir, w.event.Transcript = dir, own.Transcript+".other"
+		w.fire(name)
+		w.event = own
+	}
+	for name, c := range map[string]struct {
+		before, during func(*world)
+		want           bool
+	}{
+		"began and left during the task": {nil, func(w *world) {
+			other(w, eventUserPromptSubmit, filepath.Join(w.event.Dir, "sub"))
+			other(w, eventSessionEnd, "")
+		}, true},
+		"began earlier and went on": {
+			func(w *world) { other(w, eventUserPromptSubmit, w.event.Dir) },
+			func(w *world) { w.check(os.WriteFile(w.event.Transcript+".other", []byte("more"), 0o600)) }, true,
+		},
+		"began earlier and crashed": {func(w *world) { other(w, eventUserPromptSubmit, w.event.Dir) }, nil, false},
+		"works elsewhere":           {nil, func(w *world) { other(w, eventUserPromptSubmit, w.t.TempDir()) }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t)
+			w.handler.Verify = func(ctx context.Context, job verify.Job) verify.Result {
+				if c.during != nil {
+					c.during(w)
+				}
+				if job.Shared() != c.want {
+					t.Errorf("shared = %v", !c.want)
+				}
+				return w.verify(ctx, job)
+			}
+			if c.before != nil {
+				c.before(w)
+			}
+			w.fire(eventUserPromptSubmit)
+			if w.fire(eventStop); len(w.jobs) != 1 {
+				t.Errorf("%d verifications", len(w.jobs))
+			}
+		})
+	}
+}
+
+func TestCallsThatARestartedAgentForgotStillCount(t *testing.T) {
+	w := newWorld(t)
+	w.fire(eventUserPromptSubmit)
+	for _, task := range []string{"turn", "another"} {
+		w.check(w.handler.append(&record.Call{
+			TaskID: task, Mode: record.ModeActive, Status: record.StatusCompleted, CallKind: "main", Tier: "luna", ActualEffort: "max",
+		}))
+	}
+	w.change(func(s *control.TaskSummary) { *s = control.TaskSummary{} })
+	if got := w.fire(eventStop).Message; got != "jevctl: luna:max ×1 · 0 switches · verification PASS" {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"jevctl/agent/codex/rollout"
 	"jevctl/agent/config"
 	"jevctl/agent/control"
 	"jevctl/agent/git"
@@ -27,16 +28,18 @@ func (h Handler) stop(ctx context.Context, e event) (reply, error) {
 	summary, agentErr := h.summary(ctx, e.TurnID)
 	if task.Ended() {
 		// Another hook kept the turn going after its result was recorded.
-		return reply{Message: summary.Line(nil)}, nil
+		return tell(summary, nil, settings), nil
 	}
 	if loadErr != nil {
 		// With no count of its corrections, the task must never be sent back.
 		state = unverified(newState(e), record.UnverifiedNoSnapshot)
 		if err := task.Save(state); err != nil {
-			return reply{Message: summary.Line(&state.Record)}, err
+			return tell(summary, &state.Record, settings), err
 		}
 	}
-	// An agent that restarted has forgotten the earlier calls.
+	if state.Record.Unverified == "" {
+		summary = h.completed(summary, state)
+	}
 	state.Record.Routed = state.Record.Routed || summary.Routed
 
 	var err error
@@ -62,7 +65,7 @@ func (h Handler) stop(ctx context.Context, e event) (reply, error) {
 	if state.Record.Unverified == record.UnverifiedInterrupted {
 		ending = record.EndingInterrupted
 	}
-	return reply{Message: summary.Line(&state.Record)}, errors.Join(err, h.end(task, state, ending))
+	return tell(summary, &state.Record, settings), errors.Join(err, h.end(task, state, ending))
 }
 
 // verifyTask puts the result of one verification in state. If the task goes
@@ -134,6 +137,8 @@ func (h Handler) prepare(ctx context.Context, e event, settings config.Settings,
 		Home: h.Home, Settings: settings, JudgeModel: status.ModelOf(settings, settings.Verify.Tier),
 		TaskID: e.TurnID, Requests: n.Requests, Earlier: turn.Earlier, Dir: e.Dir, Rights: rights,
 		Store: git.Store{Repo: repo, Dir: task.Work()}, Before: n.Before,
+		Shared:  func() bool { return task.Shared() || n.Neighbours.worked() },
+		Foreign: func(paths []string) []string { return rollout.File{Path: e.Transcript}.Unnamed(e.TurnID, paths) },
 	}, "", nil
 }
 

@@ -80,6 +80,8 @@ func Explain(reason record.Unverified) string {
 		return "the thread's permissions are not on record"
 	case record.UnverifiedHiddenFiles:
 		return "the thread may not read some of the project"
+	case record.UnverifiedSharedTree:
+		return "the work tree may hold changes by someone else"
 	case record.UnverifiedTooLarge:
 		return "the request or the uncommitted work is too large"
 	case record.UnverifiedDiffCut:

@@ -29,6 +29,7 @@ const (
 	stateFile    = "state.json"
 	frontierFile = "frontier" // exists while the eligibility is open, and holds its reason
 	endedFile    = "ended"    // created by the one process that may write the task's record
+	sharedFile   = "shared"   // exists once another thread has begun a task in the same work tree
 	workDir      = "work"
 )
 
@@ -36,7 +37,11 @@ const (
 type State struct {
 	SchemaVersion int `json:"schema_version"`
 	// Record is the task's record so far. Once it has a reason to be unverified, it stays so.
-	Record record.Task `json:"record"`
+	Record  record.Task `json:"record"`
+	Started time.Time   `json:"started,omitzero"`
+	// Project is the [Key] of the thread's work tree, and Rollout the file in which Codex keeps the thread.
+	Project string `json:"project,omitzero"`
+	Rollout string `json:"rollout,omitzero"`
 	// FailedTree and Defect identify the work tree and the failure that were last sent back.
 	FailedTree string `json:"failed_tree,omitzero"`
 	Defect     string `json:"defect,omitzero"`
@@ -56,8 +61,13 @@ func tasksDir(h home.Home) string { return h.Path("tasks") }
 
 // Of finds a task's folder. An id comes from outside, so only its hash becomes a name.
 func Of(h home.Home, taskID string) Task {
-	sum := sha256.Sum256([]byte(taskID))
-	return Task{filepath.Join(tasksDir(h), hex.EncodeToString(sum[:16]))}
+	return Task{filepath.Join(tasksDir(h), Key(taskID))}
+}
+
+// Key stands for a text that is not to be stored.
+func Key(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:16])
 }
 
 // All lists the tasks that have a folder, ended or not.
@@ -115,8 +125,16 @@ func (t Task) End() (bool, error) {
 }
 
 // Ended reports whether End has been called.
-func (t Task) Ended() bool {
-	_, err := os.Lstat(t.path(endedFile))
+func (t Task) Ended() bool { return t.has(endedFile) }
+
+// Share notes that another thread has begun a task in this task's work tree.
+func (t Task) Share() error { return os.WriteFile(t.path(sharedFile), nil, 0o600) }
+
+// Shared reports whether Share has been called.
+func (t Task) Shared() bool { return t.has(sharedFile) }
+
+func (t Task) has(name string) bool {
+	_, err := os.Lstat(t.path(name))
 	return err == nil
 }
 

@@ -71,6 +71,7 @@ const (
 	UnverifiedNoSnapshot     Unverified = "no_snapshot"
 	UnverifiedUnknownRights  Unverified = "unknown_rights"
 	UnverifiedHiddenFiles    Unverified = "hidden_files"
+	UnverifiedSharedTree     Unverified = "shared_work_tree"
 	UnverifiedTooLarge       Unverified = "too_large"
 	UnverifiedDiffCut        Unverified = "diff_cut"
 	UnverifiedMissingTool    Unverified = "missing_tool"

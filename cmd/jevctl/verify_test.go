@@ -74,7 +74,7 @@ func TestVerificationLeavesTheUsersWorkAsItWas(t *testing.T) {
 	m.WaitRecords(record.KindCall, 1, "call_kind=verification", "task_id="+onlyTask(t, m).TaskID)
 }
 
-func TestTheJudgeIsCountedWhenOnlyAFlagPointsCodexAtTheProxy(t *testing.T) {
+func TestTheJudgeIsCountedWhenOnlyAProfilePointsCodexAtTheProxy(t *testing.T) {
 	t.Parallel()
 	m := verifyingMachine(t, agenttest.NewCodex)
 	manifest, err := m.Paths.ReadManifest()
@@ -82,8 +82,110 @@ func TestTheJudgeIsCountedWhenOnlyAFlagPointsCodexAtTheProxy(t *testing.T) {
 		t.Fatal(err)
 	}
 	m.SetCodexConfig("openai_base_url", strconv.Quote(m.OpenAI.URL))
-	m.Exec("--config", "openai_base_url="+manifest.BaseURL(), "write the answer")
+	m.WriteFile(m.CodexFile("proxied.config.toml"), "openai_base_url = "+strconv.Quote(manifest.BaseURL()))
+	judging := agenttest.NewGate()
+	m.OpenAI.Script(agenttest.Judge, agenttest.Say(answerIsThere).Held(judging))
+	codex := m.StartExec("--profile", "proxied", "write the answer")
+	judging.Wait(t)
+	if anyProcess(m, manifest.Token) {
+		t.Error("the proxy's token is on a command line")
+	}
+	judging.Release()
+	codex.Succeed()
 	m.WaitRecords(record.KindCall, 1, "call_kind=verification", "task_id="+onlyTask(t, m).TaskID)
+	if left, _ := filepath.Glob(m.CodexFile(cli.AskProfiles)); len(left) > 0 {
+		t.Errorf("left behind: %v", left)
+	}
+}
+
+// anyProcess reports whether one of the machine's command lines holds text.
+func anyProcess(m *agenttest.Machine, text string) bool {
+	return slices.ContainsFunc(m.Processes(), func(pid int) bool {
+		command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+		return strings.Contains(string(command), text)
+	})
+}
+
+func TestTheJudgeCannotHaveAWriteApproved(t *testing.T) {
+	t.Parallel()
+	m := verifyingMachine(t, agenttest.NewCodex)
+	m.SetCodexConfig("approval_policy", `"on-request"`)
+	m.SetCodexConfig("approvals_reviewer", `"auto_review"`)
+	m.OpenAI.Always(agenttest.Guardian, agenttest.Say(`{"outcome":"allow"}`))
+	written := filepath.Join(m.Home, "written")
+	m.OpenAI.Script(agenttest.Judge, agenttest.AddFile(written, "by the judge"))
+	m.Exec("write the answer")
+	if _, err := os.Stat(written); err == nil || onlyTask(t, m).Verification != record.VerdictPass {
+		t.Errorf("written = %v, task %+v", err == nil, onlyTask(t, m))
+	}
+}
+
+func TestOnlyItsOwnChangesSendATaskBack(t *testing.T) {
+	strayed := func(path string) agenttest.Reply {
+		return agenttest.Say(strings.TrimSuffix(answerIsThere, "}") + `,"out_of_scope":["` + path + `"]}`)
+	}
+	// work holds the worker's last call while something else happens.
+	work := func(t *testing.T, m *agenttest.Machine, meanwhile func()) record.Task {
+		finishing := agenttest.NewGate()
+		m.OpenAI.Script(agenttest.Main, agenttest.Say("done").Held(finishing))
+		codex := m.StartExec("write the answer")
+		finishing.Wait(t)
+		meanwhile()
+		finishing.Release()
+		codex.Succeed()
+		return agenttest.Records[record.Task](m, record.KindTask, 1, "routed=true")[0]
+	}
+	t.Run("the user's edit", func(t *testing.T) {
+		t.Parallel()
+		m := verifyingMachine(t, agenttest.NewCodex)
+		m.OpenAI.Script(agenttest.Judge, strayed("edited"))
+		if task := work(t, m, func() { m.WriteFile("edited", "mine") }); task.Unverified != record.UnverifiedSharedTree || task.CorrectionCycles > 0 {
+			t.Errorf("task %+v", task)
+		}
+	})
+	t.Run("another thread's", func(t *testing.T) {
+		t.Parallel()
+		m := verifyingMachine(t, agenttest.NewCodex, `verify.checks=["test ! -f broken"]`)
+		task := work(t, m, func() {
+			m.OpenAI.Script(agenttest.Main, agenttest.AddFile("broken", "half done"))
+			m.Exec("--config", "model_reasoning_effort=low", "do something else")
+		})
+		if task.Unverified != record.UnverifiedSharedTree || task.CorrectionCycles > 0 {
+			t.Errorf("task %+v", task)
+		}
+	})
+	t.Run("the worker's", func(t *testing.T) {
+		t.Parallel()
+		m := verifyingMachine(t, agenttest.OldCodex)
+		m.OpenAI.Script(agenttest.Judge, strayed("answer.txt"))
+		if task := work(t, m, func() {}); task.CorrectionCycles != 1 {
+			t.Errorf("task %+v", task)
+		}
+	})
+}
+
+func TestTheLoopEndsThoughTheAgentRestartsInEachVerification(t *testing.T) {
+	t.Parallel()
+	m := verifyingMachine(t, agenttest.NewCodex, "verify.max_cycles=1",
+		`verify.checks=["test ! -f answer.txt || { touch $TMPDIR/waiting; while test -f $TMPDIR/waiting; do sleep 0.1; done; ! cat answer.txt; }"]`)
+	m.OpenAI.Script(agenttest.Main, agenttest.Say("done"), agenttest.AddFile("answer.txt", "one"), agenttest.Say("done"), agenttest.AddFile("answer.txt", "two"))
+	codex := m.StartExec("write the answer")
+	for range 3 {
+		var waiting []string
+		agenttest.Eventually(t, "a check to wait", func() bool {
+			waiting, _ = filepath.Glob(m.Paths.Path("cache", "*", "*", "waiting"))
+			return len(waiting) > 0
+		})
+		m.Agent().Kill()
+		m.StartAgent()
+		if err := os.Remove(waiting[0]); err != nil {
+			t.Fatal(err)
+		}
+	}
+	codex.Succeed()
+	if task := onlyTask(t, m); task.Verification != record.VerdictFail || task.CorrectionCycles != 1 || task.TakeoverCause != record.CauseMaxCycles || !task.RootTakeover {
+		t.Errorf("task %+v", task)
+	}
 }
 
 func TestACheckHasNoMoreRightsThanItsThread(t *testing.T) {
@@ -129,12 +231,7 @@ func TestAnInterruptEndsTheVerification(t *testing.T) {
 	t.Run("during a check", func(t *testing.T) {
 		t.Parallel()
 		m := verifyingMachine(t, agenttest.NewCodex, "verify.timeout=30m", `verify.checks=["sleep 1799"]`)
-		sleeping := func() bool {
-			return slices.ContainsFunc(m.Processes(), func(pid int) bool {
-				command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-				return string(command) == "sleep\x001799\x00"
-			})
-		}
+		sleeping := func() bool { return anyProcess(m, "sleep\x001799\x00") }
 		interrupt(t, m, func() { agenttest.Eventually(t, "the check to start", sleeping) }, func() {
 			agenttest.Eventually(t, "the check to end", func() bool { return !sleeping() })
 		})

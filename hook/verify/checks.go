@@ -3,13 +3,11 @@ package verify
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"jevctl/agent/codex/cli"
 	"jevctl/agent/config"
-	"jevctl/agent/git"
 	"jevctl/agent/place"
 	"jevctl/agent/record"
 )
@@ -23,10 +21,10 @@ func (j Job) runChecks(ctx context.Context, codex cli.Codex, changed []string, s
 	if detected {
 		checks = detect(root, changed)
 	}
-	sandbox := Sandbox{Codex: codex, Rights: j.Rights, Cache: filepath.Join(cachesDir(j.Home), digest(root))}
+	sandbox := Sandbox{Codex: codex, Rights: j.Rights, Cache: cacheOf(j.Home, root)}
 	for i, planned := range checks {
-		checks[i] = sandbox.Run(ctx, filepath.Join(root, planned.Dir), planned.Command)
-		checks[i].ID, checks[i].Dir = fmt.Sprintf("check-%d", i+1), planned.Dir
+		checks[i] = sandbox.Run(ctx, filepath.Join(root, planned.Dir), planned.Command, planned.env...)
+		checks[i].ID, checks[i].Dir, checks[i].env = fmt.Sprintf("check-%d", i+1), planned.Dir, planned.env
 	}
 	if !anyIs(checks, Failed) {
 		return checks, nil
@@ -36,13 +34,15 @@ func (j Job) runChecks(ctx context.Context, codex cli.Codex, changed []string, s
 		return nil, err
 	}
 	sandbox.Rights = j.Rights.Writing(scratch)
+	// Built afresh each time, a crate's dependencies would use up verify.timeout. Built
+	// in the work tree's own target folder, the old code would later pass for the new.
+	cargo := "CARGO_TARGET_DIR=" + filepath.Join(sandbox.builds(), "cargo")
 	for i, check := range checks {
-		dir := filepath.Join(scratch, check.Dir)
 		// A check that the task itself brought in has no earlier failure to plead.
-		if check.Status != Failed || detected && !slices.Contains(commandsIn(dir), check.Command) {
+		if check.Status != Failed || detected && !slices.Contains(commandsIn(scratch, check.Dir), check.Command) {
 			continue
 		}
-		switch before := sandbox.Run(ctx, dir, check.Command).Status; before {
+		switch before := sandbox.Run(ctx, filepath.Join(scratch, check.Dir), check.Command, append(check.env, cargo)...).Status; before {
 		case Passed:
 		case Failed:
 			checks[i].Status = FailedBefore
@@ -73,31 +73,6 @@ func Configured(settings config.Verify, root, folder string) (checks []Check) {
 		checks = append(checks, Check{Command: command, Dir: filepath.ToSlash(dir)})
 	}
 	return checks
-}
-
-// restore writes the work tree as it was before the task into dir. Installed
-// dependencies and ignored single files, such as .env, are in no snapshot, yet
-// without them every check would fail there. They are linked.
-func (j Job) restore(ctx context.Context, dir string) error {
-	if err := j.Store.Export(ctx, j.Before, dir); err != nil {
-		return err
-	}
-	ignored, err := j.Store.Repo.Output(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-	if err != nil {
-		return err
-	}
-	copied, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer copied.Close()
-	for _, path := range git.Fields(ignored) {
-		if path[len(path)-1] != '/' || slices.Contains(dependencyFolders(), filepath.Base(path)) {
-			// This fails where the folder above is new, and then nothing earlier needs the link.
-			_ = copied.Symlink(filepath.Join(j.Store.Repo.Root, path), filepath.Clean(path))
-		}
-	}
-	return nil
 }
 
 func anyIs(checks []Check, status Status) bool {

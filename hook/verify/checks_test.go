@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -36,9 +37,13 @@ func TestDetect(t *testing.T) {
 		{files{"pyproject.toml": "[tool.pytest]", ".venv/bin/python": ""}, "a.py", "[.venv/bin/python" + pytest + "]"},
 		{files{"setup.py": "", "tests/test_a.py": "def test_a(): pass"}, "a.py", "[python3" + pytest + "]"},
 		{files{"setup.py": "", "tests/test_a.py": "class A(TestCase)"}, "a.py", "[python3 -m unittest discover -s tests]"},
+		{files{"a_test.py": ""}, "a.py", "[python3" + pytest + "]"},
+		{files{"tests/test_a.py": "class A(TestCase)"}, "tests/test_a.py", "[python3 -m unittest discover -s tests]"},
+		{files{"go.mod": "", "test_a.py": ""}, "a.go", "[go test ./...]"},
+		{files{"Makefile": "check test: all\n"}, "a.c", "[make test]"},
 		{files{"requirements.txt": ""}, "a.py", "[]"},
 		{files{"Makefile": "all:\r\ntest : all\r\n"}, "a.c", "[make test]"},
-		{files{"Makefile": "test := 1\ntests:\n"}, "a.c", "[]"},
+		{files{"Makefile": "test := 1\ntest ::= 1\ntests:\n\techo test: 1\n# test: no\n"}, "a.c", "[]"},
 		{files{"api/go.mod": "", "web/package.json": node, "cli/Cargo.toml": ""}, "api/x/a.go web/a.js README", "[go test ./... (in api) npm test (in web)]"},
 		{files{"go.mod": "", "testdata/app/package.json": node}, "testdata/app/a.js", "[go test ./...]"},
 	} {
@@ -87,13 +92,21 @@ func TestOutputIsBounded(t *testing.T) {
 }
 
 func TestOnlyUnusedCachesArePruned(t *testing.T) {
-	h := home.Home{Dir: t.TempDir()}
+	h := home.Home{Dir: t.TempDir(), Codex: t.TempDir()}
 	gittest.Write(t, cachesDir(h), files{"old/builds/a": "", "used/builds/a": "", "used/tmp1/a": "", "used/tmp2/a": ""})
-	for name, days := range map[string]int{"old": 31, "used": 29, "used/builds": 99, "used/tmp1": 2} {
+	for name, days := range map[string]int{"old": 15, "used": 13, "used/builds": 99, "used/tmp1": 2} {
 		check(t, os.Chtimes(filepath.Join(cachesDir(h), name), time.Time{}, time.Now().AddDate(0, 0, -days)))
 	}
 	PruneCaches(h)
 	if left, err := fs.Glob(os.DirFS(cachesDir(h)), "*/*"); fmt.Sprint(left) != "[used/builds used/tmp2]" {
 		t.Errorf("left %v (%v)", left, err)
+	}
+	for i := range maxCaches {
+		gittest.Write(t, cachesDir(h), files{fmt.Sprint("new", i, "/a"): ""})
+	}
+	check(t, os.Chtimes(filepath.Join(cachesDir(h), "used"), time.Time{}, time.Now().Add(-time.Hour)))
+	PruneCaches(h)
+	if left, _ := fs.Glob(os.DirFS(cachesDir(h)), "*"); len(left) != maxCaches || slices.Contains(left, "used") {
+		t.Errorf("left %v", left)
 	}
 }

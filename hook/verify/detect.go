@@ -25,9 +25,9 @@ func detect(root string, changed []string) (checks []Check) {
 		}
 		for dir := path.Clean(path.Join(steps...)); !seen[dir]; dir = path.Dir(dir) {
 			seen[dir] = true
-			commands := commandsIn(filepath.Join(root, dir))
+			commands := commandsIn(root, dir)
 			for _, command := range commands {
-				checks = append(checks, Check{Command: command, Dir: dir})
+				checks = append(checks, Check{Command: command, Dir: dir, env: project(filepath.Join(root, dir)).env()})
 			}
 			if len(commands) > 0 {
 				break
@@ -39,8 +39,8 @@ func detect(root string, changed []string) (checks []Check) {
 
 // commandsIn returns the test commands of the project whose top is dir. No text
 // from the project becomes part of a command.
-func commandsIn(dir string) (commands []string) {
-	p := project(dir)
+func commandsIn(root, dir string) (commands []string) {
+	p, top := project(filepath.Join(root, dir)), dir == "."
 	if p.has("go.mod") {
 		commands = append(commands, "go test ./...")
 	}
@@ -56,14 +56,15 @@ func commandsIn(dir string) (commands []string) {
 	if p.has("Cargo.toml") {
 		commands = append(commands, "cargo test")
 	}
-	if command := p.pythonTests(); command != "" {
+	if command := p.pythonTests(top); command != "" {
 		commands = append(commands, command)
 	}
 	// Beside one of those, make would most likely run the same tests again.
 	if len(commands) == 0 {
 		for line := range strings.Lines(p.read("GNUmakefile", "makefile", "Makefile")) {
 			target, rest, ok := strings.Cut(line, ":")
-			if ok && strings.TrimRight(target, " ") == "test" && !strings.HasPrefix(rest, "=") {
+			rule := ok && !strings.HasPrefix(line, "\t") && !strings.ContainsAny(target, "#=") && !strings.HasPrefix(strings.TrimLeft(rest, ":"), "=")
+			if rule && slices.Contains(strings.Fields(target), "test") {
 				return []string{"make test"}
 			}
 		}
@@ -98,9 +99,20 @@ func (p project) read(names ...string) string {
 	return text.String()
 }
 
-func (p project) pythonTests() string {
+// env makes Python import the package that lies beside the tests. One installed for
+// development would come from the work tree even in a copy of the earlier state.
+func (p project) env() []string {
+	if !p.has("pyproject.toml", "setup.py") || !p.has("src") || p.has("src/__init__.py") {
+		return nil
+	}
+	folders := append([]string{"src"}, filepath.SplitList(os.Getenv("PYTHONPATH"))...)
+	return []string{"PYTHONPATH=" + strings.Join(folders, string(os.PathListSeparator))}
+}
+
+func (p project) pythonTests(top bool) string {
 	manifests := []string{"pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "requirements.txt"}
-	if !p.has(manifests...) {
+	// A folder of scripts needs no manifest, but only the repository's top is known to be its top.
+	if !p.has(manifests...) && (!top || p.has("go.mod", "package.json", "Cargo.toml", "Makefile")) {
 		return ""
 	}
 	python := systemPython
@@ -116,10 +128,14 @@ func (p project) pythonTests() string {
 	for _, dir := range []string{"tests", "test", "."} {
 		entries, _ := os.ReadDir(filepath.Join(string(p), dir))
 		for _, entry := range entries {
-			if isTest, _ := path.Match("test*.py", entry.Name()); !isTest {
+			name := entry.Name()
+			if strings.HasSuffix(name, "_test.py") {
+				return pytest // unittest would not find it
+			}
+			if !strings.HasPrefix(name, "test") || !strings.HasSuffix(name, ".py") {
 				continue
 			}
-			if strings.Contains(p.read(filepath.Join(dir, entry.Name())), "TestCase") {
+			if strings.Contains(p.read(filepath.Join(dir, name)), "TestCase") {
 				return python + " -m unittest discover -s " + dir
 			}
 			return pytest

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"jevctl/agent/codex"
@@ -70,12 +71,19 @@ func (j Job) judge(ctx context.Context, via cli.Codex, prompt string, r *Result)
 		return record.UnverifiedJudgeFailed, err
 	}
 	r.Evidence = append(r.Evidence, "judgement:"+digest(answer))
-	return r.weigh(answer)
+	reason, err := r.weigh(answer)
+	if len(r.OutOfScope) > 0 && j.Foreign != nil {
+		// The user may have edited those meanwhile, so they neither fail the task nor let it pass.
+		if foreign := j.Foreign(r.OutOfScope); len(foreign) > 0 {
+			r.OutOfScope = slices.DeleteFunc(r.OutOfScope, func(path string) bool { return slices.Contains(foreign, path) })
+			reason = record.UnverifiedSharedTree
+		}
+	}
+	return reason, err
 }
 
 // detour is the proxy's URL for a task that reached it by a profile or a flag,
-// which the judge would not inherit and so go uncounted. Otherwise it is empty,
-// to keep the URL's token off the command line.
+// which the judge would not inherit and so go uncounted. Otherwise it is empty.
 func (j Job) detour() string {
 	manifest, err := j.Home.ReadManifest()
 	settings, _ := os.ReadFile(filepath.Join(j.Home.Codex, "config.toml")) // a missing file names no URL

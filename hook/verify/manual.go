@@ -37,11 +37,12 @@ func ByHand(ctx context.Context, h home.Home, dir, revision, request string) (Re
 	if err != nil {
 		return Result{}, err
 	}
-	if err := os.MkdirAll(cachesDir(h), 0o700); err != nil {
+	cache := cacheOf(h, repo.Root)
+	if err := os.MkdirAll(cache, 0o700); err != nil {
 		return Result{}, err
 	}
 	store := git.Store{Repo: repo}
-	if store.Dir, err = os.MkdirTemp(cachesDir(h), ""); err != nil {
+	if store.Dir, err = os.MkdirTemp(cache, tempPrefix); err != nil {
 		return Result{}, err
 	}
 	defer discard(store.Dir)

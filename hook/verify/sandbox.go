@@ -35,6 +35,8 @@ type Check struct {
 	Status Status `json:"status"`
 	// Output is the start and the end of what it printed.
 	Output string `json:"output"`
+
+	env []string
 }
 
 func (c Check) String() string {
@@ -53,11 +55,13 @@ type Sandbox struct {
 	Cache string
 }
 
-// Run runs a shell command in dir until it or ctx ends.
-func (s Sandbox) Run(ctx context.Context, dir, command string) Check {
+func (s Sandbox) builds() string { return filepath.Join(s.Cache, "builds") }
+
+// Run runs a shell command in dir, with any further "NAME=value" variables, until it or ctx ends.
+func (s Sandbox) Run(ctx context.Context, dir, command string, env ...string) Check {
 	check := Check{Command: command, Dir: ".", Status: Refused}
 	// Each is a root of its own, so that no check can replace one with a link.
-	builds := filepath.Join(s.Cache, "builds")
+	builds := s.builds()
 	err := os.MkdirAll(builds, 0o700)
 	var temp string
 	if err == nil {
@@ -71,7 +75,7 @@ func (s Sandbox) Run(ctx context.Context, dir, command string) Check {
 
 	// The marker tells the command's failure from the sandbox's, which share exit codes.
 	marker := rand.Text()
-	cmd := s.Codex.Sandboxed(ctx, s.Rights.Writing(builds, temp), dir, shell(marker, command, []string{
+	cmd := s.Codex.Sandboxed(ctx, s.Rights.Writing(builds, temp), dir, shell(marker, command, append([]string{
 		"PATH=" + os.Getenv("PATH"),
 		"TMPDIR=" + temp, "TMP=" + temp, "TEMP=" + temp,
 		"GOCACHE=" + filepath.Join(builds, "go"),
@@ -81,7 +85,7 @@ func (s Sandbox) Run(ctx context.Context, dir, command string) Check {
 		"CCACHE_DIR=" + filepath.Join(builds, "ccache"),
 		"npm_config_update_notifier=false", "PYTHONDONTWRITEBYTECODE=1",
 		"CI=true", "NO_COLOR=1", // no watch mode, no prompts, no escape codes
-	})...)
+	}, env...))...)
 	// Codex starts unsandboxed, perhaps through a version manager that obeys files in its folder.
 	cmd.Dir = s.Cache
 	var output ends

@@ -36,12 +36,13 @@ func checkChange(t *testing.T, m *agenttest.Machine, change files) Check {
 	scratch, err := os.MkdirTemp(job.Store.Dir, "")
 	check(t, err)
 
-	untouched := gittest.Fingerprint(t, m.Project)
+	status := func() string { return gittest.Git(t, m.Project, "status", "--porcelain", "--untracked-files=all") }
+	untouched := status()
 	checks, err := job.runChecks(ctx, m.CLI(), []string{"any"}, scratch)
 	if err != nil || len(checks) != 1 {
 		t.Fatalf("checks %v (%v)", checks, err)
 	}
-	if gittest.Fingerprint(t, m.Project) != untouched {
+	if status() != untouched {
 		t.Error("the check changed the project")
 	}
 	return checks[0]
@@ -61,7 +62,7 @@ func TestGoTestsReallyRun(t *testing.T) {
 	shared := filepath.Join(filepath.Dir(m.Dir), "..", "check-cache")
 	check(t, os.MkdirAll(shared, 0o700))
 	check(t, os.MkdirAll(cachesDir(m.Paths), 0o700))
-	check(t, os.Symlink(shared, filepath.Join(cachesDir(m.Paths), digest(m.Project))))
+	check(t, os.Symlink(shared, cacheOf(m.Paths, m.Project)))
 
 	sum := func(body string) files {
 		return files{"sum.go": "package sum\nfunc Sum(a, b int) int { return " + body + " }\n"}
@@ -77,9 +78,7 @@ func TestGoTestsReallyRun(t *testing.T) {
 func TestNodeTestsReallyRun(t *testing.T) {
 	t.Parallel()
 	m := agenttest.NewMachine(t, agenttest.Options{Codex: agenttest.OldCodex})
-	if _, err := exec.LookPath("npm"); err != nil {
-		agenttest.Missing(t, "npm")
-	}
+	agenttest.Need(t, "npm")
 	sum := func(body string) files { return files{"sum.js": "module.exports = (a, b) => " + body} }
 	gittest.Init(t, m.Project, files{
 		"package.json":                `{"scripts":{"test":"node --test"}}`,
@@ -90,6 +89,65 @@ func TestNodeTestsReallyRun(t *testing.T) {
 	wantStatus(t, checkChange(t, m, sum("a + b")), Passed, "pass 1")
 	wantStatus(t, checkChange(t, m, sum("a - b")), Failed, "fail 1")
 	wantStatus(t, checkChange(t, m, sum("a * b")), FailedBefore, "fail 1")
+}
+
+func TestRustTestsReallyRun(t *testing.T) {
+	t.Parallel()
+	m := agenttest.NewMachine(t, agenttest.Options{Codex: agenttest.NewCodex})
+	agenttest.Need(t, "cargo", "rustc")
+	// In the machine's empty home, rustup would find no toolchain.
+	sysroot, err := exec.Command("rustc", "--print", "sysroot").Output()
+	check(t, err)
+	m.Env = append(m.Env, "RUSTUP_HOME="+filepath.Join(strings.TrimSpace(string(sysroot)), "..", ".."), "RUSTUP_TOOLCHAIN="+os.Getenv("RUSTUP_TOOLCHAIN"))
+	sum := func(body string) files {
+		return files{"src/lib.rs": "pub fn sum(a: i32, b: i32) -> i32 { " + body + " }\n#[test] fn adds() { assert_eq!(sum(1, 2), 3); }\n"}
+	}
+	gittest.Init(t, m.Project, files{
+		"Cargo.toml": "[package]\nname = 'sum'\nversion = '0.1.0'\n[lib]\ndoctest = false\n[workspace]\n",
+		".gitignore": "target\nCargo.lock\n",
+	})
+	gittest.Write(t, m.Project, sum("a + b"))
+	// Failed, rather than FailedBefore, shows that the earlier code was built and passed.
+	wantStatus(t, checkChange(t, m, sum("a - b")), Failed, "1 failed")
+	if _, err := os.Stat(filepath.Join(cacheOf(m.Paths, m.Project), "builds", "cargo", "debug")); err != nil {
+		t.Errorf("the earlier state's build was not kept: %v", err)
+	}
+}
+
+func TestPythonTestsReallyRun(t *testing.T) {
+	t.Parallel()
+	m := agenttest.NewMachine(t, agenttest.Options{Codex: agenttest.NewCodex})
+	agenttest.Need(t, "python3")
+	sum := func(body string) files { return files{"src/adding.py": "def add(a, b): return " + body} }
+	gittest.Init(t, m.Project, files{
+		"pyproject.toml":    "",
+		".gitignore":        ".venv\n",
+		"tests/test_add.py": "import adding, unittest\nclass A(unittest.TestCase):\n def test(self): self.assertEqual(adding.add(1, 2), 3)\n",
+	})
+	// This is what `pip install -e .` leaves.
+	const install = `import glob, os, venv
+venv.create(".venv", symlinks=True)
+print(os.path.abspath("src"), file=open(glob.glob(".venv/lib/*/site-packages")[0] + "/adding.pth", "w"))`
+	cmd := exec.Command("python3", "-c", install)
+	cmd.Dir = m.Project
+	check(t, cmd.Run())
+	wantStatus(t, checkChange(t, m, sum("a + b")), Passed, "Ran 1 test")
+	wantStatus(t, checkChange(t, m, sum("a - b")), Failed, "-1 != 3")
+}
+
+func TestMakeBuildsTheEarlierStateApartFromTheWorkTree(t *testing.T) {
+	t.Parallel()
+	m := agenttest.NewMachine(t, agenttest.Options{Codex: agenttest.NewCodex})
+	agenttest.Need(t, "make")
+	gittest.Init(t, m.Project, files{
+		"Makefile":   "test: built\n\tgrep -f .env built\nbuilt: source\n\tcat source >built\n",
+		".gitignore": "built\n.env\n", ".env": "right", "source": "right",
+	})
+	wantStatus(t, checkChange(t, m, files{"source": "wrong"}), Failed, "Error 1")
+	// With the earlier build in its place, make would pass the wrong source next time.
+	if built := m.ReadFile("built"); built != "wrong" {
+		t.Errorf("the work tree's build output is %q", built)
+	}
 }
 
 func TestACheckThatTheTaskAddedDidNotFailBefore(t *testing.T) {

@@ -42,6 +42,11 @@ type Job struct {
 	// Store holds Before, the work tree as the task found it. Scratch files go in its folder too.
 	Store  git.Store
 	Before git.Snapshot
+	// Shared reports whether another thread has worked in the work tree during the task, and
+	// Foreign picks the files that the worker may not have changed. Both are nil when
+	// every change is to be answered for.
+	Shared  func() bool
+	Foreign func(paths []string) []string
 }
 
 // A Result is what one verification found.
@@ -70,6 +75,9 @@ func Run(ctx context.Context, j Job) Result {
 	var r Result
 	reason, err := j.examine(ctx, &r)
 	switch {
+	case r.failed() && j.Shared != nil && j.Shared():
+		// Sent back, the worker would set about repairing or undoing another's work.
+		reason = record.UnverifiedSharedTree
 	case r.failed():
 		r.Verdict = record.VerdictFail
 		return r

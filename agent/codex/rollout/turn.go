@@ -3,6 +3,8 @@ package rollout
 import (
 	"bytes"
 	"fmt"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -55,4 +57,23 @@ func (f File) Turn(id string) (Turn, error) {
 		err = fmt.Errorf("%s does not hold turn %s", f.Path, id)
 	}
 	return turn, err
+}
+
+// Unnamed returns the paths whose file name is in none of the tool calls from a
+// turn's start onwards: those that nothing shows the thread to have touched.
+func (f File) Unnamed(id string, paths []string) []string {
+	paths = slices.Clone(paths)
+	reached := false
+	// What cannot be read names nothing.
+	_ = f.eachLine(func(line []byte) bool {
+		switch head := line[:min(len(line), 256)]; {
+		case bytes.Contains(head, []byte(`"type":"turn_context"`)):
+			reached = reached || gjson.GetBytes(line, "payload.turn_id").Str == id
+		case reached && bytes.Contains(head, []byte(`_call"`)):
+			call := gjson.GetBytes(line, "payload.input").Str + gjson.GetBytes(line, "payload.arguments").Str
+			paths = slices.DeleteFunc(paths, func(name string) bool { return strings.Contains(call, path.Base(name)) })
+		}
+		return len(paths) > 0
+	})
+	return paths
 }
