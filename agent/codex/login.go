@@ -42,6 +42,12 @@ type Residency struct {
 	Region string `json:"region,omitzero"`
 }
 
+// Resident reports whether a path under the base URL follows the workspace's residency. Model
+// calls and the web tool's searches do. Codex sends /models and /images to the default origin.
+func Resident(path string) bool {
+	return strings.HasPrefix(path, "/responses") || strings.HasPrefix(path, "/alpha/")
+}
+
 // Apply addresses a call as Codex does when it has no proxy in front of it.
 func (r Residency) Apply(target *url.URL, header http.Header) error {
 	if r.Origin != "" {

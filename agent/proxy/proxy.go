@@ -125,7 +125,7 @@ func (p *Proxy) address(r *http.Request, path string) (*url.URL, error) {
 	target := *p.apiKey
 	if codex.AccountID(r.Header) != "" {
 		target = *p.chatGPT
-		if strings.HasPrefix(path, responsesPath) {
+		if codex.Resident(path) {
 			residency, err := p.Residency(r.Context(), r.Header)
 			if err != nil {
 				return nil, err

@@ -90,8 +90,10 @@ func TestAWorkspacesCallsStayInItsRegion(t *testing.T) {
 		_, _ = io.WriteString(w, r.URL.Path+" "+r.Header.Get("X-Openai-Account-Routing-Override"))
 	})
 	base := forwarder(t, home, codex.Residency{Origin: region, Region: "us"}, nil)
-	if _, got := get(t, base+"/responses", agenttest.ChatGPT.Header()); got != "/chatgpt/responses us" {
-		t.Errorf("got %q", got)
+	for _, path := range []string{"/responses", "/alpha/search"} {
+		if _, got := get(t, base+path, agenttest.ChatGPT.Header()); got != "/chatgpt"+path+" us" {
+			t.Errorf("%s: got %q", path, got)
+		}
 	}
 	base = forwarder(t, home, codex.Residency{}, errors.New("the way out"))
 	if status, body := get(t, base+"/responses", agenttest.ChatGPT.Header()); status != http.StatusBadRequest || !strings.Contains(body, "the way out") {

@@ -29,7 +29,9 @@ func residentMachine(t *testing.T) *agenttest.Machine {
 	backend := http.NewServeMux()
 	backend.Handle("/", to(m.OpenAI.AccountURL))
 	backend.Handle("/backend-api/codex/", to(m.OpenAI.URL))
-	backend.HandleFunc("/backend-api/codex/responses", func(http.ResponseWriter, *http.Request) { t.Error("a model call left its region") })
+	for _, path := range []string{"responses", "alpha/search"} {
+		backend.HandleFunc("/backend-api/codex/"+path, func(http.ResponseWriter, *http.Request) { t.Errorf("%s left its region", path) })
+	}
 	home, region := httptest.NewServer(backend), httptest.NewTLSServer(to(m.OpenAI.URL))
 	t.Cleanup(home.Close)
 	t.Cleanup(region.Close)
@@ -47,6 +49,7 @@ func residentMachine(t *testing.T) *agenttest.Machine {
 func TestAWorkspacesRegionIsLearnedAndOutlivesTheAgent(t *testing.T) {
 	t.Parallel()
 	m := residentMachine(t)
+	m.OpenAI.Script(agenttest.Main, agenttest.Code(`text(await tools.web__run({search_query:[{q:"our plans"}]}))`))
 	m.Exec("hello")
 
 	// The next agent cannot run Codex, and still knows.
@@ -59,7 +62,7 @@ func TestAWorkspacesRegionIsLearnedAndOutlivesTheAgent(t *testing.T) {
 	m.StartAgent()
 	m.Exec("hello again")
 
-	for _, call := range m.OpenAI.WaitRequests(agenttest.Main, 2) {
+	for _, call := range m.OpenAI.WaitRequests(agenttest.Main, 3) {
 		if got := call.Header.Get("X-Openai-Account-Routing-Override"); got != "us" {
 			t.Errorf("the region header is %q", got)
 		}
