@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
 	"sync"
@@ -45,7 +46,7 @@ type Client struct {
 type line struct {
 	base, proxy, key string
 
-	transport *http.Transport
+	transport atomic.Pointer[http.Transport]
 	breaker   *gobreaker.CircuitBreaker[Response]
 	usedAt    atomic.Pointer[time.Time]
 }
@@ -110,7 +111,7 @@ func (c *Client) lineTo(service config.Jev) (*line, error) {
 		if l.base == service.BaseURL && l.proxy == service.Proxy && l.key == key {
 			return l, nil
 		}
-		l.transport.CloseIdleConnections()
+		l.transport.Load().CloseIdleConnections()
 	}
 	c.line = newLine(service, key)
 	return c.line, nil
@@ -129,8 +130,8 @@ func newLine(service config.Jev, key string) *line {
 	if service.Proxy != "" {
 		transport.Proxy = func(*http.Request) (*url.URL, error) { return url.Parse(service.Proxy) }
 	}
-	return &line{
-		base: service.BaseURL, proxy: service.Proxy, key: key, transport: transport,
+	l := &line{
+		base: service.BaseURL, proxy: service.Proxy, key: key,
 		breaker: gobreaker.NewCircuitBreaker[Response](gobreaker.Settings{
 			Timeout:     breakerPause,
 			ReadyToTrip: func(c gobreaker.Counts) bool { return c.ConsecutiveFailures >= breakerFailures },
@@ -140,12 +141,29 @@ func newLine(service config.Jev, key string) *line {
 			},
 		}),
 	}
+	l.transport.Store(transport)
+	return l
 }
 
 func (l *line) send(ctx context.Context, method, path string, body []byte) ([]byte, error) {
 	l.usedAt.Store(new(time.Now()))
 	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
+	var reused, dialed atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		ConnectStart: func(_, _ string) { dialed.Store(true) },
+		GotConn:      func(c httptrace.GotConnInfo) { reused.Store(c.Reused) },
+	})
+	transport := l.transport.Load()
+	broken := func() Failure {
+		// After a laptop's sleep a pooled connection is dead without a sign. A new one is kept:
+		// where connecting takes most of the deadline, no question would ever get through.
+		failure := failureOf(ctx)
+		if failure != Cancelled && reused.Load() && !dialed.Load() {
+			l.abandon(transport)
+		}
+		return failure
+	}
 	base := strings.TrimSuffix(strings.TrimRight(l.base, "/"), "/v1")
 	req, err := http.NewRequestWithContext(ctx, method, base+path, bytes.NewReader(body))
 	if err != nil {
@@ -156,9 +174,9 @@ func (l *line) send(ctx context.Context, method, path string, body []byte) ([]by
 		"Content-Type":  {"application/json"},
 		"User-Agent":    {"jevctl"},
 	}
-	resp, err := l.transport.RoundTrip(req)
+	resp, err := transport.RoundTrip(req)
 	if err != nil {
-		return nil, l.broken(ctx)
+		return nil, broken()
 	}
 	defer resp.Body.Close()
 	reply, err := io.ReadAll(io.LimitReader(resp.Body, maxReply+1))
@@ -166,20 +184,25 @@ func (l *line) send(ctx context.Context, method, path string, body []byte) ([]by
 	case resp.StatusCode != http.StatusOK:
 		return nil, refusal(resp, reply)
 	case err != nil:
-		return nil, l.broken(ctx)
+		return nil, broken()
 	case len(reply) > maxReply:
 		return nil, Oversized
 	}
 	return reply, nil
 }
 
-func (l *line) broken(ctx context.Context) Failure {
-	if errors.Is(ctx.Err(), context.Canceled) {
+// abandon starts a new pool. Closing idle connections is not enough, since HTTP/2 counts
+// one as busy for a moment after a request has been given up.
+func (l *line) abandon(old *http.Transport) {
+	l.transport.CompareAndSwap(old, old.Clone())
+	old.CloseIdleConnections()
+}
+
+func failureOf(ctx context.Context) Failure {
+	switch {
+	case errors.Is(ctx.Err(), context.Canceled):
 		return Cancelled
-	}
-	// After a laptop's sleep the pooled connection is dead without a sign, and would time out for ever.
-	l.transport.CloseIdleConnections()
-	if ctx.Err() != nil {
+	case ctx.Err() != nil:
 		return Timeout
 	}
 	return Transport
