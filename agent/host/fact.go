@@ -12,6 +12,8 @@ const (
 	learnLimit = 30 * time.Second
 	// retryAfter spaces out the runs for a fact that is unknown or has expired.
 	retryAfter = 10 * time.Second
+	// Each further failure doubles that, so often, lest a Codex that cannot tell be started all day.
+	maxDoublings = 5
 )
 
 // fact is something that takes a process to find out.
@@ -22,12 +24,13 @@ type fact[T any] struct {
 	life  time.Duration
 	learn func(context.Context) (T, error)
 
-	mu      sync.Mutex
-	value   T
-	known   bool
-	expired bool
-	triedAt time.Time
-	running chan struct{} // closed when the current run ends
+	mu       sync.Mutex
+	value    T
+	known    bool
+	expired  bool
+	failures int // in a row
+	triedAt  time.Time
+	running  chan struct{} // closed when the current run ends
 }
 
 func newFact[T any](ctx context.Context, log *slog.Logger, name string, life time.Duration, learn func(context.Context) (T, error)) *fact[T] {
@@ -65,7 +68,7 @@ func (f *fact[T]) refresh() <-chan struct{} {
 	defer f.mu.Unlock()
 	wait := f.life
 	if !f.known || f.expired {
-		wait = retryAfter
+		wait = retryAfter << min(max(f.failures-1, 0), maxDoublings)
 	}
 	if f.triedAt.IsZero() || time.Since(f.triedAt) > wait {
 		f.start()
@@ -99,6 +102,9 @@ func (f *fact[T]) run() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.value, f.known, f.expired, f.triedAt = value, err == nil, false, time.Now()
+	if f.failures++; f.known {
+		f.failures = 0
+	}
 	close(f.running)
 	f.running = nil
 }
