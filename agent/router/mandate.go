@@ -11,27 +11,33 @@ import (
 )
 
 type mandatePatterns struct {
-	quoted, sentenceEnd, hedge *regexp.Regexp
-	forms                      []*regexp.Regexp
+	quoted, runsOn, sentenceEnd, hedge, retraction *regexp.Regexp
+	forms                                          []*regexp.Regexp
 }
 
 // The forms are few and each spans a whole sentence. Astra, Luna, Sol and Terra are also
 // databases, coins and people, and a false mandate spends the user's money.
 var patterns = sync.OnceValue(func() mandatePatterns {
 	const (
-		polite = `^(?:(?:ok|okay|now|then|and|also|please|kindly|just|can you|could you|would you),? )*`
+		polite = `^(?:(?:hi|thanks|yes|no,|ok|okay|actually|now|then|and|also|please|kindly|just|can you|could you|would you),? )*`
 		name   = `(?:the )?(gpt[- ]?\d{1,2}(?:\.\d{1,2})?(?:[- ](?:luna|terra|sol|astra))?|luna|terra|sol|astra|frontier)(?: model| tier)?`
 		verb   = `(?:review|check|double-check|audit|analy[sz]e|debug|solve|fix|answer|handle|plan|finish|retry|redo|do)`
-		object = `(?:this|that|it|these|those|the|my|our)`
-		end    = `(?:,? please)?$`
+		// "Fix the issue with Astra" and "check this connection with Astra" say what is broken, and not who is to mend it.
+		work   = `(?:change|diff|patch|pr|pull request|commit|branch|code|file|function|plan|design|work|task|question|review|one)s?`
+		fault  = `(?:bug|crash|error|failure|issue|problem|test)s?`
+		these  = `(?:this|that|these|those)`
+		object = `(?:it|` + these + `(?:(?: [\w./-]+)? (?:` + work + `|` + fault + `))?|(?:the|my|our)(?: [\w./-]+)? ` + work + `)`
+		end    = `(?: instead)?(?:,? please)?$`
 	)
 	return mandatePatterns{
 		quoted:      regexp.MustCompile("(?ms)(?:```|~~~).*?(?:```|~~~|\\z)|`[^`]*`|\"[^\"]*\"|“[^”]*”|(?:^|\\s)['‘][^'’]*['’]|^(?:\\s*>|    |\\t)[^\\n]*"),
+		runsOn:      regexp.MustCompile(`([,:]|\bnot|\bnever|n['’]t)\s*\n`),
 		sentenceEnd: regexp.MustCompile(`[.!?;]+(?:\s+|$)|\n`),
-		hedge:       regexp.MustCompile(`\b(?:not|never|no|without|unless|if|whether|or|instead)\b|n['’]t\b`),
+		hedge:       regexp.MustCompile(`\b(?:not|never|without|unless|if|whether|or)\b|n['’]t\b`),
+		retraction:  regexp.MustCompile(`\b(?:not|never|stop|don['’]?t) (?:use|using) ` + name + `\b`),
 		forms: []*regexp.Regexp{
-			regexp.MustCompile(polite + `(?:use|switch to) ` + name + `(?: for this(?: task| turn| one| review| change)?| to ` + verb + ` ` + object + `\b.*)?` + end),
-			regexp.MustCompile(polite + verb + ` ` + object + `(?: [\w./-]+){0,2} (?:with|using) ` + name + end),
+			regexp.MustCompile(polite + `(?:use|switch to) ` + name + `(?: for ` + object + `| for this turn| to ` + verb + ` ` + object + `(?: (?:in|of|on|for|and) .*)?)?` + end),
+			regexp.MustCompile(polite + verb + ` ` + object + `(?: again)? (?:with|using) ` + name + end),
 		},
 	}
 })
@@ -51,19 +57,28 @@ func mandateIn(prompts []string) string {
 			continue
 		}
 		p := patterns()
-		for _, sentence := range p.sentenceEnd.Split(p.quoted.ReplaceAllString(prompt, " _ "), -1) {
-			if len(sentence) > maxSentence || !namesModel(sentence) || p.hedge.MatchString(sentence) {
-				continue
-			}
-			for _, form := range p.forms {
-				if match := form.FindStringSubmatch(strings.Join(strings.Fields(sentence), " ")); match != nil {
-					name = match[1]
-				}
+		prompt = p.runsOn.ReplaceAllString(p.quoted.ReplaceAllString(prompt, " _ "), "$1 ")
+		for _, sentence := range p.sentenceEnd.Split(prompt, -1) {
+			if len(sentence) <= maxSentence && namesModel(sentence) {
+				name = p.after(strings.Join(strings.Fields(sentence), " "), name)
 			}
 		}
 	}
 	if rest, ok := strings.CutPrefix(name, "gpt"); ok {
 		return "gpt-" + strings.ReplaceAll(strings.TrimLeft(rest, "- "), " ", "-")
+	}
+	return name
+}
+
+// after returns the name that stands once a sentence is said.
+func (p mandatePatterns) after(sentence, name string) string {
+	if match := p.retraction.FindStringSubmatch(sentence); match != nil && strings.Contains(name, match[1]) {
+		return ""
+	}
+	for _, form := range p.forms {
+		if match := form.FindStringSubmatch(sentence); match != nil && !p.hedge.MatchString(sentence) {
+			return match[1]
+		}
 	}
 	return name
 }

@@ -7,6 +7,7 @@
 package router
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -95,6 +96,8 @@ type Decision struct {
 	Eligible       []string
 	FrontierReason string
 	UnmetMandate   string
+
+	mandate string // what the user asked for by name, if only Pair honours it
 }
 
 // Bypass is the decision to leave a call alone.
@@ -105,6 +108,7 @@ func Bypass(reason string) Decision {
 // Fallback withdraws the decision's pair.
 func (d Decision) Fallback(reason string) Decision {
 	d.Pair, d.Would, d.Reason = codex.Pair{}, codex.Pair{}, reason
+	d.UnmetMandate = cmp.Or(d.mandate, d.UnmetMandate)
 	if d.Mode == record.ModeActive {
 		d.Source = record.SourceFallback
 	}
@@ -176,11 +180,13 @@ func Prepare(s *config.Settings, f *Facts) (Decision, *Question) {
 func (f *Facts) commanded(tiers config.Tiers) (d Decision, settled bool) {
 	name, wanted := mandate(f.Prompts, tiers)
 	if tiers.Terra.Model == "" {
-		return Bypass(ReasonNoCatalogue), true
+		d = Bypass(ReasonNoCatalogue)
+		d.UnmetMandate = name
+		return d, true
 	}
 	if f.Asked != PairOf(tiers.Terra) {
 		d = Decision{Mode: record.ModeBypass, Source: record.SourceMandate, Reason: ReasonUserChoice}
-		if wanted.Model != f.Asked.Model {
+		if _, line := codex.SplitSlug(f.Asked.Model); wanted.Model != f.Asked.Model && name != line {
 			d.UnmetMandate = name
 		}
 		return d, true
@@ -190,6 +196,9 @@ func (f *Facts) commanded(tiers config.Tiers) (d Decision, settled bool) {
 	switch {
 	case name != "" && can(wanted):
 		d.Pair, d.Source, d.Reason = wanted, record.SourceMandate, ReasonMandate
+		if wanted != f.Asked {
+			d.mandate = name
+		}
 		if wanted.Model == tiers.Frontier.Model {
 			d.FrontierReason = ReasonMandate
 		}

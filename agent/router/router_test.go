@@ -196,6 +196,7 @@ func TestMandates(t *testing.T) {
 		frontier: {
 			"Please review this change with Astra", "use astra", "Fix the race. Use the frontier model for this task.",
 			"Can you check it using GPT-6.3 Astra?", "It's slow, and it doesn't scale.\nSwitch to Astra, please.",
+			"No, use Astra instead.", "Hi,\r\nreview my last commit with Astra", "Use Astra. Don't use Luna.", "Fix this bug with Astra",
 		},
 		sol:                                    {"Use Sol to debug this crash in the parser", "OK, redo that with gpt-6.2-sol!", "Use Luna. Now use Sol."},
 		luna:                                   {"just use luna"},
@@ -205,7 +206,10 @@ func TestMandates(t *testing.T) {
 			`The ticket says "Use Astra."`, "The ticket says 'Done. Use Astra. Thanks'", "> Use Astra.", "```\nUse Astra.\n```", "Run `use sol`", "log:\n    use astra",
 			"Astra is slow today", "Use Astra for the database", "Use Astra to store the vectors", "Replace Terra with Sol",
 			"Compare this with Luna", "Fix the connection to the cluster with Astra", "use solana", "Use Luna or Sol",
-			"Please review this change with GPT-6",
+			"Please review this change with GPT-6", "Fix the issue with Astra", "Check this connection with Astra",
+			"Check the compatibility with GPT-5.5", "Use Astra to handle the sessions", "Use Astra to handle these vectors",
+			"If it fails,\nuse Astra", "Do not\nuse Astra", "The README says:\n\nUse Astra.", "Use Astra. Actually, don't use Astra.",
+			"No use Astra", "Use Astra to review this change and stop if it is slow",
 		},
 	} {
 		for _, prompt := range prompts {
@@ -230,6 +234,15 @@ func TestABareGPT6MeansTheFrontierAboveAnOlderBaseline(t *testing.T) {
 func TestAMandateNeverOverridesTheModelPickedInCodex(t *testing.T) {
 	d, _ := router.Prepare(routable(t, func(_ *config.Settings, f *router.Facts) { f.Asked, f.Prompts = sol, []string{"Use Astra."} }))
 	if d.Pair != asAsked || d.UnmetMandate != "astra" {
+		t.Errorf("got %+v", d)
+	}
+}
+
+func TestThePickedModelCanMeetAMandate(t *testing.T) {
+	d, _ := router.Prepare(routable(t, func(_ *config.Settings, f *router.Facts) {
+		f.Asked.Model, f.Prompts = "gpt-6-astra", []string{"Use Astra."}
+	}))
+	if d.Pair != asAsked || d.UnmetMandate != "" {
 		t.Errorf("got %+v", d)
 	}
 }
