@@ -2,6 +2,7 @@ package codex
 
 import (
 	"bytes"
+	"cmp"
 	"net/http"
 	"strconv"
 	"strings"
@@ -74,7 +75,8 @@ func (r *Reply) Observe(event []byte) {
 	case "response.failed":
 		r.end(EndFailed, event)
 	case "error":
-		r.End, r.errorCode = EndFailed, string(unquote(member(member(event, "error"), "code")))
+		// The code stands beside the type in a stream's event, and under "error" in a WebSocket's.
+		r.End, r.errorCode = EndFailed, cmp.Or(errorCode(member(event, "error")), errorCode(event))
 		if status := count(member(event, "status")); status != nil {
 			r.Status = int(*status)
 		}
@@ -110,7 +112,7 @@ func (r *Reply) end(how End, event []byte) {
 		case "service_tier":
 			r.ServiceTier = identifier(s.string())
 		case "error":
-			r.errorCode = string(unquote(member(s.skip(), "code")))
+			r.errorCode = errorCode(s.skip())
 		case "usage":
 			usage := s.skip()
 			input := member(usage, "input_tokens_details")
@@ -133,29 +135,52 @@ func count(text []byte) *int64 {
 	return &n
 }
 
-// Rejected reports whether upstream turned the call down before any output, for a
-// cause that another model or effort could be to blame for.
-func (r *Reply) Rejected() bool {
-	if r.End != EndFailed || r.Began {
-		return false
+// Refusal is upstream's turning a call down before any output, for a cause that its model
+// or effort could be to blame for. Codex ends the turn on most of them, without a retry.
+type Refusal int
+
+// The refusals, from the least lasting to the most.
+const (
+	NotRefused Refusal = iota
+	// Busy may pass, as a rate limit or a model at capacity does.
+	Busy
+	// Unsupported means that the model cannot take this thread's calls, or this account's.
+	Unsupported
+	// ForeignHistory means that the model cannot read the reasoning that another has encrypted.
+	ForeignHistory
+)
+
+// Refusal classifies the reply's end.
+func (r *Reply) Refusal() Refusal {
+	if r.End != EndFailed || r.Began || r.Status == http.StatusUnauthorized || r.Status == http.StatusRequestTimeout {
+		return NotRefused
 	}
 	switch r.errorCode {
-	case "context_length_exceeded", "invalid_encrypted_content", "model_not_found", "unsupported_parameter", "unsupported_value":
-		return true
-	case codePreviousNotFound, "websocket_connection_limit_reached":
-		return false
+	case "invalid_encrypted_content":
+		return ForeignHistory
+	case "context_length_exceeded", "model_not_found", "unsupported_parameter", "unsupported_value", "usage_not_included":
+		return Unsupported
+	case "server_is_overloaded", "slow_down":
+		return Busy
+	case codePreviousNotFound, "websocket_connection_limit_reached", "server_error":
+		return NotRefused
 	}
-	// Entitlements and rate limits differ by model too.
-	return r.Status >= 400 && r.Status < 500 && r.Status != http.StatusUnauthorized && r.Status != http.StatusRequestTimeout
+	switch {
+	case r.Status == http.StatusTooManyRequests, r.Status < 300 && r.errorCode != "":
+		return Busy
+	case r.Status >= 400 && r.Status < 500:
+		return Unsupported
+	}
+	return NotRefused
 }
+
+// Rejected reports whether the reply is a refusal.
+func (r *Reply) Rejected() bool { return r.Refusal() != NotRefused }
 
 // ObserveError takes in the body of an HTTP error.
-func (r *Reply) ObserveError(body []byte) {
-	r.errorCode = string(unquote(member(member(body, "error"), "code")))
-}
+func (r *Reply) ObserveError(body []byte) { r.errorCode = errorCode(member(body, "error")) }
 
-// ForeignHistory reports whether upstream refused reasoning that another model had encrypted.
-func (r *Reply) ForeignHistory() bool { return r.errorCode == "invalid_encrypted_content" }
+func errorCode(object []byte) string { return string(unquote(member(object, "code"))) }
 
 // Text is the last assistant message in Output.
 func (r *Reply) Text() string {

@@ -29,22 +29,28 @@ func TestReplyKeepsMissingUsageUnknown(t *testing.T) {
 	}
 }
 
-func TestRejected(t *testing.T) {
+func TestRefusal(t *testing.T) {
 	failed := func(code string) string {
 		return `{"type":"response.failed","response":{"error":{"code":"` + code + `"}}}`
 	}
 	for _, c := range []struct {
 		events []string
-		want   bool
+		want   codex.Refusal
 	}{
-		{[]string{`{"type":"response.created"}`, failed("context_length_exceeded")}, true},
-		{[]string{`{"type":"error","status":400,"error":{}}`}, true},
-		{[]string{`{"type":"response.output_text.delta"}`, failed("context_length_exceeded")}, false},
-		{[]string{failed("server_error")}, false},
-		{[]string{`{"type":"error","status":401}`}, false},
-		{[]string{codex.ResendEvent}, false},
+		{[]string{`{"type":"response.created"}`, failed("context_length_exceeded")}, codex.Unsupported},
+		{[]string{`{"type":"error","status":400,"error":{}}`}, codex.Unsupported},
+		{[]string{`{"type":"response.output_text.delta"}`, failed("context_length_exceeded")}, codex.NotRefused},
+		{[]string{failed("server_is_overloaded")}, codex.Busy},
+		{[]string{`{"type":"error","code":"context_length_exceeded"}`}, codex.Unsupported},
+		{[]string{failed("insufficient_quota")}, codex.Busy},
+		{[]string{`{"type":"error","status":429}`}, codex.Busy},
+		{[]string{failed("invalid_encrypted_content")}, codex.ForeignHistory},
+		{[]string{`{"type":"error","status":502,"error":{"code":"bad_gateway"}}`}, codex.NotRefused},
+		{[]string{failed("server_error")}, codex.NotRefused},
+		{[]string{`{"type":"error","status":401}`}, codex.NotRefused},
+		{[]string{codex.ResendEvent}, codex.NotRefused},
 	} {
-		if got := observe(c.events...).Rejected(); got != c.want {
+		if got := observe(c.events...).Refusal(); got != c.want {
 			t.Errorf("%s: got %v", c.events, got)
 		}
 	}

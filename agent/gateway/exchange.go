@@ -30,6 +30,8 @@ type exchange struct {
 	step        codex.Step
 	fingerprint uint64
 	known       chan struct{}
+	// giveUp, if set, stops the wait for the rest of the request's body.
+	giveUp func()
 
 	// These are final once background is done, and from the start for a call that was held.
 	decision   router.Decision
@@ -153,6 +155,9 @@ func (x *exchange) finish(status record.Status) {
 	}
 	x.finished = true
 	took := time.Since(x.sentAt)
+	if x.giveUp != nil {
+		x.giveUp() // upstream can answer, and never read on
+	}
 	<-x.known
 	if x.after != nil {
 		x.safely(func() { x.after(&x.reply, took) })
@@ -180,8 +185,8 @@ func (x *exchange) account(rec *record.Call) {
 	accepted := rec.Status == record.StatusCompleted || x.reply.Began
 	switch {
 	case x.rewritten() && x.reply.Rejected():
-		x.thread.Reject(x.sent, x.reply.ForeignHistory())
-	case x.rewritten() && (rec.Status == record.StatusFailed || rec.Status == record.StatusCut):
+		x.thread.Reject(x.sent, x.reply.Refusal())
+	case x.rewritten() && (rec.Status == record.StatusFailed || rec.Status == record.StatusCut || rec.Status == record.StatusUnreachable):
 		x.thread.Failed()
 	case rec.Status == record.StatusCompleted && x.call.Kind.Loop():
 		x.thread.Completed()

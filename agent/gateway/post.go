@@ -42,7 +42,7 @@ func (x *exchange) post(req *http.Request, memory *proxy.Body, upstream http.Rou
 	case x.held:
 		take(memory.Hold(req))
 	case x.settings.Enabled || x.call.Asked.Model == "":
-		memory.Tee(req, take)
+		x.giveUp = memory.Tee(req, take)
 	default:
 		x.leaveAlone(router.ReasonOff) // the header says all that the record needs
 	}
@@ -57,7 +57,9 @@ func (x *exchange) post(req *http.Request, memory *proxy.Body, upstream http.Rou
 		x.reply.KeepOutput = true
 	}
 	if x.rewrites() {
-		if rewritten, err := memory.Replace(req, x.call.Splice(x.decision.Pair)); err == nil {
+		var rewritten *http.Request // nil after any failure
+		x.safely(func() { rewritten, _ = memory.Replace(req, x.call.Splice(x.decision.Pair)) })
+		if rewritten != nil {
 			return x.sendRewritten(rewritten, req, upstream)
 		}
 		x.decision = x.decision.Fallback(router.ReasonPanic)

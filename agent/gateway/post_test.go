@@ -230,3 +230,30 @@ func TestRetriesShareOneDecisionUntilItsModelKeepsFailing(t *testing.T) {
 		t.Errorf("Jev was asked %d times, and the last record is %+v", n, r.records()[3])
 	}
 }
+
+func TestAnAnswerThatComesBeforeTheUploadEndsReachesCodex(t *testing.T) {
+	r := newRig(t, func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		_, _ = io.WriteString(conn, "HTTP/1.1 413 Too Large\r\nContent-Length: 2\r\n\r\nno")
+		<-t.Context().Done()
+	}, shadow)
+	header, body := loop().Build(agenttest.APIKey)
+	resp, err := r.start(agenttest.Context(t), header, append(body, bytes.Repeat([]byte(" "), 32<<20)...))
+	r.must(err)
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusRequestEntityTooLarge {
+		t.Errorf("got %s", resp.Status)
+	}
+	r.expect(terra + " bypass unreadable failed")
+}
+
+func TestAMandateThatUpstreamRejectsIsReportedAsUnmet(t *testing.T) {
+	r := newRig(t, nil)
+	r.openai.Script(agenttest.Main, agenttest.Fail(http.StatusNotFound, "model_not_found", "no"))
+	r.call(agenttest.Call{Prompt: "Use Astra."})
+	r.expectSent("gpt-6.3-astra:high", terra)
+	if resent := r.records()[1]; resent.UnmetMandate != "astra" {
+		t.Errorf("got %+v", resent)
+	}
+}

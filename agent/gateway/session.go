@@ -59,21 +59,15 @@ func (s *session) FromCodex(frame []byte) (forward, answer []byte) {
 	x.held, x.reply.KeepOutput = router.Acts(&x.settings.Settings), true
 	history := x.take(frame, chain)
 	continues := x.call.PreviousResponseID != "" || x.call.Body == nil
-	if x.rewrites() {
-		x.sent = x.decision.Pair
+	if history != nil && !x.safely(func() { frame = x.reframe(frame, history, chain) }) {
+		history, x.decision = nil, x.decision.Fallback(router.ReasonPanic)
 	}
-	switch {
-	case history == nil && diverged && continues:
+	if history == nil && diverged && continues {
 		s.gateway.leave()
 		s.mu.Lock()
 		s.diverged = false // once is enough, whatever Codex sends next
 		s.mu.Unlock()
 		return nil, []byte(codex.ResendEvent)
-	case history != nil && continues && x.sent != chain.sent:
-		frame = slices.Concat(x.call.Restart(cmp.Or(x.sent, x.call.Asked), history)...)
-		x.restarted = true
-	case x.rewritten():
-		frame = slices.Concat(x.call.Splice(x.sent)...)
 	}
 	x.depart()
 	s.mu.Lock()
@@ -102,6 +96,23 @@ func (x *exchange) take(frame []byte, chain chain) codex.History {
 	}
 	x.decide(history)
 	return history
+}
+
+// reframe returns the frame that runs the call on the decision's pair.
+func (x *exchange) reframe(frame []byte, history codex.History, chain chain) []byte {
+	var pair codex.Pair
+	if x.rewrites() {
+		pair = x.decision.Pair
+	}
+	switch {
+	case x.call.PreviousResponseID != "" && pair != chain.sent:
+		frame = slices.Concat(x.call.Restart(cmp.Or(pair, x.call.Asked), history)...)
+		x.restarted = true
+	case x.rewrites():
+		frame = slices.Concat(x.call.Splice(pair)...)
+	}
+	x.sent = pair
+	return frame
 }
 
 // FromUpstream implements proxy.Session.

@@ -126,18 +126,20 @@ func (b *Body) attach(req *http.Request, pieces codex.Spliced) {
 }
 
 // Tee lets a request's body stream upstream, and then calls done with a decompressed
-// copy, on a goroutine of its own.
-func (b *Body) Tee(req *http.Request, done func(body []byte, err error)) {
+// copy, on a goroutine of its own. giveUp makes that happen now, if need be with an error.
+func (b *Body) Tee(req *http.Request, done func(body []byte, err error)) (giveUp func()) {
 	if err := unreadable(req); err != nil {
 		go done(nil, err)
-		return
+		return func() {}
 	}
-	req.Body = &tee{source: req.Body, copy: b.borrow(int(req.ContentLength)), done: func(body []byte, err error) {
+	t := &tee{source: req.Body, copy: b.borrow(int(req.ContentLength)), done: func(body []byte, err error) {
 		if err == nil {
 			body, err = b.decode(req.Header, body)
 		}
 		done(body, err)
 	}}
+	req.Body = t
+	return t.giveUp
 }
 
 type tee struct {
@@ -165,10 +167,14 @@ func (t *tee) Read(p []byte) (int, error) {
 }
 
 func (t *tee) Close() error {
-	t.mu.Lock()
-	t.end(io.ErrUnexpectedEOF)
-	t.mu.Unlock()
+	t.giveUp()
 	return t.source.Close()
+}
+
+func (t *tee) giveUp() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.end(io.ErrUnexpectedEOF)
 }
 
 func (t *tee) end(err error) {

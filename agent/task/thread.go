@@ -28,6 +28,7 @@ type Thread struct {
 		calls   int
 		held    codex.Pair
 		results []codex.ToolResult
+		busy    []codex.Pair
 	}
 	open     *Route
 	failures int
@@ -46,13 +47,13 @@ func (t *Thread) Enter(turnID string, f *router.Facts) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.turn.id != turnID {
-		t.turn.id, t.turn.calls, t.turn.held, t.turn.results = turnID, 0, codex.Pair{}, nil
+		t.turn.id, t.turn.calls, t.turn.held, t.turn.results, t.turn.busy = turnID, 0, codex.Pair{}, nil, nil
 	}
 	t.turn.calls++
 	if f.Step.Type == codex.StepTool && len(t.turn.results) < maxResults && !slices.Contains(t.turn.results, f.Step.Result) {
 		t.turn.results = append(t.turn.results, f.Step.Result)
 	}
-	f.Current, f.Held, f.Rejected, f.Unswitchable = t.current, t.turn.held, slices.Clone(t.rejected), t.unswitchable
+	f.Current, f.Held, f.Rejected, f.Unswitchable = t.current, t.turn.held, slices.Concat(t.rejected, t.turn.busy), t.unswitchable
 }
 
 // Results returns how many calls this turn has made, and the ways in which its tools have ended.
@@ -104,14 +105,18 @@ func (t *Thread) Failed() {
 	}
 }
 
-// Reject stops offering a pair to this thread, or every pair if all is set.
-func (t *Thread) Reject(pair codex.Pair, all bool) {
+// Reject stops offering a pair: a busy one for this turn, and any other for good.
+func (t *Thread) Reject(pair codex.Pair, why codex.Refusal) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !slices.Contains(t.rejected, pair) {
-		t.rejected = append(t.rejected, pair)
+	list := &t.rejected
+	if why == codex.Busy {
+		list = &t.turn.busy
 	}
-	t.unswitchable = t.unswitchable || all
+	if !slices.Contains(*list, pair) {
+		*list = append(*list, pair)
+	}
+	t.unswitchable = t.unswitchable || why == codex.ForeignHistory
 	if t.open != nil {
 		t.open.Decision = t.open.Decision.Fallback(router.ReasonRejected)
 	}

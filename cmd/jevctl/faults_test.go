@@ -26,10 +26,10 @@ type troubled struct {
 	thread string
 }
 
-func newTroubled(t *testing.T, httpOnly bool, settings ...string) *troubled {
+func newTroubled(t *testing.T, httpOnly bool) *troubled {
 	t.Parallel()
 	m := agenttest.NewMachine(t, agenttest.Options{Codex: agenttest.NewCodex, HTTPOnly: httpOnly})
-	m.Install(append([]string{"router.mode=active", "router.send=facts"}, settings...)...)
+	m.Install("router.mode=active", "router.send=facts")
 	m.Jev.Always(agenttest.Route, agenttest.Choose("luna"))
 	w := &troubled{Machine: m, t: t, server: m.AppServer()}
 	var err error
@@ -39,10 +39,7 @@ func newTroubled(t *testing.T, httpOnly bool, settings ...string) *troubled {
 }
 
 func onBothTransports(t *testing.T, test func(*testing.T, *troubled)) {
-	t.Parallel()
-	for name, httpOnly := range map[string]bool{"http": true, "websocket": false} {
-		t.Run(name, func(t *testing.T) { test(t, newTroubled(t, httpOnly)) })
-	}
+	eachTransport(t, func(t *testing.T, httpOnly bool) { test(t, newTroubled(t, httpOnly)) })
 }
 
 func (w *troubled) must(err error) {

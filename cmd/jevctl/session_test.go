@@ -1,0 +1,103 @@
+package main
+
+import (
+	"net/http"
+	"slices"
+	"testing"
+
+	"jevctl/agent/agenttest"
+)
+
+// send gives Codex the user's text by turn/start or turn/steer, and returns the turn's id.
+func (c conversation) send(method, text string, params map[string]any) string {
+	c.t.Helper()
+	params["threadId"], params["input"] = c.thread, []map[string]string{{"type": "text", "text": text}}
+	var reply struct{ Turn struct{ ID string } }
+	if err := c.server.Call(agenttest.Context(c.t), method, params, &reply); err != nil {
+		c.t.Fatal(err)
+	}
+	return reply.Turn.ID
+}
+
+// finish waits for the turn, which must complete without the user seeing any trouble.
+func (c conversation) finish() {
+	c.t.Helper()
+	turn, err := c.server.WaitTurn(agenttest.Context(c.t), c.thread)
+	if shown := alarms(turn); err != nil || turn.Status != "completed" || shown != nil {
+		c.t.Fatalf("the turn ended as %q (%s, %v), and the user saw %q", turn.Status, turn.Failure, err, shown)
+	}
+}
+
+func eachTransport(t *testing.T, test func(t *testing.T, httpOnly bool)) {
+	t.Parallel()
+	for name, httpOnly := range map[string]bool{"http": true, "websocket": false} {
+		t.Run(name, func(t *testing.T) { test(t, httpOnly) })
+	}
+}
+
+// onLuna runs a test on each transport, with a Jev that picks luna whenever it may.
+func onLuna(t *testing.T, test func(*testing.T, *agenttest.Machine)) {
+	eachTransport(t, func(t *testing.T, httpOnly bool) {
+		m := routedMachine(t, agenttest.Options{Codex: agenttest.NewCodex, Login: agenttest.ChatGPT, HTTPOnly: httpOnly})
+		m.Jev.Always(agenttest.Route, agenttest.Choose("luna", "terra"))
+		test(t, m)
+	})
+}
+
+func expectPairs(t *testing.T, m *agenttest.Machine, want ...string) {
+	t.Helper()
+	if got := agenttest.Pairs(m.OpenAI.Requests(agenttest.Main)); !slices.Equal(got, want) {
+		t.Errorf("the main loop ran on %q, want %q", got, want)
+	}
+}
+
+func TestWhatTheUserPicksInARoutedThreadStands(t *testing.T) {
+	onLuna(t, func(t *testing.T, m *agenttest.Machine) {
+		c := converse(t, m)
+		for _, picked := range []map[string]any{
+			{}, {"effort": "high"}, {}, {"effort": "medium"}, {}, {"model": "gpt-6.2-sol"},
+		} {
+			c.send("turn/start", "Go on.", picked)
+			c.finish()
+		}
+		luna, harder := m.Tier("luna"), "gpt-6.1-terra:high"
+		expectPairs(t, m, luna, harder, harder, luna, luna, "gpt-6.2-sol:medium")
+	})
+}
+
+func TestSteeringCanNameAModelInMidReply(t *testing.T) {
+	onLuna(t, func(t *testing.T, m *agenttest.Machine) {
+		endless := agenttest.Reply{Gate: agenttest.NewGate(), Midway: true}
+		overflow := agenttest.Shell("true")
+		overflow.Usage = &agenttest.Usage{Input: 490_000}
+		m.OpenAI.Script(agenttest.Main, agenttest.Shell("true"), endless, overflow)
+		c := converse(t, m)
+		turn := c.send("turn/start", "Do the work.", map[string]any{})
+		endless.Gate.Wait(t)
+		c.send("turn/steer", "Use Sol.", map[string]any{"expectedTurnId": turn})
+		c.finish()
+		// The last call follows a compaction, which the mandate outlives.
+		expectPairs(t, m, m.Tier("luna"), m.Tier("luna"), m.Tier("sol"), m.Tier("sol"))
+	})
+}
+
+// Each of these can end a turn that the asked model would have finished. Only the last keeps luna from later turns.
+func TestATurnSurvivesTheRefusalOfAModelThatWeChose(t *testing.T) {
+	onLuna(t, func(t *testing.T, m *agenttest.Machine) {
+		c := converse(t, m)
+		var want []string
+		for _, refusal := range []agenttest.Reply{
+			agenttest.Fail(http.StatusServiceUnavailable, "server_is_overloaded", "at capacity"),
+			agenttest.Fail(http.StatusTooManyRequests, "usage_limit_reached", "wait"),
+			agenttest.Fail(http.StatusBadRequest, "unsupported_value", "no"),
+		} {
+			m.OpenAI.Script(agenttest.Main, refusal)
+			c.send("turn/start", "Go on.", map[string]any{})
+			c.finish()
+			want = append(want, m.Tier("luna"), m.Tier("terra"))
+		}
+		c.send("turn/start", "Go on.", map[string]any{})
+		c.finish()
+		expectPairs(t, m, append(want, m.Tier("terra"))...)
+	})
+}
