@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
-
-	"jevctl/agent/tomlfile"
 )
 
 const bom = "\ufeff"
@@ -160,13 +158,4 @@ func (d *document) removeLines(s span) []byte {
 
 func trimLineEnding(s string) string {
 	return strings.TrimSuffix(strings.TrimSuffix(s, "\n"), "\r")
-}
-
-// Decode returns the values of a document. Its errors name the line.
-func Decode(src []byte) (map[string]any, error) {
-	values := map[string]any{}
-	if err := tomlfile.Decode(src, &values); err != nil {
-		return nil, err
-	}
-	return values, nil
 }

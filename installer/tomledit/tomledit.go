@@ -9,7 +9,9 @@
 package tomledit
 
 import (
+	"bytes"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 )
@@ -205,6 +207,9 @@ func Comment(src []byte, key Key, text string) ([]byte, error) {
 // Uncomment removes the first comment line whose text starts with prefix,
 // wherever it has moved, and returns the rest of that text.
 func Uncomment(src []byte, prefix string) (edited []byte, rest string, err error) {
+	if !bytes.Contains(src, []byte(prefix)) {
+		return src, "", nil
+	}
 	d, err := parse(src)
 	if err != nil {
 		return nil, "", err
@@ -227,7 +232,7 @@ func checked(edited []byte, want map[string]any, key Key) ([]byte, error) {
 		key.put(got, nil)
 	}
 	// Printed forms are compared because nan is not equal to itself.
-	if fmt.Sprintf("%#v", got) != fmt.Sprintf("%#v", want) {
+	if !reflect.DeepEqual(got, want) && fmt.Sprintf("%#v", got) != fmt.Sprintf("%#v", want) {
 		return nil, errLayout(key)
 	}
 	return edited, nil
