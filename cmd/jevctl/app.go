@@ -19,6 +19,8 @@ type app struct {
 	// started is set once the command line has been accepted.
 	started bool
 	answers *bufio.Reader
+	// interrupted is closed by Ctrl-C.
+	interrupted <-chan struct{}
 }
 
 // printf writes one line of the result.
@@ -41,6 +43,11 @@ func (a *app) interactive() bool { return isTerminal(a.in) && isTerminal(a.err) 
 
 // confirm asks a question whose default is no. Without a terminal it does not ask.
 func (a *app) confirm(question string) bool {
+	select {
+	case <-a.interrupted:
+		return false
+	default:
+	}
 	if !a.interactive() {
 		return false
 	}
@@ -48,9 +55,18 @@ func (a *app) confirm(question string) bool {
 		a.answers = bufio.NewReader(a.in)
 	}
 	fmt.Fprintf(a.err, "%s [y/N] ", question)
-	answer, _ := a.answers.ReadString('\n')
-	answer = strings.ToLower(strings.TrimSpace(answer))
-	return answer == "y" || answer == "yes"
+	typed := make(chan string, 1)
+	go func() {
+		answer, _ := a.answers.ReadString('\n')
+		typed <- strings.ToLower(strings.TrimSpace(answer))
+	}()
+	select {
+	case <-a.interrupted:
+		a.notef("")
+		return false
+	case answer := <-typed:
+		return answer == "y" || answer == "yes"
+	}
 }
 
 func isTerminal(stream any) bool {

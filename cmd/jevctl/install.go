@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"jevctl/agent/config"
+	"jevctl/agent/hint"
 	"jevctl/agent/home"
 	"jevctl/agent/keystore"
 	"jevctl/installer"
@@ -49,8 +50,12 @@ func (a *app) install(ctx context.Context, options installer.InstallOptions, app
 	}
 	if a.interactive() {
 		// The install stands whatever comes of these.
-		if err := errors.Join(a.offerLingering(ctx, h), a.offerKey(ctx, h), a.askConsents(ctx, h)); err != nil {
-			a.notef("jevctl: %v", err)
+		for _, ask := range []func(context.Context, home.Home) error{a.offerLingering, a.offerKey, a.askConsents} {
+			if err := ask(ctx, h); ctx.Err() != nil {
+				return hint.With(errors.New("interrupted; the install itself is complete"), "run `jevctl status` for the next step")
+			} else if err != nil {
+				a.printError(err, hint.Next(err))
+			}
 		}
 	}
 	a.notef("Next:")

@@ -36,6 +36,7 @@ func main() {
 }
 
 func run(ctx context.Context, a *app, args []string) int {
+	a.interrupted = ctx.Done()
 	root := newRoot(a)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
@@ -54,9 +55,13 @@ func run(ctx context.Context, a *app, args []string) int {
 	} else if ctx.Err() != nil {
 		code = exitInterrupted
 	}
+	a.printError(err, next)
+	return code
+}
+
+func (a *app) printError(err error, next string) {
 	a.notef("jevctl: %v", err)
 	if next != "" {
 		a.notef("jevctl: hint: %s", next)
 	}
-	return code
 }
