@@ -52,15 +52,7 @@ func newService(a *app) *cobra.Command {
 		},
 		newServiceLogs(a),
 		newServiceSupervise(),
-		&cobra.Command{
-			Use:    "forward",
-			Short:  "Serve the Codex threads that outlive the agent",
-			Hidden: true,
-			Args:   cobra.NoArgs,
-			RunE: func(cmd *cobra.Command, _ []string) error {
-				return service.RunForwarder(cmd.Context(), a.in, agent.Forward)
-			},
-		},
+		newServiceForward(a),
 	)
 }
 
@@ -170,5 +162,23 @@ func newServiceSupervise() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&detach, "detach", false, "go on in the background, with no window")
+	return cmd
+}
+
+func newServiceForward(a *app) *cobra.Command {
+	var keep bool
+	cmd := &cobra.Command{
+		Use:    "forward",
+		Short:  "Serve the Codex threads that outlive the agent",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if keep {
+				return service.KeepForwarder(cmd.Context(), a.in)
+			}
+			return service.RunForwarder(cmd.Context(), a.in, agent.Forward)
+		},
+	}
+	cmd.Flags().BoolVar(&keep, "keep", false, "start again after a crash")
 	return cmd
 }

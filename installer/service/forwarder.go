@@ -1,6 +1,7 @@
 package service
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -50,7 +51,7 @@ func (s Service) startForwarder(ctx context.Context, holders []int) error {
 	if err != nil {
 		return err
 	}
-	forwarder := exec.Command(self, "service", "forward")
+	forwarder := exec.Command(self, "service", "forward", "--keep")
 	input, err := forwarder.StdinPipe()
 	if err != nil {
 		return err
@@ -77,7 +78,33 @@ func (s Service) startForwarder(ctx context.Context, holders []int) error {
 // StopForwarder ends the forwarder, if there is one.
 func (s Service) StopForwarder(ctx context.Context) error { return s.end(ctx, control.RoleForwarder) }
 
-// RunForwarder is the process that LeaveForwarder starts. It runs forward until
+// KeepForwarder is the process that LeaveForwarder starts. It runs the forwarder,
+// and again if that is killed or crashes.
+func KeepForwarder(ctx context.Context, input io.Reader) error {
+	var instructions json.RawMessage
+	if err := json.NewDecoder(input).Decode(&instructions); err != nil {
+		return fmt.Errorf("reading the forwarder's instructions: %w", err)
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	for {
+		pause := time.After(restartPause)
+		forwarder := exec.CommandContext(ctx, self, "service", "forward")
+		forwarder.Cancel = func() error { return terminate(forwarder.Process) }
+		forwarder.Stdin = bytes.NewReader(instructions)
+		err := forwarder.Run()
+		const signalled, panicked = -1, 2
+		exit, ok := errors.AsType[*exec.ExitError](err)
+		if !ok || exit.ExitCode() != signalled && exit.ExitCode() != panicked {
+			return err
+		}
+		<-pause
+	}
+}
+
+// RunForwarder is the process that KeepForwarder starts. It runs forward until
 // ctx ends or the last of the Codex processes named in input has exited.
 func RunForwarder(ctx context.Context, input io.Reader, forward func(context.Context, home.Home, home.Manifest) error) error {
 	var h handover

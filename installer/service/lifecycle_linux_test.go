@@ -3,6 +3,7 @@ package service_test
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
@@ -25,9 +26,7 @@ var scenarios = map[string]func(machine){
 	"killed in mid-task":       killedInMidTask,
 	"upgraded in mid-stream":   upgradedInMidStream,
 	"forwarder after stop":     forwarderAfterStop,
-	"forwarder after purge":    forwarderAfterPurge,
 	"install takes over":       installTakesOver,
-	"rollback now":             rollbackNow,
 	"revived by the hook":      revivedByTheHook,
 	"a hung agent":             hungAgent,
 	"port taken":               portTaken,
@@ -36,7 +35,9 @@ var scenarios = map[string]func(machine){
 
 func TestSupervisor(t *testing.T) {
 	t.Parallel()
-	for name, scenario := range scenarios {
+	all := map[string]func(machine){"forwarder after purge": forwarderAfterPurge, "rollback now": rollbackNow}
+	maps.Copy(all, scenarios)
+	for name, scenario := range all {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			scenario(newMachine(t, service.Supervisor))
@@ -117,6 +118,11 @@ func forwarderAfterStop(m machine) {
 	if m.Jevctl("service", "stop"); m.running(control.RoleForwarder) != forwarder {
 		m.t.Error("a second stop replaced the forwarder")
 	}
+	m.check(syscall.Kill(forwarder, syscall.SIGKILL))
+	agenttest.Eventually(m.t, "a new forwarder", func() bool {
+		status, err := m.Status()
+		return err == nil && status.PID != forwarder
+	})
 	m.Jevctl("service", "start")
 	m.running(control.RoleAgent)
 	m.Jevctl("service", "stop")
