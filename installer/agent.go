@@ -45,7 +45,7 @@ func installAgent(ctx context.Context, p *plan.Plan, h home.Home, r receipt, old
 	writeJSON(p, receiptPath(h), r)
 	before := p.Len()
 	p.Write(h.Binary(), 0o700, binary)
-	writeManifest(p, h, m)
+	writeJSON(p, h.Manifest(), m)
 	outdated := p.Len() > before
 
 	do := func(a plan.Action) {
@@ -54,6 +54,7 @@ func installAgent(ctx context.Context, p *plan.Plan, h home.Home, r receipt, old
 		p.Do(a)
 	}
 	if was.Kind() != service.None && was.Kind() != now.Kind() && Installed(h) {
+		p.Refuse(was.CanStop(ctx))
 		do(removeService(was))
 	}
 	if now.Kind() == service.None {

@@ -15,7 +15,7 @@ func disconnect(ctx context.Context, h home.Home) error {
 	return reconnect(ctx, h, func(p *plan.Plan, r receipt, m home.Manifest) error {
 		p.Edit(CodexConfig(h), 0o600, r.pointBack)
 		m.Stopped = true
-		writeManifest(p, h, m)
+		writeJSON(p, h.Manifest(), m)
 		return nil
 	})
 }
@@ -34,7 +34,7 @@ func connect(ctx context.Context, h home.Home) error {
 		p.Do(healthCheck(m))
 		writeJSON(p, receiptPath(h), r)
 		m.Stopped = false
-		writeManifest(p, h, m)
+		writeJSON(p, h.Manifest(), m)
 		p.Edit(CodexConfig(h), 0o600, func(config []byte) ([]byte, error) { return pointAt(config, m.BaseURL()) })
 		return nil
 	})

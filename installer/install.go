@@ -3,7 +3,6 @@ package installer
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 
@@ -42,7 +41,7 @@ func Install(ctx context.Context, h home.Home, options InstallOptions) (*plan.Pl
 	if err != nil {
 		old = home.Manifest{} // a damaged one is replaced
 	}
-	m := home.Manifest{SchemaVersion: home.ManifestVersion, Codex: findCodex(old.Codex), Env: outboundEnv()}
+	m := home.Manifest{SchemaVersion: home.ManifestVersion, Codex: findCodex(old.Codex), Env: outboundEnv(h)}
 	if m.Upstream, err = r.learn(p, h); err != nil {
 		return nil, err
 	}
@@ -65,22 +64,11 @@ func Install(ctx context.Context, h home.Home, options InstallOptions) (*plan.Pl
 		return nil, err
 	}
 	plugin.Write(p, h, program(h))
+	exemptLoopback(p, h)
 	r.editCodex(p, h, m)
+	hideSecrets(p, h, m)
 	noteLimits(ctx, p, h, m)
 	return p, nil
-}
-
-// requireOwnFolder refuses a home whose config.toml would be Codex's, or whose
-// purge could reach the user's own folders.
-func requireOwnFolder(h home.Home) error {
-	ours, _ := place.Resolve(h.Dir)
-	user, _ := os.UserHomeDir()
-	for _, other := range []string{h.Codex, user} {
-		if other, ok := place.Resolve(other); ok && place.Within(other, ours) {
-			return hint.With(fmt.Errorf("jevctl's home %s is not a folder of its own", h.Dir), "unset JEVCTL_HOME, or name a new folder")
-		}
-	}
-	return nil
 }
 
 // learn notes in r what Codex's home holds without jevctl.
@@ -89,6 +77,7 @@ func (r *receipt) learn(p *plan.Plan, h home.Home) (home.Upstream, error) {
 		r.NoConfig = true
 	}
 	if !Installed(h) {
+		r.NoDotenv = !exists(codexDotenv(h))
 		for _, folder := range plugin.SharedFolders(h) {
 			if !exists(folder) {
 				r.NewFolders = append(r.NewFolders, folder)
@@ -127,14 +116,16 @@ func noteLimits(ctx context.Context, p *plan.Plan, h home.Home, m home.Manifest)
 		p.Notef("systemd stops the agent when you log out, even under a Codex left running in tmux. " +
 			"On a terminal, --apply offers to prevent that; so does `loginctl enable-linger`.")
 	}
+	if service.Kind(m.Service) == service.Supervisor && !Installed(h) {
+		p.Notef("There is no service manager here. After a reboot, jevctl's SessionStart hook starts the agent, " +
+			"once you have trusted it; so does `jevctl service start`.")
+	}
 	if m.Codex.Program == "" {
 		p.Notef("Codex is not on the PATH. Once it is, run `jevctl install --apply` again, so that the agent can run it.")
 	}
 	config, _ := ReadCodexConfig(h) // the plan has been refused if this fails
-	for _, err := range []error{checkProvider(config), CheckLoopback()} {
-		if err != nil {
-			p.Notef("Note that %v: %s.", err, hint.Next(err))
-		}
+	if err := checkProvider(config); err != nil {
+		p.Notef("Note that %v: %s.", err, hint.Next(err))
 	}
 	if how := shared(ctx, CodexConfig(h)); how != "" {
 		p.Notef("%s is %s. If other machines share it, note that the proxy's URL works on this one only: "+

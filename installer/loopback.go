@@ -1,30 +1,80 @@
 package installer
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
-	"os"
 	"strings"
 
 	"jevctl/agent/hint"
+	"jevctl/agent/home"
+	"jevctl/installer/plan"
 )
 
-// CheckLoopback returns an error if this shell's variables would have Codex send
-// its calls for our proxy to an outbound one. Unlike most clients, Codex makes
-// no exception for loopback, and for a WebSocket it reads neither "localhost"
-// nor "127.0.0.0/8" as covering our address.
-func CheckLoopback() error {
-	exempt := cmp.Or(os.Getenv("NO_PROXY"), os.Getenv("no_proxy"))
-	for entry := range strings.SplitSeq(exempt, ",") {
-		if entry = strings.TrimSpace(entry); entry == "*" || entry == "127.0.0.1" {
-			return nil
+// exemption is our line in Codex's .env. It adds to whatever the shell exempts.
+const exemption = `NO_PROXY="127.0.0.1,${NO_PROXY},${no_proxy}" # Set by jevctl, so that Codex reaches it directly.`
+
+// CheckLoopback returns an error if a Codex started from this shell would send
+// its calls for our proxy to an outbound one.
+func CheckLoopback(h home.Home) error {
+	if name := codexEnvironment(h).swallowsLoopback(); name != "" {
+		return hint.With(fmt.Errorf("%s is set and NO_PROXY does not list 127.0.0.1, so Codex sends its calls there and not to jevctl", name),
+			"run `jevctl install --apply` in this shell, then start Codex again")
+	}
+	return nil
+}
+
+// swallowsLoopback names the variable that does, if any. Unlike most clients,
+// Codex makes no exception for loopback, and only the address itself works on both
+// transports: HTTP ignores "*", and a WebSocket "localhost" and "127.0.0.0/8".
+func (e environment) swallowsLoopback() string {
+	for entry := range strings.SplitSeq(cmp.Or(e.get("NO_PROXY"), e.get("no_proxy")), ",") {
+		if strings.TrimSpace(entry) == "127.0.0.1" {
+			return ""
 		}
 	}
 	for _, name := range []string{"HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"} {
-		if os.Getenv(name) != "" {
-			return hint.With(fmt.Errorf("%s is set and NO_PROXY does not list 127.0.0.1, so Codex sends its calls there and not to jevctl", name),
-				"put `export NO_PROXY=%s` in your shell's start-up file", strings.TrimPrefix(exempt+",127.0.0.1", ","))
+		if e.get(name) != "" {
+			return name
 		}
 	}
-	return nil
+	return ""
+}
+
+// exemptLoopback adds our line only where it is needed, since the commands that
+// Codex runs inherit it. Once there it stays, for the shell that needed it.
+func exemptLoopback(p *plan.Plan, h home.Home) {
+	if CheckLoopback(h) == nil {
+		return
+	}
+	p.Edit(codexDotenv(h), 0o600, func(text []byte) ([]byte, error) {
+		text, _ = withoutExemption(text) // a later line has overridden it
+		if len(text) > 0 && !bytes.HasSuffix(text, []byte("\n")) {
+			return fmt.Appendf(nil, "%s\n%s", text, exemption), nil
+		}
+		return fmt.Appendf(nil, "%s%s\n", text, exemption), nil
+	})
+}
+
+// dropExemption undoes exemptLoopback.
+func (r receipt) dropExemption(p *plan.Plan, h home.Home) {
+	if text, _ := plan.Read(codexDotenv(h)); !bytes.Contains(text, []byte(exemption)) {
+		return
+	}
+	p.Edit(codexDotenv(h), 0o600, func(text []byte) ([]byte, error) {
+		text, found := withoutExemption(text)
+		if found && r.NoDotenv && len(text) == 0 {
+			return nil, nil
+		}
+		return text, nil
+	})
+}
+
+func withoutExemption(text []byte) (_ []byte, found bool) {
+	for _, line := range []string{exemption + "\n", exemption + "\r\n", "\n" + exemption, exemption} {
+		if bytes.Contains(text, []byte(line)) {
+			return append([]byte{}, bytes.Replace(text, []byte(line), nil, 1)...), true
+		}
+	}
+	return text, false
 }

@@ -6,9 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"hash/crc32"
+	"maps"
 	"net"
-	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"jevctl/agent/home"
@@ -24,15 +25,12 @@ const firstPort, ports = 20000, 12000
 // another program has taken its port.
 func keepOrChooseAddress(ctx context.Context, h home.Home, m *home.Manifest) error {
 	// With the manifest lost, or a config shared with another machine, the URL is still in that config.
-	if config, _ := ReadCodexConfig(h); m.Port == 0 {
+	if m.Port == 0 {
+		config, _ := ReadCodexConfig(h) // the plan has been refused if this fails
 		m.Port, m.Token = proxyAddress(config[baseURLName])
 	}
-	if m.Port != 0 {
-		status, err := service.New(h, *m).Status(ctx)
-		heldBySystemd := service.Kind(m.Service) == service.Systemd && !m.Stopped
-		if heldBySystemd || err == nil && status.Port == m.Port || portFree(*m) {
-			return nil
-		}
+	if m.Port != 0 && (service.New(h, *m).HoldsPort(ctx) || portFree(*m)) {
+		return nil
 	}
 	m.Token = tokenPrefix + strings.ToLower(rand.Text())
 	// Starting from the home's name makes a dry run show the port that is then used.
@@ -50,18 +48,21 @@ func portFree(m home.Manifest) bool {
 	return err == nil && listener.Close() == nil
 }
 
-// outboundEnv returns the variables by which this shell reaches the network.
-func outboundEnv() map[string]string {
-	env := map[string]string{}
+// outboundEnv returns the variables by which Codex reaches the network. Our
+// own line in its .env is left out, so that a second install finds the same.
+func outboundEnv(h home.Home) map[string]string {
+	dotenv, _ := plan.Read(codexDotenv(h)) // Codex too does without one that it cannot read
+	dotenv, _ = withoutExemption(dotenv)
+	codex, env := loadDotenv(dotenv), map[string]string{}
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"} {
 		for _, name := range []string{name, strings.ToLower(name)} {
-			if value := os.Getenv(name); value != "" {
+			if value := codex.get(name); value != "" {
 				env[name] = value
 			}
 		}
 	}
 	for _, name := range []string{"CODEX_CA_CERTIFICATE", "SSL_CERT_FILE", "SSL_CERT_DIR"} {
-		paths := filepath.SplitList(os.Getenv(name))
+		paths := filepath.SplitList(codex.get(name))
 		for i, path := range paths {
 			// The service starts in another folder.
 			if absolute, err := filepath.Abs(path); err == nil && path != "" {
@@ -75,20 +76,24 @@ func outboundEnv() map[string]string {
 	return env
 }
 
-// writeManifest keeps proxy passwords, old and new, off the screen.
-func writeManifest(p *plan.Plan, h home.Home, m home.Manifest) {
-	old, _ := h.ReadManifest() // none has nothing to hide
-	for _, env := range []map[string]string{old.Env, m.Env} {
-		for _, value := range env {
+// hideSecrets keeps tokens and the passwords in URLs off the screen: those of
+// the install that is there, and those of any that is planned.
+func hideSecrets(p *plan.Plan, h home.Home, planned ...home.Manifest) {
+	installed, _ := h.ReadManifest() // none has nothing to hide
+	for _, m := range append(planned, installed) {
+		if token := strings.TrimPrefix(m.Token, tokenPrefix); token != "" {
+			p.Hide(token)
+		}
+		for _, value := range append(slices.Collect(maps.Values(m.Env)), m.Upstream.APIKey) {
 			if _, rest, ok := strings.Cut(value, "://"); ok {
 				value = rest
 			}
-			if at := strings.LastIndexByte(value, '@'); at > 0 && strings.Contains(value[:at], ":") {
-				p.Hide(jsonText(value[:at]))
+			if at := strings.LastIndexByte(value, '@'); at > 0 {
+				p.Hide(value[:at+1])
+				p.Hide(jsonText(value[:at+1]))
 			}
 		}
 	}
-	writeJSON(p, h.Manifest(), m)
 }
 
 // jsonText is s as it stands between the quotes of a JSON string.

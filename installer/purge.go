@@ -3,12 +3,15 @@ package installer
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"jevctl/agent/hint"
 	"jevctl/agent/home"
 	"jevctl/agent/keystore"
+	"jevctl/agent/place"
 	"jevctl/installer/plan"
 )
 
@@ -44,8 +47,32 @@ func ourEntry(h home.Home, name string) bool {
 	if h.Dir == filepath.Join(h.Codex, "jevctl") {
 		return true
 	}
-	return filepath.Ext(name) == ".lock" || slices.Contains([]string{
-		"agent.sock", "backups", "comparisons", "config.toml", "evaluation", "install.json", "journal.json", "key",
-		"logs", "marketplace", "prices.toml", "probe.json", "records", "supervisor.pid", "workspaces.json",
+	return slices.Contains([]string{
+		"agent.lock", "agent.sock", "backups", "cache", "comparisons", "config.toml", "evaluation", "install.json", "journal.json",
+		"key", "logs", "marketplace", "plan.lock", "prices.toml", "probe.json", "records", "service.lock", "supervisor.lock",
+		"supervisor.pid", "tasks", "workspaces.json",
 	}, name)
+}
+
+// requireOwnFolder refuses a home whose config.toml would be Codex's, or in which
+// a rollback could take the user's own folders for ours.
+func requireOwnFolder(h home.Home) error {
+	ours, _ := place.Resolve(h.Dir)
+	user, _ := os.UserHomeDir()
+	holds := func(other string) bool {
+		other, ok := place.Resolve(other)
+		return ok && place.Within(other, ours)
+	}
+	entries, _ := os.ReadDir(h.Dir) // a missing home has none
+	foreign := slices.ContainsFunc(entries, func(e os.DirEntry) bool { return !ourEntry(h, e.Name()) })
+	likeOurs := slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.IsDir() && ourEntry(h, e.Name()) })
+	if holds(h.Codex) || holds(user) || foreign && likeOurs && !hasBeenOurs(h) {
+		return hint.With(fmt.Errorf("jevctl's home %s is not a folder of its own", h.Dir), "unset JEVCTL_HOME, or name a new folder")
+	}
+	return nil
+}
+
+func hasBeenOurs(h home.Home) bool {
+	_, noKey := keystore.Store{Dir: h.Dir}.Backend()
+	return exists(h.Manifest()) || plan.Used(h) || noKey == nil
 }

@@ -19,6 +19,8 @@ type receipt struct {
 	SchemaVersion int `json:"schema_version"`
 	// NoConfig is set if Codex had no config.toml.
 	NoConfig bool `json:"no_config,omitempty"`
+	// NoDotenv is set if Codex had no .env.
+	NoDotenv bool `json:"no_dotenv,omitempty"`
 	// BaseURL is the earlier openai_base_url as it was spelled.
 	BaseURL string            `json:"base_url,omitempty"`
 	Hooks   hooksedit.Earlier `json:"hooks"`

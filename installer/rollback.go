@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"jevctl/agent/control"
+	"jevctl/agent/hint"
 	"jevctl/agent/home"
 	"jevctl/installer/plan"
 	"jevctl/installer/plugin"
@@ -33,6 +34,7 @@ func Rollback(ctx context.Context, h home.Home, options RollbackOptions) (*plan.
 	r, err := readReceipt(h)
 	p.Refuse(err)
 
+	hideSecrets(p, h)
 	connected := r.restoreCodex(p, h)
 	plugin.Remove(p, h)
 	p.Prune(r.NewFolders...)
@@ -41,6 +43,14 @@ func Rollback(ctx context.Context, h home.Home, options RollbackOptions) (*plan.
 		p.Notef("The agent keeps running, because Codex still points at it and would wait for ever without it.")
 		return p, nil
 	}
+	// A write can still fail, as on a full disk.
+	p.Require(func() error {
+		if pointsAtUs(h) {
+			return hint.With(errors.New("the agent keeps running, because Codex still points at it"), "run `jevctl rollback` again")
+		}
+		return nil
+	})
+	r.dropExemption(p, h)
 	removeAgent(ctx, p, h, options)
 	if p.Err() == nil && Installed(h) {
 		p.Do(plan.Action{Title: "remove " + receiptPath(h), Run: func(context.Context) error {
@@ -73,18 +83,19 @@ func (r receipt) restoreCodex(p *plan.Plan, h home.Home) (connected bool) {
 		hooks.moves = nil
 	}
 	configAlone.Edit(CodexConfig(h), 0o600, restoreConfig)
-	switch {
-	case hooksAlone.Err() != nil:
-		p.Refuse(hooksAlone.Err())
-	case configAlone.Err() != nil && hooks.shiftsOthers():
+	if configAlone.Err() != nil && hooks.shiftsOthers() {
 		p.Refuse(fmt.Errorf("%s: our hooks stay for now, or those after them would lose their trust", CodexHooks(h)))
-	default:
-		p.Edit(CodexHooks(h), 0o600, hooks.edit)
+	} else {
+		p.Append(&hooksAlone)
 	}
-	p.Edit(CodexConfig(h), 0o600, restoreConfig)
+	p.Append(&configAlone)
 
+	return configAlone.Err() != nil && pointsAtUs(h)
+}
+
+func pointsAtUs(h home.Home) bool {
 	config, _ := ReadCodexConfig(h) // Codex does not start with one that cannot be read
-	return configAlone.Err() != nil && isOurs(config[baseURLName])
+	return isOurs(config[baseURLName])
 }
 
 func removeAgent(ctx context.Context, p *plan.Plan, h home.Home, options RollbackOptions) {
@@ -94,7 +105,7 @@ func removeAgent(ctx context.Context, p *plan.Plan, h home.Home, options Rollbac
 	} else {
 		// Marked first, so that a thread that starts now does not revive the agent.
 		m.Stopped = true
-		writeManifest(p, h, m)
+		writeJSON(p, h.Manifest(), m)
 	}
 	s := service.New(h, m)
 	status, _ := s.Status(ctx) // no answer leaves the role empty
@@ -123,12 +134,9 @@ func removeAgent(ctx context.Context, p *plan.Plan, h home.Home, options Rollbac
 	}
 	// The hooks of open threads go on running this copy.
 	if holders == 0 || options.Purge {
-		p.Remove(h.Binary())
+		p.Discard(h.Binary())
 		p.Prune(filepath.Dir(h.Binary()))
 	}
-	if exists(h.Path("tasks")) || exists(h.Path("cache")) {
-		p.Do(plan.Action{Title: "delete the state of tasks and the caches of checks", Run: func(context.Context) error {
-			return errors.Join(home.RemoveAll(h.Path("tasks")), home.RemoveAll(h.Path("cache")))
-		}})
-	}
+	p.Discard(h.Path("tasks"))
+	p.Discard(h.Path("cache"))
 }

@@ -43,3 +43,15 @@ func StartAgent(ctx context.Context, h home.Home, m home.Manifest, launch func(s
 	}
 	return err
 }
+
+// Revive is for the start of a Codex thread. It starts an agent that should be
+// running, or names what keeps this Codex from reaching it.
+func Revive(ctx context.Context, h home.Home) error {
+	if err := service.Revive(ctx, h); err != nil {
+		return err
+	}
+	if err := CheckLoopback(h); err != nil && pointsAtUs(h) {
+		return err
+	}
+	return nil
+}

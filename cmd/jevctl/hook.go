@@ -9,7 +9,7 @@ import (
 	"jevctl/agent/home"
 	"jevctl/hook"
 	"jevctl/hook/verify"
-	"jevctl/installer/service"
+	"jevctl/installer"
 )
 
 func init() { register("", newHook) }
@@ -33,7 +33,7 @@ It exits 0 whatever happens, because Codex takes exit code 2 as an order to bloc
 			debug.SetTraceback("crash")
 			h, err := home.Locate()
 			if err == nil {
-				err = hook.Handler{Home: h, Revive: service.Revive, Verify: verify.Run}.Handle(cmd.Context(), a.in, a.out)
+				err = hook.Handler{Home: h, Revive: installer.Revive, Verify: verify.Run}.Handle(cmd.Context(), a.in, a.out)
 			}
 			if err != nil {
 				a.notef("jevctl: %v", err)

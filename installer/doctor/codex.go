@@ -82,7 +82,7 @@ func (p *patient) codexConfig(context.Context) Finding {
 	}
 	// Without Codex's own view, the user's file is all that can be known.
 	if view, err := p.view(); err == nil && installer.CheckConnection(view.config, p.manifest) != nil {
-		return Broken.finding("ask your administrator", "another layer of Codex's config overrides %s", installer.CodexConfig(p.home))
+		return Broken.finding("look for a `-c` in a script that starts Codex, or ask your administrator", "another layer of Codex's config overrides %s", installer.CodexConfig(p.home))
 	}
 	return ok("points at the proxy")
 }
@@ -192,11 +192,12 @@ func (p *patient) patch(ctx context.Context) []Finding {
 		return nil
 	}
 	checkout, err := patch.Open(ctx, dir, patches.Pins())
+	fix := "run `jevctl patch status --repo " + dir + "`"
 	switch {
 	case err != nil:
-		return []Finding{Unchecked.because(err)}
+		return []Finding{Warning.finding(fix, "the checkout that had the native module has changed: %v", err)}
 	case checkout.State != patch.Applied:
-		return []Finding{Warning.finding("run `jevctl patch status --repo "+dir+"`", "the native module is %s", checkout.State)}
+		return []Finding{Warning.finding(fix, "the native module is %s", checkout.State)}
 	}
 	return []Finding{ok("the native module is in %s", dir)}
 }

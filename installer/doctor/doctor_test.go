@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -48,22 +49,34 @@ func (c clinic) replace(path, old, with string) {
 }
 
 // filterCodex has Codex's answers pass through a sed script.
-func (c clinic) filterCodex(script string) {
+func (c clinic) filterCodex(script string) { c.wrapCodex(`"$@" | sed -u '` + script + `'`) }
+
+// wrapCodex puts a script in Codex's place, which runs it with that command line.
+func (c clinic) wrapCodex(line string) {
 	launcher := c.CLI().Path
 	c.must(os.Rename(launcher, launcher+".real"))
-	c.WriteFile(launcher+".sh", fmt.Sprintf("#!/bin/sh\n%s.real \"$@\" | sed -u '%s'\n", launcher, script))
+	c.WriteFile(launcher+".sh", fmt.Sprintf("#!/bin/sh\n%s.real %s\n", launcher, line))
 	c.Start(c.Command("install", "-m", "700", launcher+".sh", launcher)).Succeed()
+}
+
+func (c clinic) examine() (findings []doctor.Finding, result agenttest.Result) {
+	c.t.Helper()
+	result = c.Run("jevctl", "doctor", "--json")
+	if err := json.Unmarshal([]byte(result.Stdout), &findings); err != nil {
+		c.t.Fatalf("%v: %s", err, result)
+	}
+	return findings, result
+}
+
+func find(findings []doctor.Finding, check string) doctor.Finding {
+	return findings[slices.IndexFunc(findings, func(f doctor.Finding) bool { return f.Check == check })]
 }
 
 // expect runs doctor. Each want is "check: verdict: part of the text or the
 // fix", and every check that is not named must be ok.
 func (c clinic) expect(wants ...string) {
 	c.t.Helper()
-	result := c.Run("jevctl", "doctor", "--json")
-	var findings []doctor.Finding
-	if err := json.Unmarshal([]byte(result.Stdout), &findings); err != nil {
-		c.t.Fatalf("%v: %s", err, result)
-	}
+	findings, result := c.examine()
 	exit := 0
 	for _, f := range findings {
 		i := slices.IndexFunc(wants, func(want string) bool {
@@ -130,7 +143,7 @@ func TestFaultsAroundTheAgent(t *testing.T) {
 	c.SetCodexConfig("sandbox_mode", `"danger-full-access"`)
 	c.expect(
 		"upstream: broken: cannot reach",
-		"loopback: broken: export NO_PROXY=localhost,127.0.0.0/8,127.0.0.1",
+		"loopback: broken: HTTP_PROXY is set",
 		"jev: broken: refuses the key",
 		"plugin: broken: jevctl install --apply",
 		"hooks: broken: byte order mark",
@@ -164,6 +177,43 @@ func TestAManagedCodexOfAnUnknownVersionAndAnOlderAgent(t *testing.T) {
 		"proxy: broken: refused",
 		"upstream: could not check: proxy",
 	)
+}
+
+func TestAChangedUnitAnOverridingLayerAndAPatchThatIsGone(t *testing.T) {
+	c := newClinic(t, agenttest.APIKey)
+	c.replace(c.Paths.Manifest(), "{", `{"service": "systemd",`)
+	c.WriteFile(filepath.Join(c.Home, ".config", "systemd", "user", "jevctl.service"), "[Service]\n")
+	c.wrapCodex(fmt.Sprintf(`-c 'openai_base_url=%q' "$@"`, c.OpenAI.URL))
+	c.replace(c.Paths.Path("rollback.json"), "{", fmt.Sprintf(`{"codex_source": %q,`, c.Project))
+	c.expect(
+		"agent: warning: jevctl.service is missing or changed",
+		"codex config: broken: another layer",
+		"patch: warning: jevctl patch status --repo "+c.Project,
+	)
+	c.Start(c.Command("sh", "-c", "git init -q && git -c user.name=a -c user.email=a@b commit -q --allow-empty -m other")).Succeed()
+	if findings, _ := c.examine(); find(findings, "patch").Text != "the native module is changed" {
+		t.Errorf("in a checkout that has moved on: %+v", find(findings, "patch"))
+	}
+}
+
+func TestEachRefusalOfJevHasItsOwnFinding(t *testing.T) {
+	t.Parallel()
+	c := clinic{agenttest.NewMachine(t, agenttest.Options{}), t}
+	c.Install()
+	c.storeKey(agenttest.JevKey)
+	for fault, want := range map[agenttest.Fault]string{
+		"402":               "broken: add credit",
+		"422":               "broken: set jev.model",
+		"429":               "could not check: try again later",
+		agenttest.Malformed: "broken: check jev.base_url",
+	} {
+		c.Jev.Always(agenttest.Other, agenttest.JevReply{Fault: fault})
+		findings, _ := c.examine()
+		f := find(findings, "jev")
+		if !strings.HasPrefix(fmt.Sprintf("%s: %s", f.Verdict, f.Fix), want) {
+			t.Errorf("%s: %+v", fault, f)
+		}
+	}
 }
 
 func TestWhatCannotBeCheckedIsNotCalledBroken(t *testing.T) {

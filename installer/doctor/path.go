@@ -17,8 +17,8 @@ import (
 	"jevctl/installer/status"
 )
 
-func (*patient) loopback(context.Context) Finding {
-	if err := installer.CheckLoopback(); err != nil {
+func (p *patient) loopback(context.Context) Finding {
+	if err := installer.CheckLoopback(p.home); err != nil {
 		return Broken.because(err)
 	}
 	return ok("no outbound proxy stands between Codex and 127.0.0.1")

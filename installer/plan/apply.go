@@ -14,6 +14,7 @@ import (
 )
 
 const (
+	lockName = "plan.lock"
 	lockWait = time.Minute
 	// maxRebases bounds how often one write starts over because another program
 	// changed the file first.
@@ -53,13 +54,19 @@ func Apply(ctx context.Context, h home.Home, build func() (*Plan, error)) (*Plan
 	return p, p.Err()
 }
 
+// Used reports whether Apply has ever taken its lock in this home.
+func Used(h home.Home) bool {
+	_, err := os.Stat(h.Path(lockName))
+	return err == nil
+}
+
 func lock(ctx context.Context, h home.Home) (unlock func(), err error) {
 	if err := os.MkdirAll(h.Dir, 0o700); err != nil {
 		return nil, err
 	}
 	wait, cancel := context.WithTimeout(ctx, lockWait)
 	defer cancel()
-	l := flock.New(h.Path("plan.lock"))
+	l := flock.New(h.Path(lockName))
 	if _, err := l.TryLockContext(wait, 20*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
 		return nil, fmt.Errorf("another jevctl command is still changing files (it holds %s)", l.Path())
 	} else if err != nil {
@@ -74,6 +81,12 @@ func (p *Plan) run(ctx context.Context, j *journal) error {
 	for _, s := range p.steps {
 		err := context.Cause(ctx)
 		switch {
+		case p.KeepGoing && s.condition != nil:
+			if err := s.condition(); err != nil {
+				p.Refuse(err)
+				return nil
+			}
+			continue
 		case p.KeepGoing:
 			// Stopping half way would leave more behind than finishing does.
 			p.Refuse(s.take(context.WithoutCancel(ctx), j))
@@ -106,6 +119,9 @@ func unwind(ctx context.Context, undo []func(context.Context) error, cause error
 func (s step) take(ctx context.Context, j *journal) error {
 	if s.file != nil {
 		return s.file.write(j)
+	}
+	if s.condition != nil {
+		return s.condition()
 	}
 	if s.action.Run == nil {
 		return nil

@@ -157,13 +157,13 @@ func (j *journal) restore(e *entry) error {
 }
 
 // close ends the journal, keeping it as an index beside any backups. An
-// earlier copy of a program is only there for undoing, and goes.
+// earlier copy of a program or of secrets is only there for undoing, and goes.
 func (j *journal) close() error {
 	if err := os.Remove(j.path()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	j.Entries = slices.DeleteFunc(j.Entries, func(e *entry) bool {
-		if e.file != nil && binary(e.file.before) {
+		if e.file != nil && (binary(e.file.before) || allSecret(e.file.path)) {
 			_ = os.Remove(j.backup(e.Backup))
 		}
 		_, err := os.Stat(j.backup(e.Backup)) // an action may have deleted them all

@@ -14,12 +14,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
-
+	"jevctl/agent/home"
 	"jevctl/agent/place"
 )
 
@@ -39,10 +39,11 @@ type Plan struct {
 	hidden  []string // each secret, then what stands for it
 }
 
-// step is either a file change or an action.
+// step is a file change, an action or a condition.
 type step struct {
-	file   *file
-	action Action
+	condition func() error
+	file      *file
+	action    Action
 }
 
 // Action is a step other than a file change, such as starting a service. Run
@@ -122,6 +123,23 @@ func (p *Plan) RemoveTree(dir string, keep ...string) {
 	p.Prune(folders...)
 }
 
+// Discard adds the deletion of a file or folder of ours that nobody would want
+// back: it is not backed up, and cannot be undone.
+func (p *Plan) Discard(path string) {
+	if _, err := os.Lstat(path); err == nil {
+		p.Do(Action{Title: "remove " + path, Run: func(context.Context) error { return home.RemoveAll(path) }})
+	}
+}
+
+// Require makes all later steps depend on a condition that is checked in its
+// turn, even with KeepGoing.
+func (p *Plan) Require(condition func() error) { p.steps = append(p.steps, step{condition: condition}) }
+
+// Append adds the steps and refusals of a plan that was tried on its own.
+func (p *Plan) Append(trial *Plan) {
+	p.steps, p.refused = append(p.steps, trial.steps...), append(p.refused, trial.refused...)
+}
+
 // Prune removes, in order and after the last step, those folders that are empty.
 func (p *Plan) Prune(folders ...string) { p.prune = append(p.prune, folders...) }
 
@@ -132,7 +150,7 @@ func (p *Plan) Do(a Action) { p.steps = append(p.steps, step{action: a}) }
 func (p *Plan) OnUndo(undo func(context.Context) error) { p.Do(Action{Undo: undo}) }
 
 // Hide keeps a secret that a file must hold out of the text of the plan.
-func (p *Plan) Hide(secret string) { p.hidden = append(p.hidden, secret, "********") }
+func (p *Plan) Hide(secret string) { p.hidden = append(p.hidden, secret, mask) }
 
 // Notef adds a note.
 func (p *Plan) Notef(format string, args ...any) {
@@ -189,23 +207,6 @@ func (f *file) rebase(current []byte) (err error) {
 	}
 	return nil
 }
-
-// Diff shows a change to a file as a plan does. Nil stands for no file.
-func Diff(path string, before, after []byte) string {
-	switch {
-	case same(before, after):
-		return ""
-	case after == nil:
-		return fmt.Sprintf("* remove %s\n", path)
-	case binary(after) || len(before)+len(after) == 0:
-		return fmt.Sprintf("* write %s (%d bytes)\n", path, len(after))
-	case before == nil:
-		return udiff.Unified("/dev/null", path, "", string(after))
-	}
-	return udiff.Unified(path, path, string(before), string(after))
-}
-
-func binary(content []byte) bool { return bytes.IndexByte(content, 0) >= 0 }
 
 // same tells an empty file from none, which bytes.Equal does not.
 func same(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }

@@ -78,8 +78,8 @@ func Write(p *plan.Plan, h home.Home, program string) {
 
 // Remove adds the removal of the plugin's files to p.
 func Remove(p *plan.Plan, h home.Home) {
-	p.RemoveTree(cache(h))
-	p.RemoveTree(source(h))
+	p.Discard(cache(h))
+	p.Discard(source(h))
 }
 
 // SharedFolders are the folders of Codex's that Write may create, deepest first.

@@ -146,6 +146,16 @@ func (s Service) Status(ctx context.Context) (control.Status, error) {
 	return control.Client{Socket: s.home.Socket()}.Status(ctx)
 }
 
+// HoldsPort reports whether the port is in our hands: a process of ours serves
+// it, or systemd keeps it for one.
+func (s Service) HoldsPort(ctx context.Context) bool {
+	if status, err := s.Status(ctx); err == nil && status.Port == s.manifest.Port {
+		return true
+	}
+	d, ok := s.manager().(systemd)
+	return ok && d.reachable(ctx) && d.active(ctx)
+}
+
 // Start installs or repairs the service, takes over from a forwarder or a
 // foreground agent, and returns once the agent answers. The binary and the
 // manifest must be in the home.
@@ -175,7 +185,7 @@ func (s Service) launch(ctx context.Context, whenActive func(manager, context.Co
 	}
 	m := s.manager()
 	if !m.reachable(ctx) {
-		return s.unreachable()
+		return s.unreachable("run this from a normal login, or run `jevctl install --apply` here")
 	}
 	if err := m.install(ctx); err != nil {
 		return err
@@ -193,9 +203,8 @@ func (s Service) launch(ctx context.Context, whenActive func(manager, context.Co
 	return s.awaitAgent(ctx)
 }
 
-func (s Service) unreachable() error {
-	return hint.With(fmt.Errorf("the agent is %s, whose manager does not answer in this session", s.Kind().Describe()),
-		"run this from a normal login, or run `jevctl install --apply` here")
+func (s Service) unreachable(next string) error {
+	return hint.With(fmt.Errorf("the agent is %s, whose manager does not answer in this session", s.Kind().Describe()), "%s", next)
 }
 
 // clearPort ends any process of ours that the manager does not know of.
@@ -237,20 +246,28 @@ func (s Service) answersAs(ctx context.Context, role control.Role) bool {
 // Stop ends the agent, a foreground one too, and keeps it from starting at
 // login. It leaves a forwarder alone.
 func (s Service) Stop(ctx context.Context) error {
+	if err := s.CanStop(ctx); err != nil {
+		return err
+	}
 	// What is on disk decides, since the manifest may be damaged or out of date.
-	if kind, m := s.native(); exists(m.files()) {
-		if m.reachable(ctx) {
-			if err := m.stop(ctx); err != nil {
-				return err
-			}
-		} else if s.Kind() == kind && s.answersAs(ctx, control.RoleAgent) {
-			return s.unreachable() // the manager would only start another
+	if _, m := s.native(); exists(m.files()) && m.reachable(ctx) {
+		if err := m.stop(ctx); err != nil {
+			return err
 		}
 	}
 	if err := (supervisor{s}).stop(ctx); err != nil {
 		return err
 	}
 	return s.end(ctx, control.RoleAgent)
+}
+
+// CanStop returns an error if the agent is run by a manager that this session
+// cannot reach, as under su or cron. That manager would only start another.
+func (s Service) CanStop(ctx context.Context) error {
+	if kind, m := s.native(); s.Kind() == kind && exists(m.files()) && !m.reachable(ctx) && s.answersAs(ctx, control.RoleAgent) {
+		return s.unreachable("run this from a normal login")
+	}
+	return nil
 }
 
 // Uninstall stops the agent and removes the service's files, even if it could

@@ -31,6 +31,7 @@ func TestSystemd(t *testing.T) {
 	all := map[string]func(machine){
 		"the socket holds the port": socketHoldsThePort,
 		"login":                     startsAtLogin,
+		"port taken at login":       portTakenAtLogin,
 		"awkward home":              awkwardHome,
 		"another home":              anotherHomeStaysOut,
 		"replaces the supervisor":   replacesTheSupervisor,
@@ -165,4 +166,23 @@ func replacesTheSupervisor(m machine) {
 	m.install()
 	agent := m.running(control.RoleAgent)
 	agenttest.Eventually(m.t, "the agent to be alone", func() bool { return slices.Equal(m.ours(), []int{agent}) })
+
+	// Under su or cron the manager is out of reach, and its units must stay.
+	m.Env = slices.Concat(session, []string{"XDG_RUNTIME_DIR="})
+	m.wantText(m.fail("install", "--apply"), "normal login")
+	m.Env = session
+	m.wantText(m.Jevctl("install").Stdout, "Nothing to change")
+}
+
+func portTakenAtLogin(m machine) {
+	m.install()
+	taken := m.manifest().Address()
+	m.logOut()
+	other, err := net.Listen("tcp", taken)
+	m.check(err)
+	defer other.Close()
+	m.logIn()
+	if m.install(); strings.Contains(m.codexConfig(), taken) {
+		m.t.Error("Codex still points at another program's port")
+	}
 }

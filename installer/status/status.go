@@ -72,7 +72,7 @@ func Read(ctx context.Context, h home.Home) Status {
 	if !m.Stopped {
 		s.fault(AgentProblem(agent, silence, m))
 	}
-	s.fault(installer.CheckLoopback())
+	s.fault(installer.CheckLoopback(h))
 
 	settings, err := config.Load(h.Config())
 	if s.fault(err); err == nil && agent.ConfigProblem != "" && agent.ConfigProblem != config.ErrSaving.Error() {
