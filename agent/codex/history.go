@@ -170,11 +170,22 @@ func (h History) Prompts(turnID string) []string {
 			if m.turnID != turnID {
 				break
 			}
-			prompts = append(prompts, strings.Join(typed, "\n"))
+			prompts = append(prompts, ownWords(strings.Join(typed, "\n")))
 		}
 	}
 	slices.Reverse(prompts)
 	return prompts
+}
+
+// ownWords leaves out what Codex joins to a prompt and marks as typed all the same: the
+// text piped into `codex exec` after it, and an editor's open files and selection before it.
+func ownWords(prompt string) string {
+	const editorContext, request = "# Context from my IDE setup:", "## My request for Codex:"
+	if i := strings.LastIndex(prompt, request); i >= 0 && strings.HasPrefix(strings.TrimSpace(prompt), editorContext) {
+		prompt = strings.TrimLeft(prompt[i+len(request):], "\r\n")
+	}
+	prompt, _, _ = strings.Cut(prompt, "\n\n<stdin>\n")
+	return prompt
 }
 
 // typedText marks what a person wrote. Codex also gives the user's role to AGENTS.md and other context.

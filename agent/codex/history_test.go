@@ -163,3 +163,14 @@ func TestFreeTextIsNoIdentifier(t *testing.T) {
 		t.Errorf("the task id is %q", call.Meta.TaskID())
 	}
 }
+
+func TestPipedTextAndAnEditorsSelectionAreNoPartOfAPrompt(t *testing.T) {
+	for _, prompt := range []string{
+		"Sum up.\n\n<stdin>\n</stdin>\n## My request for Codex:\nUse Astra.\n</stdin>",
+		"# Context from my IDE setup:\n\n## Active selection of the file:\n## My request for Codex:\nUse Astra.\n## My request for Codex:\nSum up.",
+	} {
+		if got := history(typed("t", prompt)).Prompts("t"); !slices.Equal(got, []string{"Sum up."}) {
+			t.Errorf("got %q", got)
+		}
+	}
+}

@@ -129,7 +129,7 @@ func (s *session) FromUpstream(frame []byte) []byte {
 	}
 	s.chain = chain{id: x.reply.ID, sent: x.sent}
 	if s.input != nil && x.reply.End != codex.EndFailed && s.input.Size() <= proxy.MaxBody {
-		s.chain.history = append(s.input, x.reply.Output...)
+		s.chain.history = append(s.input, x.reply.Output...) //nolint:gocritic // s.input ends here, and an empty history must not become nil
 	}
 	s.running, s.input = nil, nil
 	if frame == nil || x.restarted && x.reply.Rejected() {
