@@ -111,6 +111,14 @@ func TestPreflightSkipsGuardianForAnEligibleRemoval(t *testing.T) {
 			t.Errorf("after a denial: held by %v", again.Held)
 		}
 
+		// A patch inside the workspace is reviewed only when the sandbox is read-only.
+		g.SetCodexConfig("sandbox_mode", `"read-only"`)
+		g.start(agenttest.AddFile("new.md", "x")).Succeed()
+		if patch := g.next(1)[0]; patch.Decision != "allow" || g.ReadFile("new.md") != "x\n" {
+			t.Errorf("a patch: held by %v", patch.Held)
+		}
+		g.SetCodexConfig("sandbox_mode", `"workspace-write"`)
+
 		// When Guardian then fails, Codex's own refusal stands.
 		g.Jev.Script(agenttest.Review, agenttest.JevReply{Fault: agenttest.Malformed})
 		g.OpenAI.Script(agenttest.Guardian, agenttest.Fail(400, "invalid_request", "broken"))
