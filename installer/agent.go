@@ -46,7 +46,7 @@ func installAgent(ctx context.Context, p *plan.Plan, h home.Home, r receipt, old
 	before := p.Len()
 	p.Write(h.Binary(), 0o700, binary)
 	writeJSON(p, h.Manifest(), m)
-	outdated := p.Len() > before
+	outdated := p.Len() > before || replacedUnder(h, status)
 
 	do := func(a plan.Action) {
 		run := a.Run
@@ -82,6 +82,13 @@ func installAgent(ctx context.Context, p *plan.Plan, h home.Home, r receipt, old
 		p.Do(healthCheck(m))
 	}
 	return nil
+}
+
+// replacedUnder reports whether the program is newer than the agent that runs it,
+// as after an upgrade that was killed half way.
+func replacedUnder(h home.Home, agent control.Status) bool {
+	program, err := os.Stat(h.Binary())
+	return err == nil && agent.Role == control.RoleAgent && program.ModTime().After(agent.Started) && program.ModTime().Before(time.Now())
 }
 
 func removeService(s service.Service) plan.Action {

@@ -233,6 +233,13 @@ func TestAnUpgradeKeepsTheURLAndHooksAndATakenPortIsLeft(t *testing.T) {
 		t.Error("the upgrade changed Codex's files or the settings")
 	}
 
+	// An upgrade that was killed once the program was in place, or a copy made by hand.
+	stale := must(m.Status()).PID
+	m.Start(m.Command("install", "-m", "700", agenttest.Binary(t), m.Paths.Binary())).Succeed()
+	if m.Jevctl("install", "--apply"); must(m.Status()).PID == stale {
+		t.Error("the agent still runs a program that has been replaced")
+	}
+
 	m.WriteFile(m.Paths.Manifest(), "damaged")
 	m.Jevctl("install", "--apply")
 	if !maps.Equal(codexFiles(m), installed) {
