@@ -31,19 +31,43 @@ type Skipped struct {
 // on the caller's goroutine. visit may keep them. Fields that this build does
 // not know are ignored, and a folder that does not exist is an empty log.
 func Read(dir string, period Period, visit func(Record)) (Skipped, error) {
-	var err error
+	return ReadMentions(dir, period, "", visit)
+}
+
+// ReadKind is Read for the records of one type, and wastes no time on the others.
+func ReadKind[R Record](dir string, period Period, visit func(R)) error {
+	var none R
+	_, err := ReadMentions(dir, period, `"`+string(none.kind())+`"`, func(r Record) {
+		if r, ok := r.(R); ok {
+			visit(r)
+		}
+	})
+	return err
+}
+
+// ReadMentions is Read for the lines that hold some text, such as an id. The
+// others are neither decoded nor counted.
+func ReadMentions(dir string, period Period, mention string, visit func(Record)) (Skipped, error) {
+	paths, err := files(dir, period)
+	if err != nil {
+		return Skipped{}, unreadable(err)
+	}
 	// Decoding copies what it keeps, so a run's buffer can take the next.
 	buffers := sync.Pool{New: func() any { return new(bytes.Buffer) }}
 	batches := make(chan *batch, min(2*runtime.GOMAXPROCS(0), 16))
 	go func() {
 		defer close(batches)
-		err = split(dir, period, func(lines []byte) {
+		err = split(paths, func(lines []byte) {
+			if !bytes.Contains(lines, []byte(mention)) {
+				return
+			}
 			b, text := &batch{done: make(chan struct{})}, buffers.Get().(*bytes.Buffer)
 			text.Reset()
 			text.Write(lines)
 			go func() {
-				b.decode(text.Bytes(), period)
+				b.decode(text.Bytes(), period, []byte(mention))
 				buffers.Put(text)
+				close(b.done)
 			}()
 			batches <- b
 		})
@@ -58,24 +82,37 @@ func Read(dir string, period Period, visit func(Record)) (Skipped, error) {
 		skipped.Newer += b.skipped.Newer
 	}
 	if err != nil {
-		return skipped, fmt.Errorf("read the records: %w", err)
+		return skipped, unreadable(err)
 	}
 	return skipped, nil
 }
 
-// split emits the text of the period's files in runs of whole lines, which emit must not keep.
-func split(dir string, period Period, emit func([]byte)) error {
+func unreadable(err error) error { return fmt.Errorf("read the records: %w", err) }
+
+// files lists the paths that may hold records of the period, oldest first.
+func files(dir string, period Period) (paths []string, err error) {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return nil, nil
 	}
-	buffer := make([]byte, batchSize)
 	for _, entry := range entries {
-		if err == nil && !entry.IsDir() && period.mayHold(entry.Name()) {
-			err = splitFile(filepath.Join(dir, entry.Name()), buffer, emit)
+		if !entry.IsDir() && period.mayHold(entry.Name()) {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
 		}
 	}
-	return err
+	return paths, err
+}
+
+// split emits the files' text in runs of whole lines, which emit must not keep.
+// A file that was deleted since it was listed is passed over.
+func split(paths []string, emit func([]byte)) error {
+	buffer := make([]byte, batchSize)
+	for _, path := range paths {
+		if err := splitFile(path, buffer, emit); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
 }
 
 func splitFile(path string, buffer []byte, emit func([]byte)) error {
@@ -108,11 +145,10 @@ type batch struct {
 	skipped Skipped
 }
 
-func (b *batch) decode(text []byte, period Period) {
-	defer close(b.done)
+func (b *batch) decode(text []byte, period Period, mention []byte) {
 	for line := range bytes.Lines(text) {
 		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
-		if len(line) == 0 {
+		if len(line) == 0 || !bytes.Contains(line, mention) {
 			continue
 		}
 		r := ofKind(Kind(gjson.GetBytes(line, "kind").Str))

@@ -20,6 +20,18 @@ func taskIDs(t testing.TB, dir string, period Period) (ids []string, skipped Ski
 	if err != nil {
 		t.Fatal(err)
 	}
+	if period == (Period{}) {
+		var backward []string
+		err := ReadBackward(dir, func(r Record) bool {
+			if call, ok := r.(*Call); ok {
+				backward = append(backward, call.TaskID)
+			}
+			return true
+		})
+		if slices.Reverse(backward); err != nil || !slices.Equal(backward, ids) {
+			t.Errorf("%d calls forward, and %d others backward (%v)", len(ids), len(backward), err)
+		}
+	}
 	return ids, skipped
 }
 
@@ -65,6 +77,14 @@ func TestReadKeepsTheOrderOfALongLog(t *testing.T) {
 	}
 	if got, _ := taskIDs(t, logOf(t, text.String()), Period{}); !slices.Equal(got, want) {
 		t.Errorf("got %d records, want %d in order", len(got), len(want))
+	}
+}
+
+func TestReadKindIsNotMisledByAValue(t *testing.T) {
+	dir := logOf(t, callLine("review")+"\n"+`{"schema_version": 1, "kind": "review", "time": "2027-01-02T10:00:00Z", "review_id": "r"}`)
+	var ids []string
+	if err := ReadKind(dir, Period{}, func(r *Review) { ids = append(ids, r.ReviewID) }); err != nil || !slices.Equal(ids, []string{"r"}) {
+		t.Errorf("got %q (%v)", ids, err)
 	}
 }
 

@@ -2,9 +2,7 @@ package report
 
 import (
 	"cmp"
-	"hash/maphash"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,7 +18,6 @@ type builder struct {
 	tasks   *taskTally
 	routes  *routingTally
 	reviews reviewTally
-	seed    maphash.Seed
 }
 
 func (b *builder) add(r record.Record) {
@@ -52,14 +49,9 @@ func (b *builder) admit(h record.Header, taskID, id string) *Task {
 		return nil
 	}
 	task := b.tasks.of(taskID, h.Time)
-	if id != "" {
-		hash := maphash.Comparable(b.seed, [2]string{string(h.Kind), id})
-		i, again := slices.BinarySearch(task.seen, hash)
-		if again {
-			r.Repeated++
-			return nil
-		}
-		task.seen = slices.Insert(task.seen, i, hash)
+	if id != "" && b.tasks.repeated(task, h.Kind, id) {
+		r.Repeated++
+		return nil
 	}
 	if r.First.IsZero() || h.Time.Before(r.First) {
 		r.First = h.Time
@@ -75,9 +67,13 @@ func (b *builder) addCall(task *Task, c *record.Call) {
 	if !refused(c) {
 		cost = b.report.Prices.Call(c.ActualModel, c.Usage)
 	}
-	b.usage.addCall(c, cost)
-	b.routes.addCall(c, cost)
-	task.addCall(c, cost)
+	use, purpose := UseOf(c.Usage, cost), PurposeOf(codex.Kind(c.CallKind))
+	use.MS, use.Refused = known(c.LatencyMS), one(refused(c))
+	b.usage.addCall(c, purpose, use)
+	task.addCall(c, purpose, use)
+	if purpose == Work {
+		b.routes.addCall(c, use)
+	}
 	for _, use := range c.JevUses() {
 		b.routes.addJev(c, use, b.addJev(task, c.Time, jevVersion(c), use))
 	}
@@ -85,7 +81,9 @@ func (b *builder) addCall(task *Task, c *record.Call) {
 
 // addReview leaves Guardian's tokens out, since its calls have records of their own.
 func (b *builder) addReview(task *Task, r *record.Review) {
-	task.summary.AddReview(r)
+	if task.summary != nil {
+		task.summary.AddReview(r)
+	}
 	if r.Withdraws != "" {
 		b.reviews.withdraw(r)
 		return
@@ -129,8 +127,6 @@ const (
 	Other        Purpose = "other" // compaction, titles, memories and code reviews
 	Jev          Purpose = "jev"
 )
-
-func purposeOf(c *record.Call) Purpose { return PurposeOf(codex.Kind(c.CallKind)) }
 
 // PurposeOf sorts the kinds of call.
 func PurposeOf(kind codex.Kind) Purpose {

@@ -1,33 +1,32 @@
 package report
 
 import (
-	"slices"
-	"time"
-
-	"jevctl/agent/price"
+	"jevctl/agent/codex"
 	"jevctl/agent/record"
 )
 
-// LastTask selects the task whose main loop made the latest call, and reports
-// whether there is one. A question asked inside Codex is itself a task, so the
-// one that is still running in ownThread is passed over.
-func LastTask(dir, ownThread string, now time.Time) (Query, bool, error) {
-	// The last task is nearly always recent, and the log may hold years.
-	for _, since := range []time.Time{now.AddDate(0, 0, -1), now.AddDate(0, -1, 0), {}} {
-		r, err := Build(dir, Query{Period: record.Period{Since: since}}, price.Table{})
-		if err != nil {
-			return Query{}, false, err
+// longestTaskDays is how far before its last call a task's records are looked for.
+const longestTaskDays = 3
+
+// LastTask selects the task whose main loop made the latest call. The query has
+// no Task if there is none. A question asked inside Codex is itself a task, so
+// the one that is still running in ownThread is passed over.
+func LastTask(dir, ownThread string) (last Query, err error) {
+	ended, own := map[string]bool{}, ""
+	err = record.ReadBackward(dir, func(r record.Record) bool {
+		switch r := r.(type) {
+		case *record.Task:
+			ended[r.TaskID] = true
+		case *record.Call:
+			switch {
+			case codex.Kind(r.CallKind) != codex.KindMain, r.TaskID == "", r.TaskID == own:
+			case own == "" && ownThread != "" && r.ThreadID == ownThread && !ended[r.TaskID]:
+				own = r.TaskID
+			default:
+				last = Query{Period: record.Period{Since: r.Time.AddDate(0, 0, -longestTaskDays)}, Task: r.TaskID}
+			}
 		}
-		slices.SortStableFunc(r.Tasks, func(a, b *Task) int { return b.lastCall.Compare(a.lastCall) })
-		own := slices.IndexFunc(r.Tasks, func(t *Task) bool { return t.thread == ownThread })
-		if own >= 0 && ownThread != "" && r.Tasks[own].Result == nil {
-			r.Tasks = slices.Delete(r.Tasks, own, own+1)
-		}
-		if len(r.Tasks) > 0 {
-			last := r.Tasks[0]
-			// The task may have begun before the part of the log that was searched.
-			return Query{Period: record.Period{Since: last.Started.AddDate(0, 0, -1)}, Task: last.ID}, true, nil
-		}
-	}
-	return Query{}, false, nil
+		return last.Task == ""
+	})
+	return last, err
 }

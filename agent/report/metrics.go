@@ -33,9 +33,10 @@ func (f Figure) unless(unknowable bool) Figure {
 // the tasks that were due for verification, so one that could not be verified
 // lowers the first two. The others are over all tasks.
 type Metrics struct {
-	Tasks           int    `json:"tasks"`
-	Completion      Figure `json:"completion_rate"`
-	FirstPass       Figure `json:"first_pass_rate"`
+	Tasks      int    `json:"tasks"`
+	Completion Figure `json:"completion_rate"`
+	FirstPass  Figure `json:"first_pass_rate"`
+	// CriticalFailure is over those with a verdict, since the others may have been critical too.
 	CriticalFailure Figure `json:"critical_failure_rate"`
 	// Takeover is over those of the due tasks that were routed.
 	Takeover       Figure `json:"root_takeover_rate"`
@@ -73,7 +74,7 @@ func measure(tasks []*Task) Metrics {
 		Tasks:           len(tasks),
 		Completion:      quotient(passed, due, unverified).unless(noVerdict),
 		FirstPass:       quotient(first, due, unverified).unless(noVerdict),
-		CriticalFailure: quotient(critical, due, unverified).unless(noVerdict),
+		CriticalFailure: quotient(critical, due-unverified, unverified),
 		Takeover:        quotient(takeovers, routed, 0),
 		CostPerTask:     quotient(cost.USD, called, cost.Unknown()).unless(cost.Priced == jev.Priced),
 		FrontierTokens:  quotient(frontier, called, frontierUnknown).unless(frontier == 0 && frontierUnknown > 0),

@@ -7,7 +7,6 @@
 package report
 
 import (
-	"hash/maphash"
 	"time"
 
 	"jevctl/agent/preflight"
@@ -70,9 +69,8 @@ func Build(dir string, query Query, prices price.Table) (*Report, error) {
 		tasks:   newTaskTally(),
 		routes:  newRoutingTally(prices),
 		reviews: reviewTally{held: map[preflight.Reason]int{}},
-		seed:    maphash.MakeSeed(),
 	}
-	skipped, err := record.Read(dir, query.Period, b.add)
+	skipped, err := record.ReadMentions(dir, query.Period, query.Task, b.add)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package report
 
 import (
 	"math"
+	"strconv"
 	"testing"
 	"time"
 
@@ -71,7 +72,7 @@ func TestFiguresEqualThoseWorkedOutOnPaper(t *testing.T) {
 		"metrics.completion_rate.unknown":          1,
 		"metrics.completion_rate.evidence":         `"observed"`,
 		"metrics.first_pass_rate.value":            1.0 / 3,
-		"metrics.critical_failure_rate.value":      1.0 / 3,
+		"metrics.critical_failure_rate.value":      1.0 / 2, // nobody knows how the third ended
 		"metrics.root_takeover_rate.value":         1.0 / 3,
 		"metrics.cost_per_task_usd.value":          tasks / 3,
 		"metrics.cost_per_task_usd.unknown":        4,
@@ -143,6 +144,15 @@ func TestAWithdrawnAllowSkippedNothing(t *testing.T) {
 	})
 }
 
+func TestACopiedLogCountsOnceHoweverLongItsTask(t *testing.T) {
+	dir, n := t.TempDir(), 2*maxSeen
+	log := record.NewLog(dir)
+	for i := range 2 * n {
+		log.Append(&record.Call{CallKind: "main", ResponseID: strconv.Itoa(i % n)})
+	}
+	expect(t, figures(t, dir, Query{}), map[string]any{"usage.total.calls": n, "repeated_records": n})
+}
+
 func TestLastTask(t *testing.T) {
 	dir, now := t.TempDir(), time.Now()
 	log := record.NewLog(dir)
@@ -151,7 +161,7 @@ func TestLastTask(t *testing.T) {
 	}
 	check := func(ownThread, want string) {
 		t.Helper()
-		if query, found, err := LastTask(dir, ownThread, now); err != nil || found != (want != "") || query.Task != want {
+		if query, err := LastTask(dir, ownThread); err != nil || query.Task != want {
 			t.Errorf("from thread %q: got %q (%v), want %q", ownThread, query.Task, err, want)
 		}
 	}

@@ -62,10 +62,7 @@ func newRoutingTally(prices price.Table) *routingTally {
 	}
 }
 
-func (t *routingTally) addCall(c *record.Call, cost price.Cost) {
-	if purposeOf(c) != Work {
-		return
-	}
+func (t *routingTally) addCall(c *record.Call, use Use) {
 	t.Modes[c.Mode]++
 	t.Sources[c.RouteSource]++
 	if c.FallbackReason != "" {
@@ -81,16 +78,16 @@ func (t *routingTally) addCall(c *record.Call, cost price.Cost) {
 	lastInput, continues := t.lastInput[c.ThreadID]
 	if c.Mode == record.ModeActive {
 		t.wait.Add(c.WaitMS)
-		t.addEstimate(c, cost, lastInput)
+		t.addEstimate(c, use.Cost, lastInput)
 	}
 	if c.Status != record.StatusCompleted {
 		return
 	}
 	t.lastInput[c.ThreadID] = *cmp.Or(c.Input, &lastInput)
 	if c.Switched {
-		t.Switched.Add(useOfCall(c, cost))
+		t.Switched.Add(use)
 	} else if continues {
-		t.Unswitched.Add(useOfCall(c, cost))
+		t.Unswitched.Add(use)
 	}
 }
 
@@ -148,7 +145,7 @@ func (t *routingTally) finish(tasks []*Task) Routing {
 	t.JevMS, t.WaitMS = t.jev.Summarize(), t.wait.Summarize()
 	t.FirstEventMS, t.ModelMS = t.firstEvent.Summarize(), t.answer.Summarize()
 	for _, task := range tasks {
-		if task.summary.Routed {
+		if task.Segment.Mode == record.ModeActive {
 			t.estimate.Overhead.Add(task.VerificationCost)
 		}
 	}

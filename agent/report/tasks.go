@@ -1,6 +1,7 @@
 package report
 
 import (
+	"hash/maphash"
 	"slices"
 	"time"
 	"unique"
@@ -16,6 +17,8 @@ const (
 	// detailedTasks is how many of the latest tasks keep their calls.
 	detailedTasks = 50
 	maxSteps      = 5000
+	// maxSeen bounds a task's sorted hashes, among which each insertion takes longer than the last.
+	maxSeen = 512
 )
 
 // Task is one user turn, with its sub-agents, reviews, verification and corrections.
@@ -34,17 +37,14 @@ type Task struct {
 	// Result is nil until a hook has concluded the task.
 	Result *record.Task `json:"result"`
 	// Steps are its calls in order. Only the latest tasks have them.
-	Steps []Step `json:"steps,omitzero"`
+	Steps []Step `json:"steps,omitempty"`
 
-	summary control.TaskSummary
+	// summary is nil once the task is too old to keep its Steps.
+	summary *control.TaskSummary
 	// seen holds sorted hashes of its records' ids: a million ids would fill the memory.
-	seen []uint64
-	// thread and lastCall are those of the main loop's latest call.
-	thread          string
-	lastCall        time.Time
+	seen            []uint64
 	frontierUnknown int
-	// brief means that only its totals are kept.
-	brief bool
+	hasMainCall     bool
 }
 
 // Step is one call of a task.
@@ -66,15 +66,16 @@ type Step struct {
 // Line is what the Stop hook said of the task inside Codex. It needs the Steps.
 func (t *Task) Line() string { return t.summary.Line(t.Result) }
 
-func (t *Task) addCall(c *record.Call, cost price.Cost) {
-	use, purpose := useOfCall(c, cost), purposeOf(c)
-	t.summary.AddCall(c)
-	t.Calls++
-	t.Switches = t.summary.Switches
-	t.Cost.Add(cost)
-	if codex.Kind(c.CallKind) == codex.KindMain {
-		t.thread, t.lastCall = c.ThreadID, c.Time
+func (t *Task) addCall(c *record.Call, purpose Purpose, use Use) {
+	cost, summary := use.Cost, t.summary
+	if summary == nil {
+		summary = &control.TaskSummary{Switches: t.Switches}
 	}
+	summary.AddCall(c)
+	t.Calls++
+	t.Switches = summary.Switches
+	t.Cost.Add(cost)
+	t.hasMainCall = t.hasMainCall || codex.Kind(c.CallKind) == codex.KindMain
 	if purpose == Verification {
 		t.VerificationCost.Add(cost)
 	}
@@ -83,9 +84,7 @@ func (t *Task) addCall(c *record.Call, cost price.Cost) {
 		t.frontierUnknown += cost.NoUsage
 	}
 	t.Segment.note(c)
-	if t.brief {
-		t.summary.Calls = nil
-	} else if len(t.Steps) < maxSteps {
+	if t.summary != nil && len(t.Steps) < maxSteps {
 		t.Steps = append(t.Steps, Step{
 			Kind: c.CallKind, Type: c.StepType, Model: c.ActualModel, Effort: c.ActualEffort, Tier: c.Tier,
 			Switched: c.Switched, Source: c.RouteSource, JevChoice: c.JevChoice, FallbackReason: c.FallbackReason,
@@ -129,26 +128,50 @@ func (v *Versions) note(c *record.Call) {
 type taskTally struct {
 	byID  map[string]*Task
 	tasks []*Task
+	seed  maphash.Seed
+	// overflow holds the hashes for which their tasks had no room.
+	overflow map[uint64]struct{}
 }
 
-func newTaskTally() *taskTally { return &taskTally{byID: map[string]*Task{}} }
+func newTaskTally() *taskTally {
+	return &taskTally{byID: map[string]*Task{}, seed: maphash.MakeSeed(), overflow: map[uint64]struct{}{}}
+}
 
 // of returns the task with that id, which begins at if it is new.
 func (t *taskTally) of(id string, at time.Time) *Task {
 	task := t.byID[id]
-	if task == nil {
-		task = &Task{ID: id, Started: at}
-		t.byID[id], t.tasks = task, append(t.tasks, task)
-		if old := len(t.tasks) - 1 - detailedTasks; old >= 0 {
-			t.tasks[old].brief, t.tasks[old].Steps, t.tasks[old].summary.Calls = true, nil, nil
-		}
+	if task != nil {
+		return task
 	}
+	task = &Task{ID: id, Started: at, summary: new(control.TaskSummary)}
+	if n := len(t.tasks) - detailedTasks; n >= 0 {
+		// The old task keeps only its totals, and the new one takes over its spare room.
+		old := t.tasks[n]
+		task.Steps, task.seen = old.Steps[:0], old.seen[:0]
+		old.summary, old.Steps, old.seen = nil, nil, slices.Clone(old.seen)
+	}
+	t.byID[id], t.tasks = task, append(t.tasks, task)
 	return task
+}
+
+// repeated notes a record's id, and reports whether the task has had it before.
+func (t *taskTally) repeated(task *Task, kind record.Kind, id string) bool {
+	hash := maphash.Comparable(t.seed, [3]string{task.ID, string(kind), id})
+	i, again := slices.BinarySearch(task.seen, hash)
+	switch {
+	case again:
+	case len(task.seen) < maxSeen:
+		task.seen = slices.Insert(task.seen, i, hash)
+	default:
+		_, again = t.overflow[hash]
+		t.overflow[hash] = struct{}{}
+	}
+	return again
 }
 
 // finish leaves out what has a turn id but is no task, such as a title's call.
 func (t *taskTally) finish() []*Task {
 	return slices.DeleteFunc(t.tasks, func(task *Task) bool {
-		return task.ID == "" || task.lastCall.IsZero() && task.Result == nil
+		return task.ID == "" || !task.hasMainCall && task.Result == nil
 	})
 }

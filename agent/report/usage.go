@@ -43,15 +43,6 @@ func JevUseOf(u record.JevUse, cost price.Cost) Use {
 	return Use{Calls: 1, Input: known(u.JevInputTokens), Output: known(u.JevOutputTokens), MS: known(u.JevLatencyMS), Cost: cost}
 }
 
-func useOfCall(c *record.Call, cost price.Cost) Use {
-	use := UseOf(c.Usage, cost)
-	use.MS = known(c.LatencyMS)
-	if refused(c) {
-		use.Refused = 1
-	}
-	return use
-}
-
 // known is what a figure adds to a sum of the known ones.
 func known[N int64 | float64](n *N) N {
 	if n == nil {
@@ -127,9 +118,9 @@ type usageTally struct {
 
 func newUsageTally() *usageTally { return &usageTally{uses: map[usageKey]*Use{}} }
 
-func (t *usageTally) addCall(c *record.Call, cost price.Cost) {
-	t.add(c.Time, usageKey{model: c.ActualModel, tier: cmp.Or(c.Tier, NoTier), purpose: purposeOf(c)}, useOfCall(c, cost))
-	if cost.Priced > 0 && !slices.Contains([]string{"", "default", "auto"}, c.ServiceTier) {
+func (t *usageTally) addCall(c *record.Call, purpose Purpose, use Use) {
+	t.add(c.Time, usageKey{model: c.ActualModel, tier: cmp.Or(c.Tier, NoTier), purpose: purpose}, use)
+	if use.Cost.Priced > 0 && !slices.Contains([]string{"", "default", "auto"}, c.ServiceTier) {
 		t.otherServiceTier++
 	}
 }

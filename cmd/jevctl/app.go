@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -29,13 +30,10 @@ func (a *app) printf(format string, args ...any) { fmt.Fprintf(a.out, format+"\n
 // notef writes one line that is not the result.
 func (a *app) notef(format string, args ...any) { fmt.Fprintf(a.err, format+"\n", args...) }
 
-// printJSON writes the result as indented JSON.
+// printJSON writes the result as indented JSON, without holding all of the text.
 func (a *app) printJSON(v any) error {
-	text, err := json.Marshal(v, json.Deterministic(true), jsontext.WithIndent("  "))
-	if err == nil {
-		a.printf("%s", text)
-	}
-	return err
+	out := bufio.NewWriter(a.out)
+	return errors.Join(json.MarshalEncode(jsontext.NewEncoder(out, jsontext.WithIndent("  ")), v, json.Deterministic(true)), out.Flush())
 }
 
 // interactive reports whether a person is there to answer.

@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -84,11 +83,10 @@ func (o *reportOptions) build() (*report.Report, error) {
 		return nil, err
 	}
 	if o.last {
-		var found bool
 		// Codex names its thread to the commands that it runs.
-		if o.query, found, err = report.LastTask(h.Records(), os.Getenv("CODEX_THREAD_ID"), time.Now()); err != nil {
+		if o.query, err = report.LastTask(h.Records(), os.Getenv("CODEX_THREAD_ID")); err != nil {
 			return nil, err
-		} else if !found {
+		} else if o.query.Task == "" {
 			return nil, hint.With(errors.New("no task has been recorded yet"), "run one in Codex; `jevctl status` says what is missing")
 		}
 	}

@@ -91,10 +91,7 @@ func TestPageStandsAloneAndKeepsTextAsText(t *testing.T) {
 }
 
 func TestPageDrawsInABrowser(t *testing.T) {
-	chromium, err := exec.LookPath("chromium")
-	if err != nil {
-		t.Skip("chromium is not installed")
-	}
+	agenttest.Need(t, "chromium")
 	body := func(r *report.Report) string {
 		path, _ := writePage(t, r)
 		profile := agenttest.ScratchDir(t)
@@ -102,7 +99,7 @@ func TestPageDrawsInABrowser(t *testing.T) {
 		if os.Geteuid() == 0 {
 			args = append(args, "--no-sandbox")
 		}
-		cmd := exec.CommandContext(agenttest.Context(t), chromium, append(args, "--dump-dom", "file://"+path)...)
+		cmd := exec.CommandContext(agenttest.Context(t), "chromium", append(args, "--dump-dom", "file://"+path)...)
 		cmd.Env = []string{"HOME=" + profile, "PATH=" + os.Getenv("PATH")}
 		dom, err := cmd.Output()
 		if err != nil {
