@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"log/slog"
 	"net"
 
@@ -21,8 +22,9 @@ import (
 // Private is a gateway on a port of its own, for a command that runs Codex under
 // settings of its own. The installed agent, its settings and its records are not involved.
 type Private struct {
-	// BaseURL is the value for Codex's openai_base_url.
-	BaseURL string
+	// CodexArgs point Codex at the gateway. They also switch off its memories, which would
+	// keep the run in the user's home and show it to the next, and the user's notify command.
+	CodexArgs []string
 	// Drain returns once every call so far has ended and is recorded, or when its context ends.
 	Drain func(context.Context)
 }
@@ -62,7 +64,8 @@ func StartPrivate(ctx context.Context, h home.Home, m home.Manifest, o PrivateOp
 	context.AfterFunc(ctx, hangUp)
 	go func() { _ = server.Serve(listener) }()
 	codexHost.Await(ctx) // so that the first call is routed like the rest
-	return &Private{BaseURL: m.BaseURL(), Drain: calls.Drain}, nil
+	args := []string{"--config", fmt.Sprintf("openai_base_url=%q", m.BaseURL()), "--disable", "memories", "--config", "notify=[]"}
+	return &Private{CodexArgs: args, Drain: calls.Drain}, nil
 }
 
 func serveHooks(ctx context.Context, h home.Home, m home.Manifest, a *agent) error {

@@ -2,7 +2,7 @@
 // within a tool loop, which no offline test can show. It takes a real thread from
 // the baseline to each other pair and back, through the same gateway that routes.
 //
-// Codex runs read-only in a scratch folder, without hooks, and keeps no thread.
+// Codex runs read-only in a scratch folder, without hooks or memories, and keeps no thread.
 // Jev is not asked, and the installed agent and its records are not involved.
 // What could not be seen is reported as such, never as a pass.
 package probe

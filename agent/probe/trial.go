@@ -78,9 +78,8 @@ func (p *Probe) try(ctx context.Context, target codex.Pair) (*observations, erro
 	if err != nil {
 		return nil, err
 	}
-	t.server, err = p.home.CLI(p.manifest).StartAppServer(ctx, "--disable", "hooks",
-		"--config", fmt.Sprintf("openai_base_url=%q", t.gateway.BaseURL),
-		"--config", fmt.Sprintf("model_reasoning_effort=%q", p.Baseline.Effort))
+	t.server, err = p.home.CLI(p.manifest).StartAppServer(ctx, append(t.gateway.CodexArgs,
+		"--disable", "hooks", "--config", fmt.Sprintf("model_reasoning_effort=%q", p.Baseline.Effort))...)
 	if err != nil {
 		return nil, hint.With(err, "run `codex doctor`")
 	}

@@ -75,6 +75,9 @@ type Payoff struct {
 	Holds bool    `json:"holds"`
 }
 
+// Spared is (1-p)·Tg: the time of Guardian's that the mean review does without.
+func (p *Payoff) Spared() float64 { return (1 - p.P) * p.Tg }
+
 type reviewTally struct {
 	Approvals
 	held           map[preflight.Reason]int
@@ -150,7 +153,8 @@ func (t *reviewTally) finish() Approvals {
 	t.PreflightMS, t.GuardianMS, t.TotalMS = t.tj.Summarize(), t.guardian.Summarize(), t.wait.Summarize()
 	if tj, tg := t.PreflightMS, t.tg.Summarize(); tg != nil {
 		p := float64(t.needGuardian) / float64(tj.Count)
-		t.Payoff = &Payoff{Evidence: Estimated, Reviews: tj.Count, Tj: tj.Mean, Tg: tg.Mean, P: p, Holds: tj.Mean < (1-p)*tg.Mean}
+		t.Payoff = &Payoff{Evidence: Estimated, Reviews: tj.Count, Tj: tj.Mean, Tg: tg.Mean, P: p}
+		t.Payoff.Holds = tj.Mean < t.Payoff.Spared()
 	}
 	return t.Approvals
 }

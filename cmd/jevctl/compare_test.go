@@ -69,7 +69,9 @@ func TestCompareTellsAGoodRouterFromAFlappingOne(t *testing.T) {
 			m.Jev.Handle(agenttest.Route, func(r *agenttest.JevRequest) agenttest.JevReply {
 				return agenttest.Choose(c.choose(r.Get("state.current").Str))
 			})
-			codexConfig := m.ReadFile(m.CodexFile("config.toml"))
+			notified := filepath.Join(m.Project, "notified")
+			codexConfig := fmt.Sprintf("notify = ['sh', '-c', 'touch %s']\n%s", notified, m.ReadFile(m.CodexFile("config.toml")))
+			m.WriteFile(m.CodexFile("config.toml"), codexConfig)
 
 			plan := m.Run("jevctl", "router", "compare", "../tasks.toml")
 			if plan.ExitCode != 1 || !strings.Contains(plan.Stderr, "4 of 4 runs") || len(m.OpenAI.Requests())+len(m.Jev.Requests()) > 0 {
@@ -157,7 +159,8 @@ func TestCompareResumesFromTheSameSnapshot(t *testing.T) {
 	// A project that Codex has never been told to trust works too.
 	m.WriteFile(m.CodexFile("config.toml"), strings.Replace(m.ReadFile(m.CodexFile("config.toml")), m.Project+`"]`, `/elsewhere"]`, 1))
 	compare := []string{"router", "compare", "../tasks.toml", "--yes", "--json"}
-	m.OpenAI.Script(agenttest.Main, agenttest.Fail(400, "usage_limit_reached", "the quota is spent"))
+	m.Jev.Always(agenttest.Route, agenttest.Choose("luna"))
+	m.OpenAI.Always(agenttest.Main, agenttest.Fail(400, "usage_limit_reached", "the quota is spent"))
 	if r := m.Run("jevctl", compare...); r.ExitCode != 1 || !strings.Contains(r.Stderr, "the quota is spent") {
 		t.Fatalf("a run that reached no model must stop the comparison: %s", r)
 	}

@@ -64,6 +64,8 @@ finished result; change the seed to start over.
 		if len(c.Pending()) > 0 {
 			a.notef("%s", comparisonPlan(c, prices))
 			unfinished = a.finishComparison(cmd.Context(), h, c, *yes)
+		} else {
+			a.notef("This comparison has already run, on the files as they were then. Change the seed to run it anew.")
 		}
 		result, err := c.Result(prices)
 		switch {

@@ -75,11 +75,12 @@ func costTable(r *routing.Compared) view.Table {
 		t.count("calls on "+tier, func(arm routing.ArmResult) int { return arm.Tiers[tier] })
 	}
 	t.count("switches", func(arm routing.ArmResult) int { return arm.Switches })
+	t.count("calls on Jev's choice", func(arm routing.ArmResult) int { return arm.ByJev })
 	t.count("fallbacks", func(arm routing.ArmResult) int { return arm.Fallbacks })
 	t.row("input from the cache", func(arm routing.ArmResult) string { return figure.Percent(arm.ByPurpose[report.Work].CacheHit()) })
 	t.row("time", func(arm routing.ArmResult) string { return figure.Millis(arm.MS) })
 	if r.CostDifference != nil {
-		t.Note = "Routed less baseline, for one run: " + interval(r.CostDifference, price.Dollars) + ", and " + interval(r.TimeDifference, figure.Millis) + "."
+		t.Note = "Routed minus baseline, on average for one run: " + interval(r.CostDifference, price.Dollars) + ", and " + interval(r.TimeDifference, figure.Millis) + "."
 	}
 	return t.Table
 }
@@ -108,14 +109,18 @@ func comparisonVerdict(r *routing.Compared) string {
 		return fmt.Sprintf("%s (%s)", price.Dollars(usd), figure.Percent(stats.Ratio(usd, r.Baseline.Total.Cost.USD)))
 	}
 	switch r.Verdict {
+	case routing.Unfinished:
+		return "No verdict until every pair has run: a comparison that is stopped early can show anything."
+	case routing.NeverRouted:
+		return "No verdict: no call ran on Jev's choice, so there was no routing to compare. `jevctl doctor` checks Jev."
 	case routing.WorseQuality:
 		return "Routing did worse: fewer of its runs were accepted. A lower cost would not make up for that."
 	case routing.NoneAccepted:
 		return "No run was accepted in either arm, so the costs say nothing. Try the checks by hand."
 	case routing.Saved:
-		return "Routing saved " + amount(-1) + " on these tasks, and no fewer of its runs were accepted."
+		return "Routing saved " + amount(-1) + " on these tasks at list prices, and no fewer of its runs were accepted."
 	case routing.Lost:
-		return "Routing lost " + amount(1) + " on these tasks."
+		return "Routing lost " + amount(1) + " on these tasks at list prices."
 	case routing.UnknownCost:
 		return "No verdict: the cost of some calls is unknown. A missing price can go into prices.toml; then run this again, which spends nothing."
 	}

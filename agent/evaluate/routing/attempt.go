@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -13,6 +14,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"jevctl/agent"
+	"jevctl/agent/codex"
 	"jevctl/agent/codex/cli"
 	"jevctl/agent/config"
 	"jevctl/agent/hint"
@@ -131,7 +133,7 @@ func (c *Comparison) work(ctx context.Context, h home.Home, settings config.Sett
 
 	program := c.user.CLI(c.manifest)
 	program.Env = append(os.Environ(), "JEVCTL_HOME="+h.Dir)
-	job.Args = append(job.Args, "--config", fmt.Sprintf("openai_base_url=%q", gateway.BaseURL))
+	job.Args = append(job.Args, gateway.CodexArgs...)
 	if settings.Verify.Mode == config.ModeOff {
 		job.Args = append(job.Args, "--disable", "hooks")
 	}
@@ -188,14 +190,23 @@ func sound(h home.Home, f finished, failure string) error {
 	if err != nil {
 		return err
 	}
+	var last record.Call
+	err = record.ReadBackward(h.Records(), func(r record.Record) bool {
+		if call, ok := r.(*record.Call); ok && codex.Kind(call.CallKind) == codex.KindMain {
+			last = *call
+		}
+		return last.CallKind == ""
+	})
 	answered := r.Usage.ByPurpose[report.Work]
 	switch {
+	case f.Outcome == CodexFailed && (last.HTTPStatus == http.StatusUnauthorized || last.HTTPStatus == http.StatusTooManyRequests):
+		return hint.With(fmt.Errorf("your login or quota gave out: %s", failure), "run the command again when `codex exec hello` works")
 	case f.Outcome == CodexFailed && answered.Input == 0:
 		return hint.With(fmt.Errorf("no model answered: %s", failure), "see that `codex exec hello` works, then run the command again")
 	case answered.Calls == 0:
 		return hint.With(errors.New("no call passed through jevctl"), "run `jevctl doctor`")
 	}
-	return nil
+	return err
 }
 
 // tidy leaves only an attempt's records: its hooks may have kept the user's words and files.

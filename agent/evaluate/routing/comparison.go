@@ -97,6 +97,10 @@ func OpenComparison(ctx context.Context, h home.Home, conditions Conditions, cat
 		if err != nil {
 			return nil, hint.With(fmt.Errorf("task %q: %w", t.Name, err), "correct its dir or revision")
 		}
+		if slices.ContainsFunc(append([]string{t.Prompt}, t.Checks...), o.namedIn) {
+			return nil, hint.With(fmt.Errorf("task %q: its prompt or a check names %s, which is your project and not the copy", t.Name, o.repo.Root),
+				"use paths relative to the task's dir")
+		}
 		c.origins = append(c.origins, o)
 	}
 	text, err := toml.Marshal(c.Conditions)
@@ -162,13 +166,15 @@ func (c *Comparison) save() error {
 
 // Runs lists every run, in the seed's order. The two arms of a pair follow each
 // other, so that both meet the same hour and an interrupt leaves whole pairs.
+// The arm that goes first warms caches for the other, so in each task they take turns.
 func (c *Comparison) Runs() []Run {
 	random := rand.New(rand.NewPCG(c.File.Seed, 0))
+	lead, shift := random.Perm(len(c.File.Tasks)), random.IntN(2)
 	var runs []Run
 	for repeat := range c.File.Repeats {
 		for _, task := range random.Perm(len(c.File.Tasks)) {
-			for _, arm := range random.Perm(2) {
-				runs = append(runs, Run{task, repeat, []Arm{Baseline, Routed}[arm]})
+			for place := range 2 {
+				runs = append(runs, Run{task, repeat, []Arm{Baseline, Routed}[(lead[task]+shift+repeat+place)%2]})
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -11,7 +12,9 @@ import (
 
 	"jevctl/agent/config"
 	"jevctl/agent/git/gittest"
+	"jevctl/agent/home"
 	"jevctl/agent/price"
+	"jevctl/agent/record"
 	"jevctl/agent/report"
 	"jevctl/agent/stats"
 )
@@ -72,14 +75,14 @@ func TestTheSeedFixesAnOrderOfWholePairs(t *testing.T) {
 		pairs[[2]int{pair[0].Task, pair[0].Repeat}] = true
 		first[pair[0].Arm]++
 	}
-	if len(pairs) != 20 || len(first) != 2 {
+	if len(pairs) != 20 || first[Baseline] != first[Routed] {
 		t.Errorf("%d pairs, led by %v", len(pairs), first)
 	}
 }
 
 func TestOnlyAClearAndCompleteGainIsASaving(t *testing.T) {
 	arm := func(accepted, unknown int) ArmResult {
-		return ArmResult{Outcomes: map[Outcome]int{Accepted: accepted}, Total: report.Use{Cost: price.Cost{NoPrice: unknown}}}
+		return ArmResult{ByJev: 1, Outcomes: map[Outcome]int{Accepted: accepted}, Total: report.Use{Cost: price.Cost{NoPrice: unknown}}}
 	}
 	cheaper, dearer, unclear := &stats.Interval{Low: -2, High: -1}, &stats.Interval{Low: 1, High: 2}, &stats.Interval{Value: -1, Low: -3, High: 1}
 	for i, c := range []struct {
@@ -96,10 +99,41 @@ func TestOnlyAClearAndCompleteGainIsASaving(t *testing.T) {
 		{arm(1, 0), arm(1, 0), nil, Inconclusive},
 		{arm(3, 0), arm(3, 1), dearer, Lost},
 		{arm(3, 1), arm(3, 0), dearer, UnknownCost},
+		{arm(3, 0), ArmResult{Outcomes: map[Outcome]int{Accepted: 3}}, cheaper, NeverRouted},
 	} {
 		r := Compared{Pairs: 3, Baseline: c.baseline, Routed: c.routed, CostDifference: c.difference}
 		if got := r.judge(); got != c.want {
 			t.Errorf("case %d: got %s, want %s", i, got, c.want)
+		}
+		if r.PlannedPairs = 4; r.judge() != Unfinished {
+			t.Errorf("case %d: got %s with a pair to go", i, r.judge())
+		}
+	}
+}
+
+func TestAQuotaThatEndsInMidRunIsNotTheArmsFailure(t *testing.T) {
+	for status, counts := range map[int]bool{http.StatusTooManyRequests: false, http.StatusUnauthorized: false, http.StatusBadRequest: true} {
+		h := home.Home{Dir: t.TempDir()}
+		log := record.NewLog(h.Records())
+		log.Append(&record.Call{CallKind: "main", Usage: record.Usage{Input: new(int64(9)), Cached: new(int64(0)), Output: new(int64(9))}})
+		log.Append(&record.Call{CallKind: "main", HTTPStatus: status})
+		if err := sound(h, finished{Outcome: CodexFailed}, "refused"); (err == nil) != counts {
+			t.Errorf("after status %d: %v", status, err)
+		}
+	}
+}
+
+func TestAPathIntoTheProjectItselfIsSeen(t *testing.T) {
+	project := gittest.New(t, map[string]string{"a.txt": ""})
+	t.Setenv("HOME", filepath.Dir(project))
+	t.Chdir(project)
+	o, name := must(openOrigin(t.Context(), Task{Dir: project})), filepath.Base(project)
+	for text, want := range map[string]bool{
+		"cd " + project + "&& make": true, "Fix `~/" + name + "/new.txt`.": true, `make -C "$HOME/` + name + `"`: true, "Work in ~/" + name + ".": true,
+		"Fix a.txt and ./b.txt...": false, project + "-checks/run": false, "/usr/bin/make": false,
+	} {
+		if o.namedIn(text) != want {
+			t.Errorf("%q: want %v", text, want)
 		}
 	}
 }

@@ -14,6 +14,10 @@ type Verdict string
 
 // The verdicts.
 const (
+	// Unfinished keeps a comparison that is stopped while it looks good from passing for a result.
+	Unfinished Verdict = "unfinished"
+	// NeverRouted means that Jev chose for no call, so the arms differ only by chance and overhead.
+	NeverRouted Verdict = "never_routed"
 	// WorseQuality means that fewer routed runs were accepted, whatever they cost.
 	WorseQuality Verdict = "worse_quality"
 	NoneAccepted Verdict = "none_accepted"
@@ -57,7 +61,8 @@ type ArmResult struct {
 	NotAccepted price.Cost     `json:"not_accepted_cost"`
 	Tiers       map[string]int `json:"calls_by_tier"`
 	Switches    int            `json:"switches"`
-	// Fallbacks counts the calls for which Jev gave no usable answer.
+	// ByJev counts the calls that ran on Jev's choice, and Fallbacks those for which it gave no usable answer.
+	ByJev       int     `json:"routed_by_jev"`
 	Fallbacks   int     `json:"fallbacks"`
 	Corrections int     `json:"correction_cycles"`
 	Takeovers   int     `json:"root_takeovers"`
@@ -155,6 +160,7 @@ func (a *ArmResult) add(run measured, n int) {
 		a.Tiers[tier] += use.Calls
 	}
 	a.Switches += int(run.Metrics.Switches.Part)
+	a.ByJev += run.Routing.Sources[record.SourceJev]
 	a.Fallbacks += run.Routing.Sources[record.SourceFallback]
 	a.Corrections += run.Outcomes.CorrectionCycles
 	a.Takeovers += int(run.Metrics.Takeover.Part)
@@ -170,9 +176,13 @@ func (a *ArmResult) unknownCalls() int {
 func (r *Compared) judge() Verdict {
 	routed, baseline, d := r.Routed.Outcomes[Accepted], r.Baseline.Outcomes[Accepted], r.CostDifference
 	switch {
+	case r.Pairs < r.PlannedPairs:
+		return Unfinished
+	case r.Routed.ByJev == 0:
+		return NeverRouted
 	case routed < baseline:
 		return WorseQuality
-	case r.Pairs > 0 && routed == 0:
+	case routed == 0:
 		return NoneAccepted
 	case d != nil && d.High < 0 && r.Routed.unknownCalls() == 0:
 		return Saved

@@ -12,12 +12,14 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/pelletier/go-toml/v2"
 
 	"jevctl/agent/config"
 	"jevctl/agent/git"
 	"jevctl/agent/keystore"
+	"jevctl/agent/place"
 	"jevctl/hook/verify"
 )
 
@@ -49,6 +51,17 @@ func openOrigin(ctx context.Context, t Task) (origin, error) {
 	}
 	o.within, err = filepath.Rel(repo.Root, dir)
 	return o, err
+}
+
+// namedIn reports whether text holds a path into the project itself, which would
+// lead the work or its check away from the copy.
+func (o origin) namedIn(text string) bool {
+	text = strings.NewReplacer("${HOME}", "~", "$HOME", "~").Replace(text)
+	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'`;&|=,()<>", r) })
+	return slices.ContainsFunc(words, func(word string) bool {
+		path, ok := place.Resolve(place.ExpandHome(strings.TrimRight(word, ".:")))
+		return ok && place.WithinFold(path, o.repo.Root)
+	})
 }
 
 func (o origin) snapshot(ctx context.Context, store string) (git.Snapshot, error) {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"jevctl/agent/figure"
 	"jevctl/agent/price"
@@ -38,7 +37,7 @@ func estimateTable(r *report.Report) Table {
 	t.Add("Jev and verification for them", e.Overhead.String())
 	t.Add("The same tokens on the baseline, cache kept", price.Dollars(e.BaselineUSD))
 	t.Add("Difference", estimateVerdict(e))
-	t.Note = "The baseline would not have used the same tokens or done the same work. Only `jevctl router compare` measures that."
+	t.Note = "The baseline would not have used the same tokens, done the same work or needed the same corrections. Only `jevctl router compare` measures that."
 	if e.Unknown > 0 {
 		t.Note += " Left out of both sides: " + figure.Of(e.Unknown, "call") + " without usage or a price."
 	}
@@ -152,15 +151,15 @@ func payoffTable(r *report.Report) Table {
 	t.Add("Tj, the preflight's mean time", figure.Millis(p.Tj))
 	t.Add("Tg, Guardian's mean time", figure.Millis(p.Tg))
 	t.Add("p, the share that still needs Guardian", figure.Percent(&p.P))
-	t.Add("Tj < (1-p)·Tg", payoffVerdict(p))
+	t.Add("(1-p)·Tg, the Guardian time spared on average", figure.Millis(p.Spared()))
+	t.Add("Quicker if Tj < (1-p)·Tg", payoffVerdict(p))
 	t.Note = "Over the " + figure.Of(p.Reviews, "eligible review") + " put to Jev. In shadow, each one that Jev would allow counts as skipping Guardian."
 	return t
 }
 
 func payoffVerdict(p *report.Payoff) string {
-	words := []string{"no:", figure.Millis(p.Tj), "≥", figure.Millis((1 - p.P) * p.Tg)}
 	if p.Holds {
-		words[0], words[2] = "yes:", "<"
+		return "quicker"
 	}
-	return strings.Join(words, " ")
+	return "slower"
 }

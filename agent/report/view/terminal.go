@@ -72,7 +72,7 @@ func usageLines(r *report.Report) []string {
 		name    string
 	}{{report.Guardian, "Guardian"}, {report.Verification, "verification"}, {report.Other, "compaction etc."}, {report.Jev, "Jev"}} {
 		if use, ok := r.Usage.ByPurpose[part.purpose]; ok {
-			t.Add(UseCells(use, "  "+part.name, "")...)
+			t.Add(purposeCells(part.purpose, use, "  "+part.name, "")...)
 		}
 	}
 	t.Align = "lrrrrrrr"
@@ -90,7 +90,7 @@ func routingLines(r *report.Report) []string {
 	routing := r.Routing
 	line := fmt.Sprintf("Jev routed %s of calls", figure.Percent(stats.Ratio(routing.Sources[record.SourceJev], total(routing.Sources))))
 	if reasons := mostFirst(routing.Reasons); len(reasons) > 0 {
-		line += fmt.Sprintf("; top reason against: %s (%s)", reasons[0], figure.Count(routing.Reasons[reasons[0]]))
+		line += fmt.Sprintf("; top obstacle: %s (%s)", reasons[0], figure.Count(routing.Reasons[reasons[0]]))
 	}
 	lines := []string{line}
 	if on, off := routing.Switched, routing.Unswitched; on.Calls > 0 {
@@ -98,7 +98,10 @@ func routingLines(r *report.Report) []string {
 			figure.Percent(on.CacheHit()), dollars(on.CostPerCall()), figure.Percent(off.CacheHit()), dollars(off.CostPerCall())))
 	}
 	if e := routing.Estimate; e != nil {
-		lines = append(lines, fmt.Sprintf("estimated: %s than the baseline, with overhead", estimateVerdict(e)))
+		lines = append(lines, fmt.Sprintf("estimated: %s than the same tokens on the baseline", estimateVerdict(e)))
+		if e.Unknown > 0 {
+			lines = append(lines, "  leaving out "+figure.Of(e.Unknown, "call")+" of unknown cost, which could reverse that")
+		}
 	}
 	return lines
 }
@@ -115,7 +118,7 @@ func approvalLines(a report.Approvals) []string {
 	}
 	line := fmt.Sprintf("%s of %s skipped Guardian", figure.Count(a.FastAllows+a.FastDenies), figure.Count(a.Reviews))
 	if reasons := mostFirst(held); len(reasons) > 0 {
-		line += fmt.Sprintf("; most held by %s (%s)", reasons[0], figure.Count(held[reasons[0]]))
+		line += fmt.Sprintf("; top obstacle: %s (%s)", reasons[0], figure.Count(held[reasons[0]]))
 	}
 	lines := []string{line}
 	var facts []string
@@ -123,13 +126,14 @@ func approvalLines(a report.Approvals) []string {
 		facts = append(facts, fmt.Sprintf("wait p50 %s, p95 %s, p99 %s", figure.Millis(q.P50), figure.Millis(q.P95), figure.Millis(q.P99)))
 	}
 	if agreed, compared := a.Agreement.Agreed(); compared > 0 {
-		facts = append(facts, fmt.Sprintf("agreed on %s of %s", figure.Count(agreed), figure.Count(compared)))
+		facts = append(facts, fmt.Sprintf("Guardian agreed on %s of %s", figure.Count(agreed), figure.Count(compared)))
 	}
 	if len(facts) > 0 {
 		lines = append(lines, strings.Join(facts, "; "))
 	}
 	if a.Payoff != nil {
-		lines = append(lines, "estimated: is it quicker, Tj < (1-p)·Tg? "+payoffVerdict(a.Payoff))
+		lines = append(lines, fmt.Sprintf("estimated: %s; Jev adds %s and spares %s of Guardian",
+			payoffVerdict(a.Payoff), figure.Millis(a.Payoff.Tj), figure.Millis(a.Payoff.Spared())))
 	}
 	return lines
 }

@@ -36,13 +36,22 @@ func UseCells(u report.Use, names ...string) []string {
 	return append(names, figure.Count(u.Calls), input, figure.Percent(u.CacheHit()), output, spent, u.Cost.String())
 }
 
+// purposeCells is [UseCells], but for Jev's cached share, which Jev does not report.
+func purposeCells(purpose report.Purpose, u report.Use, names ...string) []string {
+	cells := UseCells(u, names...)
+	if purpose == report.Jev {
+		cells[len(names)+2] = figure.Unknown
+	}
+	return cells
+}
+
 // ModelTable lists use by model and purpose.
 func ModelTable(models []report.ModelUse) Table {
 	t := UseTable("Usage by model", "model", "for")
 	var unpriced []string
 	for _, m := range models {
 		name := cmp.Or(m.Model, "unknown")
-		t.Add(UseCells(m.Use, name, string(m.Purpose))...)
+		t.Add(purposeCells(m.Purpose, m.Use, name, string(m.Purpose))...)
 		if m.Cost.NoPrice > 0 && !slices.Contains(unpriced, name) {
 			unpriced = append(unpriced, name)
 		}
