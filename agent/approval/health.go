@@ -36,11 +36,7 @@ func ReadHealth(dir string, s *config.Settings, now time.Time) (Health, error) {
 	var h Health
 	var latest *record.Review
 	lost := map[string]int{}
-	_, err := record.Read(dir, record.Period{Since: now.Add(-recent)}, func(next record.Record) {
-		r, ok := next.(*record.Review)
-		if !ok {
-			return
-		}
+	err := record.ReadKind(dir, record.Period{Since: now.Add(-recent)}, func(r *record.Review) {
 		reviews, skipped := r.Counts()
 		if h.Skipped += skipped; reviews == 0 {
 			return

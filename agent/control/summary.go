@@ -36,11 +36,11 @@ func (s *TaskSummary) AddCall(c *record.Call) {
 	if c.UnmetMandate != "" {
 		s.UnmetMandate = c.UnmetMandate
 	}
+	if c.Switched { // even if the call was interrupted: the thread has moved, and lost its cache
+		s.Switches++
+	}
 	if c.Status != record.StatusCompleted || c.CallKind != "main" && c.CallKind != "agent" {
 		return
-	}
-	if c.Switched {
-		s.Switches++
 	}
 	if c.CallKind == "main" {
 		s.LastTier = c.Tier

@@ -153,6 +153,12 @@ func TestACopiedLogCountsOnceHoweverLongItsTask(t *testing.T) {
 	expect(t, figures(t, dir, Query{}), map[string]any{"usage.total.calls": n, "repeated_records": n})
 }
 
+func TestAnInterruptedSwitchCounts(t *testing.T) {
+	dir := t.TempDir()
+	record.NewLog(dir).Append(&record.Call{TaskID: "task", CallKind: "main", Switched: true, Status: record.StatusCancelled})
+	expect(t, figures(t, dir, Query{}), map[string]any{"metrics.switches_per_task.value": 1})
+}
+
 func TestLastTask(t *testing.T) {
 	dir, now := t.TempDir(), time.Now()
 	log := record.NewLog(dir)

@@ -125,8 +125,8 @@ func subset(some, all []string) bool {
 
 func latestPolicy(h home.Home, source string) (hash string, err error) {
 	none := preflight.Hash(nil)
-	_, err = record.Read(h.Records(), record.Period{}, func(rec record.Record) {
-		if r, ok := rec.(*record.Review); ok && r.Source == source && r.PolicyHash != "" && r.PolicyHash != none {
+	err = record.ReadKind(h.Records(), record.Period{}, func(r *record.Review) {
+		if r.Source == source && r.PolicyHash != "" && r.PolicyHash != none {
 			hash = r.PolicyHash
 		}
 	})
