@@ -47,13 +47,7 @@ func exemptLoopback(p *plan.Plan, h home.Home) {
 	if CheckLoopback(h) == nil {
 		return
 	}
-	p.Edit(codexDotenv(h), 0o600, func(text []byte) ([]byte, error) {
-		text, _ = withoutExemption(text) // a later line has overridden it
-		if len(text) > 0 && !bytes.HasSuffix(text, []byte("\n")) {
-			return fmt.Appendf(nil, "%s\n%s", text, exemption), nil
-		}
-		return fmt.Appendf(nil, "%s%s\n", text, exemption), nil
-	})
+	p.Edit(codexDotenv(h), 0o600, func(text []byte) ([]byte, error) { return withExemption(text), nil })
 }
 
 // dropExemption undoes exemptLoopback.
@@ -68,6 +62,15 @@ func (r receipt) dropExemption(p *plan.Plan, h home.Home) {
 		}
 		return text, nil
 	})
+}
+
+// withExemption puts our line last, where nothing overrides it.
+func withExemption(text []byte) []byte {
+	text, _ = withoutExemption(text)
+	if len(text) > 0 && !bytes.HasSuffix(text, []byte("\n")) {
+		return fmt.Appendf(nil, "%s\n%s", text, exemption)
+	}
+	return fmt.Appendf(nil, "%s%s\n", text, exemption)
 }
 
 func withoutExemption(text []byte) (_ []byte, found bool) {

@@ -35,7 +35,7 @@ func maskBystanders(path, diff string) string {
 	lines := strings.Split(diff, "\n")
 	masked := slices.Clone(lines)
 	for i, line := range lines[2:] {
-		if len(line) < 2 || !strings.Contains(" +-", line[:1]) || !allSecret(path) && !secret.MatchString(line) {
+		if len(line) < 2 || !strings.ContainsAny(line[:1], " +-") || !allSecret(path) && !secret.MatchString(line) {
 			continue
 		}
 		// A last line that only gains or loses its ending shows as removed and added.
