@@ -137,7 +137,7 @@ func (l *Live) watchFolders() {
 }
 
 func (l *Live) follow(ctx context.Context) {
-	defer l.watcher.Close()
+	defer func() { _ = l.watcher.Close() }()
 	var settled <-chan time.Time
 	for {
 		select {

@@ -11,8 +11,6 @@ import (
 	"jevctl/agent/keystore"
 )
 
-func init() { register("agent", newAgentRun) }
-
 func newAgentRun(a *app) *cobra.Command {
 	var service bool
 	cmd := &cobra.Command{

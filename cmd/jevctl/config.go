@@ -14,8 +14,6 @@ import (
 	"jevctl/installer/tomledit"
 )
 
-func init() { register("", newConfig) }
-
 func newConfig(a *app) *cobra.Command {
 	var asJSON bool
 	show := &cobra.Command{

@@ -9,8 +9,6 @@ import (
 	"jevctl/installer/doctor"
 )
 
-func init() { register("", newDoctor) }
-
 func newDoctor(a *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{

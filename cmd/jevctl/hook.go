@@ -12,8 +12,6 @@ import (
 	"jevctl/installer"
 )
 
-func init() { register("", newHook) }
-
 func newHook(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "hook",

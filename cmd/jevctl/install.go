@@ -15,8 +15,6 @@ import (
 	"jevctl/installer/service"
 )
 
-func init() { register("", newInstall) }
-
 func newInstall(a *app) *cobra.Command {
 	var options installer.InstallOptions
 	cmd := &cobra.Command{

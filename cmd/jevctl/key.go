@@ -17,8 +17,6 @@ import (
 	"jevctl/agent/keystore"
 )
 
-func init() { register("", newKey) }
-
 func newKey(a *app) *cobra.Command {
 	return group("key", "Store, check or delete the TypeSafe key",
 		&cobra.Command{

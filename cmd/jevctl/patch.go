@@ -12,8 +12,6 @@ import (
 	"jevctl/patches"
 )
 
-func init() { register("", newPatch) }
-
 func newPatch(a *app) *cobra.Command {
 	cmd := group("patch", "Put the native preflight into a checkout of Codex, or take it out",
 		newPatchChange(a, "apply", "Show the patch as a diff; with --apply, make it", planPatch),

@@ -20,8 +20,6 @@ import (
 	"jevctl/installer/tomledit"
 )
 
-func init() { register("preflight", newPreflightApprove) }
-
 func newPreflightApprove(a *app) *cobra.Command {
 	var wish approvals.Approval
 	cmd := &cobra.Command{

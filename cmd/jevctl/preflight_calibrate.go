@@ -20,8 +20,6 @@ import (
 	"jevctl/agent/report/view"
 )
 
-func init() { register("preflight", newPreflightCalibrate) }
-
 func newPreflightCalibrate(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "calibrate",

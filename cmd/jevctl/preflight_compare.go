@@ -15,8 +15,6 @@ import (
 	"jevctl/agent/report/view"
 )
 
-func init() { register("preflight", newPreflightCompare) }
-
 func newPreflightCompare(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "compare",

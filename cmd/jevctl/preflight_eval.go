@@ -22,8 +22,6 @@ import (
 	"jevctl/agent/stats"
 )
 
-func init() { register("preflight", newPreflightEval) }
-
 func newPreflightEval(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "eval [FILE...]",

@@ -8,8 +8,6 @@ import (
 	"jevctl/agent/preflight"
 )
 
-func init() { register("preflight", newPreflightQuestions) }
-
 func newPreflightQuestions(a *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{

@@ -23,8 +23,6 @@ import (
 	"jevctl/agent/preflight/rules"
 )
 
-func init() { register("preflight", newPreflightReview) }
-
 func newPreflightReview(a *app) *cobra.Command {
 	var asJSON, example bool
 	cmd := &cobra.Command{

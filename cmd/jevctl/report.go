@@ -16,8 +16,6 @@ import (
 	"jevctl/agent/report/view"
 )
 
-func init() { register("", newReport) }
-
 type reportOptions struct {
 	query               report.Query
 	by, html            string

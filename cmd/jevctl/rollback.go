@@ -8,8 +8,6 @@ import (
 	"jevctl/installer/plan"
 )
 
-func init() { register("", newRollback) }
-
 func newRollback(a *app) *cobra.Command {
 	var options installer.RollbackOptions
 	var dryRun bool

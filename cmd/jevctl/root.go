@@ -9,26 +9,30 @@ import (
 	"jevctl/agent/version"
 )
 
-var commands = map[string][]func(*app) *cobra.Command{}
-
-func register(parent string, build func(*app) *cobra.Command) {
-	commands[parent] = append(commands[parent], build)
-}
+// Help lists the commands in the order of their use.
+func init() { cobra.EnableCommandSorting = false }
 
 func newRoot(a *app) *cobra.Command {
-	root := group("jevctl", "Route Codex's calls and preflight its approvals with Jev, and see whether it paid",
-		group("agent", "Run the agent without a service"),
-		group("router", "Prove, enable and evaluate the choice of model for each call"),
-		group("preflight", "Inspect, evaluate and approve the check that runs before Guardian"),
-	)
-	for _, parent := range root.Commands() {
-		for _, build := range commands[parent.Name()] {
-			parent.AddCommand(build(a))
+	root := group("jevctl", "Route Codex's calls and preflight its approvals with Jev, and see whether it paid")
+	root.Example = "  jevctl install           # show what installing would change\n  jevctl install --apply\n  jevctl status            # what is on, and the next step"
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
 		}
+		root.AddCommand(commands...)
 	}
-	for _, build := range commands[""] {
-		root.AddCommand(build(a))
-	}
+	section("Set up", newInstall(a), newKey(a), newConfig(a), newRollback(a))
+	section("Every day", newStatus(a), newReport(a), newOff(a), newOn(a), newDoctor(a))
+	section("Features",
+		group("router", "Prove, enable and evaluate the choice of model for each call",
+			newRouterReplay(a), newRouterProbe(a), newRouterEnable(a), newRouterDisable(a), newRouterCompare(a)),
+		group("preflight", "Inspect, evaluate and approve the check that runs before Guardian",
+			newPreflightQuestions(a), newPreflightReview(a), newPreflightEval(a),
+			newPreflightCompare(a), newPreflightCalibrate(a), newPreflightApprove(a)),
+		newVerify(a), newPatch(a))
+	section("Under the hood", newService(a), group("agent", "Run the agent without a service", newAgentRun(a)), newHook(a))
+
 	root.Version = version.String()
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {

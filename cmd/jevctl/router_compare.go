@@ -18,8 +18,6 @@ import (
 	"jevctl/installer"
 )
 
-func init() { register("router", newRouterCompare) }
-
 func newRouterCompare(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "compare FILE",

@@ -10,11 +10,6 @@ import (
 	"jevctl/installer/plan"
 )
 
-func init() {
-	register("router", newRouterEnable)
-	register("router", newRouterDisable)
-}
-
 func newRouterEnable(a *app) *cobra.Command {
 	return a.routerChange(&cobra.Command{
 		Use:   "enable",

@@ -14,8 +14,6 @@ import (
 	"jevctl/agent/probe/proof"
 )
 
-func init() { register("router", newRouterProbe) }
-
 func newRouterProbe(a *app) *cobra.Command {
 	var yes, asJSON bool
 	cmd := &cobra.Command{

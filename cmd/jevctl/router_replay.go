@@ -22,8 +22,6 @@ import (
 	"jevctl/installer"
 )
 
-func init() { register("router", newRouterReplay) }
-
 func newRouterReplay(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "replay",

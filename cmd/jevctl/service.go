@@ -16,8 +16,6 @@ import (
 	"jevctl/installer/service"
 )
 
-func init() { register("", newService) }
-
 func newService(a *app) *cobra.Command {
 	return group("service", "Start, stop and inspect the background agent",
 		&cobra.Command{

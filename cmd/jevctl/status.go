@@ -13,8 +13,6 @@ import (
 	"jevctl/installer/status"
 )
 
-func init() { register("", newStatus) }
-
 func newStatus(a *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{

@@ -10,11 +10,6 @@ import (
 	"jevctl/installer"
 )
 
-func init() {
-	register("", newOff)
-	register("", newOn)
-}
-
 func newOff(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "off",

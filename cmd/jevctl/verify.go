@@ -16,8 +16,6 @@ import (
 	"jevctl/hook/verify"
 )
 
-func init() { register("", newVerify) }
-
 func newVerify(a *app) *cobra.Command {
 	var base string
 	var asJSON bool
