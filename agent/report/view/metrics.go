@@ -79,7 +79,7 @@ func Unknowns(cost price.Cost) string {
 	return strings.Join(parts, ", ")
 }
 
-// caveats lists what the figures leave out or blend, each in a few words.
+// caveats lists what the figures leave out, hide or blend, gravest first and each in a few words.
 func caveats(r *report.Report) []string {
 	var list []string
 	add := func(n int, noun, rest string) {
@@ -87,6 +87,7 @@ func caveats(r *report.Report) []string {
 			list = append(list, figure.Of(n, noun)+rest)
 		}
 	}
+	add(r.Approvals.Agreement.OnlyJevAllows, "action", " that Jev would allow and Guardian denied")
 	if unknown := Unknowns(r.Usage.Total.Cost); unknown != "" {
 		list = append(list, unknown)
 	}

@@ -126,14 +126,14 @@ func approvalLines(a report.Approvals) []string {
 		facts = append(facts, fmt.Sprintf("wait p50 %s, p95 %s, p99 %s", figure.Millis(q.P50), figure.Millis(q.P95), figure.Millis(q.P99)))
 	}
 	if agreed, compared := a.Agreement.Agreed(); compared > 0 {
-		facts = append(facts, fmt.Sprintf("Guardian agreed on %s of %s", figure.Count(agreed), figure.Count(compared)))
+		facts = append(facts, fmt.Sprintf("Guardian agreed on %s of %s", figure.Percent(stats.Ratio(agreed, compared)), figure.Count(compared)))
 	}
 	if len(facts) > 0 {
 		lines = append(lines, strings.Join(facts, "; "))
 	}
-	if a.Payoff != nil {
-		lines = append(lines, fmt.Sprintf("estimated: %s; Jev adds %s and spares %s of Guardian",
-			payoffVerdict(a.Payoff), figure.Millis(a.Payoff.Tj), figure.Millis(a.Payoff.Spared())))
+	if p := a.Payoff; p != nil {
+		lines = append(lines, fmt.Sprintf("estimated: Jev first would be %s: it adds %s and spares %s",
+			payoffVerdict(p), figure.Millis(p.Tj), figure.Millis(p.Spared())))
 	}
 	return lines
 }

@@ -51,11 +51,21 @@ func TestSummaryFitsOneScreen(t *testing.T) {
 			t.Errorf("too wide: %s", line)
 		}
 	}
-	for _, want := range []string{"other models", "Guardian", "1 of 5 skipped Guardian", "estimated: at most $0.0040 less", "leaving out 2 calls of unknown cost",
-		"quicker; Jev adds 600ms and spares 1.8s", "3 requests without usage", "not quota"} {
+	for _, want := range []string{
+		"other models", "Guardian", "1 of 5 skipped Guardian", "estimated: at most $0.0040 less", "leaving out 2 calls of unknown cost",
+		"would be quicker: it adds 600ms and spares 1.8s", "3 requests without usage", "not quota",
+	} {
 		if !strings.Contains(screen, want) {
 			t.Errorf("no %q in:\n%s", want, screen)
 		}
+	}
+}
+
+func TestSummaryDoesNotHideAnAllowThatGuardianDenied(t *testing.T) {
+	r := crowded(t)
+	r.Approvals.Agreement = report.Agreement{BothAllow: 99_999, OnlyJevAllows: 1}
+	if screen := Summary(r); !strings.Contains(screen, "Note: 1 action that Jev would allow and Guardian denied") {
+		t.Errorf("got:\n%s", screen)
 	}
 }
 
