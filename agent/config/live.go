@@ -137,13 +137,13 @@ func (l *Live) watchFolders() {
 }
 
 func (l *Live) follow(ctx context.Context) {
-	defer func() { _ = l.watcher.Close() }()
+	defer l.watcher.Close()
 	var settled <-chan time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-l.watcher.Errors: // events were lost
+		case <-l.watcher.Errors: //nolint:errcheck // whatever the cause, events were lost
 			l.Reread()
 		case event := <-l.watcher.Events:
 			if l.suspend(event.Name) {
