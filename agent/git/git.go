@@ -180,6 +180,7 @@ func (r *Repo) run(ctx context.Context, c call, command string, args ...string) 
 		"core.fsmonitor=",
 		"core.splitIndex=false", // or writing our own index would add a shared one to .git
 		"core.safecrlf=false",
+		"core.looseCompression=0", // what we write is deleted when the task ends
 		"core.quotePath=false",
 		"submodule.recurse=false",
 		"status.submoduleSummary=false",

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Limits on what a snapshot copies: the files that differ from the index.
@@ -56,12 +58,21 @@ func (s Store) snapshot(ctx context.Context, depth int) (Snapshot, error) {
 	if err := copyIndex(s.Repo.index, w.index); err != nil {
 		return Snapshot{}, err
 	}
-	// One pass lists the index, with its flags and modes, and all that differs from it.
-	out, err := w.output(ctx, nil, "ls-files", "-z", "-v", "--stage", "--modified", "--others", "--exclude-standard")
-	if err != nil {
+	// The index, with its flags, modes and changes, and the untracked files. Each is a walk over the disk, so they run together.
+	var tracked, untracked []byte
+	var walks errgroup.Group
+	walks.Go(func() (err error) {
+		tracked, err = w.output(ctx, nil, "ls-files", "-z", "-v", "--stage", "--modified")
+		return err
+	})
+	walks.Go(func() (err error) {
+		untracked, err = w.output(ctx, nil, "ls-files", "-z", "-v", "--others", "--exclude-standard")
+		return err
+	})
+	if err := walks.Wait(); err != nil {
 		return Snapshot{}, err
 	}
-	found, err := s.Repo.survey(out)
+	found, err := s.Repo.survey(append(tracked, untracked...))
 	if err != nil {
 		return Snapshot{}, err
 	}

@@ -33,7 +33,8 @@ func BenchmarkDecision(b *testing.B) {
 	const starts = 10
 	for range starts {
 		start := time.Now()
-		if err := exec.Command("python3", "-I", "-c", "import json, ssl, urllib.request, hashlib, argparse, dataclasses, re").Run(); err != nil {
+		// Not the one on PATH, which may be a version manager's slow launcher.
+		if err := exec.Command("/usr/bin/python3", "-I", "-c", "import json, ssl, urllib.request, hashlib, argparse, dataclasses, re").Run(); err != nil {
 			b.Skip("no Python to compare with:", err)
 		}
 		floor += time.Since(start) / starts

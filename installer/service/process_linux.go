@@ -2,6 +2,8 @@ package service
 
 import (
 	"bytes"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -47,7 +49,10 @@ func codexProcesses(codexHome string) []int {
 }
 
 func usesOtherHome(pid int, codexHome string) bool {
-	environ, _ := os.ReadFile(procFile(pid, "environ"))
+	environ, err := os.ReadFile(procFile(pid, "environ"))
+	if len(environ) == 0 {
+		return !errors.Is(err, fs.ErrPermission) // otherwise it is just starting or exiting, and holds no thread
+	}
 	var theirs string
 	for variable := range strings.SplitSeq(string(environ), "\x00") {
 		switch name, value, _ := strings.Cut(variable, "="); {
