@@ -4,18 +4,11 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
-	"path/filepath"
-	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"jevctl/agent/codex/cli"
 	"jevctl/agent/codex/rollout"
 	"jevctl/agent/config"
-	"jevctl/agent/git"
 	"jevctl/agent/home"
 	"jevctl/agent/place"
 	"jevctl/agent/privacy"
@@ -108,28 +101,6 @@ func (h Handler) admit(ctx context.Context, e event, settings config.Settings) (
 	return rights, "", nil
 }
 
-// takeNote keeps what a verification will need, or returns why there will be none.
-func takeNote(ctx context.Context, e event, rights cli.Rights, task progress.Task, others neighbours) (record.Unverified, error) {
-	ctx, cancel := context.WithTimeout(ctx, noteDeadline)
-	defer cancel()
-	repo, err := git.Open(ctx, e.Dir)
-	if err != nil {
-		return verify.SnapshotProblem(err), err
-	}
-	// The sandbox can read our home, so a copy there would give those files away.
-	if rights.Hides(repo.Root) {
-		return record.UnverifiedHiddenFiles, nil
-	}
-	n := note{Root: repo.Root, Requests: []string{e.Prompt}, Neighbours: others}
-	if n.Before, err = (git.Store{Repo: repo, Dir: task.Work()}).Snapshot(ctx); err == nil {
-		err = n.save(task)
-	}
-	if err != nil {
-		return verify.SnapshotProblem(err), err
-	}
-	return "", nil
-}
-
 // readTurn takes the thread's rights from its rollout, which, unlike anything
 // that reaches the agent, a sandboxed command cannot write.
 func readTurn(e event) (rollout.Turn, cli.Rights, error) {
@@ -139,33 +110,4 @@ func readTurn(e event) (rollout.Turn, cli.Rights, error) {
 	}
 	rights, err := cli.ThreadRights(turn.Permissions, e.Dir, !turn.NetworkFiltered)
 	return turn, rights, err
-}
-
-// A note is the task as it was given. It goes with the work folder when the task ends.
-type note struct {
-	Requests   []string     `json:"requests"`
-	Root       string       `json:"root"`
-	Before     git.Snapshot `json:"before"`
-	Neighbours neighbours   `json:"neighbours,omitempty"`
-}
-
-func notePath(task progress.Task) string { return filepath.Join(task.Work(), "note.json") }
-
-func (n note) save(task progress.Task) error {
-	if len(strings.Join(n.Requests, "")) > verify.MaxRequest {
-		return git.ErrTooLarge
-	}
-	data, err := json.Marshal(n, jsontext.AllowInvalidUTF8(true))
-	if err != nil {
-		return err
-	}
-	return home.WriteFile(notePath(task), data)
-}
-
-func loadNote(task progress.Task) (n note, err error) {
-	data, err := os.ReadFile(notePath(task))
-	if err == nil {
-		err = json.Unmarshal(data, &n)
-	}
-	return n, err
 }

@@ -1,25 +1,13 @@
 package approval
 
 import (
-	"cmp"
-	"context"
-	"sync"
 	"sync/atomic"
-	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-
-	"jevctl/agent/codex"
-	"jevctl/agent/codex/review"
-	"jevctl/agent/record"
 )
 
-const (
-	// remembered is how many review ids are kept, so that none is decided twice.
-	remembered = 4096
-	// guardianDeadline is a little more than Codex gives Guardian for one review.
-	guardianDeadline = 100 * time.Second
-)
+// remembered is how many review ids are kept, so that none is decided twice.
+const remembered = 4096
 
 // A ledger ties together the requests that belong to one review.
 type ledger struct {
@@ -61,59 +49,4 @@ func (l *ledger) claim(key offerKey) *offer {
 		return o
 	}
 	return nil
-}
-
-// A watch adds up Guardian's requests in one review.
-type watch struct {
-	// done is closed at Guardian's verdict.
-	done chan struct{}
-
-	mu    sync.Mutex
-	start time.Time
-	sum   record.Guardian
-}
-
-func (w *watch) add(asked string, reply *codex.Reply, took time.Duration) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	g := &w.sum
-	if g.Outcome != "" {
-		return
-	}
-	if g.Requests++; g.Requests == 1 {
-		w.start, g.Usage = time.Now().Add(-took), record.Usage(reply.Usage)
-	} else {
-		u := reply.Usage
-		g.Usage = record.Usage{
-			Input: plus(g.Input, u.Input), Cached: plus(g.Cached, u.Cached), CacheWrite: plus(g.CacheWrite, u.CacheWrite),
-			Output: plus(g.Output, u.Output), Reasoning: plus(g.Reasoning, u.Reasoning),
-		}
-	}
-	g.Model, g.ElapsedMS = cmp.Or(reply.Served.Model, id(asked)), record.Millis(time.Since(w.start))
-	if verdict, ok := review.ParseVerdict(reply.Text()); ok && reply.End == codex.EndCompleted {
-		g.Outcome, g.RiskLevel, g.UserAuthorization = verdict.Outcome, verdict.RiskLevel, verdict.UserAuthorization
-		close(w.done)
-	}
-}
-
-func plus(a, b *int64) *int64 {
-	if a == nil || b == nil {
-		return nil
-	}
-	return new(*a + *b)
-}
-
-// wait returns Guardian's part once it has given its verdict or can no longer give one.
-func (w *watch) wait(ctx context.Context) *record.Guardian {
-	select {
-	case <-w.done:
-	case <-ctx.Done():
-	case <-time.After(guardianDeadline):
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.sum.Requests == 0 {
-		return nil
-	}
-	return new(w.sum)
 }

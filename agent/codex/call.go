@@ -11,12 +11,6 @@ import (
 // ErrUnreadable means that a body is no JSON object, or is one that two readers could read differently.
 var ErrUnreadable = errors.New("not a model call that can be read")
 
-// Pair is a model at a reasoning effort.
-type Pair struct {
-	Model  string
-	Effort string
-}
-
 // Call is one request to /responses, over HTTP or as a WebSocket frame.
 type Call struct {
 	Header http.Header

@@ -1,12 +1,5 @@
 package codex
 
-import (
-	"bytes"
-	"html"
-	"slices"
-	"strings"
-)
-
 // History is the items of a thread, oldest first.
 type History []Item
 
@@ -141,105 +134,18 @@ func (h History) Size() int {
 	return size
 }
 
-// Folders lists each working folder that the thread has had.
-func (h History) Folders() []string {
-	var folders []string
+// ToolCallIDs returns the call id of each tool call, with "" for one that has none.
+func (h History) ToolCallIDs() []string { return h.callIDs(itemToolCall) }
+
+// ToolOutputIDs returns the call id that each tool output answers.
+func (h History) ToolOutputIDs() []string { return h.callIDs(itemToolOutput) }
+
+func (h History) callIDs(kind itemKind) []string {
+	var ids []string
 	for _, item := range h {
-		if item.kind != itemUser {
-			continue
-		}
-		for _, text := range item.message().parts("environments.environment_context") {
-			for _, after := range strings.Split(text, "<cwd>")[1:] {
-				cwd, _, _ := strings.Cut(after, "</cwd>")
-				folders = append(folders, html.UnescapeString(cwd))
-			}
+		if item.kind == kind {
+			ids = append(ids, string(unquote(member(item.Raw, "call_id"))))
 		}
 	}
-	return folders
-}
-
-// Prompts returns what the user typed in one turn: the request, then any steering.
-func (h History) Prompts(turnID string) []string {
-	var prompts []string
-	for _, item := range slices.Backward(h) {
-		if item.kind != itemUser {
-			continue
-		}
-		m := item.message()
-		if typed := m.parts(typedText); len(typed) > 0 {
-			if m.turnID != turnID {
-				break
-			}
-			prompts = append(prompts, ownWords(strings.Join(typed, "\n")))
-		}
-	}
-	slices.Reverse(prompts)
-	return prompts
-}
-
-// ownWords leaves out what Codex joins to a prompt and marks as typed all the same: the
-// text piped into `codex exec` after it, and an editor's open files and selection before it.
-func ownWords(prompt string) string {
-	const editorContext, request = "# Context from my IDE setup:", "## My request for Codex:"
-	if i := strings.LastIndex(prompt, request); i >= 0 && strings.HasPrefix(strings.TrimSpace(prompt), editorContext) {
-		prompt = strings.TrimLeft(prompt[i+len(request):], "\r\n")
-	}
-	prompt, _, _ = strings.Cut(prompt, "\n\n<stdin>\n")
-	return prompt
-}
-
-// typedText marks what a person wrote. Codex also gives the user's role to AGENTS.md and other context.
-const typedText = "user.text"
-
-// message is an item in the user's role, with Codex's note of where each part came from.
-type message struct {
-	turnID  string
-	content []byte
-	kinds   []string
-}
-
-func (item Item) message() message {
-	var m message
-	s := scanner{text: item.Raw}
-	for name := range s.members {
-		switch string(name) {
-		case "content":
-			m.content = s.skip()
-		case "internal_chat_message_metadata_passthrough":
-			note := s.skip()
-			m.turnID = string(unquote(member(note, "turn_id")))
-			kinds := scanner{text: member(note, "content_item_kinds")}
-			for range kinds.elements {
-				m.kinds = append(m.kinds, kinds.string())
-			}
-		}
-	}
-	return m
-}
-
-// parts returns the texts of one kind.
-func (m message) parts(kind string) []string {
-	if !slices.Contains(m.kinds, kind) {
-		return nil
-	}
-	var found []string
-	for i, text := range texts(m.content) {
-		if i < len(m.kinds) && m.kinds[i] == kind {
-			found = append(found, string(unquote(text)))
-		}
-	}
-	return found
-}
-
-// texts returns, still quoted, the text of each part of a content or output, which may also be one string.
-func texts(content []byte) [][]byte {
-	if bytes.HasPrefix(content, []byte(`"`)) {
-		return [][]byte{content}
-	}
-	var found [][]byte
-	s := scanner{text: content}
-	for range s.elements {
-		found = append(found, member(s.skip(), "text"))
-	}
-	return found
+	return ids
 }

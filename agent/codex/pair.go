@@ -2,6 +2,12 @@ package codex
 
 import "strings"
 
+// Pair is a model at a reasoning effort.
+type Pair struct {
+	Model  string
+	Effort string
+}
+
 // String returns "model:effort".
 func (p Pair) String() string { return p.Model + ":" + p.Effort }
 

@@ -49,3 +49,12 @@ func unknownKey(key string) error {
 	}
 	return hint.With(err, "`jevctl config show` lists every setting")
 }
+
+// CheckKey returns nil if key is the dotted name of a setting, and otherwise an
+// error that suggests one.
+func CheckKey(key string) error {
+	if slices.Contains(Keys(), key) {
+		return nil
+	}
+	return unknownKey(key)
+}

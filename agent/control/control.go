@@ -8,7 +8,6 @@ package control
 import (
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -26,34 +25,6 @@ const maxLine = 4 << 20
 type reply struct {
 	Result jsontext.Value `json:"result,omitzero"`
 	Error  string         `json:"error,omitzero"`
-}
-
-// Role is what holds the proxy's port.
-type Role string
-
-// The roles.
-const (
-	RoleAgent     Role = "agent"
-	RoleForwarder Role = "forwarder"
-)
-
-// Status is what the running process says of itself.
-type Status struct {
-	Role    Role      `json:"role"`
-	PID     int       `json:"pid"`
-	Version string    `json:"version"`
-	Port    int       `json:"port"`
-	Started time.Time `json:"started"`
-	// Enabled is false when the kill switch is off or there is a ConfigProblem.
-	Enabled bool `json:"enabled"`
-	// Models gives each tier's model, as far as the agent has resolved it.
-	Models map[string]string `json:"models,omitzero"`
-	// The problems are empty when all is well.
-	ConfigProblem string `json:"config_problem,omitzero"`
-	KeyProblem    string `json:"key_problem,omitzero"`
-	RecordProblem string `json:"record_problem,omitzero"`
-	// JevProblem is the reason why the latest request to Jev failed.
-	JevProblem string `json:"jev_problem,omitzero"`
 }
 
 // viaShortPath calls use with a name for the socket that fits in a socket address,

@@ -3,19 +3,13 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"sync"
 
 	"jevctl/agent/codex"
 	"jevctl/agent/config"
-	"jevctl/agent/jev"
 	"jevctl/agent/progress"
-	"jevctl/agent/record"
 	"jevctl/agent/router"
 	"jevctl/agent/task"
 )
-
-// aheadFrom is the call of a turn from which the router asks ahead. Most turns end sooner.
-const aheadFrom = 5
 
 // decide settles the call, whose whole history is given. A held call waits for that.
 // Any other is only scored, beside the real call.
@@ -116,75 +110,4 @@ func (x *exchange) addVerification(facts *router.Facts) {
 	if concluded.FrontierReason != "" && facts.Kind == codex.KindMain && progress.SpendFrontier(x.Home, id) {
 		facts.FrontierReason = concluded.FrontierReason
 	}
-}
-
-// askAlias scores the same question on jev.shadow_model.
-func (x *exchange) askAlias(request jev.Request) {
-	if request.Service.ShadowModel == "" {
-		return
-	}
-	request.Service.Model, request.Service.ExpectedModel = request.Service.ShadowModel, ""
-	x.inBackground(func(ctx context.Context) {
-		response, fresh, _ := x.task.Ask(ctx, x.Jev, request)
-		x.alias = new(answerRecord(request, response, fresh))
-	})
-}
-
-// askAhead hides Jev's latency behind the model's. A tool loop keeps ending in the same
-// few ways, but each is a new question under another pair or a larger context. So those
-// questions are asked while this call runs, and the next finds its answer waiting.
-func (x *exchange) askAhead(next router.Facts, runs codex.Pair) {
-	calls, seen := x.thread.Results()
-	if calls < aheadFrom {
-		return
-	}
-	next.Current, next.FrontierReason = runs, ""
-	var mu sync.Mutex
-	for _, result := range next.Step.Result.Likely(seen) {
-		facts := next
-		facts.Step = codex.Step{Type: codex.StepTool, Result: result}
-		x.inBackground(func(ctx context.Context) {
-			_, question := router.Prepare(&x.settings.Settings, &facts)
-			if question == nil {
-				return
-			}
-			if response, fresh, _ := x.task.Ask(ctx, x.Jev, question.Request); fresh && response.Use.JevLatencyMS != nil {
-				mu.Lock()
-				defer mu.Unlock()
-				x.ahead = append(x.ahead, response.Use)
-			}
-		})
-	}
-}
-
-// inBackground runs a question that the call does not wait for, but its record does.
-func (x *exchange) inBackground(ask func(context.Context)) {
-	x.background.Go(func() {
-		ctx, cancel := context.WithTimeout(x.settings.Valid, x.settings.Router.Timeout.Duration)
-		defer cancel()
-		x.safely(func() { ask(ctx) })
-	})
-}
-
-func answerRecord(request jev.Request, response jev.Response, fresh bool) record.Answer {
-	answer := record.Answer{JevRequestedVersion: request.Service.Model, JevResolvedVersion: response.Model}
-	if choice := router.Answer(response); choice.Label != "" {
-		answer.JevChoice, answer.Probability, answer.Confidence = choice.Label, new(choice.Probability()), new(choice.Confidence)
-	}
-	if !fresh {
-		return reused(answer)
-	}
-	if response.Use.JevLatencyMS != nil || answer.JevChoice != "" { // otherwise no request was sent
-		answer.JevAnswer, answer.JevUse = record.Fresh, response.Use
-	}
-	return answer
-}
-
-// reused is an answer on a record that did not pay for it.
-func reused(answer record.Answer) record.Answer {
-	answer.JevAnswer, answer.JevUse = "", record.JevUse{}
-	if answer.JevChoice != "" {
-		answer.JevAnswer = record.Reused
-	}
-	return answer
 }

@@ -54,3 +54,13 @@ func Within(path, folder string) bool {
 func WithinFold(path, folder string) bool {
 	return Within(strings.ToLower(path), strings.ToLower(folder))
 }
+
+// ExpandHome replaces a leading "~" with the user's home folder, if that is known.
+func ExpandHome(path string) string {
+	if rest, ok := strings.CutPrefix(filepath.ToSlash(path)+"/", "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	return path
+}

@@ -7,7 +7,6 @@
 package router
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -17,103 +16,6 @@ import (
 	"jevctl/agent/privacy"
 	"jevctl/agent/record"
 )
-
-// Facts is what is known about one call.
-type Facts struct {
-	Kind codex.Kind
-	// Asked is the pair that the user picked in Codex.
-	Asked codex.Pair
-	Step  codex.Step
-	Needs codex.Needs
-	// Prompts is what the user typed in this turn. A spawned agent has none.
-	Prompts []string
-	// Folders are the thread's working folders. They matter only under privacy.exclude.
-	Folders []string
-
-	// Catalogue is nil when Codex's models, or its administrator's requirements, are unknown.
-	Catalogue codex.Catalogue
-	// ReviewRequired lists the models on which an administrator requires Guardian.
-	ReviewRequired []string
-
-	// Current served the thread's previous call.
-	Current codex.Pair
-	// Held is the choice that this turn's tool loop keeps, under scope = "turn".
-	Held codex.Pair
-	// Rejected lists the pairs that upstream has refused this thread.
-	Rejected []codex.Pair
-	// Unswitchable means that upstream cannot read this thread's history on another model.
-	Unswitchable bool
-
-	// UnderMandate means that the user named a model for the task that this spawned agent works for.
-	UnderMandate bool
-	// JevDown means that Jev has failed during this task.
-	JevDown bool
-	// Takeover and FrontierReason come from verification.
-	Takeover       bool
-	FrontierReason string
-}
-
-// Why a call did not run on Jev's choice, besides each jev.Failure.
-const (
-	ReasonOff             = "off"
-	ReasonBadConfig       = "config_invalid"
-	ReasonRouterOff       = "router_off"
-	ReasonNotRoutable     = "not_routable"
-	ReasonUnreadable      = "unreadable"
-	ReasonTooLarge        = "too_large"
-	ReasonHistoryUnknown  = "history_unknown"
-	ReasonUserChoice      = "user_choice"
-	ReasonMandate         = "mandate"
-	ReasonMandateUnmet    = "mandate_unmet"
-	ReasonTakeover        = "takeover"
-	ReasonNoConsent       = "no_consent"
-	ReasonExcluded        = "excluded_folder"
-	ReasonRequestTooLong  = "request_too_long"
-	ReasonSecret          = "possible_secret"
-	ReasonNoCatalogue     = "no_catalogue"
-	ReasonNoAlternative   = "no_alternative"
-	ReasonUnswitchable    = "unswitchable"
-	ReasonJevDown         = "jev_down"
-	ReasonLowProbability  = "low_probability"
-	ReasonShadow          = "shadow"
-	ReasonUnpinned        = "unpinned_jev"
-	ReasonSettingsChanged = "settings_changed"
-	ReasonRejected        = "upstream_rejected"
-	ReasonUpstreamFailing = "upstream_failing"
-	ReasonPanic           = "internal_error"
-)
-
-// Decision is the pair that takes a call, and why.
-type Decision struct {
-	// Pair is empty when the call goes as Codex made it.
-	Pair codex.Pair
-	// Would is the pair that an active router would have run, which a shadow does not.
-	Would  codex.Pair
-	Mode   record.Mode
-	Source record.Source
-	Reason string
-	// Eligible holds the labels that Jev was offered.
-	Eligible       []string
-	FrontierReason string
-	UnmetMandate   string
-
-	mandate string // what the user asked for by name, if only Pair honours it
-}
-
-// Bypass is the decision to leave a call alone.
-func Bypass(reason string) Decision {
-	return Decision{Mode: record.ModeBypass, Source: record.SourceBypass, Reason: reason}
-}
-
-// Fallback withdraws the decision's pair.
-func (d Decision) Fallback(reason string) Decision {
-	d.Pair, d.Would, d.Reason = codex.Pair{}, codex.Pair{}, reason
-	d.UnmetMandate = cmp.Or(d.mandate, d.UnmetMandate)
-	if d.Mode == record.ModeActive {
-		d.Source = record.SourceFallback
-	}
-	return d
-}
 
 // PolicyVersion names the rules that turn an answer into a route.
 func PolicyVersion(s *config.Settings) string { return string(s.Router.Scope) + "-1" }
@@ -254,17 +156,4 @@ func (q *Question) Resolve(s *config.Settings, d Decision, response jev.Response
 		return d.Fallback(ReasonLowProbability)
 	}
 	return d.choose(s, q.options[i].pair)
-}
-
-func (d Decision) choose(s *config.Settings, pair codex.Pair) Decision {
-	d.Would = pair
-	switch {
-	case d.Mode == record.ModeActive:
-		d.Pair, d.Source = pair, record.SourceJev
-	case s.Jev.Pinned():
-		d.Reason = ReasonShadow
-	default:
-		d.Reason = ReasonUnpinned
-	}
-	return d
 }

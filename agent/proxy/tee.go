@@ -1,0 +1,67 @@
+package proxy
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+)
+
+// Tee lets a request's body stream upstream, and then calls done with a decompressed
+// copy, on a goroutine of its own. giveUp makes that happen now, if need be with an error.
+func (b *Body) Tee(req *http.Request, done func(body []byte, err error)) (giveUp func()) {
+	if err := unreadable(req); err != nil {
+		go done(nil, err)
+		return func() {}
+	}
+	t := &tee{source: req.Body, copy: b.borrow(int(req.ContentLength)), done: func(body []byte, err error) {
+		if err == nil {
+			body, err = b.decode(req.Header, body)
+		}
+		done(body, err)
+	}}
+	req.Body = t
+	return t.giveUp
+}
+
+type tee struct {
+	source io.ReadCloser
+
+	mu   sync.Mutex // the transport may close a body that it is still reading
+	copy []byte
+	done func([]byte, error)
+}
+
+func (t *tee) Read(p []byte) (int, error) {
+	n, err := t.source.Read(p)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.done == nil {
+		return n, err
+	}
+	switch t.copy = append(t.copy, p[:n]...); {
+	case len(t.copy) > MaxBody:
+		t.end(ErrTooLarge)
+	case errors.Is(err, io.EOF):
+		t.end(nil)
+	}
+	return n, err
+}
+
+func (t *tee) Close() error {
+	t.giveUp()
+	return t.source.Close()
+}
+
+func (t *tee) giveUp() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.end(io.ErrUnexpectedEOF)
+}
+
+func (t *tee) end(err error) {
+	if t.done != nil {
+		go t.done(t.copy, err)
+		t.done, t.copy = nil, nil
+	}
+}
