@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"jevctl/agent/config"
-	"jevctl/agent/control"
 	"jevctl/agent/progress"
 	"jevctl/agent/record"
 	"jevctl/hook/verify"
@@ -20,7 +19,7 @@ const (
 // sendBack returns the state in which a failed task goes on, and whether the
 // frontier tier opens. Each call uses up a correction or the one last attempt,
 // so a task is sent back at most verify.max_cycles + 1 times.
-func sendBack(state progress.State, result verify.Result, summary control.TaskSummary, settings config.Settings) (progress.State, bool) {
+func sendBack(state progress.State, result verify.Result, summary record.TaskSummary, settings config.Settings) (progress.State, bool) {
 	r := &state.Record
 	if r.TakeoverCause = takeoverCause(state, result, summary, settings.Verify.MaxCycles); r.TakeoverCause != "" {
 		r.RootTakeover = r.Routed
@@ -36,7 +35,7 @@ func sendBack(state progress.State, result verify.Result, summary control.TaskSu
 }
 
 // takeoverCause says why one more correction would be wasted, if it would.
-func takeoverCause(state progress.State, result verify.Result, summary control.TaskSummary, maxCycles int) record.Cause {
+func takeoverCause(state progress.State, result verify.Result, summary record.TaskSummary, maxCycles int) record.Cause {
 	switch r := state.Record; {
 	case r.FrontierOpened && result.Blocker == verify.Reasoning && callsOn(summary, config.Frontier) == 0:
 		return record.CauseFrontierAvoided
@@ -56,7 +55,7 @@ func takeoverCause(state progress.State, result verify.Result, summary control.T
 	return ""
 }
 
-func callsOn(summary control.TaskSummary, tier string) (calls int) {
+func callsOn(summary record.TaskSummary, tier string) (calls int) {
 	for _, pair := range summary.Calls {
 		if pair.Tier == tier {
 			calls += pair.Calls

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"jevctl/agent/control"
 	"jevctl/agent/progress"
 	"jevctl/agent/record"
 	"jevctl/hook/verify"
@@ -21,7 +20,7 @@ func TestTheLoopEndsAcrossRestartsOfTheAgent(t *testing.T) {
 			t.Fatalf("routing %+v, want %+v", w.routing(), want)
 		}
 		w.check(w.stopAgent())
-		w.change(func(s *control.TaskSummary) { *s = control.TaskSummary{LastTier: "sol"} })
+		w.change(func(s *record.TaskSummary) { *s = record.TaskSummary{LastTier: "sol"} })
 		w.startAgent()
 	}
 	answer := w.fire(eventStop)

@@ -120,7 +120,7 @@ func (h Handler) status(ctx context.Context) (control.Status, bool) {
 	return status, err == nil && status.Role == control.RoleAgent && status.Enabled
 }
 
-func (h Handler) summary(ctx context.Context, taskID string) (control.TaskSummary, error) {
+func (h Handler) summary(ctx context.Context, taskID string) (record.TaskSummary, error) {
 	ctx, cancel := context.WithTimeout(ctx, agentDeadline)
 	defer cancel()
 	return control.Client{Socket: h.Home.Socket()}.Task(ctx, taskID)

@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"jevctl/agent/control"
 	"jevctl/agent/hint"
 	"jevctl/agent/home"
 	"jevctl/agent/progress"
@@ -29,7 +28,7 @@ func TestAPassingTaskLeavesOneRecordAndNoneOfTheUsersWords(t *testing.T) {
 	w.event.AgentID, w.event.Prompt = "sub-agent", "not the user's"
 	w.fire(eventUserPromptSubmit)
 	w.event.AgentID = ""
-	w.change(func(s *control.TaskSummary) { s.Reviews, s.ReviewsSkipped, s.UnmetMandate = 2, 1, "frontier" })
+	w.change(func(s *record.TaskSummary) { s.Reviews, s.ReviewsSkipped, s.UnmetMandate = 2, 1, "frontier" })
 
 	want := reply{Message: "jevctl: luna:high ×1 · 0 switches · 1 of 2 reviews skipped · could not use frontier as you asked · verification PASS"}
 	if got := w.fire(eventStop); got != want {
@@ -61,7 +60,7 @@ func TestAPassingTaskLeavesOneRecordAndNoneOfTheUsersWords(t *testing.T) {
 func TestTasksThatAreNotVerifiedAreNotNoted(t *testing.T) {
 	unrouted := func(prepare func(*world)) func(*world) {
 		return func(w *world) {
-			w.change(func(s *control.TaskSummary) { s.Routed = false })
+			w.change(func(s *record.TaskSummary) { s.Routed = false })
 			prepare(w)
 		}
 	}
@@ -95,7 +94,7 @@ func TestTasksThatAreNotVerifiedAreNotNoted(t *testing.T) {
 				t.Errorf("record %+v after %d verifications", r, len(w.jobs))
 			}
 			// Where jevctl changed nothing, it has nothing to say.
-			if answer.Decision != "" || strings.Contains(answer.Message, control.Explain(c.want)) != w.theRecord().Routed {
+			if answer.Decision != "" || strings.Contains(answer.Message, c.want.Explain()) != w.theRecord().Routed {
 				t.Errorf("reply %+v", answer)
 			}
 		})
@@ -200,7 +199,7 @@ func TestCallsThatARestartedAgentForgotStillCount(t *testing.T) {
 			TaskID: task, Mode: record.ModeActive, Status: record.StatusCompleted, CallKind: "main", Tier: "luna", ActualEffort: "max",
 		}))
 	}
-	w.change(func(s *control.TaskSummary) { *s = control.TaskSummary{} })
+	w.change(func(s *record.TaskSummary) { *s = record.TaskSummary{} })
 	if got := w.fire(eventStop).Message; got != "jevctl: luna:max ×1 · 0 switches · verification PASS" {
 		t.Errorf("got %q", got)
 	}

@@ -8,7 +8,6 @@ import (
 
 	"jevctl/agent/codex/rollout"
 	"jevctl/agent/config"
-	"jevctl/agent/control"
 	"jevctl/agent/git"
 	"jevctl/agent/progress"
 	"jevctl/agent/record"
@@ -70,7 +69,7 @@ func (h Handler) stop(ctx context.Context, e event) (reply, error) {
 
 // verifyTask puts the result of one verification in state. If the task goes
 // back to the worker, it returns the reply that blocks the Stop.
-func (h Handler) verifyTask(ctx context.Context, e event, settings config.Settings, summary control.TaskSummary, state *progress.State) (reply, error) {
+func (h Handler) verifyTask(ctx context.Context, e event, settings config.Settings, summary record.TaskSummary, state *progress.State) (reply, error) {
 	task := progress.Of(h.Home, e.TurnID)
 	// The attempt that the eligibility was meant for is over.
 	progress.SpendFrontier(h.Home, e.TurnID)

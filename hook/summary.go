@@ -4,13 +4,12 @@ import (
 	"time"
 
 	"jevctl/agent/config"
-	"jevctl/agent/control"
 	"jevctl/agent/progress"
 	"jevctl/agent/record"
 )
 
 // tell gives the summary line, unless jevctl changed nothing about the task.
-func tell(summary control.TaskSummary, result *record.Task, settings config.Settings) reply {
+func tell(summary record.TaskSummary, result *record.Task, settings config.Settings) reply {
 	routed := summary.Routed || result != nil && result.Routed
 	if !routed && summary.ReviewsSkipped == 0 && summary.UnmetMandate == "" && settings.Verify.Mode != config.ModeAlways {
 		return reply{}
@@ -20,8 +19,8 @@ func tell(summary control.TaskSummary, result *record.Task, settings config.Sett
 
 // completed makes up for an agent that restarted during the task and so forgot
 // its earlier calls. The records may in turn lack the very last call.
-func (h Handler) completed(live control.TaskSummary, state progress.State) control.TaskSummary {
-	var logged control.TaskSummary
+func (h Handler) completed(live record.TaskSummary, state progress.State) record.TaskSummary {
+	var logged record.TaskSummary
 	// Records that cannot be read leave the agent's word standing.
 	_, _ = record.Read(h.Home.Records(), record.Period{Since: state.Started.Truncate(time.Second)}, func(r record.Record) {
 		switch r := r.(type) {
@@ -41,7 +40,7 @@ func (h Handler) completed(live control.TaskSummary, state progress.State) contr
 	return logged
 }
 
-func allCalls(summary control.TaskSummary) (calls int) {
+func allCalls(summary record.TaskSummary) (calls int) {
 	for _, pair := range summary.Calls {
 		calls += pair.Calls
 	}

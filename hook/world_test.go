@@ -34,7 +34,7 @@ type world struct {
 	jobs    []verify.Job
 
 	mu        sync.Mutex
-	summary   control.TaskSummary
+	summary   record.TaskSummary
 	stopAgent func() error
 }
 
@@ -87,7 +87,7 @@ func (w *world) startAgent() {
 
 // call has the agent see one routed call.
 func (w *world) call(tier string) {
-	w.change(func(s *control.TaskSummary) {
+	w.change(func(s *record.TaskSummary) {
 		s.AddCall(&record.Call{
 			Mode: record.ModeActive, Status: record.StatusCompleted, CallKind: "main",
 			Tier: tier, ActualModel: tier + "-model", ActualEffort: "high",
@@ -95,7 +95,7 @@ func (w *world) call(tier string) {
 	})
 }
 
-func (w *world) change(edit func(*control.TaskSummary)) {
+func (w *world) change(edit func(*record.TaskSummary)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	edit(&w.summary)

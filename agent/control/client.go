@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"jevctl/agent/hint"
+	"jevctl/agent/record"
 )
 
 // ErrNotRunning means that nothing listens on the socket.
@@ -26,8 +27,8 @@ func (c Client) Status(ctx context.Context) (Status, error) {
 }
 
 // Task returns what the agent has seen of a task since it started.
-func (c Client) Task(ctx context.Context, id string) (TaskSummary, error) {
-	return Call[TaskSummary](ctx, c, OpTask, id)
+func (c Client) Task(ctx context.Context, id string) (record.TaskSummary, error) {
+	return Call[record.TaskSummary](ctx, c, OpTask, id)
 }
 
 // Call performs one operation, within ctx and at most five seconds.

@@ -8,7 +8,6 @@ import (
 
 	"jevctl/agent/codex"
 	"jevctl/agent/config"
-	"jevctl/agent/control"
 	"jevctl/agent/price"
 	"jevctl/agent/record"
 )
@@ -40,7 +39,7 @@ type Task struct {
 	Steps []Step `json:"steps,omitempty"`
 
 	// summary is nil once the task is too old to keep its Steps.
-	summary *control.TaskSummary
+	summary *record.TaskSummary
 	// seen holds sorted hashes of its records' ids: a million ids would fill the memory.
 	seen            []uint64
 	frontierUnknown int
@@ -69,7 +68,7 @@ func (t *Task) Line() string { return t.summary.Line(t.Result) }
 func (t *Task) addCall(c *record.Call, purpose Purpose, use Use) {
 	cost, summary := use.Cost, t.summary
 	if summary == nil {
-		summary = &control.TaskSummary{Switches: t.Switches}
+		summary = &record.TaskSummary{Switches: t.Switches}
 	}
 	summary.AddCall(c)
 	t.Calls++
@@ -143,7 +142,7 @@ func (t *taskTally) of(id string, at time.Time) *Task {
 	if task != nil {
 		return task
 	}
-	task = &Task{ID: id, Started: at, summary: new(control.TaskSummary)}
+	task = &Task{ID: id, Started: at, summary: new(record.TaskSummary)}
 	if n := len(t.tasks) - detailedTasks; n >= 0 {
 		// The old task keeps only its totals, and the new one takes over its spare room.
 		old := t.tasks[n]

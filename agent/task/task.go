@@ -7,7 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"jevctl/agent/control"
 	"jevctl/agent/jev"
 	"jevctl/agent/record"
 )
@@ -24,7 +23,7 @@ type Task struct {
 	calls    atomic.Int64
 
 	mu      sync.Mutex
-	summary control.TaskSummary
+	summary record.TaskSummary
 	answers map[[sha256.Size]byte]*answer
 }
 
@@ -45,7 +44,7 @@ func (t *Task) AddCall(c *record.Call) {
 }
 
 // Summary is what the task's records add up to so far.
-func (t *Task) Summary() control.TaskSummary {
+func (t *Task) Summary() record.TaskSummary {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	summary := t.summary

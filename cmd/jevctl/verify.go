@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/control"
 	"jevctl/agent/hint"
 	"jevctl/agent/home"
 	"jevctl/agent/record"
@@ -110,7 +109,7 @@ func (a *app) printVerification(r verify.Result) {
 		row("problem", r.Problem)
 	}
 	if r.Verdict == record.VerdictUnverified {
-		a.printf("%s: %s", r.Verdict, control.Explain(r.Unverified))
+		a.printf("%s: %s", r.Verdict, r.Unverified.Explain())
 	} else {
 		a.printf("%s", r.Verdict)
 	}

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"jevctl/agent/config"
-	"jevctl/agent/control"
 	"jevctl/agent/figure"
 	"jevctl/agent/price"
 	"jevctl/agent/record"
@@ -151,7 +150,7 @@ func outcomeTable(r *report.Report) Table {
 	add(o.Passed, "passed")
 	add(o.Failed, "failed")
 	for _, reason := range mostFirst(o.Unverified) {
-		add(o.Unverified[reason], "unverified: "+control.Explain(reason))
+		add(o.Unverified[reason], "unverified: "+reason.Explain())
 	}
 	add(o.Open, "no result: still running, or no trusted hook saw the end")
 	t.Note = figure.Of(o.CorrectionCycles, "correction cycle") + ". Verification is " + figure.Percent(o.VerificationShare.Value) + " of the tasks' cost."

@@ -1,9 +1,9 @@
-package control
+package record
 
 import (
 	"slices"
 
-	"jevctl/agent/record"
+	"jevctl/agent/codex"
 )
 
 // TaskSummary is what the records of one task add up to. The agent keeps one for
@@ -31,18 +31,18 @@ type PairCount struct {
 }
 
 // AddCall counts one call record.
-func (s *TaskSummary) AddCall(c *record.Call) {
-	s.Routed = s.Routed || c.Mode == record.ModeActive
+func (s *TaskSummary) AddCall(c *Call) {
+	s.Routed = s.Routed || c.Mode == ModeActive
 	if c.UnmetMandate != "" {
 		s.UnmetMandate = c.UnmetMandate
 	}
 	if c.Switched { // even if the call was interrupted: the thread has moved, and lost its cache
 		s.Switches++
 	}
-	if c.Status != record.StatusCompleted || c.CallKind != "main" && c.CallKind != "agent" {
+	if c.Status != StatusCompleted || !codex.Kind(c.CallKind).Loop() {
 		return
 	}
-	if c.CallKind == "main" {
+	if codex.Kind(c.CallKind) == codex.KindMain {
 		s.LastTier = c.Tier
 	}
 	i := slices.IndexFunc(s.Calls, func(p PairCount) bool { return p.Model == c.ActualModel && p.Effort == c.ActualEffort })
@@ -54,7 +54,7 @@ func (s *TaskSummary) AddCall(c *record.Call) {
 }
 
 // AddReview counts one review record.
-func (s *TaskSummary) AddReview(r *record.Review) {
+func (s *TaskSummary) AddReview(r *Review) {
 	reviews, skipped := r.Counts()
 	s.Reviews += reviews
 	s.ReviewsSkipped += skipped

@@ -1,16 +1,15 @@
-package control
+package record
 
 import (
 	"fmt"
 	"strings"
 
 	"jevctl/agent/figure"
-	"jevctl/agent/record"
 )
 
 // Line tells the user about a task in one line: calls by pair, switches, reviews
 // skipped and the verification. A nil task has no result yet.
-func (s TaskSummary) Line(task *record.Task) string {
+func (s TaskSummary) Line(task *Task) string {
 	var parts, calls []string
 	for _, pair := range s.Calls {
 		name := pair.Tier
@@ -35,26 +34,26 @@ func (s TaskSummary) Line(task *record.Task) string {
 		parts = append(parts, "could not use "+s.UnmetMandate+" as you asked")
 	}
 	if task != nil {
-		parts = append(parts, result(task))
+		parts = append(parts, task.result())
 	}
 	return "jevctl: " + strings.Join(parts, " · ")
 }
 
-func result(task *record.Task) string {
-	text := "verification " + string(task.Verification)
+func (t *Task) result() string {
+	text := "verification " + string(t.Verification)
 	switch {
-	case task.Verification == record.VerdictUnverified:
-		text = "unverified (" + Explain(task.Unverified) + ")"
-	case task.Verification == record.VerdictPass && task.Checks == 0:
+	case t.Verification == VerdictUnverified:
+		text = "unverified (" + t.Unverified.Explain() + ")"
+	case t.Verification == VerdictPass && t.Checks == 0:
 		text += " (no checks to run)"
 	}
 	var steps []string
-	if task.CorrectionCycles > 0 {
-		steps = append(steps, figure.Of(task.CorrectionCycles, "correction"))
+	if t.CorrectionCycles > 0 {
+		steps = append(steps, figure.Of(t.CorrectionCycles, "correction"))
 	}
-	if task.RootTakeover {
+	if t.RootTakeover {
 		steps = append(steps, "takeover by sol")
-	} else if task.TakeoverCause != "" {
+	} else if t.TakeoverCause != "" {
 		steps = append(steps, "a last attempt")
 	}
 	if len(steps) > 0 {
@@ -64,41 +63,41 @@ func result(task *record.Task) string {
 }
 
 // Explain words the reason why a task is unverified.
-func Explain(reason record.Unverified) string {
+func (reason Unverified) Explain() string {
 	switch reason {
-	case record.UnverifiedOff:
+	case UnverifiedOff:
 		return "verification is off"
-	case record.UnverifiedAgentDown:
+	case UnverifiedAgentDown:
 		return "the agent is down"
-	case record.UnverifiedNoChange:
+	case UnverifiedNoChange:
 		return "no file changed"
-	case record.UnverifiedNoRepository:
+	case UnverifiedNoRepository:
 		return "not in a git repository"
-	case record.UnverifiedNoSnapshot:
+	case UnverifiedNoSnapshot:
 		return "the work tree could not be noted"
-	case record.UnverifiedUnknownRights:
+	case UnverifiedUnknownRights:
 		return "the thread's permissions are not on record"
-	case record.UnverifiedHiddenFiles:
+	case UnverifiedHiddenFiles:
 		return "the thread may not read some of the project"
-	case record.UnverifiedSharedTree:
+	case UnverifiedSharedTree:
 		return "the work tree may hold changes by someone else"
-	case record.UnverifiedTooLarge:
+	case UnverifiedTooLarge:
 		return "the request or the uncommitted work is too large"
-	case record.UnverifiedDiffCut:
+	case UnverifiedDiffCut:
 		return "the diff is too long to judge"
-	case record.UnverifiedMissingTool:
+	case UnverifiedMissingTool:
 		return "a check needs a missing tool"
-	case record.UnverifiedSandboxRefusal:
+	case UnverifiedSandboxRefusal:
 		return "the sandbox refused a check"
-	case record.UnverifiedTimeout:
+	case UnverifiedTimeout:
 		return "verify.timeout ran out"
-	case record.UnverifiedFailedBefore:
+	case UnverifiedFailedBefore:
 		return "a check fails, as it did before the task"
-	case record.UnverifiedJudgeFailed:
+	case UnverifiedJudgeFailed:
 		return "the judge could not run"
-	case record.UnverifiedUnreadable:
+	case UnverifiedUnreadable:
 		return "the judge's verdict is unreadable"
-	case record.UnverifiedNoEvidence:
+	case UnverifiedNoEvidence:
 		return "a condition has no evidence"
 	}
 	return strings.ReplaceAll(string(reason), "_", " ")
