@@ -34,6 +34,7 @@ func SetSettings(p *plan.Plan, h home.Home, settings ...Setting) {
 		if len(bytes.TrimSpace(text)) == 0 {
 			text = defaultSettings
 		}
+		_, earlier := config.Parse(text)
 		for _, s := range settings {
 			key, err := tomledit.ParseKey(s.Key)
 			if err == nil {
@@ -43,7 +44,9 @@ func SetSettings(p *plan.Plan, h home.Home, settings ...Setting) {
 				return nil, err
 			}
 		}
-		_, err = config.Parse(text)
+		if _, err = config.Parse(text); earlier == nil {
+			err = hint.With(err, "nothing was changed; run the command again with another value")
+		}
 		return text, err
 	})
 }

@@ -17,11 +17,12 @@ import (
 func newConfig(a *app) *cobra.Command {
 	var asJSON bool
 	show := &cobra.Command{
-		Use:     "show",
-		Short:   "Print every setting as it is in force, defaults included",
-		Example: "  jevctl config show",
-		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return a.showSettings(asJSON) },
+		Use:        "show",
+		Short:      "Print every setting as it is in force, defaults included",
+		Example:    "  jevctl config show",
+		SuggestFor: []string{"get", "list"},
+		Args:       cobra.NoArgs,
+		RunE:       func(*cobra.Command, []string) error { return a.showSettings(asJSON) },
 	}
 	show.Flags().BoolVar(&asJSON, "json", false, "print JSON instead of TOML")
 	set := &cobra.Command{
@@ -29,7 +30,13 @@ func newConfig(a *app) *cobra.Command {
 		Short:   "Change one setting, which takes effect at once",
 		Long:    "Change one setting and keep the rest of the file as it is. VALUE is TOML, or a bare string.",
 		Example: "  jevctl config set router.send facts\n  jevctl config set privacy.exclude '[\"~/work/secret\"]'",
-		Args:    cobra.ExactArgs(2),
+		Args:    exactly(2, "a setting and its value, as two arguments"),
+		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+			if len(args) > 0 {
+				return nil, cobra.ShellCompDirectiveNoFileComp
+			}
+			return config.Keys(), cobra.ShellCompDirectiveNoFileComp
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			setting, err := installer.ParseSetting(args[0], args[1])
 			if err != nil {

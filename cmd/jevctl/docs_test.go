@@ -76,7 +76,6 @@ func TestEveryDocumentedCommandExists(t *testing.T) {
 				t.Errorf("%s: jevctl %s: %v", page, line[1], err)
 			}
 			root := newRoot(&app{out: io.Discard, err: io.Discard})
-			root.InitDefaultCompletionCmd()
 			root.InitDefaultVersionFlag()
 			cmd, rest, err := root.Find(args)
 			if cmd.InitDefaultHelpFlag(); err == nil {

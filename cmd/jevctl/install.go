@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"os/exec"
 
 	"github.com/spf13/cobra"
 
@@ -57,6 +58,9 @@ func (a *app) install(ctx context.Context, options installer.InstallOptions, app
 		}
 	}
 	a.notef("Next:")
+	if _, err := exec.LookPath("jevctl"); err != nil {
+		a.notef("  - Put jevctl on your PATH. Until then, the command is %s.", h.Binary())
+	}
 	if options.NoService {
 		a.notef("  - Start `jevctl agent run`, and keep it running: Codex waits for it.")
 	}

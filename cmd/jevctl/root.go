@@ -2,10 +2,10 @@ package main
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/hint"
 	"jevctl/agent/version"
 )
 
@@ -46,25 +46,36 @@ func newRoot(a *app) *cobra.Command {
 	root.SetIn(a.in)
 	root.SetOut(a.out)
 	root.SetErr(a.err)
+	adoptBuiltIns(root)
 	return root
 }
 
 // group is a command that only holds others. Cobra's own would exit 0 on a mistyped subcommand.
 func group(name, short string, children ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: name, Short: short, SuggestionsMinimumDistance: 2,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return nil
-			}
-			err := fmt.Errorf("there is no command %q", args[0])
-			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				return hint.With(err, "did you mean `%s %s`?", cmd.CommandPath(), near[0])
-			}
-			return err
-		},
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	cmd := &cobra.Command{Use: name, Short: short, Args: noSuchCommand, RunE: showHelp}
 	cmd.AddCommand(children...)
 	return cmd
+}
+
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+
+// adoptBuiltIns makes cobra's help and completion commands give an example and refuse a mistake, as ours do.
+func adoptBuiltIns(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "completion":
+			cmd.Args, cmd.RunE = noSuchCommand, showHelp
+			for _, shell := range cmd.Commands() {
+				shell.Example = fmt.Sprintf("  %s > jevctl.%s", shell.CommandPath(), strings.Replace(shell.Name(), "powershell", "ps1", 1))
+			}
+		case "help":
+			cmd.Example = "  jevctl help router probe"
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				topic, rest, _ := root.Find(args) // what it cannot find is in rest
+				return noSuchCommand(topic, rest)
+			}
+		}
+	}
 }

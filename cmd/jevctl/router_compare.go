@@ -41,7 +41,7 @@ finished result; change the seed to start over.
   checks = ["npm test"]`,
 		Example: `  jevctl router compare tasks.toml
   jevctl router compare tasks.toml --yes --json`,
-		Args: cobra.ExactArgs(1),
+		Args: exactly(1, "one argument, the task file"),
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "run without asking")
 	asJSON := cmd.Flags().Bool("json", false, "print every figure as JSON")

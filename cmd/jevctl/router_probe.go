@@ -1,17 +1,21 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"jevctl/agent/config"
 	"jevctl/agent/figure"
 	"jevctl/agent/hint"
 	"jevctl/agent/home"
 	"jevctl/agent/probe"
 	"jevctl/agent/probe/proof"
+	"jevctl/installer"
+	"jevctl/installer/status"
 )
 
 func newRouterProbe(a *app) *cobra.Command {
@@ -54,7 +58,7 @@ probe in which nothing failed.`,
 			if err := result.Err(); err != nil {
 				return hint.With(err, "run it again, or drop that tier: `jevctl config set router.tiers.TIER.efforts '[]'`")
 			}
-			a.notef("The probe passed. Next: jevctl router enable")
+			a.notef("The probe passed. Next: %s", afterProbe(cmd.Context(), h))
 			return nil
 		},
 	}
@@ -79,4 +83,13 @@ func (a *app) printLoop(loop proof.Loop) {
 	for _, check := range loop.Checks {
 		a.printf("%s", strings.TrimRight(fmt.Sprintf("  %-16s%-16s%s", check.Item, check.Verdict, check.Detail), " "))
 	}
+}
+
+// afterProbe names the trust in the hooks where `router enable` would refuse without it.
+func afterProbe(ctx context.Context, h home.Home) string {
+	const enable = "run `jevctl router enable`."
+	if s := status.Read(ctx, h); !s.HooksTrusted && s.Settings != nil && s.Settings.Verify.Mode != config.ModeOff {
+		return "trust jevctl's hooks:\n  " + installer.TrustStep + ".\nThen " + enable
+	}
+	return enable
 }

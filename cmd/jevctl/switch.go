@@ -43,6 +43,9 @@ func (a *app) flip(ctx context.Context, on bool) error {
 		return err
 	case on && problem != nil:
 		return fmt.Errorf("jevctl stays off: %w", problem)
+	case on && !installer.Installed(h):
+		a.printf("The switch is on, but jevctl is not installed; `jevctl install --apply` installs it.")
+		return nil
 	case on:
 		a.printf("jevctl is on.")
 		return nil

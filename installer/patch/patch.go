@@ -16,6 +16,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -24,6 +25,8 @@ import (
 	"jevctl/installer/plan"
 	"jevctl/patches"
 )
+
+const nameAClone = "name a git clone of openai/codex"
 
 // A State is how a file, or the whole checkout, stands to the patch.
 type State string
@@ -63,15 +66,15 @@ type File struct {
 // Open reads the checkout that holds dir, and finds which of the pins it is for.
 func Open(ctx context.Context, dir string, pins []patches.Pin) (*Checkout, error) {
 	if _, err := os.Stat(dir); err != nil {
-		return nil, err
+		return nil, hint.With(err, nameAClone)
 	}
 	repo, err := git.Open(ctx, dir)
 	if err != nil {
-		return nil, hint.With(err, "name a git clone of openai/codex")
+		return nil, hint.With(err, nameAClone)
 	}
 	head, err := repo.Output(ctx, "rev-parse", "--verify", "HEAD")
 	if err != nil {
-		return nil, hint.With(fmt.Errorf("%s has no commit checked out: %w", repo.Root, err), "name a git clone of openai/codex")
+		return nil, hint.With(fmt.Errorf("%s has no commit checked out: %w", repo.Root, err), nameAClone)
 	}
 	// The patch may have been committed, so what the files hold counts for more than HEAD.
 	var found *Checkout
@@ -135,6 +138,11 @@ func (c *Checkout) path(f File) string { return filepath.Join(c.Root, filepath.F
 
 // Apply adds to p what is missing of the patch, or refuses.
 func (c *Checkout) Apply(p *plan.Plan) {
+	top, _, _ := strings.Cut(c.Files[0].Path, "/")
+	if _, err := os.Stat(filepath.Join(c.Root, top)); err != nil && c.Head != c.Pin {
+		p.Refuse(hint.With(fmt.Errorf("%s is not Codex's source: it has no %s folder", c.Root, top), nameAClone))
+		return
+	}
 	if c.Head != c.Pin && c.State != Applied && c.State != Outdated {
 		p.Refuse(hint.With(fmt.Errorf("%s is at commit %.12s, and the patch fits only openai/codex at %.12s", c.Root, c.Head, c.Pin),
 			"run `git -C %s checkout %s`, or keep stock Codex, which needs no patch", quote(c.Root), c.Pin))
