@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -30,12 +29,9 @@ const (
 // systemConfig lies below the user's config, so our URL would override its own.
 var systemConfig = "/etc/codex/config.toml"
 
-// CodexConfig is the path of Codex's config.toml.
-func CodexConfig(h home.Home) string { return filepath.Join(h.Codex, "config.toml") }
-
 // ReadCodexConfig returns the values in Codex's config.toml, which may be absent.
 func ReadCodexConfig(h home.Home) (map[string]any, error) {
-	_, values, err := readTOML(CodexConfig(h))
+	_, values, err := readTOML(h.CodexConfig())
 	return values, err
 }
 
@@ -119,7 +115,7 @@ func restore(config []byte, name, earlier string) ([]byte, error) {
 // learnUpstream notes in r the base URL that Codex would use without jevctl, and
 // returns where calls must therefore go.
 func (r *receipt) learnUpstream(h home.Home) (home.Upstream, error) {
-	path := CodexConfig(h)
+	path := h.CodexConfig()
 	config, _, err := readTOML(path)
 	if err != nil {
 		return home.Upstream{}, err

@@ -13,7 +13,7 @@ import (
 // disconnect points Codex back upstream, for as long as the service is stopped.
 func disconnect(ctx context.Context, h home.Home) error {
 	return reconnect(ctx, h, func(p *plan.Plan, r receipt, m home.Manifest) error {
-		p.Edit(CodexConfig(h), 0o600, r.pointBack)
+		p.Edit(h.CodexConfig(), 0o600, r.pointBack)
 		m.Stopped = true
 		writeJSON(p, h.Manifest(), m)
 		return nil
@@ -35,7 +35,7 @@ func connect(ctx context.Context, h home.Home) error {
 		writeJSON(p, receiptPath(h), r)
 		m.Stopped = false
 		writeJSON(p, h.Manifest(), m)
-		p.Edit(CodexConfig(h), 0o600, func(config []byte) ([]byte, error) { return pointAt(config, m.BaseURL()) })
+		p.Edit(h.CodexConfig(), 0o600, func(config []byte) ([]byte, error) { return pointAt(config, m.BaseURL()) })
 		return nil
 	})
 }

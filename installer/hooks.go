@@ -75,7 +75,7 @@ func (r *receipt) learnHooks(p *plan.Plan, h home.Home) error {
 	}
 	config, _ := ReadCodexConfig(h) // learnUpstream reports one that cannot be read
 	if events, _ := config["hooks"].(map[string]any); len(events) > 1 || len(events) == 1 && events["state"] == nil {
-		p.Notef("%s defines hooks too. Those and ours all run, but Codex warns when both files have some.", CodexConfig(h))
+		p.Notef("%s defines hooks too. Those and ours all run, but Codex warns when both files have some.", h.CodexConfig())
 	}
 	ours := ourCommand(h)
 	if !slices.ContainsFunc(placed, func(p hooksedit.Placed) bool { return ours(p.Command) }) {

@@ -73,7 +73,7 @@ func Install(ctx context.Context, h home.Home, options InstallOptions) (*plan.Pl
 
 // learn notes in r what Codex's home holds without jevctl.
 func (r *receipt) learn(p *plan.Plan, h home.Home) (home.Upstream, error) {
-	if !exists(CodexConfig(h)) {
+	if !exists(h.CodexConfig()) {
 		r.NoConfig = true
 	}
 	if !Installed(h) {
@@ -92,7 +92,7 @@ func (r *receipt) learn(p *plan.Plan, h home.Home) (home.Upstream, error) {
 func (r receipt) editCodex(p *plan.Plan, h home.Home, m home.Manifest) {
 	hooks := &hooksChange{home: h, want: ourHooks(h), receipt: r}
 	p.Edit(CodexHooks(h), 0o600, hooks.edit)
-	p.Edit(CodexConfig(h), 0o600, inOrder(
+	p.Edit(h.CodexConfig(), 0o600, inOrder(
 		hooks.carryTrust,
 		func(config []byte) ([]byte, error) { return pointAt(config, m.BaseURL()) },
 		func(config []byte) ([]byte, error) { return plugin.Register(config, h) },
@@ -127,9 +127,9 @@ func noteLimits(ctx context.Context, p *plan.Plan, h home.Home, m home.Manifest)
 	if err := checkProvider(config); err != nil {
 		p.Notef("Note that %v: %s.", err, hint.Next(err))
 	}
-	if how := shared(ctx, CodexConfig(h)); how != "" {
+	if how := shared(ctx, h.CodexConfig()); how != "" {
 		p.Notef("%s is %s. If other machines share it, note that the proxy's URL works on this one only: "+
-			"elsewhere Codex would wait for ever.", CodexConfig(h), how)
+			"elsewhere Codex would wait for ever.", h.CodexConfig(), how)
 	}
 }
 

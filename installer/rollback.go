@@ -82,7 +82,7 @@ func (r receipt) restoreCodex(p *plan.Plan, h home.Home) (connected bool) {
 	if hooksAlone.Edit(CodexHooks(h), 0o600, hooks.edit); hooksAlone.Err() != nil {
 		hooks.moves = nil
 	}
-	configAlone.Edit(CodexConfig(h), 0o600, restoreConfig)
+	configAlone.Edit(h.CodexConfig(), 0o600, restoreConfig)
 	if configAlone.Err() != nil && hooks.shiftsOthers() {
 		p.Refuse(fmt.Errorf("%s: our hooks stay for now, or those after them would lose their trust", CodexHooks(h)))
 	} else {

@@ -37,7 +37,7 @@ func check(t failer, err error) {
 type files struct{ config, hooks []byte }
 
 func (f files) write(t failer, h home.Home) {
-	for path, data := range map[string][]byte{CodexConfig(h): f.config, CodexHooks(h): f.hooks} {
+	for path, data := range map[string][]byte{h.CodexConfig(): f.config, CodexHooks(h): f.hooks} {
 		if _ = os.Remove(path); data != nil {
 			check(t, os.WriteFile(path, data, 0o600))
 		}
@@ -45,7 +45,7 @@ func (f files) write(t failer, h home.Home) {
 }
 
 func readFiles(h home.Home) (f files) {
-	f.config, _ = os.ReadFile(CodexConfig(h))
+	f.config, _ = os.ReadFile(h.CodexConfig())
 	f.hooks, _ = os.ReadFile(CodexHooks(h))
 	return f
 }
@@ -136,7 +136,7 @@ func TestInstallThenRollbackIsTheIdentity(t *testing.T) {
 		}
 		if rapid.Bool().Draw(t, "router enable") {
 			check(t, r.learnDefaults(readFiles(h).config, codex.Pair{Model: "terra", Effort: "medium"}))
-			apply(t, h, func(p *plan.Plan) { p.Edit(CodexConfig(h), 0, r.setDefaults) })
+			apply(t, h, func(p *plan.Plan) { p.Edit(h.CodexConfig(), 0, r.setDefaults) })
 		}
 		r.rollBackFiles(t, h)
 		original.expect(t, h)

@@ -38,7 +38,7 @@ func EnableRouter(ctx context.Context, h home.Home) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, _, err := readTOML(CodexConfig(h))
+	text, _, err := readTOML(h.CodexConfig())
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func EnableRouter(ctx context.Context, h home.Home) (*plan.Plan, error) {
 	p := &plan.Plan{}
 	writeJSON(p, receiptPath(h), r)
 	SetSettings(p, h, Setting{"router.mode", tomledit.Quote(string(config.ModeActive))})
-	p.Edit(CodexConfig(h), 0o600, r.setDefaults)
+	p.Edit(h.CodexConfig(), 0o600, r.setDefaults)
 	p.Notef("%s at %s effort is Codex's default for new threads, and now means \"route me\". "+
 		"Pick any other model or effort in Codex, and its calls go through as asked.", baseline.Model, baseline.Effort)
 	if v := settings.Verify; v.Mode != config.ModeOff {
@@ -125,7 +125,7 @@ func DisableRouter(h home.Home) (*plan.Plan, error) {
 	if settings.Router.Mode == config.ModeActive {
 		SetSettings(p, h, Setting{"router.mode", tomledit.Quote(string(config.ModeShadow))})
 	}
-	p.Edit(CodexConfig(h), 0o600, r.restoreDefaults)
+	p.Edit(h.CodexConfig(), 0o600, r.restoreDefaults)
 	r.Defaults = nil
 	writeJSON(p, receiptPath(h), r)
 	return p, nil

@@ -9,10 +9,14 @@ import (
 	"strings"
 )
 
+// BackendPath ends the base URL of a ChatGPT login. Codex turns on some of that login's
+// features only under it, so the proxy's URL ends the same way.
+const BackendPath = "/backend-api/codex"
+
 // The base URLs that Codex calls when openai_base_url is not set.
 const (
 	DefaultAPIKeyURL  = "https://api.openai.com/v1"
-	DefaultChatGPTURL = "https://chatgpt.com/backend-api/codex"
+	DefaultChatGPTURL = "https://chatgpt.com" + BackendPath
 )
 
 // AccountID is the ChatGPT account of a request, or "" for an API key.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strconv"
 
+	"jevctl/agent/codex"
 	"jevctl/agent/hint"
 )
 
@@ -55,10 +56,9 @@ func (m Manifest) Address() string {
 	return net.JoinHostPort("127.0.0.1", strconv.Itoa(m.Port))
 }
 
-// BaseURL is the value of Codex's openai_base_url. Codex turns on some features
-// of a ChatGPT login only under this suffix.
+// BaseURL is the value of Codex's openai_base_url.
 func (m Manifest) BaseURL() string {
-	return "http://" + m.Address() + "/" + m.Token + "/backend-api/codex"
+	return "http://" + m.Address() + "/" + m.Token + codex.BackendPath
 }
 
 // ReadManifest returns ErrNotInstalled when there is none.

@@ -22,7 +22,7 @@ import (
 type Host struct {
 	bundled      *fact[codex.Catalogue]
 	requirements *fact[*cli.Requirements]
-	livePath     string
+	codexHome    string
 
 	mu       sync.Mutex
 	live     codex.Catalogue
@@ -33,7 +33,7 @@ type Host struct {
 // New runs Codex for no longer than ctx lasts.
 func New(ctx context.Context, program cli.Codex, log *slog.Logger) *Host {
 	return &Host{
-		livePath: filepath.Join(program.Home, "models_cache.json"),
+		codexHome: program.Home,
 		bundled: newFact(ctx, log, "the model catalogue", time.Hour, func(ctx context.Context) (codex.Catalogue, error) {
 			data, err := program.BundledCatalogue(ctx)
 			if err != nil {
@@ -57,7 +57,7 @@ func New(ctx context.Context, program cli.Codex, log *slog.Logger) *Host {
 // can fail, and that one must not be the user's.
 func (h *Host) Learn() {
 	h.bundled.refresh()
-	if databases, _ := fs.Glob(os.DirFS(filepath.Dir(h.livePath)), "*.sqlite"); len(databases) > 0 {
+	if databases, _ := fs.Glob(os.DirFS(h.codexHome), "*.sqlite"); len(databases) > 0 {
 		h.requirements.refresh()
 	}
 }
@@ -109,14 +109,15 @@ func (h *Host) noteClient(version string) {
 // liveCatalogue is the list that Codex last fetched for a ChatGPT login, or nil.
 func (h *Host) liveCatalogue() codex.Catalogue {
 	const maxSize = 32 << 20
-	info, err := os.Stat(h.livePath)
+	path := filepath.Join(h.codexHome, "models_cache.json")
+	info, err := os.Stat(path)
 	if err != nil || info.Size() > maxSize {
 		return nil
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if old := h.liveFile; old == nil || !old.ModTime().Equal(info.ModTime()) || old.Size() != info.Size() {
-		data, _ := os.ReadFile(h.livePath)
+		data, _ := os.ReadFile(path)
 		// A file that Codex is halfway through writing leaves the earlier list in force.
 		if catalogue, err := codex.ReadCatalogue(data); err == nil {
 			h.live = catalogue

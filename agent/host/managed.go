@@ -21,7 +21,7 @@ func (h *Host) Unmanaged(ctx context.Context) bool {
 	// Round drops the monotonic clock, which stands still while a laptop sleeps.
 	asked := f.triedAt.Round(0)
 	f.mu.Unlock()
-	login, err := os.Stat(filepath.Join(filepath.Dir(h.livePath), "auth.json"))
+	login, err := os.Stat(filepath.Join(h.codexHome, "auth.json"))
 	if time.Since(asked).Abs() > f.life || err == nil && login.ModTime().After(asked) {
 		select {
 		case <-f.renew():

@@ -14,7 +14,7 @@ import (
 
 func TestUnmanagedNeverRestsOnAnOldAnswer(t *testing.T) {
 	login := func(t *testing.T, h *Host) {
-		path, soon := filepath.Join(filepath.Dir(h.livePath), "auth.json"), time.Now().Add(time.Minute)
+		path, soon := filepath.Join(h.codexHome, "auth.json"), time.Now().Add(time.Minute)
 		if err := errors.Join(os.WriteFile(path, nil, 0o600), os.Chtimes(path, soon, soon)); err != nil {
 			t.Fatal(err)
 		}
@@ -31,7 +31,7 @@ func TestUnmanagedNeverRestsOnAnOldAnswer(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			changed := false
-			h := &Host{livePath: filepath.Join(t.TempDir(), "models_cache.json")}
+			h := &Host{codexHome: t.TempDir()}
 			h.requirements = newFact(t.Context(), slog.New(slog.DiscardHandler), "requirements", time.Hour, func(context.Context) (*cli.Requirements, error) {
 				if changed {
 					return c.requirements, c.err

@@ -1,7 +1,6 @@
 package host
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -16,7 +15,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/pelletier/go-toml/v2"
 
 	"jevctl/agent/codex"
 	"jevctl/agent/codex/cli"
@@ -47,7 +45,7 @@ type workspacesFile struct {
 
 // NewWorkspaces starts from what was stored, so that calls flow even when Codex cannot be run.
 func NewWorkspaces(ctx context.Context, h home.Home, m home.Manifest, log *slog.Logger) *Workspaces {
-	w := &Workspaces{path: h.Path("workspaces.json"), applies: ownBackend(h.Codex, m.Upstream.ChatGPT)}
+	w := &Workspaces{path: h.Path("workspaces.json"), applies: ownBackend(h, m.Upstream.ChatGPT)}
 	if data, _ := os.ReadFile(w.path); json.Unmarshal(data, &w.file) != nil || w.file.Accounts == nil {
 		w.file = workspacesFile{SchemaVersion: 1, Accounts: map[string]codex.Residency{}}
 	}
@@ -59,12 +57,11 @@ func NewWorkspaces(ctx context.Context, h home.Home, m home.Manifest, log *slog.
 
 // ownBackend reports whether Codex, calling upstream itself, would apply workspace routing.
 // It does not for a gateway of the user's.
-func ownBackend(codexHome, upstream string) bool {
+func ownBackend(h home.Home, upstream string) bool {
 	var config struct {
 		ChatGPTBaseURL string `toml:"chatgpt_base_url"`
 	}
-	data, _ := os.ReadFile(filepath.Join(codexHome, "config.toml"))
-	_ = toml.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &config) // Codex does not start on a file that fails here
+	h.PeekCodexConfig(&config)
 	return origin(upstream) == origin(codex.DefaultChatGPTURL) || origin(upstream) == origin(config.ChatGPTBaseURL)
 }
 

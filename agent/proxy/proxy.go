@@ -21,8 +21,6 @@ import (
 )
 
 const (
-	// basePath follows the token in the URL that Codex is given.
-	basePath      = "/backend-api/codex"
 	responsesPath = "/responses"
 	// HealthPath, under the base URL, answers 204 without going upstream.
 	HealthPath = "/jevctl/health"
@@ -55,7 +53,6 @@ type Proxy struct {
 	apiKey, chatGPT *url.URL
 	upstream        http.RoundTripper
 	buffers         bufferPool
-	errorLog        slog.Handler
 	sockets         chan struct{}
 }
 
@@ -68,7 +65,7 @@ func New(o Options) (*Proxy, error) {
 	}
 	return &Proxy{
 		Options: o, apiKey: apiKey, chatGPT: chatGPT,
-		upstream: newUpstream(o.Log), errorLog: o.Log.Handler(), sockets: make(chan struct{}, maxSockets),
+		upstream: newUpstream(o.Log), sockets: make(chan struct{}, maxSockets),
 	}, nil
 }
 
@@ -113,7 +110,7 @@ func (p *Proxy) admit(r *http.Request) (string, error) {
 		return "", errors.New("refused: the request comes from a browser")
 	}
 	token, rest, _ := strings.Cut(strings.TrimPrefix(r.URL.EscapedPath(), "/"), "/")
-	path, under := strings.CutPrefix("/"+rest, basePath)
+	path, under := strings.CutPrefix("/"+rest, codex.BackendPath)
 	if subtle.ConstantTimeCompare([]byte(token), []byte(p.Token)) != 1 || !under || path != "" && path[0] != '/' {
 		return "", errors.New("refused: openai_base_url has the wrong token; run `jevctl install --apply`, then restart Codex")
 	}
@@ -153,7 +150,7 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, target *url.URL,
 		Transport:     via,
 		FlushInterval: -1,
 		BufferPool:    &p.buffers,
-		ErrorLog:      slog.NewLogLogger(p.errorLog, slog.LevelDebug),
+		ErrorLog:      slog.NewLogLogger(p.Log.Handler(), slog.LevelDebug),
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
 			if r.Context().Err() == nil {
 				p.Log.Warn("upstream is unreachable", "upstream", target.Host, "error", err)

@@ -86,7 +86,7 @@ func (p mandatePatterns) after(sentence, name string) string {
 // namesModel spares nearly every prompt the regular expressions.
 func namesModel(text string) bool {
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r < 'a' || r > 'z' }) {
-		if slices.Contains([]string{"gpt", "luna", "terra", "sol", "astra", "frontier"}, word) {
+		if slices.Contains([]string{"gpt", config.Luna, config.Terra, config.Sol, config.Frontier, frontierLine}, word) {
 			return true
 		}
 	}
@@ -104,7 +104,7 @@ func mandate(prompts []string, tiers config.Tiers) (name string, pair codex.Pair
 			return "", codex.Pair{} // the baseline is a GPT-6 model already
 		}
 		return name, PairOf(tiers.Frontier)
-	case "astra":
+	case frontierLine:
 		return name, PairOf(tiers.Frontier)
 	}
 	if tier := tiers.Named(name); tier != nil {

@@ -7,10 +7,13 @@ import (
 	"jevctl/agent/config"
 )
 
+// frontierLine is the one line of models that is not named as its tier is.
+const frontierLine = "astra"
+
 // line is the suffix of the models that fill a tier.
 func line(tier string) string {
 	if tier == config.Frontier {
-		return "astra"
+		return frontierLine
 	}
 	return tier
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -86,7 +85,7 @@ func (j Job) judge(ctx context.Context, via cli.Codex, prompt string, r *Result)
 // which the judge would not inherit and so go uncounted. Otherwise it is empty.
 func (j Job) detour() string {
 	manifest, err := j.Home.ReadManifest()
-	settings, _ := os.ReadFile(filepath.Join(j.Home.Codex, "config.toml")) // a missing file names no URL
+	settings, _ := os.ReadFile(j.Home.CodexConfig()) // a missing file names no URL
 	if err != nil || j.TaskID == "" || strings.Contains(string(settings), manifest.BaseURL()) {
 		return ""
 	}

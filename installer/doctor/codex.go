@@ -82,7 +82,7 @@ func (p *patient) codexConfig(context.Context) Finding {
 	}
 	// Without Codex's own view, the user's file is all that can be known.
 	if view, err := p.view(); err == nil && installer.CheckConnection(view.config, p.manifest) != nil {
-		return Broken.finding("look for a `-c` in a script that starts Codex, or ask your administrator", "another layer of Codex's config overrides %s", installer.CodexConfig(p.home))
+		return Broken.finding("look for a `-c` in a script that starts Codex, or ask your administrator", "another layer of Codex's config overrides %s", p.home.CodexConfig())
 	}
 	return ok("points at the proxy")
 }

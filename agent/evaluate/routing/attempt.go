@@ -95,7 +95,7 @@ func (c *Comparison) attempt(ctx context.Context, run Run, asker jev.Asker) (fin
 	defer tidy(h)
 	job := cli.Task{
 		Dir: dir, Model: c.Baseline.Model, Effort: c.Baseline.Effort, Sandbox: "workspace-write",
-		Args: origin.trustIn(root, h.Codex),
+		Args: origin.trustIn(root, h),
 	}
 	failure, err := c.work(ctx, h, settings, asker, job, &f)
 	if err == nil && f.Outcome == "" {

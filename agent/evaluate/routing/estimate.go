@@ -63,7 +63,7 @@ func (e *Estimate) add(prices price.Table, jevModel string, usage record.Usage, 
 		p.Jev.Add(jev)
 		p.CacheKept.Add(kept)
 		p.CacheLost.Add(lost)
-		p.Pairs[route.pair.Model+":"+route.pair.Effort]++
+		p.Pairs[route.pair.String()]++
 		if route.reason != "" {
 			p.Reasons[route.reason]++
 		}

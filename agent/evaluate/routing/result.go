@@ -87,7 +87,7 @@ type measured struct {
 func (c *Comparison) Result(prices price.Table) (*Compared, error) {
 	r := &Compared{
 		SchemaVersion: report.SchemaVersion, Evidence: report.Controlled, Cache: c.File.Cache, Seed: c.File.Seed, Prices: prices,
-		BaselinePair: c.Baseline.Model + ":" + c.Baseline.Effort, PlannedPairs: len(c.File.Tasks) * c.File.Repeats,
+		BaselinePair: c.Baseline.String(), PlannedPairs: len(c.File.Tasks) * c.File.Repeats,
 	}
 	for _, t := range c.File.Tasks {
 		r.Tasks = append(r.Tasks, TaskResult{Name: t.Name})

@@ -1,7 +1,6 @@
 package routing
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -14,10 +13,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/pelletier/go-toml/v2"
-
 	"jevctl/agent/config"
 	"jevctl/agent/git"
+	"jevctl/agent/home"
 	"jevctl/agent/keystore"
 	"jevctl/agent/place"
 	"jevctl/hook/verify"
@@ -109,15 +107,13 @@ func (o origin) verifyIn(root string, settings config.Verify) config.Verify {
 // trustIn returns the flags that have Codex trust the copy at root as far as the
 // user trusts the origin. Left undecided, Codex 0.156 would trust each copy and
 // write that into the user's config.
-func (o origin) trustIn(root, codexHome string) []string {
+func (o origin) trustIn(root string, h home.Home) []string {
 	var settings struct {
 		Projects map[string]struct {
 			Trust string `toml:"trust_level"`
 		} `toml:"projects"`
 	}
-	// A config that cannot be read trusts nothing, and Codex will say what is wrong with it.
-	text, _ := os.ReadFile(filepath.Join(codexHome, "config.toml"))
-	_ = toml.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &settings)
+	h.PeekCodexConfig(&settings)
 	level := cmp.Or(settings.Projects[filepath.Join(o.repo.Root, o.within)].Trust, settings.Projects[o.repo.Root].Trust, "untrusted")
 	flags := []string{"--config", fmt.Sprintf("projects={%q={trust_level=%q}}", root, level)}
 	if level != "trusted" {
