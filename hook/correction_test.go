@@ -15,9 +15,12 @@ func TestTheLoopEndsAcrossRestartsOfTheAgent(t *testing.T) {
 	w := newWorld(t)
 	w.results = failures(verify.NoBlocker, "a", "b", "c", "d")
 	w.fire(eventUserPromptSubmit)
-	for _, want := range []progress.Routing{{Correcting: true}, {Correcting: true}, {Correcting: true, Takeover: true}} {
+	for _, want := range []progress.Routing{{}, {}, {Takeover: true}} {
 		if !w.blocks() || w.routing() != want {
 			t.Fatalf("routing %+v, want %+v", w.routing(), want)
+		}
+		if state, err := progress.Of(w.handler.Home, w.event.TurnID).Load(); err != nil || !state.SentBack() {
+			t.Fatalf("state %+v, %v", state, err)
 		}
 		w.check(w.stopAgent())
 		w.change(func(s *record.TaskSummary) { *s = record.TaskSummary{LastTier: "sol"} })

@@ -27,8 +27,6 @@ type Health struct {
 // A Notice is a reason why the preflight does less than its settings suggest.
 type Notice struct {
 	Text, Next string
-	// Blocking means that preflight.mode is enforce, yet reviews stay in shadow.
-	Blocking bool
 }
 
 // ReadHealth reads the records in dir. It needs no agent.
@@ -65,7 +63,7 @@ func ReadHealth(dir string, s *config.Settings, now time.Time) (Health, error) {
 	}
 	if s.Preflight.Mode == config.ModeEnforce {
 		for _, reason := range blockers(s, latest) {
-			h.Notices = append(h.Notices, Notice{"enforcement is back in shadow: " + reason.Explain(), remedy(reason), true})
+			h.Notices = append(h.Notices, Notice{"enforcement is back in shadow: " + reason.Explain(), remedy(reason)})
 		}
 	}
 	return h, nil

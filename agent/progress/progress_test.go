@@ -22,14 +22,20 @@ func saved(t *testing.T, r record.Task) (home.Home, Task) {
 }
 
 func TestReadFollowsTheTask(t *testing.T) {
-	for want, r := range map[Routing]record.Task{
-		{}:                                 {},
-		{Correcting: true}:                 {CorrectionCycles: 1},
-		{Correcting: true, Takeover: true}: {TakeoverCause: record.CausePermission},
+	for _, c := range []struct {
+		record record.Task
+		want   Routing
+	}{
+		{},
+		{record.Task{CorrectionCycles: 1}, Routing{FrontierReason: "why"}},
+		{record.Task{TakeoverCause: record.CausePermission}, Routing{Takeover: true, FrontierReason: "why"}},
 	} {
-		h, task := saved(t, r)
-		if got := Read(h, "turn"); got != want {
-			t.Errorf("got %+v, want %+v", got, want)
+		h, task := saved(t, c.record)
+		if err := task.OpenFrontier("why"); err != nil {
+			t.Fatal(err)
+		}
+		if got := Read(h, "turn"); got != c.want {
+			t.Errorf("got %+v, want %+v", got, c.want)
 		}
 		if _, err := task.End(); err != nil || Read(h, "turn") != (Routing{}) || Read(h, "other") != (Routing{}) {
 			t.Errorf("an ended or unknown task is still steered (%v)", err)
@@ -38,7 +44,7 @@ func TestReadFollowsTheTask(t *testing.T) {
 }
 
 func TestUnreadableStateGrantsNothing(t *testing.T) {
-	for _, text := range []string{"", `{"record":{"correction_cycles":1}`, `{"schema_version":2,"record":{"correction_cycles":1}}`} {
+	for _, text := range []string{"", `{"record":{"takeover_cause":"permission"}`, `{"schema_version":2,"record":{"takeover_cause":"permission"}}`} {
 		h, task := saved(t, record.Task{})
 		if err := os.WriteFile(task.path(stateFile), []byte(text), 0o600); err != nil {
 			t.Fatal(err)

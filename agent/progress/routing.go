@@ -8,8 +8,6 @@ import (
 
 // Routing is what verification asks of the router for one task.
 type Routing struct {
-	// Correcting holds from the first FAIL that was sent back to the end of the task.
-	Correcting bool
 	// Takeover means that routing has stopped and the sol tier finishes.
 	Takeover bool
 	// FrontierReason is set while the frontier tier may be offered for one call.
@@ -25,7 +23,7 @@ func Read(h home.Home, taskID string) Routing {
 		return Routing{}
 	}
 	reason, _ := os.ReadFile(task.path(frontierFile)) // absent while closed
-	return Routing{Correcting: true, Takeover: state.Record.TakeoverCause != "", FrontierReason: string(reason)}
+	return Routing{Takeover: state.Record.TakeoverCause != "", FrontierReason: string(reason)}
 }
 
 // OpenFrontier makes the frontier tier eligible for one call.
