@@ -7,8 +7,6 @@ import (
 	"log/slog"
 	"net"
 
-	"github.com/go-json-experiment/json"
-
 	"jevctl/agent/config"
 	"jevctl/agent/control"
 	"jevctl/agent/gateway"
@@ -70,11 +68,7 @@ func StartPrivate(ctx context.Context, h home.Home, m home.Manifest, o PrivateOp
 
 func serveHooks(ctx context.Context, h home.Home, m home.Manifest, a *agent) error {
 	m.Stopped = true // so that no hook starts a service for this home
-	manifest, err := json.Marshal(m)
-	if err == nil {
-		err = home.WriteFile(h.Manifest(), manifest)
-	}
-	if err != nil {
+	if err := home.WriteJSON(h.Manifest(), m); err != nil {
 		return err
 	}
 	socket, err := control.Listen(h.Socket())

@@ -53,11 +53,7 @@ func (n note) save(task progress.Task) error {
 	if len(strings.Join(n.Requests, "")) > verify.MaxRequest {
 		return git.ErrTooLarge
 	}
-	data, err := json.Marshal(n, jsontext.AllowInvalidUTF8(true))
-	if err != nil {
-		return err
-	}
-	return home.WriteFile(notePath(task), data)
+	return home.WriteJSON(notePath(task), n, jsontext.AllowInvalidUTF8(true))
 }
 
 func loadNote(task progress.Task) (n note, err error) {

@@ -3,14 +3,11 @@
 package home
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
-
-	"github.com/natefinch/atomic"
 
 	"jevctl/agent/hint"
 )
@@ -86,12 +83,4 @@ func (h Home) Binary() string {
 		return h.Path("bin", "jevctl.exe")
 	}
 	return h.Path("bin", "jevctl")
-}
-
-// WriteFile replaces a private file of ours in one step, creating its folders.
-func WriteFile(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return atomic.WriteFile(path, bytes.NewReader(data))
 }

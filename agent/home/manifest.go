@@ -1,12 +1,10 @@
 package home
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net"
-	"os"
 	"strconv"
 
 	"jevctl/agent/codex"
@@ -34,7 +32,7 @@ type Manifest struct {
 	// Stopped is set while Codex is meant to go straight upstream: after `service
 	// stop`, and after a rollback, which keeps the manifest so that a later install
 	// serves the URL that open threads still hold.
-	Stopped bool `json:"stopped,omitempty"`
+	Stopped bool `json:"stopped,omitzero"`
 }
 
 // Upstream is the base URL that each kind of login would have called without jevctl.
@@ -65,20 +63,18 @@ func (m Manifest) BaseURL() string {
 func (h Home) ReadManifest() (Manifest, error) {
 	const repair = "run `jevctl install --apply`"
 	var m Manifest
-	data, err := os.ReadFile(h.Manifest())
-	if errors.Is(err, fs.ErrNotExist) {
+	err := ReadJSON(h.Manifest(), &m, &m.SchemaVersion, ManifestVersion)
+	_, unreadable := errors.AsType[*fs.PathError](err)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return m, hint.With(ErrNotInstalled, repair)
-	}
-	if err != nil {
+	case unreadable:
 		return m, err
-	}
-	if err := json.Unmarshal(data, &m); err != nil {
-		return m, hint.With(fmt.Errorf("%s: %w", h.Manifest(), err), repair)
-	}
-	if m.SchemaVersion > ManifestVersion {
-		return m, hint.With(fmt.Errorf("%s: written by a newer jevctl", h.Manifest()), "use that version")
-	}
-	if m.Port == 0 || m.Token == "" || m.Upstream.APIKey == "" || m.Upstream.ChatGPT == "" {
+	case errors.Is(err, ErrNewer):
+		return m, hint.With(err, "use that version")
+	case err != nil:
+		return m, hint.With(err, repair)
+	case m.Port == 0 || m.Token == "" || m.Upstream.APIKey == "" || m.Upstream.ChatGPT == "":
 		return m, hint.With(fmt.Errorf("%s: the port, token or upstream is missing", h.Manifest()), repair)
 	}
 	return m, nil

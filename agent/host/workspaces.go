@@ -138,13 +138,9 @@ func (w *Workspaces) learn(ctx context.Context, program cli.Codex) error {
 		return nil
 	}
 	w.file.Accounts[key] = residency
-	data, err := json.Marshal(w.file, json.Deterministic(true))
-	if err != nil {
-		return err
-	}
 	// A forwarder that outlives `rollback --purge` must not bring the home back.
 	if _, err := os.Stat(filepath.Dir(w.path)); err != nil {
 		return nil
 	}
-	return home.WriteFile(w.path, data)
+	return home.WriteJSON(w.path, w.file)
 }

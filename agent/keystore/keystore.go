@@ -9,7 +9,6 @@ package keystore
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,6 +16,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"jevctl/agent/hint"
 	"jevctl/agent/home"
@@ -134,11 +135,7 @@ func (s Store) Set(ctx context.Context, backend Backend, key string) error {
 	if _, err := s.call(ctx, backend, request{Op: opSet, Key: key}); err != nil {
 		return err
 	}
-	data, err := json.Marshal(entry{Version: 1, Backend: backend, StoredAt: time.Now().UTC()})
-	if err != nil {
-		return err
-	}
-	if err := home.WriteFile(s.entryFile(), append(data, '\n')); err != nil {
+	if err := home.WriteJSON(s.entryFile(), entry{Version: 1, Backend: backend, StoredAt: time.Now().UTC()}); err != nil {
 		return err
 	}
 	if earlier != "" && earlier != backend {

@@ -10,13 +10,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"jevctl/agent/home"
 	"jevctl/agent/record"
@@ -87,16 +84,9 @@ func (t Task) Work() string { return t.path(workDir) }
 
 // Load returns an error that wraps fs.ErrNotExist if the task was never saved.
 func (t Task) Load() (State, error) {
-	data, err := os.ReadFile(t.path(stateFile))
-	if err != nil {
-		return State{}, err
-	}
 	var state State
-	if err := json.Unmarshal(data, &state); err != nil {
-		return State{}, fmt.Errorf("%s: %w", t.path(stateFile), err)
-	}
-	if state.SchemaVersion > stateVersion {
-		return State{}, fmt.Errorf("%s: written by a newer jevctl", t.path(stateFile))
+	if err := home.ReadJSON(t.path(stateFile), &state, &state.SchemaVersion, stateVersion); err != nil {
+		return State{}, err
 	}
 	return state, nil
 }
@@ -104,11 +94,7 @@ func (t Task) Load() (State, error) {
 // Save replaces the state in one step.
 func (t Task) Save(state State) error {
 	state.SchemaVersion = stateVersion
-	data, err := json.Marshal(state)
-	if err != nil {
-		return err
-	}
-	return home.WriteFile(t.path(stateFile), data)
+	return home.WriteJSON(t.path(stateFile), state)
 }
 
 // End ends a saved task, and reports whether this call was the one that did. The

@@ -111,7 +111,7 @@ func (c Calibrator) Calibrate(samples []Sample) (*Step, error) {
 	if err := c.advance(step, related); err != nil {
 		return nil, err
 	}
-	return step, save(path, kept)
+	return step, home.WriteJSON(path, kept)
 }
 
 func (c Calibrator) advance(step *Step, samples []Sample) error {

@@ -21,7 +21,7 @@ func LastRun(h home.Home) string { return h.Path("evaluation", "last-live-run.js
 func calibrationsFile(h home.Home) string { return h.Path("evaluation", "calibrations.json") }
 
 // Save keeps the run as the latest.
-func (r *Run) Save(h home.Home) error { return save(LastRun(h), r) }
+func (r *Run) Save(h home.Home) error { return home.WriteJSON(LastRun(h), r) }
 
 // ReadRun reads a saved run, or the output of `preflight eval --json`.
 func ReadRun(path string) (*Run, error) {
@@ -51,14 +51,6 @@ func (c *calibrations) find(questionHash, policyHash string) *Calibration {
 		}
 	}
 	return nil
-}
-
-func save(path string, value any) error {
-	data, err := json.Marshal(value, json.Deterministic(true))
-	if err != nil {
-		return err
-	}
-	return home.WriteFile(path, data)
 }
 
 func load(path string, value any, version *int) error {

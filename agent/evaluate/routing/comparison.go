@@ -157,11 +157,7 @@ func (c *Comparison) load() error {
 
 func (c *Comparison) save() error {
 	c.state.SchemaVersion = stateVersion
-	text, err := json.Marshal(c.state)
-	if err != nil {
-		return err
-	}
-	return home.WriteFile(c.statePath(), text)
+	return home.WriteJSON(c.statePath(), c.state)
 }
 
 // Runs lists every run, in the seed's order. The two arms of a pair follow each

@@ -7,11 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"jevctl/agent/hint"
@@ -101,30 +99,19 @@ func path(h home.Home) string { return h.Path("probe.json") }
 
 // Save replaces the stored proof, whether or not this one passes.
 func (p Proof) Save(h home.Home) error {
-	data, err := json.Marshal(p, jsontext.WithIndent("  "))
-	if err != nil {
-		return err
-	}
-	return home.WriteFile(path(h), append(data, '\n'))
+	return home.WriteJSON(path(h), p, jsontext.WithIndent("  "))
 }
 
 // Require returns nil if the stored proof passes, was made with this version of
 // Codex and this baseline, and covers each of the other "model:effort" pairs.
 func Require(h home.Home, codexVersion, baseline string, pairs []string) error {
 	const again = "run `jevctl router probe`"
-	data, err := os.ReadFile(path(h))
-	if errors.Is(err, fs.ErrNotExist) {
-		return hint.With(errors.New("switching within a tool loop has not been proven on this account"), again)
-	}
 	var p Proof
-	if err == nil {
-		err = json.Unmarshal(data, &p)
-	}
-	switch {
+	switch err := home.ReadJSON(path(h), &p, &p.SchemaVersion, SchemaVersion); {
+	case errors.Is(err, fs.ErrNotExist):
+		return hint.With(errors.New("switching within a tool loop has not been proven on this account"), again)
 	case err != nil:
-		return hint.With(fmt.Errorf("%s: %w", path(h), err), again)
-	case p.SchemaVersion > SchemaVersion:
-		return hint.With(fmt.Errorf("%s: written by a newer jevctl", path(h)), again)
+		return hint.With(err, again)
 	case p.Err() != nil:
 		return hint.With(p.Err(), again+" again, or switch between turns only: `jevctl config set router.scope turn`")
 	case p.CodexVersion != codexVersion:
