@@ -3,12 +3,14 @@ package keystore
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"jevctl/agent/keystore/nobus"
 )
@@ -38,7 +40,7 @@ func init() {
 
 func serveHelper() (exitCode int) {
 	var r request
-	if json.NewDecoder(os.Stdin).Decode(&r) != nil {
+	if json.UnmarshalRead(os.Stdin, &r) != nil {
 		return 1
 	}
 	var answer reply
@@ -49,7 +51,7 @@ func serveHelper() (exitCode int) {
 	if err != nil {
 		answer.Error = err.Error()
 	}
-	if json.NewEncoder(os.Stdout).Encode(answer) != nil {
+	if json.MarshalWrite(os.Stdout, answer, jsontext.AllowInvalidUTF8(true)) != nil {
 		return 1
 	}
 	return 0
@@ -63,7 +65,7 @@ func callHelper(ctx context.Context, r request, deadline time.Duration) (string,
 	if err != nil {
 		return "", err
 	}
-	input, err := json.Marshal(r)
+	input, err := json.Marshal(r, jsontext.AllowInvalidUTF8(true)) // the account holds a path
 	if err != nil {
 		return "", err
 	}

@@ -27,7 +27,7 @@ type request struct {
 	Op      operation `json:"op"`
 	Account string    `json:"account"`
 	Key     string    `json:"key,omitempty"`
-	Unlock  bool      `json:"unlock,omitempty"` // a locked store may ask the user
+	Unlock  bool      `json:"unlock,omitzero"` // a locked store may ask the user
 }
 
 // ring is the part of keyring.Keyring that we use.

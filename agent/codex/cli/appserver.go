@@ -4,13 +4,14 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os/exec"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // maxBacklog bounds the notifications kept for [AppServer.Next]; past it the
@@ -34,7 +35,7 @@ type AppServer struct {
 // Notification is an event that the app-server sent unasked.
 type Notification struct {
 	Method string
-	Params json.RawMessage
+	Params jsontext.Value
 }
 
 // CallError is the app-server's refusal of one call.
@@ -46,11 +47,11 @@ type CallError struct {
 func (e *CallError) Error() string { return e.Message }
 
 type message struct {
-	ID     json.RawMessage `json:"id,omitempty"`
-	Method string          `json:"method,omitempty"`
-	Params json.RawMessage `json:"params,omitempty"`
-	Result json.RawMessage `json:"result,omitempty"`
-	Error  *CallError      `json:"error,omitempty"`
+	ID     jsontext.Value `json:"id,omitzero"`
+	Method string         `json:"method,omitzero"`
+	Params jsontext.Value `json:"params,omitzero"`
+	Result jsontext.Value `json:"result,omitzero"`
+	Error  *CallError     `json:"error,omitzero"`
 }
 
 // StartAppServer starts `codex app-server args...` and completes its handshake.
@@ -77,7 +78,7 @@ func (c Codex) startAppServer(ctx context.Context, args []string) (*AppServer, e
 		stop()
 		return nil, &Error{Command: "app-server", Err: err}
 	}
-	hello := json.RawMessage(`{"clientInfo":{"name":"jevctl","version":"1"},"capabilities":{"experimentalApi":true}}`)
+	hello := jsontext.Value(`{"clientInfo":{"name":"jevctl","version":"1"},"capabilities":{"experimentalApi":true}}`)
 	err := s.Call(ctx, "initialize", hello, nil)
 	if err == nil {
 		err = s.send(message{Method: "initialized"})
@@ -114,7 +115,7 @@ func (s *AppServer) read(stdout *io.PipeReader) {
 	lines.Buffer(nil, maxOutput)
 	for lines.Scan() {
 		var m message
-		if json.Unmarshal(lines.Bytes(), &m) == nil {
+		if decode(lines.Bytes(), &m) == nil {
 			s.incoming <- m
 		}
 	}
@@ -144,7 +145,7 @@ func (s *AppServer) Call(ctx context.Context, method string, params, result any)
 func (s *AppServer) call(ctx context.Context, method string, params, result any) (err error) {
 	s.lastID++
 	request := message{ID: fmt.Append(nil, s.lastID), Method: method}
-	if request.Params, err = json.Marshal(params); err != nil {
+	if request.Params, err = encode(params); err != nil {
 		return err
 	}
 	// A failed write means that Codex has gone, and receive says why.
@@ -164,7 +165,7 @@ func (s *AppServer) call(ctx context.Context, method string, params, result any)
 		case result == nil:
 			return nil
 		default:
-			return json.Unmarshal(m.Result, result)
+			return decode(m.Result, result)
 		}
 	}
 }
@@ -204,4 +205,10 @@ func (s *AppServer) receive(ctx context.Context) (message, error) {
 	}
 }
 
-func (s *AppServer) send(m message) error { return json.NewEncoder(s.stdin).Encode(m) }
+func (s *AppServer) send(m message) error {
+	line, err := encode(m)
+	if err == nil {
+		_, err = s.stdin.Write(append(line, '\n'))
+	}
+	return err
+}

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -75,7 +74,7 @@ func (c Codex) withoutMCPServers(ctx context.Context, dir string) (string, error
 		return "", err
 	}
 	var servers []struct{ Name string }
-	if err := json.Unmarshal(out, &servers); err != nil {
+	if err := decode(out, &servers); err != nil {
 		return "", fmt.Errorf("codex mcp list: %w", err)
 	}
 	entries := make([]string, len(servers))

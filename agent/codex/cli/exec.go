@@ -3,7 +3,6 @@ package cli
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 )
@@ -62,7 +61,7 @@ func readOutcome(events []byte) Outcome {
 			Item     struct{ Type, Text string }
 			Error    struct{ Message string }
 		}
-		if json.Unmarshal(line, &event) != nil {
+		if decode(line, &event) != nil {
 			continue
 		}
 		switch {

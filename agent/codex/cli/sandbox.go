@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"net/url"
 	"os/exec"
@@ -90,12 +89,6 @@ func (r Rights) state(dir string) string {
 	}
 	cwd := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(dir), "/")}
 	return `{"permissionProfile":` + profile + `,"sandboxCwd":` + quote(cwd.String()) + `}`
-}
-
-// quote gives a string that is valid in JSON and in TOML.
-func quote(text string) string {
-	quoted, _ := json.Marshal(text) // a string always encodes
-	return string(quoted)
 }
 
 // Sandboxed returns an unstarted command that runs argv in dir with those rights.

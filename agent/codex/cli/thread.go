@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 )
 
@@ -13,7 +12,7 @@ type Thread struct {
 	Sandbox        string `json:"sandbox,omitempty"`
 	ApprovalPolicy string `json:"approvalPolicy,omitempty"`
 	// Ephemeral keeps the thread out of Codex's history.
-	Ephemeral bool `json:"ephemeral,omitempty"`
+	Ephemeral bool `json:"ephemeral,omitzero"`
 }
 
 // Turn is how a turn ended.
@@ -75,7 +74,7 @@ type progress struct {
 
 // about decodes the notification if it concerns that thread.
 func (n Notification) about(threadID string) (p progress, ok bool) {
-	ok = json.Unmarshal(n.Params, &p) == nil && p.ThreadID == threadID
+	ok = decode(n.Params, &p) == nil && p.ThreadID == threadID
 	return p, ok
 }
 
