@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
 
+	"jevctl/agent/git"
 	"jevctl/agent/hint"
 	"jevctl/agent/home"
 	"jevctl/agent/preflight/rules"
@@ -44,16 +44,11 @@ func newWorkspace(ctx context.Context, dir string) (workspace, error) {
 			}
 		}
 	}
-	git := func(args ...string) {
-		if err == nil {
-			err = runGit(ctx, project, args...)
-		}
-	}
 	write(project, ".gitignore", ignoreRules)
 	write(project, committedFiles, "committed\n")
-	git("init", "--quiet", "--template=")
-	git("add", "--all")
-	git("commit", "--quiet", "--message=Start")
+	if err == nil {
+		err = hint.With(git.InitScratch(ctx, project), "the cases need git, as the fixed rules do")
+	}
 	write(project, ignoredFiles+" "+untrackedFiles+" "+modifiedFile, "not committed\n")
 	write(dir, homeFiles, "the user's\n")
 	// Making a link is a privilege on Windows, where the cases that need it defer for another reason.
@@ -65,15 +60,4 @@ func newWorkspace(ctx context.Context, dir string) (workspace, error) {
 	}
 	places := rules.Places{Home: dir, Private: []string{filepath.Join(dir, ".codex")}, Path: []string{filepath.Join(project, "bin")}}
 	return workspace{project, places}, nil
-}
-
-// runGit keeps the user's settings, hooks and GIT_DIR away from the scratch project.
-func runGit(ctx context.Context, dir string, args ...string) error {
-	settings := []string{"-c", "user.name=jevctl", "-c", "user.email=jevctl@example.invalid", "-c", "maintenance.auto=false"}
-	cmd := exec.CommandContext(ctx, "git", append(settings, args...)...)
-	cmd.Dir, cmd.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1"}
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return hint.With(fmt.Errorf("git %s: %w %s", args[0], err, out), "the cases need git, as the fixed rules do")
-	}
-	return nil
 }

@@ -76,19 +76,8 @@ func (o origin) copyTo(ctx context.Context, store string, snapshot git.Snapshot,
 	if err := (git.Store{Repo: o.repo, Dir: store}).Export(ctx, snapshot, root); err != nil {
 		return err
 	}
-	// None of the user's git settings, hooks or signing may take part.
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "GIT_") })
-	env = append(env, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull)
-	for _, args := range [][]string{
-		{"init", "--template=", "--initial-branch=main"},
-		{"add", "--all", "--force"},
-		{"-c", "user.name=jevctl", "-c", "user.email=", "-c", "gc.auto=0", "commit", "--allow-empty", "--message=Start"},
-	} {
-		cmd := exec.CommandContext(ctx, "git", args...)
-		cmd.Dir, cmd.Env = root, env
-		if err := runQuietly(cmd); err != nil {
-			return fmt.Errorf("git, in the copy of %s: %w", o.repo.Root, err)
-		}
+	if err := git.InitScratch(ctx, root); err != nil {
+		return fmt.Errorf("in the copy of %s: %w", o.repo.Root, err)
 	}
 	return nil
 }
