@@ -35,9 +35,12 @@ func meantBy(cmd *cobra.Command, word string) string {
 			return c.CommandPath()
 		}
 	}
-	cmd.SuggestionsMinimumDistance = 2
-	if near := cmd.SuggestionsFor(word); len(near) > 0 {
-		return cmd.CommandPath() + " " + near[0]
+	// At a distance of 0, cobra suggests only the commands that start with the word.
+	for distance := range 3 {
+		cmd.SuggestionsMinimumDistance = distance
+		if near := cmd.SuggestionsFor(word); len(near) > 0 {
+			return cmd.CommandPath() + " " + near[0]
+		}
 	}
 	return ""
 }
