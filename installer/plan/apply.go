@@ -46,12 +46,19 @@ func Apply(ctx context.Context, h home.Home, build func() (*Plan, error)) (*Plan
 	if err := p.run(ctx, j); err != nil {
 		return nil, errors.Join(err, j.close())
 	}
+	// Once the journal is closed, a kill would leave nothing that names these folders.
+	p.pruneFolders()
+	checkpoint("closing")
 	p.Refuse(j.close())
 	p.Backup = j.keptIn()
+	p.pruneFolders() // the journal may have been the last file in one
+	return p, p.Err()
+}
+
+func (p *Plan) pruneFolders() {
 	for _, folder := range p.prune {
 		removeIfEmpty(folder)
 	}
-	return p, p.Err()
 }
 
 // Used reports whether Apply has ever taken its lock in this home.

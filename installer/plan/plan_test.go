@@ -238,6 +238,31 @@ func TestKilledAtEveryStepAndAgainWhileRecovering(t *testing.T) {
 	}
 }
 
+func TestFoldersArePrunedWhileRecoveryIsStillPossible(t *testing.T) {
+	m := newMachine(t)
+	_, err := m.apply(m.change)
+	m.must(err)
+	atCheckpoints(t, func(name string) {
+		if name == "closing" {
+			panic(errKilled)
+		}
+	})
+	func() {
+		defer func() { _ = recover() }()
+		_, _ = m.apply(func(p *Plan) {
+			p.Remove(m.path("new/deep/file"))
+			p.Prune(m.path("new/deep"), m.path("new"))
+		})
+	}()
+	if _, left := m.tree()["new"]; left {
+		t.Error("the emptied folders would outlive the journal")
+	}
+	atCheckpoints(t, func(string) {})
+	_, err = m.apply()
+	m.must(err)
+	m.expect(changed())
+}
+
 func TestRecoveryKeepsWhatAnActionBuiltOn(t *testing.T) {
 	m := newMachine(t)
 	killedAt(t, 1<<30, func() {
