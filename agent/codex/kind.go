@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Kind is what a call is for.
+// Kind is what a call is for. Records hold it, so no value is ever renamed.
 type Kind string
 
 // The kinds of call.

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// StepType is what a call follows.
+// StepType is what a call follows. Records hold it, so no value is ever renamed.
 type StepType string
 
 // The types of step.

@@ -71,7 +71,7 @@ func (x *exchange) describe(status record.Status, took time.Duration) *record.Ca
 	rec := &record.Call{
 		Header: record.Header{Time: x.began},
 		TaskID: meta.TaskID(), SessionID: meta.SessionID, ThreadID: meta.ThreadID, TurnID: meta.TurnID,
-		CallIndex: x.index, ResponseID: x.reply.ID, CallKind: string(x.call.Kind), StepType: string(x.step.Type), Transport: x.transport,
+		CallIndex: x.index, ResponseID: x.reply.ID, CallKind: x.call.Kind, StepType: x.step.Type, Transport: x.transport,
 		AskedModel: x.call.Asked.Model, AskedEffort: x.call.Asked.Effort, ActualModel: actual.Model, ActualEffort: actual.Effort,
 		Tier:        router.TierOf(x.settings.Router.Tiers, actual.Model),
 		ServiceTier: cmp.Or(x.reply.ServiceTier, x.call.ServiceTier),

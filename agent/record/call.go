@@ -1,6 +1,10 @@
 package record
 
-import "slices"
+import (
+	"slices"
+
+	"jevctl/agent/codex"
+)
 
 // Call is one model request that went upstream.
 type Call struct {
@@ -11,14 +15,12 @@ type Call struct {
 	ThreadID  string `json:"thread_id,omitzero"`
 	TurnID    string `json:"turn_id,omitzero"`
 	// CallIndex counts from 1 within the task, and starts again if the agent restarts.
-	CallIndex  int    `json:"call_index,omitzero"`
-	ResponseID string `json:"response_id,omitzero"`
-	// CallKind is main, agent, guardian, classifier, compaction, title, memory, code_review, verification, prewarm or other.
-	CallKind string `json:"call_kind"`
-	// StepType is user_turn, tool_step, correction, verification, infrastructure or other.
-	StepType  string `json:"step_type,omitzero"`
-	Transport string `json:"transport"`
-	Mode      Mode   `json:"mode"`
+	CallIndex  int            `json:"call_index,omitzero"`
+	ResponseID string         `json:"response_id,omitzero"`
+	CallKind   codex.Kind     `json:"call_kind"`
+	StepType   codex.StepType `json:"step_type,omitzero"`
+	Transport  string         `json:"transport"`
+	Mode       Mode           `json:"mode"`
 
 	PolicyVersion         string   `json:"policy_version,omitzero"`
 	QuestionSchemaVersion string   `json:"question_schema_version,omitzero"`

@@ -39,10 +39,10 @@ func (s *TaskSummary) AddCall(c *Call) {
 	if c.Switched { // even if the call was interrupted: the thread has moved, and lost its cache
 		s.Switches++
 	}
-	if c.Status != StatusCompleted || !codex.Kind(c.CallKind).Loop() {
+	if c.Status != StatusCompleted || !c.CallKind.Loop() {
 		return
 	}
-	if codex.Kind(c.CallKind) == codex.KindMain {
+	if c.CallKind == codex.KindMain {
 		s.LastTier = c.Tier
 	}
 	i := slices.IndexFunc(s.Calls, func(p PairCount) bool { return p.Model == c.ActualModel && p.Effort == c.ActualEffort })

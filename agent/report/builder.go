@@ -24,7 +24,7 @@ func (b *builder) add(r record.Record) {
 	switch r := r.(type) {
 	case *record.Call:
 		// A prewarm asks for no response, so it is a call only if upstream bills it.
-		if codex.Kind(r.CallKind) == codex.KindPrewarm && known(r.Input) == 0 {
+		if r.CallKind == codex.KindPrewarm && known(r.Input) == 0 {
 			return
 		}
 		if task := b.admit(r.Header, r.TaskID, r.ResponseID); task != nil {
@@ -67,7 +67,7 @@ func (b *builder) addCall(task *Task, c *record.Call) {
 	if !refused(c) {
 		cost = b.report.Prices.Call(c.ActualModel, c.Usage)
 	}
-	use, purpose := UseOf(c.Usage, cost), PurposeOf(codex.Kind(c.CallKind))
+	use, purpose := UseOf(c.Usage, cost), PurposeOf(c.CallKind)
 	use.MS, use.Refused = known(c.LatencyMS), one(refused(c))
 	b.usage.addCall(c, purpose, use)
 	task.addCall(c, purpose, use)

@@ -19,7 +19,7 @@ func LastTask(dir, ownThread string) (last Query, err error) {
 			ended[r.TaskID] = true
 		case *record.Call:
 			switch {
-			case codex.Kind(r.CallKind) != codex.KindMain, r.TaskID == "", r.TaskID == own:
+			case r.CallKind != codex.KindMain, r.TaskID == "", r.TaskID == own:
 			case own == "" && ownThread != "" && r.ThreadID == ownThread && !ended[r.TaskID]:
 				own = r.TaskID
 			default:

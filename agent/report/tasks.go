@@ -74,7 +74,7 @@ func (t *Task) addCall(c *record.Call, purpose Purpose, use Use) {
 	t.Calls++
 	t.Switches = summary.Switches
 	t.Cost.Add(cost)
-	t.hasMainCall = t.hasMainCall || codex.Kind(c.CallKind) == codex.KindMain
+	t.hasMainCall = t.hasMainCall || c.CallKind == codex.KindMain
 	if purpose == Verification {
 		t.VerificationCost.Add(cost)
 	}
@@ -85,7 +85,7 @@ func (t *Task) addCall(c *record.Call, purpose Purpose, use Use) {
 	t.Segment.note(c)
 	if t.summary != nil && len(t.Steps) < maxSteps {
 		t.Steps = append(t.Steps, Step{
-			Kind: c.CallKind, Type: c.StepType, Model: c.ActualModel, Effort: c.ActualEffort, Tier: c.Tier,
+			Kind: string(c.CallKind), Type: string(c.StepType), Model: c.ActualModel, Effort: c.ActualEffort, Tier: c.Tier,
 			Switched: c.Switched, Source: c.RouteSource, JevChoice: c.JevChoice, FallbackReason: c.FallbackReason,
 			Status: c.Status, Purpose: purpose, Use: use,
 		})

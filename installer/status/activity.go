@@ -66,7 +66,7 @@ func (a *Activity) read(h home.Home, s *config.Settings, now time.Time) (notices
 	_, err = record.Read(h.Records(), record.Period{Since: now.AddDate(0, 0, -7)}, func(r record.Record) {
 		switch r := r.(type) {
 		case *record.Call:
-			if !codex.Kind(r.CallKind).Loop() {
+			if !r.CallKind.Loop() {
 				return
 			}
 			a.count(r)

@@ -192,7 +192,7 @@ func sound(h home.Home, f finished, failure string) error {
 	}
 	var last record.Call
 	err = record.ReadBackward(h.Records(), func(r record.Record) bool {
-		if call, ok := r.(*record.Call); ok && codex.Kind(call.CallKind) == codex.KindMain {
+		if call, ok := r.(*record.Call); ok && call.CallKind == codex.KindMain {
 			last = *call
 		}
 		return last.CallKind == ""
