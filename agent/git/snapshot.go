@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
+
+	"jevctl/agent/hint"
 )
 
 // Limits on what a snapshot copies: the files that differ from the index.
@@ -111,7 +113,7 @@ func (s Store) Committed(ctx context.Context, revision string) (Snapshot, error)
 		if revision == "HEAD" {
 			return w.finish(ctx)
 		}
-		err = fmt.Errorf("%s has no revision %q", s.Repo.Root, revision)
+		err = hint.With(fmt.Errorf("%s has no revision %q", s.Repo.Root, revision), "name a branch, tag or commit of that repository")
 	}
 	if err != nil {
 		return Snapshot{}, err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"jevctl/agent/hint"
 	"jevctl/agent/preflight"
 )
 
@@ -33,7 +34,7 @@ func ReadLabels(path string) (Labels, error) {
 		return nil
 	})
 	if err == nil && len(labels) == 0 {
-		err = errors.New("no row has a label")
+		err = hint.With(errors.New("no row has a label"), "write allow, deny or defer in the label column")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)

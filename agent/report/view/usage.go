@@ -117,7 +117,6 @@ func stepTable(task *report.Task) Table {
 	t := Table{
 		Title: "Calls of task " + shortID(task.ID), Evidence: report.Observed, Align: "rllrrrl",
 		Header: []string{"#", "step", "ran on", "input", "cached", "cost", "why"},
-		Note:   "* switched model or effort",
 	}
 	for i, s := range task.Steps {
 		step, pair, why := s.Kind, strings.TrimSuffix(s.Model+":"+s.Effort, ":"), ""
@@ -128,7 +127,7 @@ func stepTable(task *report.Task) Table {
 			why += " (" + s.JevChoice + ")"
 		}
 		if s.Switched {
-			pair += "*"
+			pair, t.Note = pair+"*", "* switched model or effort"
 		}
 		if s.Status != record.StatusCompleted {
 			why = string(s.Status)
