@@ -10,7 +10,6 @@ import (
 	"jevctl/agent/codex"
 	"jevctl/agent/hint"
 	"jevctl/agent/home"
-	"jevctl/installer/plan"
 	"jevctl/installer/tomledit"
 )
 
@@ -28,22 +27,6 @@ const (
 
 // systemConfig lies below the user's config, so our URL would override its own.
 var systemConfig = "/etc/codex/config.toml"
-
-// ReadCodexConfig returns the values in Codex's config.toml, which may be absent.
-func ReadCodexConfig(h home.Home) (map[string]any, error) {
-	_, values, err := readTOML(h.CodexConfig())
-	return values, err
-}
-
-func readTOML(path string) (text []byte, values map[string]any, err error) {
-	if text, err = plan.Read(path); err != nil {
-		return nil, nil, err
-	}
-	if values, err = tomledit.Decode(text); err != nil {
-		return nil, nil, hint.With(fmt.Errorf("%s: %w", path, err), "correct the file, then run the command again")
-	}
-	return text, values, nil
-}
 
 // proxyAddress reads value as the URL of some jevctl's proxy. Any other gives port 0.
 func proxyAddress(value any) (port int, token string) {

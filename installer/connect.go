@@ -57,19 +57,19 @@ func reconnect(ctx context.Context, h home.Home, add func(*plan.Plan, receipt, h
 }
 
 // CheckConnection returns nil if a Codex with that config calls our proxy.
-func CheckConnection(config map[string]any, m home.Manifest) error {
+func CheckConnection(config CodexConfig, m home.Manifest) error {
 	switch {
 	case m.Stopped:
 		return hint.With(errors.New("the service is stopped, and Codex goes straight upstream"), "run `jevctl service start`")
-	case config[baseURLName] != m.BaseURL():
+	case config.BaseURL != m.BaseURL():
 		return hint.With(errors.New("the "+baseURLName+" in Codex's config is not this proxy's"), "run `jevctl install --apply`")
 	}
 	return checkProvider(config)
 }
 
-func checkProvider(config map[string]any) error {
-	if provider := config["model_provider"]; provider != nil && provider != "openai" {
-		return hint.With(fmt.Errorf("with model_provider = %q in Codex's config, the proxy will not see those calls", provider),
+func checkProvider(config CodexConfig) error {
+	if config.Provider != "" && config.Provider != "openai" {
+		return hint.With(fmt.Errorf("with model_provider = %q in Codex's config, the proxy will not see those calls", config.Provider),
 			"jevctl can route and report only the calls of Codex's own provider")
 	}
 	return nil

@@ -74,7 +74,7 @@ func (r *receipt) learnHooks(p *plan.Plan, h home.Home) error {
 		p.Notef("%s starts with a byte order mark, so Codex ignores every hook in it. Save it as plain UTF-8.", CodexHooks(h))
 	}
 	config, _ := ReadCodexConfig(h) // learnUpstream reports one that cannot be read
-	if events, _ := config["hooks"].(map[string]any); len(events) > 1 || len(events) == 1 && events["state"] == nil {
+	if config.definesHooks {
 		p.Notef("%s defines hooks too. Those and ours all run, but Codex warns when both files have some.", h.CodexConfig())
 	}
 	ours := ourCommand(h)

@@ -27,7 +27,7 @@ func keepOrChooseAddress(ctx context.Context, h home.Home, m *home.Manifest) err
 	// With the manifest lost, or a config shared with another machine, the URL is still in that config.
 	if m.Port == 0 {
 		config, _ := ReadCodexConfig(h) // the plan has been refused if this fails
-		m.Port, m.Token = proxyAddress(config[baseURLName])
+		m.Port, m.Token = proxyAddress(config.BaseURL)
 	}
 	if m.Port != 0 && (service.New(h, *m).HoldsPort(ctx) || portFree(*m)) {
 		return nil

@@ -95,7 +95,7 @@ func (r receipt) restoreCodex(p *plan.Plan, h home.Home) (connected bool) {
 
 func pointsAtUs(h home.Home) bool {
 	config, _ := ReadCodexConfig(h) // Codex does not start with one that cannot be read
-	return isOurs(config[baseURLName])
+	return isOurs(config.BaseURL)
 }
 
 func removeAgent(ctx context.Context, p *plan.Plan, h home.Home, options RollbackOptions) {

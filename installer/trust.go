@@ -99,8 +99,8 @@ func trustTables(config map[string]any) map[string]map[string]any {
 
 // staleTrust returns the trust tables at positions where there is no hook. Ours
 // may come to stand there, and that does not make those tables ours.
-func staleTrust(h home.Home, config map[string]any, placed []hooksedit.Placed) map[string]string {
-	state, stale := trustTables(config), map[string]string{}
+func staleTrust(h home.Home, config CodexConfig, placed []hooksedit.Placed) map[string]string {
+	state, stale := config.trust, map[string]string{}
 	for _, file := range trustedFiles(state, h) {
 		for name, table := range state {
 			at, ok := strings.CutPrefix(name, file+":")
@@ -130,9 +130,9 @@ func trustedFiles(state map[string]map[string]any, h home.Home) []string {
 
 // TrustStored reports whether Codex's config holds trust for each of our hooks.
 // It is quick, but only CheckHooks can tell whether that trust still fits.
-func TrustStored(h home.Home, config map[string]any) bool {
+func TrustStored(h home.Home, config CodexConfig) bool {
 	_, placed, _ := readHooks(h) // a file that cannot be read has none of ours
-	state := trustTables(config)
+	state := config.trust
 	files, trusted := trustedFiles(state, h), 0
 	for _, p := range placed {
 		if p.Command == HookCommand(h) && slices.ContainsFunc(files, func(file string) bool {

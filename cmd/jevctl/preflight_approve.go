@@ -61,7 +61,17 @@ you approve again. ` + "`jevctl config set preflight.mode shadow`" + ` does so a
 		} else {
 			a.printf("No live holdout exists for policy %.12s and the present questions.\n", proposal.PolicyHash)
 		}
-		err = a.carryOut(cmd.Context(), h, *apply && len(proposal.Obstacles) == 0, func() (*plan.Plan, error) {
+		explain := func() {
+			for _, obstacle := range proposal.Obstacles {
+				a.notef("Not ready: %v.\n  Next: %s.", obstacle, hint.Next(obstacle))
+			}
+		}
+		if *apply && len(proposal.Obstacles) > 0 {
+			explain()
+			return errReported
+		}
+		defer explain()
+		return a.carryOut(cmd.Context(), h, *apply, func() (*plan.Plan, error) {
 			p := &plan.Plan{}
 			// One edit makes every change, so the agent never sees the mode without its controls.
 			installer.SetSettings(p, h, slices.DeleteFunc(enforcingSettings(proposal.Preflight), func(s installer.Setting) bool {
@@ -69,16 +79,6 @@ you approve again. ` + "`jevctl config set preflight.mode shadow`" + ` does so a
 			})...)
 			return p, nil
 		})
-		if err != nil {
-			return err
-		}
-		for _, obstacle := range proposal.Obstacles {
-			a.notef("Not ready: %v.\n  Next: %s.", obstacle, hint.Next(obstacle))
-		}
-		if *apply && len(proposal.Obstacles) > 0 {
-			return errReported
-		}
-		return nil
 	}
 	return cmd
 }

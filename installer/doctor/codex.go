@@ -23,7 +23,7 @@ const reinstall = "run `jevctl install --apply`"
 
 // codexView is how Codex itself sees its setup, with every layer of its config applied.
 type codexView struct {
-	config          map[string]any
+	config          installer.CodexConfig
 	hooks           []cli.Hook
 	hookProblems    []string
 	account         cli.Account
@@ -43,7 +43,9 @@ func (p *patient) askCodex(ctx context.Context) (v codexView, err error) {
 		return v, err
 	}
 	defer server.Close()
-	var effective struct{ Config map[string]any }
+	var effective struct {
+		Config installer.CodexConfig `json:"config"`
+	}
 	if err := server.Call(ctx, "config/read", struct{}{}, &effective); err != nil {
 		return v, err
 	}

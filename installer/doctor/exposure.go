@@ -42,13 +42,13 @@ func (p *patient) sandbox(ctx context.Context) Finding {
 	if err != nil {
 		return Unchecked.because(err)
 	}
-	if view.config["sandbox_mode"] == "danger-full-access" {
+	if view.config.SandboxMode == "danger-full-access" {
 		return Warning.finding(`set sandbox_mode = "workspace-write" in Codex's config`,
 			"Codex has no sandbox, so a command that it runs can change jevctl's settings")
 	}
 	const script = `for path; do test -w "$path" && echo "$path" && exit; done; echo`
 	args := []string{"sandbox"}
-	if view.config["default_permissions"] == nil {
+	if view.config.Permissions == "" {
 		args = append(args, "-c", `sandbox_mode="workspace-write"`)
 	}
 	cmd := installer.Codex(p.home).Command(ctx, append(args, "--", "sh", "-c", script, "sh", p.home.Dir, p.home.Config())...)

@@ -151,12 +151,11 @@ func RecordProblem(agent control.Status) error {
 	return hint.With(errors.New("records are being lost: "+agent.RecordProblem), "free some disk space, or make that folder writable")
 }
 
-func (s *Status) noteActivity(h home.Home, codexConfig map[string]any) {
+func (s *Status) noteActivity(h home.Home, codexConfig installer.CodexConfig) {
 	week, notices, err := ReadActivity(h, s.Settings)
 	s.fault(err)
 	s.Week, s.Notices = week, append(s.Notices, notices...)
-	reviewer := codexConfig["approvals_reviewer"]
-	if s.Settings.Preflight.Mode != config.ModeOff && week.Reviews == 0 && (reviewer == nil || reviewer == "user") {
+	if s.Settings.Preflight.Mode != config.ModeOff && week.Reviews == 0 && (codexConfig.Reviewer == "" || codexConfig.Reviewer == "user") {
 		s.Notices = append(s.Notices, Problem{
 			"Guardian is off, so the preflight has no reviews to look at",
 			"if you want them, start codex with --approve-for-me",
