@@ -22,7 +22,7 @@ func newInstall(a *app) *cobra.Command {
 		Use:   "install",
 		Short: "Show what installing would change, or install with --apply",
 		Long: "Start the agent as a service, point Codex at it, and add jevctl's hooks and plugin.\n" +
-			"A fresh install sends nothing to TypeSafe and changes no call. Running it again\n" +
+			"Until you consent, TypeSafe hears nothing and no call is changed. Running it again\n" +
 			"repairs or upgrades, and `jevctl rollback` undoes it.",
 		Example: "  jevctl install\n  jevctl install --apply",
 		Args:    cobra.NoArgs,
