@@ -15,11 +15,18 @@ func (h History) Folders() []string {
 			continue
 		}
 		for _, text := range item.message().parts("environments.environment_context") {
-			for _, after := range strings.Split(text, "<cwd>")[1:] {
-				cwd, _, _ := strings.Cut(after, "</cwd>")
-				folders = append(folders, html.UnescapeString(cwd))
-			}
+			folders = append(folders, FoldersIn(text)...)
 		}
+	}
+	return folders
+}
+
+// FoldersIn lists the working folders that one environment context names.
+func FoldersIn(context string) []string {
+	var folders []string
+	for _, after := range strings.Split(context, "<cwd>")[1:] {
+		cwd, _, _ := strings.Cut(after, "</cwd>")
+		folders = append(folders, html.UnescapeString(cwd))
 	}
 	return folders
 }

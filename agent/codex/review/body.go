@@ -2,11 +2,12 @@ package review
 
 import (
 	"fmt"
-	"html"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
+
+	"jevctl/agent/codex"
 )
 
 // A Body is Guardian's model request, taken apart.
@@ -69,9 +70,8 @@ func (b *Body) addContext(role string, part Part) error {
 		b.AgentsMD = joinText(b.AgentsMD, text)
 	case strings.HasPrefix(text, "<environment_context>"):
 		// A later context names only what changed.
-		if folders := strings.Split(text, "<cwd>")[1:]; len(folders) == 1 {
-			folder, _, _ := strings.Cut(folders[0], "</cwd>")
-			b.Workspace = html.UnescapeString(folder)
+		if folders := codex.FoldersIn(text); len(folders) == 1 {
+			b.Workspace = folders[0]
 		} else if len(folders) > 1 {
 			b.Workspace = ""
 		}
