@@ -44,7 +44,7 @@ func readReceipt(h home.Home) (receipt, error) {
 		r = receipt{}
 	}
 	if r.SchemaVersion > receiptVersion {
-		return receipt{}, hint.With(fmt.Errorf("%s: written by a newer jevctl", receiptPath(h)), "run %s instead", h.Binary())
+		return receipt{}, hint.With(fmt.Errorf("%s: %w", receiptPath(h), home.ErrNewer), "run %s instead", h.Binary())
 	}
 	r.SchemaVersion = receiptVersion
 	return r, err
