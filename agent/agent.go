@@ -13,19 +13,19 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"jevctl/agent/approval"
 	"jevctl/agent/codex"
-	"jevctl/agent/config"
 	"jevctl/agent/control"
-	"jevctl/agent/gateway"
-	"jevctl/agent/home"
-	"jevctl/agent/host"
+	"jevctl/agent/internal/approval"
+	"jevctl/agent/internal/codexinfo"
+	"jevctl/agent/internal/gateway"
+	"jevctl/agent/internal/task"
 	"jevctl/agent/jev"
-	"jevctl/agent/keystore"
-	"jevctl/agent/record"
 	"jevctl/agent/router"
-	"jevctl/agent/task"
-	"jevctl/agent/version"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/keystore"
+	"jevctl/agent/store/record"
+	"jevctl/agent/util/version"
 )
 
 // agent is the parts of a running agent.
@@ -33,7 +33,7 @@ type agent struct {
 	settings config.Source
 	key      *keystore.Source
 	jev      *jev.Client
-	host     *host.Host
+	host     *codexinfo.Host
 	tasks    *task.Store
 	records  *record.Log
 	identity control.Status
@@ -47,7 +47,7 @@ func Run(ctx context.Context, h home.Home, log *slog.Logger) error {
 	}
 	return serve(ctx, h, m, log, func(life context.Context) parts {
 		a := &agent{
-			key: keystore.Watch(life, h.Dir), host: host.New(life, h.CLI(m), log),
+			key: keystore.Watch(life, h.Dir), host: codexinfo.New(life, h.CLI(m), log),
 			tasks: task.NewStore(), records: record.NewLog(h.Records()), identity: identity(control.RoleAgent, m),
 		}
 		a.jev = jev.NewClient(a.key.Key)

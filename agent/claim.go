@@ -14,8 +14,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"jevctl/agent/control"
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/hint"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"github.com/lmittmann/tint"
 	"gopkg.in/natefinch/lumberjack.v2"
 
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
 )
 
 // NewLog writes to the home's log, which is rotated at 5 MB with three old files kept,

@@ -7,14 +7,14 @@ import (
 	"log/slog"
 	"net"
 
-	"jevctl/agent/config"
 	"jevctl/agent/control"
-	"jevctl/agent/gateway"
-	"jevctl/agent/home"
-	"jevctl/agent/host"
+	"jevctl/agent/internal/codexinfo"
+	"jevctl/agent/internal/gateway"
+	"jevctl/agent/internal/task"
 	"jevctl/agent/jev"
-	"jevctl/agent/record"
-	"jevctl/agent/task"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/record"
 )
 
 // Private is a gateway on a port of its own, for a command that runs Codex under
@@ -47,7 +47,7 @@ func StartPrivate(ctx context.Context, h home.Home, m home.Manifest, o PrivateOp
 		return nil, err
 	}
 	m.Port, m.Token = listener.Addr().(*net.TCPAddr).Port, rand.Text()
-	codexHost, tasks := host.New(ctx, h.CLI(m), log), task.NewStore()
+	codexHost, tasks := codexinfo.New(ctx, h.CLI(m), log), task.NewStore()
 	calls := gateway.New(ctx, gateway.Options{
 		Home: h, Settings: config.Fixed(o.Settings), Tasks: tasks, Host: codexHost, Jev: o.Jev, Watch: o.Watch, Records: o.Records, Log: log,
 	})

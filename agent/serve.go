@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"jevctl/agent/control"
-	"jevctl/agent/home"
-	"jevctl/agent/host"
-	"jevctl/agent/proxy"
-	"jevctl/agent/version"
+	"jevctl/agent/internal/codexinfo"
+	"jevctl/agent/internal/proxy"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/version"
 )
 
 // grace is how long calls in flight may go on after a stop. Codex retries one that is cut.
@@ -73,7 +73,7 @@ func serve(ctx context.Context, h home.Home, m home.Manifest, log *slog.Logger, 
 func newServer(life context.Context, h home.Home, m home.Manifest, calls proxy.Interceptor, log *slog.Logger) (*http.Server, func(), error) {
 	handler, err := proxy.New(proxy.Options{
 		Token: m.Token, APIKeyURL: m.Upstream.APIKey, ChatGPTURL: m.Upstream.ChatGPT,
-		Residency: host.NewWorkspaces(life, h, m, log).Residency, Interceptor: calls, Log: log,
+		Residency: codexinfo.NewWorkspaces(life, h, m, log).Residency, Interceptor: calls, Log: log,
 	})
 	if err != nil {
 		return nil, nil, err

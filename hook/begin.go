@@ -8,12 +8,12 @@ import (
 
 	"jevctl/agent/codex/cli"
 	"jevctl/agent/codex/rollout"
-	"jevctl/agent/config"
-	"jevctl/agent/home"
-	"jevctl/agent/place"
 	"jevctl/agent/privacy"
-	"jevctl/agent/progress"
-	"jevctl/agent/record"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/record"
+	"jevctl/agent/store/taskstate"
+	"jevctl/agent/util/realpath"
 	"jevctl/hook/verify"
 )
 
@@ -23,7 +23,7 @@ func (h Handler) begin(ctx context.Context, e event) error {
 	if !settings.Enabled {
 		return nil
 	}
-	task := progress.Of(h.Home, e.TurnID)
+	task := taskstate.Of(h.Home, e.TurnID)
 	state, err := task.Load()
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -45,15 +45,15 @@ func (h Handler) begin(ctx context.Context, e event) error {
 	return nil
 }
 
-func newState(e event) progress.State {
-	return progress.State{
+func newState(e event) taskstate.State {
+	return taskstate.State{
 		Record:  record.Task{TaskID: e.TurnID, SessionID: e.SessionID},
-		Started: time.Now(), Project: progress.Key(place.Project(e.Dir)), Rollout: e.Transcript,
+		Started: time.Now(), Project: taskstate.Key(realpath.Project(e.Dir)), Rollout: e.Transcript,
 	}
 }
 
 // open saves a new task. It touches the repository only for one that may be verified.
-func (h Handler) open(ctx context.Context, e event, settings config.Settings, task progress.Task) error {
+func (h Handler) open(ctx context.Context, e event, settings config.Settings, task taskstate.Task) error {
 	state := newState(e)
 	rights, reason, err := h.admit(ctx, e, settings)
 	state.Record.Unverified = reason

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
-	"jevctl/agent/config"
-	"jevctl/agent/progress"
-	"jevctl/agent/record"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/record"
+	"jevctl/agent/store/taskstate"
 	"jevctl/hook/verify"
 )
 
@@ -19,7 +19,7 @@ const (
 // sendBack returns the state in which a failed task goes on, and whether the
 // frontier tier opens. Each call uses up a correction or the one last attempt,
 // so a task is sent back at most verify.max_cycles + 1 times.
-func sendBack(state progress.State, result verify.Result, summary record.TaskSummary, settings config.Settings) (progress.State, bool) {
+func sendBack(state taskstate.State, result verify.Result, summary record.TaskSummary, settings config.Settings) (taskstate.State, bool) {
 	r := &state.Record
 	if r.TakeoverCause = takeoverCause(state, result, summary, settings.Verify.MaxCycles); r.TakeoverCause != "" {
 		r.RootTakeover = r.Routed
@@ -35,7 +35,7 @@ func sendBack(state progress.State, result verify.Result, summary record.TaskSum
 }
 
 // takeoverCause says why one more correction would be wasted, if it would.
-func takeoverCause(state progress.State, result verify.Result, summary record.TaskSummary, maxCycles int) record.Cause {
+func takeoverCause(state taskstate.State, result verify.Result, summary record.TaskSummary, maxCycles int) record.Cause {
 	switch r := state.Record; {
 	case r.FrontierOpened && result.Blocker == verify.Reasoning && callsOn(summary, config.Frontier) == 0:
 		return record.CauseFrontierAvoided

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"jevctl/agent/progress"
-	"jevctl/agent/record"
+	"jevctl/agent/store/record"
+	"jevctl/agent/store/taskstate"
 	"jevctl/hook/verify"
 )
 
@@ -15,11 +15,11 @@ func TestTheLoopEndsAcrossRestartsOfTheAgent(t *testing.T) {
 	w := newWorld(t)
 	w.results = failures(verify.NoBlocker, "a", "b", "c", "d")
 	w.fire(eventUserPromptSubmit)
-	for _, want := range []progress.Routing{{}, {}, {Takeover: true}} {
+	for _, want := range []taskstate.Routing{{}, {}, {Takeover: true}} {
 		if !w.blocks() || w.routing() != want {
 			t.Fatalf("routing %+v, want %+v", w.routing(), want)
 		}
-		if state, err := progress.Of(w.handler.Home, w.event.TurnID).Load(); err != nil || !state.SentBack() {
+		if state, err := taskstate.Of(w.handler.Home, w.event.TurnID).Load(); err != nil || !state.SentBack() {
 			t.Fatalf("state %+v, %v", state, err)
 		}
 		w.check(w.stopAgent())
@@ -118,7 +118,7 @@ func TestAFailureDoesNotBlock(t *testing.T) {
 }
 
 func stateFile(w *world) string {
-	return filepath.Join(progress.Of(w.handler.Home, w.event.TurnID).Work(), "..", "state.json")
+	return filepath.Join(taskstate.Of(w.handler.Home, w.event.TurnID).Work(), "..", "state.json")
 }
 
 func TestAsksUser(t *testing.T) {

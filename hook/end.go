@@ -5,13 +5,13 @@ import (
 	"errors"
 	"io/fs"
 
-	"jevctl/agent/home"
-	"jevctl/agent/progress"
-	"jevctl/agent/record"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/record"
+	"jevctl/agent/store/taskstate"
 )
 
 // unverified is the state with no verdict: an earlier FAIL was of other files.
-func unverified(state progress.State, reason record.Unverified) progress.State {
+func unverified(state taskstate.State, reason record.Unverified) taskstate.State {
 	r := &state.Record
 	r.Verification, r.Unverified = record.VerdictUnverified, reason
 	r.EvidenceRefs, r.Checks, r.CriticalFailure = nil, 0, false
@@ -20,7 +20,7 @@ func unverified(state progress.State, reason record.Unverified) progress.State {
 
 // end writes the task's one record, unless another process has, and deletes the
 // user's words and files.
-func (h Handler) end(task progress.Task, state progress.State, ending record.Ending) error {
+func (h Handler) end(task taskstate.Task, state taskstate.State, ending record.Ending) error {
 	first, err := task.End()
 	if first {
 		r := state.Record
@@ -31,7 +31,7 @@ func (h Handler) end(task progress.Task, state progress.State, ending record.End
 }
 
 func (h Handler) interrupt(ctx context.Context, e event) error {
-	task := progress.Of(h.Home, e.TurnID)
+	task := taskstate.Of(h.Home, e.TurnID)
 	state, err := task.Load()
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -43,7 +43,7 @@ func (h Handler) interrupt(ctx context.Context, e event) error {
 }
 
 // cutShort ends a task that reached no Stop.
-func (h Handler) cutShort(ctx context.Context, task progress.Task, state progress.State, ending record.Ending, reason record.Unverified) error {
+func (h Handler) cutShort(ctx context.Context, task taskstate.Task, state taskstate.State, ending record.Ending, reason record.Unverified) error {
 	if task.Ended() {
 		return nil
 	}
@@ -56,7 +56,7 @@ func (h Handler) cutShort(ctx context.Context, task progress.Task, state progres
 // event's session, and any that a crash left behind.
 func (h Handler) sweep(ctx context.Context, e event) error {
 	var errs []error
-	for _, task := range progress.All(h.Home) {
+	for _, task := range taskstate.All(h.Home) {
 		state, err := task.Load()
 		earlier := err == nil && state.Record.SessionID == e.SessionID && state.Record.TaskID != e.TurnID
 		if !earlier && !task.Stale() {

@@ -12,11 +12,11 @@ import (
 	"io"
 	"time"
 
-	"jevctl/agent/config"
 	"jevctl/agent/control"
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
-	"jevctl/agent/record"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/record"
+	"jevctl/agent/util/hint"
 	"jevctl/hook/verify"
 )
 

@@ -13,10 +13,10 @@ import (
 	"testing"
 	"time"
 
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
-	"jevctl/agent/progress"
-	"jevctl/agent/record"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/record"
+	"jevctl/agent/store/taskstate"
+	"jevctl/agent/util/hint"
 	"jevctl/hook/verify"
 )
 
@@ -52,7 +52,7 @@ func TestAPassingTaskLeavesOneRecordAndNoneOfTheUsersWords(t *testing.T) {
 	if r := w.theRecord(); !r.FirstPass || !r.Routed || r.Ending != record.EndingStop || len(w.jobs) != 1 {
 		t.Errorf("record %+v after %d verifications", r, len(w.jobs))
 	}
-	if left := progress.All(w.handler.Home); len(left) > 0 {
+	if left := taskstate.All(w.handler.Home); len(left) > 0 {
 		t.Errorf("left behind: %v", left)
 	}
 }
@@ -86,7 +86,7 @@ func TestTasksThatAreNotVerifiedAreNotNoted(t *testing.T) {
 			w := newWorld(t)
 			c.prepare(w)
 			w.fire(eventUserPromptSubmit)
-			if _, err := os.Stat(progress.Of(w.handler.Home, "turn").Work()); err == nil {
+			if _, err := os.Stat(taskstate.Of(w.handler.Home, "turn").Work()); err == nil {
 				t.Error("the work tree was noted")
 			}
 			answer := w.fire(eventStop)
@@ -122,10 +122,10 @@ func TestATaskWithNoStopStillEndsInOneRecord(t *testing.T) {
 		"session end": {func(w *world) { w.event.TurnID = ""; w.fire(eventSessionEnd) }, record.EndingAbandoned},
 		"crash": {func(w *world) {
 			w.event.SessionID, w.event.TurnID = "another", ""
-			if w.fire(eventSessionEnd); !progress.Running(w.handler.Home, "turn") {
+			if w.fire(eventSessionEnd); !taskstate.Running(w.handler.Home, "turn") {
 				w.t.Error("another session's task was ended")
 			}
-			folder := filepath.Dir(progress.Of(w.handler.Home, "turn").Work())
+			folder := filepath.Dir(taskstate.Of(w.handler.Home, "turn").Work())
 			w.check(os.Chtimes(folder, time.Time{}, time.Now().Add(-49*time.Hour)))
 			w.fire(eventSessionEnd)
 			// It was only asleep.

@@ -3,7 +3,7 @@ package hook
 import (
 	"os"
 
-	"jevctl/agent/progress"
+	"jevctl/agent/store/taskstate"
 )
 
 // neighbours are the threads that were in the middle of a task in the same work
@@ -12,9 +12,9 @@ type neighbours map[string]int64
 
 // meet finds a new task's neighbours, and tells each that it is no longer alone.
 // The new task must be saved first, so that of two that begin together one sees the other.
-func (h Handler) meet(own progress.State) neighbours {
+func (h Handler) meet(own taskstate.State) neighbours {
 	found := neighbours{}
-	for _, task := range progress.All(h.Home) {
+	for _, task := range taskstate.All(h.Home) {
 		if task.Ended() || task.Stale() {
 			continue
 		}

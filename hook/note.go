@@ -10,10 +10,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"jevctl/agent/codex/cli"
-	"jevctl/agent/git"
-	"jevctl/agent/home"
-	"jevctl/agent/progress"
-	"jevctl/agent/record"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/record"
+	"jevctl/agent/store/taskstate"
+	"jevctl/agent/util/git"
 	"jevctl/hook/verify"
 )
 
@@ -26,7 +26,7 @@ type note struct {
 }
 
 // takeNote keeps what a verification will need, or returns why there will be none.
-func takeNote(ctx context.Context, e event, rights cli.Rights, task progress.Task, others neighbours) (record.Unverified, error) {
+func takeNote(ctx context.Context, e event, rights cli.Rights, task taskstate.Task, others neighbours) (record.Unverified, error) {
 	ctx, cancel := context.WithTimeout(ctx, noteDeadline)
 	defer cancel()
 	repo, err := git.Open(ctx, e.Dir)
@@ -47,16 +47,16 @@ func takeNote(ctx context.Context, e event, rights cli.Rights, task progress.Tas
 	return "", nil
 }
 
-func notePath(task progress.Task) string { return filepath.Join(task.Work(), "note.json") }
+func notePath(task taskstate.Task) string { return filepath.Join(task.Work(), "note.json") }
 
-func (n note) save(task progress.Task) error {
+func (n note) save(task taskstate.Task) error {
 	if len(strings.Join(n.Requests, "")) > verify.MaxRequest {
 		return git.ErrTooLarge
 	}
 	return home.WriteJSON(notePath(task), n, jsontext.AllowInvalidUTF8(true))
 }
 
-func loadNote(task progress.Task) (n note, err error) {
+func loadNote(task taskstate.Task) (n note, err error) {
 	data, err := os.ReadFile(notePath(task))
 	if err == nil {
 		err = json.Unmarshal(data, &n)

@@ -7,16 +7,16 @@ import (
 	"time"
 
 	"jevctl/agent/codex/rollout"
-	"jevctl/agent/config"
-	"jevctl/agent/git"
-	"jevctl/agent/progress"
-	"jevctl/agent/record"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/record"
+	"jevctl/agent/store/taskstate"
+	"jevctl/agent/util/git"
 	"jevctl/hook/verify"
 )
 
 // stop verifies the task if it should be, and then ends it or sends it back.
 func (h Handler) stop(ctx context.Context, e event) (reply, error) {
-	settings, task := h.settings(), progress.Of(h.Home, e.TurnID)
+	settings, task := h.settings(), taskstate.Of(h.Home, e.TurnID)
 	state, loadErr := task.Load()
 	if !settings.Enabled {
 		if loadErr != nil {
@@ -69,10 +69,10 @@ func (h Handler) stop(ctx context.Context, e event) (reply, error) {
 
 // verifyTask puts the result of one verification in state. If the task goes
 // back to the worker, it returns the reply that blocks the Stop.
-func (h Handler) verifyTask(ctx context.Context, e event, settings config.Settings, summary record.TaskSummary, state *progress.State) (reply, error) {
-	task := progress.Of(h.Home, e.TurnID)
+func (h Handler) verifyTask(ctx context.Context, e event, settings config.Settings, summary record.TaskSummary, state *taskstate.State) (reply, error) {
+	task := taskstate.Of(h.Home, e.TurnID)
 	// The attempt that the eligibility was meant for is over.
-	progress.SpendFrontier(h.Home, e.TurnID)
+	taskstate.SpendFrontier(h.Home, e.TurnID)
 	// From here on, an interrupt's record knows that the task was routed.
 	if err := task.Save(*state); err != nil {
 		*state = unverified(*state, record.UnverifiedNoSnapshot)
@@ -113,7 +113,7 @@ func (h Handler) verifyTask(ctx context.Context, e event, settings config.Settin
 	return blockWith(next.Record, result, settings), err
 }
 
-func (h Handler) prepare(ctx context.Context, e event, settings config.Settings, task progress.Task) (verify.Job, record.Unverified, error) {
+func (h Handler) prepare(ctx context.Context, e event, settings config.Settings, task taskstate.Task) (verify.Job, record.Unverified, error) {
 	n, err := loadNote(task)
 	if err != nil {
 		return verify.Job{}, record.UnverifiedNoSnapshot, err
@@ -145,7 +145,7 @@ var errSwitchedOff = errors.New("switched off")
 
 // unwanted says why nobody is waiting for a verification any more, or is nil.
 func (h Handler) unwanted(taskID string) error {
-	if !progress.Running(h.Home, taskID) {
+	if !taskstate.Running(h.Home, taskID) {
 		return context.Canceled
 	}
 	if settings := h.settings(); !settings.Enabled || settings.Verify.Mode == config.ModeOff {

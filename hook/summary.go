@@ -3,9 +3,9 @@ package hook
 import (
 	"time"
 
-	"jevctl/agent/config"
-	"jevctl/agent/progress"
-	"jevctl/agent/record"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/record"
+	"jevctl/agent/store/taskstate"
 )
 
 // tell gives the summary line, unless jevctl changed nothing about the task.
@@ -19,7 +19,7 @@ func tell(summary record.TaskSummary, result *record.Task, settings config.Setti
 
 // completed makes up for an agent that restarted during the task and so forgot
 // its earlier calls. The records may in turn lack the very last call.
-func (h Handler) completed(live record.TaskSummary, state progress.State) record.TaskSummary {
+func (h Handler) completed(live record.TaskSummary, state taskstate.State) record.TaskSummary {
 	var logged record.TaskSummary
 	// Records that cannot be read leave the agent's word standing.
 	_, _ = record.Read(h.Home.Records(), record.Period{Since: state.Started.Truncate(time.Second)}, func(r record.Record) {

@@ -12,10 +12,10 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"jevctl/agent/control"
-	"jevctl/agent/git/gittest"
-	"jevctl/agent/home"
-	"jevctl/agent/progress"
-	"jevctl/agent/record"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/record"
+	"jevctl/agent/store/taskstate"
+	"jevctl/agent/util/git/gittest"
 	"jevctl/hook/verify"
 )
 
@@ -125,7 +125,7 @@ func (w *world) fire(name string) (answer reply) {
 
 func (w *world) blocks() bool { return w.fire(eventStop).Decision == "block" }
 
-func (w *world) routing() progress.Routing { return progress.Read(w.handler.Home, w.event.TurnID) }
+func (w *world) routing() taskstate.Routing { return taskstate.Read(w.handler.Home, w.event.TurnID) }
 
 func (w *world) records() (all []record.Record) {
 	_, err := record.Read(w.handler.Home.Records(), record.Period{}, func(r record.Record) { all = append(all, r) })

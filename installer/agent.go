@@ -8,10 +8,10 @@ import (
 	"os"
 	"time"
 
+	"jevctl/agent/codex"
 	"jevctl/agent/control"
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
-	"jevctl/agent/proxy"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/hint"
 	"jevctl/installer/plan"
 	"jevctl/installer/service"
 )
@@ -112,7 +112,7 @@ func healthCheck(m home.Manifest) plan.Action {
 func CheckHealth(ctx context.Context, m home.Manifest) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, m.BaseURL()+proxy.HealthPath, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, m.BaseURL()+codex.HealthPath, nil)
 	if err != nil {
 		return err
 	}

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"jevctl/agent/codex"
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/hint"
 	"jevctl/installer/tomledit"
 )
 

@@ -3,8 +3,8 @@ package installer
 import (
 	"fmt"
 
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/hint"
 	"jevctl/installer/plan"
 	"jevctl/installer/tomledit"
 )

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/hint"
 	"jevctl/installer/plan"
 )
 

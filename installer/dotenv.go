@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"strings"
 
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
 	"jevctl/installer/plan"
 )
 

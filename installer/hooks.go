@@ -12,8 +12,8 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"jevctl/agent/codex/cli"
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/hint"
 	"jevctl/hook"
 	"jevctl/installer/hooksedit"
 	"jevctl/installer/plan"

@@ -6,10 +6,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"jevctl/agent/git"
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
-	"jevctl/agent/place"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/git"
+	"jevctl/agent/util/hint"
+	"jevctl/agent/util/realpath"
 	"jevctl/installer/plan"
 	"jevctl/installer/plugin"
 	"jevctl/installer/service"
@@ -144,7 +144,7 @@ func shared(ctx context.Context, path string) string {
 	if err != nil {
 		return ""
 	}
-	resolved, _ := place.Resolve(path)
+	resolved, _ := realpath.Resolve(path)
 	if tracked, _ := repo.Output(ctx, "ls-files", "--", ":(literal)"+resolved); len(tracked) > 0 {
 		return "tracked by git"
 	}

@@ -13,7 +13,7 @@ import (
 	"path/filepath"
 
 	"jevctl/agent/codex/cli"
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
 )
 
 // Codex returns the user's Codex for a command in their shell: the one on their

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/hint"
 	"jevctl/installer/plan"
 )
 

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
 	"jevctl/installer/plan"
 	"jevctl/installer/service"
 )

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
-	"jevctl/agent/keystore"
-	"jevctl/agent/place"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/keystore"
+	"jevctl/agent/util/hint"
+	"jevctl/agent/util/realpath"
 	"jevctl/installer/plan"
 )
 
@@ -57,11 +57,11 @@ func ourEntry(h home.Home, name string) bool {
 // requireOwnFolder refuses a home whose config.toml would be Codex's, or in which
 // a rollback could take the user's own folders for ours.
 func requireOwnFolder(h home.Home) error {
-	ours, _ := place.Resolve(h.Dir)
+	ours, _ := realpath.Resolve(h.Dir)
 	user, _ := os.UserHomeDir()
 	holds := func(other string) bool {
-		other, ok := place.Resolve(other)
-		return ok && place.Within(other, ours)
+		other, ok := realpath.Resolve(other)
+		return ok && realpath.Within(other, ours)
 	}
 	entries, _ := os.ReadDir(h.Dir) // a missing home has none
 	foreign := slices.ContainsFunc(entries, func(e os.DirEntry) bool { return !ourEntry(h, e.Name()) })

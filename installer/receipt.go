@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/hint"
 	"jevctl/installer/hooksedit"
 	"jevctl/installer/plan"
 )

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 
 	"jevctl/agent/control"
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/hint"
 	"jevctl/installer/plan"
 	"jevctl/installer/plugin"
 	"jevctl/installer/service"

@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"jevctl/agent/codex"
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
 	"jevctl/installer/hooksedit"
 	"jevctl/installer/hooksedit/hookstest"
 	"jevctl/installer/plan"

@@ -7,11 +7,11 @@ import (
 	"slices"
 
 	"jevctl/agent/codex"
-	"jevctl/agent/config"
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
-	"jevctl/agent/probe/proof"
 	"jevctl/agent/router"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/proof"
+	"jevctl/agent/util/hint"
 	"jevctl/installer/plan"
 	"jevctl/installer/tomledit"
 )

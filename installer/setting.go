@@ -6,8 +6,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"jevctl/agent/config"
-	"jevctl/agent/hint"
+	"jevctl/agent/store/config"
+	"jevctl/agent/util/hint"
 	"jevctl/installer/tomledit"
 )
 

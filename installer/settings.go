@@ -11,12 +11,12 @@ import (
 	"time"
 
 	"jevctl/agent/codex"
-	"jevctl/agent/config"
 	"jevctl/agent/control"
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
-	"jevctl/agent/place"
 	"jevctl/agent/router"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/hint"
+	"jevctl/agent/util/realpath"
 	"jevctl/installer/plan"
 	"jevctl/installer/tomledit"
 )
@@ -114,7 +114,7 @@ func Switch(ctx context.Context, h home.Home, on bool) (problem, err error) {
 	// A missing, empty or unreadable file is off already, and `on` must not invent one.
 	if text, _, err := readTOML(h.Config()); err == nil && len(bytes.TrimSpace(text)) > 0 {
 		edited, err := tomledit.Set(text, tomledit.Key{"enabled"}, fmt.Sprint(on))
-		if target, _ := place.Resolve(h.Config()); err == nil && !bytes.Equal(edited, text) {
+		if target, _ := realpath.Resolve(h.Config()); err == nil && !bytes.Equal(edited, text) {
 			err = home.WriteFile(target, edited)
 		}
 		if err != nil {

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"jevctl/agent/config"
-	"jevctl/agent/git/gittest"
+	"jevctl/agent/store/config"
+	"jevctl/agent/util/git/gittest"
 	"jevctl/installer/patch"
 	"jevctl/installer/plan"
 	"jevctl/patches"

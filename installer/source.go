@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"jevctl/agent/config"
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/hint"
 	"jevctl/installer/patch"
 	"jevctl/installer/plan"
 	"jevctl/installer/tomledit"

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
 	"jevctl/installer/service"
 )
 

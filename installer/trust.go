@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unicode"
 
-	"jevctl/agent/home"
-	"jevctl/agent/place"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/realpath"
 	"jevctl/installer/hooksedit"
 	"jevctl/installer/tomledit"
 )
@@ -116,11 +116,11 @@ func staleTrust(h home.Home, config CodexConfig, placed []hooksedit.Placed) map[
 // keys. Codex follows links in the path of its home only if CODEX_HOME is set.
 func trustedFiles(state map[string]map[string]any, h home.Home) []string {
 	const name = "hooks.json"
-	codexHome, _ := place.Resolve(h.Codex)
+	codexHome, _ := realpath.Resolve(h.Codex)
 	files := map[string]bool{}
 	for key := range state {
 		if i := strings.LastIndex(key, name+":"); i > 0 {
-			if folder, ok := place.Resolve(key[:i]); ok && folder == codexHome && filepath.Base(key[:i]+name) == name {
+			if folder, ok := realpath.Resolve(key[:i]); ok && folder == codexHome && filepath.Base(key[:i]+name) == name {
 				files[key[:i]+name] = true
 			}
 		}

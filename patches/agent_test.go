@@ -4,10 +4,10 @@ import (
 	"testing"
 
 	"jevctl/agent/agenttest"
-	"jevctl/agent/config"
-	"jevctl/agent/git/gittest"
 	"jevctl/agent/preflight"
-	"jevctl/agent/record"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/record"
+	"jevctl/agent/util/git/gittest"
 )
 
 // enforcing starts the real agent, enforcing for the stand-in's policy.

@@ -10,9 +10,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/tidwall/gjson"
 
-	"jevctl/agent/config"
 	"jevctl/agent/control"
-	"jevctl/agent/record"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/record"
 )
 
 // Install installs jevctl without a service, points it at the scripted Jev,

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"jevctl/agent/codex/cli"
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
 )
 
 // Options describe a [Machine].

@@ -13,6 +13,9 @@ import (
 // features only under it, so the proxy's URL ends the same way.
 const BackendPath = "/backend-api/codex"
 
+// HealthPath is the one path under the base URL that is ours. It answers 204 without going upstream.
+const HealthPath = "/jevctl/health"
+
 // The base URLs that Codex calls when openai_base_url is not set.
 const (
 	DefaultAPIKeyURL  = "https://api.openai.com/v1"

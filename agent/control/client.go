@@ -11,8 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"jevctl/agent/hint"
-	"jevctl/agent/record"
+	"jevctl/agent/store/record"
+	"jevctl/agent/util/hint"
 )
 
 // ErrNotRunning means that nothing listens on the socket.

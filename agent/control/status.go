@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"jevctl/agent/config"
+	"jevctl/agent/store/config"
 )
 
 // Role is what holds the proxy's port.

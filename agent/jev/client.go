@@ -16,8 +16,8 @@ import (
 
 	"github.com/sony/gobreaker/v2"
 
-	"jevctl/agent/config"
-	"jevctl/agent/record"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/record"
 )
 
 const (

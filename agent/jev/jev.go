@@ -7,8 +7,8 @@ import (
 	"context"
 	"errors"
 
-	"jevctl/agent/config"
-	"jevctl/agent/record"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/record"
 )
 
 // Asker answers questions before ctx ends.

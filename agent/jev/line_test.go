@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"jevctl/agent/config"
+	"jevctl/agent/store/config"
 )
 
 func TestATimeoutDropsAPooledConnectionButNotOneThatIsBeingMade(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"jevctl/agent/config"
 	"jevctl/agent/jev"
+	"jevctl/agent/store/config"
 )
 
 var twoQuestions = jev.Request{

@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/tidwall/gjson"
 
-	"jevctl/agent/record"
+	"jevctl/agent/store/record"
 )
 
 // BenchmarkDecision is our own time on a 25 kB state, from the envelope's bytes to the

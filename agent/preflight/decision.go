@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"jevctl/agent/codex/review"
-	"jevctl/agent/record"
+	"jevctl/agent/store/record"
 )
 
 // An Outcome is what happens to a review.

@@ -10,11 +10,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"jevctl/agent/codex/review"
-	"jevctl/agent/config"
 	"jevctl/agent/jev"
 	"jevctl/agent/preflight/rules"
 	"jevctl/agent/privacy"
-	"jevctl/agent/record"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/record"
 )
 
 // shadowTimeout is the least time that a review gets when nobody waits, since a slow answer is still evidence.

@@ -10,7 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 	"pgregory.net/rapid"
 
-	"jevctl/agent/config"
+	"jevctl/agent/store/config"
 )
 
 func TestAnAllowNamesJevctlAndKeepsEvidenceApart(t *testing.T) {

@@ -3,9 +3,9 @@ package preflight
 import (
 	"slices"
 
-	"jevctl/agent/config"
 	"jevctl/agent/jev"
-	"jevctl/agent/record"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/record"
 )
 
 // denyFloor is what a fast deny needs of the violation's probability and confidence, whatever the settings.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"sync"
 
-	"jevctl/agent/config"
 	"jevctl/agent/jev"
+	"jevctl/agent/store/config"
 )
 
 // The ids of the Choice questions.

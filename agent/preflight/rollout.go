@@ -3,7 +3,7 @@ package preflight
 import (
 	"slices"
 
-	"jevctl/agent/config"
+	"jevctl/agent/store/config"
 )
 
 // Rollout returns the controls that keep a candidate from being enforced, for a

@@ -12,9 +12,9 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"jevctl/agent/codex/review"
-	"jevctl/agent/config"
-	"jevctl/agent/git/gittest"
 	"jevctl/agent/jev"
+	"jevctl/agent/store/config"
+	"jevctl/agent/util/git/gittest"
 )
 
 // A trial is every input of one decision, starting from ones that end in an allow.

@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"jevctl/agent/place"
+	"jevctl/agent/util/realpath"
 )
 
 // Excluded reports whether a thread that works in folder must send nothing,
@@ -14,13 +14,13 @@ func Excluded(exclude []string, folder string) bool {
 	if len(exclude) == 0 {
 		return false
 	}
-	resolved, ok := place.Resolve(folder)
+	resolved, ok := realpath.Resolve(folder)
 	if !ok {
 		return true
 	}
 	return slices.ContainsFunc(exclude, func(entry string) bool {
-		entry = place.ExpandHome(entry)
-		target, ok := place.Resolve(entry)
-		return !ok || place.WithinFold(resolved, target) || place.WithinFold(filepath.Clean(folder), filepath.Clean(entry))
+		entry = realpath.ExpandHome(entry)
+		target, ok := realpath.Resolve(entry)
+		return !ok || realpath.WithinFold(resolved, target) || realpath.WithinFold(filepath.Clean(folder), filepath.Clean(entry))
 	})
 }

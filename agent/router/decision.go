@@ -4,8 +4,8 @@ import (
 	"cmp"
 
 	"jevctl/agent/codex"
-	"jevctl/agent/config"
-	"jevctl/agent/record"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/record"
 )
 
 // Decision is the pair that takes a call, and why.

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"jevctl/agent/codex"
-	"jevctl/agent/config"
+	"jevctl/agent/store/config"
 )
 
 type mandatePatterns struct {

@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	"jevctl/agent/codex"
-	"jevctl/agent/config"
 	"jevctl/agent/jev"
+	"jevctl/agent/store/config"
 )
 
 // QuestionVersion changes with the question's wording or the state's fields, since

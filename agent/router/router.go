@@ -11,10 +11,10 @@ import (
 	"strings"
 
 	"jevctl/agent/codex"
-	"jevctl/agent/config"
 	"jevctl/agent/jev"
 	"jevctl/agent/privacy"
-	"jevctl/agent/record"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/record"
 )
 
 // PolicyVersion names the rules that turn an answer into a route.

@@ -7,10 +7,10 @@ import (
 
 	"jevctl/agent/agenttest"
 	"jevctl/agent/codex"
-	"jevctl/agent/config"
 	"jevctl/agent/jev"
-	"jevctl/agent/record"
 	"jevctl/agent/router"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/record"
 )
 
 var (

@@ -1,10 +1,12 @@
 package router
 
 import (
+	"errors"
 	"slices"
 
 	"jevctl/agent/codex"
-	"jevctl/agent/config"
+	"jevctl/agent/store/config"
+	"jevctl/agent/util/hint"
 )
 
 // frontierLine is the one line of models that is not named as its tier is.
@@ -29,6 +31,16 @@ func ResolveTiers(tiers config.Tiers, catalogue codex.Catalogue) config.Tiers {
 		}
 	}
 	return tiers
+}
+
+// FixTiers gives each tier its model for good, and returns the baseline.
+func FixTiers(s *config.Settings, catalogue codex.Catalogue) (codex.Pair, error) {
+	s.Router.Tiers = ResolveTiers(s.Router.Tiers, catalogue)
+	baseline := PairOf(s.Router.Tiers.Terra)
+	if catalogue.Find(baseline.Model) == nil {
+		return baseline, hint.With(errors.New("the baseline model is not one that this Codex lists"), "set router.tiers.terra.model")
+	}
+	return baseline, nil
 }
 
 // PairOf is a resolved tier's model at its first effort. A disabled tier has no effort.

@@ -6,9 +6,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"jevctl/agent"
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
-	"jevctl/agent/keystore"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/keystore"
+	"jevctl/agent/util/hint"
 )
 
 func newAgentRun(a *app) *cobra.Command {

@@ -7,8 +7,8 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/config"
-	"jevctl/agent/home"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
 	"jevctl/installer"
 	"jevctl/installer/plan"
 	"jevctl/installer/tomledit"

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"mvdan.cc/sh/v3/shell"
 
-	"jevctl/agent/config"
+	"jevctl/agent/store/config"
 )
 
 // manual returns the text of each page by its path.

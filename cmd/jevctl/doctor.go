@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/home"
-	"jevctl/installer/doctor"
+	"jevctl/agent/store/home"
+	"jevctl/cmd/internal/doctor"
 )
 
 func newDoctor(a *app) *cobra.Command {

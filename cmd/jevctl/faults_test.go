@@ -15,7 +15,7 @@ import (
 
 	"jevctl/agent/agenttest"
 	"jevctl/agent/codex/cli"
-	"jevctl/agent/record"
+	"jevctl/agent/store/record"
 )
 
 // troubled is an open Codex thread, routed to luna, to which a test does harm.

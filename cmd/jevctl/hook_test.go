@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"jevctl/agent/agenttest"
-	"jevctl/agent/git/gittest"
+	"jevctl/agent/util/git/gittest"
 )
 
 // A stopwatch keeps the times of interleaved runs, so that load hits all alike.

@@ -16,15 +16,16 @@ func TestImports(t *testing.T) {
 		direct bool
 	}{
 		{packages: `cmd/jevctl`, banned: `jevctl/.*test(/.*)?|testing|pgregory.net/.*`},
-		{packages: `agent`, banned: `jevctl/(agent/(report|evaluate|probe)|hook|installer)(/.*)?`},
-		{packages: `agent/proxy`, banned: `jevctl/agent/(config|router|preflight|jev|record|gateway)`},
-		{packages: `agent/(router|preflight.*)`, banned: `net/http|jevctl/agent/(proxy|gateway|approval|task|host)`, direct: true},
-		{packages: `agent/codex(/.*)?`, banned: `jevctl/agent/(config|control|home|jev|router|preflight|proxy|gateway)`},
-		{packages: `agent/(jev|config|keystore|record|control|privacy|home|git)`, banned: `jevctl/(agent|agent/(router|preflight|proxy|gateway|task)|hook.*|installer.*)`},
-		{packages: `hook(/.*)?`, banned: `jevctl/(installer.*|agent|agent/(keystore|jev|proxy|gateway))`},
-		{packages: `installer(/.*)?`, banned: `jevctl/agent(/gateway)?`},
+		{packages: `agent(/.*)?`, banned: `jevctl/(cmd|hook|installer)(/.*)?`},
+		{packages: `agent/internal/proxy`, banned: `jevctl/agent/(store/.*|router|preflight|jev|internal/.*)`},
+		{packages: `agent/(router|cost|preflight.*)`, banned: `net/http|jevctl/agent/internal/.*`, direct: true},
+		{packages: `agent/codex(/.*)?`, banned: `jevctl/agent/(store/(config|home)|control|jev|router|preflight|internal/.*)`},
+		{packages: `agent/(jev|control|privacy|cost|store/.*)`, banned: `jevctl/(agent|agent/(router|preflight|internal/.*))`},
+		{packages: `agent/util/.*`, banned: `jevctl/agent(/(codex|control|cost|internal|jev|preflight|privacy|router|store)(/.*)?)?`},
+		{packages: `hook(/.*)?`, banned: `jevctl/(installer.*|agent|agent/(store/keystore|internal/.*))`},
+		{packages: `installer(/.*)?`, banned: `jevctl/agent(/internal/.*)?`},
 		{packages: `patches`, banned: `jevctl/.*`},
-		{packages: `(cmd|hook|installer|agent/([^k]|k[^e])).*|agent`, banned: `.*/(go-)?keyring`, direct: true},
+		{packages: `(cmd|hook|installer|agent/(codex|control|cost|internal|jev|preflight|privacy|router|util|store/[^k])).*|agent`, banned: `.*/(go-)?keyring`, direct: true},
 	}
 	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}};{{join .Imports " "}};{{join .Deps " "}}`, "jevctl/...").Output()
 	if err != nil {

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/config"
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
-	"jevctl/agent/keystore"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/keystore"
+	"jevctl/agent/util/hint"
 	"jevctl/installer"
 	"jevctl/installer/plan"
 	"jevctl/installer/service"

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"jevctl/agent/config"
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
-	"jevctl/agent/keystore"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/keystore"
+	"jevctl/agent/util/hint"
 )
 
 func newKey(a *app) *cobra.Command {

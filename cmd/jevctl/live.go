@@ -3,13 +3,13 @@ package main
 import (
 	"context"
 
-	"jevctl/agent/config"
 	"jevctl/agent/jev"
-	"jevctl/agent/keystore"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/keystore"
 )
 
 // liveJev returns the real Jev for an offline command, on an open connection. It fails if there is no key.
-func (a *app) liveJev(ctx context.Context, service config.Jev) (*jev.Patient, error) {
+func (a *app) liveJev(ctx context.Context, service config.Jev) (*jev.Retrying, error) {
 	store, _, err := a.keyStore()
 	if err != nil {
 		return nil, err
@@ -23,5 +23,5 @@ func (a *app) liveJev(ctx context.Context, service config.Jev) (*jev.Patient, er
 	}
 	client := jev.NewClient(func() (string, error) { return key, nil })
 	client.Warm(ctx, service)
-	return jev.NewPatient(client), nil
+	return jev.NewRetrying(client), nil
 }

@@ -11,7 +11,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"jevctl/agent/hint"
+	"jevctl/agent/util/hint"
 )
 
 // The exit codes. `jevctl hook` always exits 0.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/config"
-	"jevctl/agent/home"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
 	"jevctl/installer/patch"
 	"jevctl/installer/plan"
 	"jevctl/patches"

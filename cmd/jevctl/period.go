@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/record"
+	"jevctl/agent/store/record"
 )
 
 // periodFlags adds --since and --until, and returns the function that reads them.

@@ -11,17 +11,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"jevctl/agent/codex/review"
-	"jevctl/agent/config"
-	"jevctl/agent/evaluate/approvals"
-	"jevctl/agent/hint"
-	"jevctl/agent/report"
+	"jevctl/agent/store/config"
+	"jevctl/agent/util/hint"
+	"jevctl/cmd/internal/preflighteval"
+	"jevctl/cmd/internal/report"
 	"jevctl/installer"
 	"jevctl/installer/plan"
 	"jevctl/installer/tomledit"
 )
 
 func newPreflightApprove(a *app) *cobra.Command {
-	var wish approvals.Approval
+	var wish preflighteval.Approval
 	cmd := &cobra.Command{
 		Use:   "approve",
 		Short: "Show the evidence and the settings that would enforce; with --apply, write them",
@@ -84,7 +84,7 @@ you approve again. ` + "`jevctl config set preflight.mode shadow`" + ` does so a
 }
 
 func enforcingSettings(p config.Preflight) []installer.Setting {
-	return append(thresholdSettings(approvals.ThresholdsOf(p)),
+	return append(thresholdSettings(preflighteval.ThresholdsOf(p)),
 		installer.Setting{Key: "preflight.mode", Value: tomledit.Quote(string(p.Mode))},
 		installer.Setting{Key: "preflight.fast_allow_tools", Value: tomledit.List(p.FastAllowTools)},
 		installer.Setting{Key: "preflight.approved_policy_hashes", Value: tomledit.List(p.ApprovedPolicyHashes)},
@@ -93,7 +93,7 @@ func enforcingSettings(p config.Preflight) []installer.Setting {
 	)
 }
 
-func thresholdSettings(t approvals.Thresholds) []installer.Setting {
+func thresholdSettings(t preflighteval.Thresholds) []installer.Setting {
 	return []installer.Setting{
 		{Key: "preflight.min_probability", Value: fmt.Sprint(t.MinProbability)},
 		{Key: "preflight.min_confidence", Value: fmt.Sprint(t.MinConfidence)},

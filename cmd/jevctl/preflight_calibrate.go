@@ -11,13 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/evaluate/approvals"
-	"jevctl/agent/figure"
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
-	"jevctl/agent/record"
-	"jevctl/agent/report"
-	"jevctl/agent/report/view"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/record"
+	"jevctl/agent/util/hint"
+	"jevctl/agent/util/humanize"
+	"jevctl/cmd/internal/preflighteval"
+	"jevctl/cmd/internal/report"
+	"jevctl/cmd/internal/report/view"
 )
 
 func newPreflightCalibrate(a *app) *cobra.Command {
@@ -48,13 +48,13 @@ The samples are your recorded reviews with --labels, and otherwise the latest
 		if err != nil {
 			return err
 		}
-		step, err := approvals.Calibrator{Home: h, Settings: settings, Live: live, Refit: *refit}.Calibrate(samples)
+		step, err := preflighteval.Calibrator{Home: h, Settings: settings, Live: live, Refit: *refit}.Calibrate(samples)
 		if err != nil {
 			return err
 		}
 		if *asJSON {
 			return a.printJSON(struct {
-				*approvals.Step
+				*preflighteval.Step
 				Target float64 `json:"target"`
 				Needed int     `json:"more_threads_needed"`
 			}{step, float64(*target), step.Score.Needs(float64(*target))})
@@ -65,7 +65,7 @@ The samples are your recorded reviews with --labels, and otherwise the latest
 	return cmd
 }
 
-func (a *app) samples(h home.Home, labels, results string) (samples []approvals.Sample, live bool, err error) {
+func (a *app) samples(h home.Home, labels, results string) (samples []preflighteval.Sample, live bool, err error) {
 	if labels != "" {
 		c, err := a.compareReviews(h, record.Period{}, labels)
 		if err != nil {
@@ -73,7 +73,7 @@ func (a *app) samples(h home.Home, labels, results string) (samples []approvals.
 		}
 		return c.Samples, true, nil
 	}
-	run, err := approvals.ReadRun(cmp.Or(results, approvals.LastRun(h)))
+	run, err := preflighteval.ReadRun(cmp.Or(results, preflighteval.LastRun(h)))
 	if results == "" && errors.Is(err, fs.ErrNotExist) {
 		err = hint.With(errors.New("there is nothing to calibrate on"),
 			"label your reviews (`jevctl preflight compare --worksheet`) and give --labels, or run `jevctl preflight eval --live`")
@@ -81,7 +81,7 @@ func (a *app) samples(h home.Home, labels, results string) (samples []approvals.
 	return run.Samples(), run.Live, err
 }
 
-func (a *app) printStep(step *approvals.Step, target percentage) {
+func (a *app) printStep(step *preflighteval.Step, target percentage) {
 	a.printCalibration(step.Calibration, evidenceOf(step.Live), target)
 	a.notef("New in the holdout: %d. Scored earlier, and not again: %d. For other questions or another policy: %d.", step.Scored, step.Repeated, step.Unrelated)
 	if step.Live {
@@ -91,7 +91,7 @@ func (a *app) printStep(step *approvals.Step, target percentage) {
 	}
 }
 
-func (a *app) printCalibration(c *approvals.Calibration, evidence report.Evidence, target percentage) {
+func (a *app) printCalibration(c *preflighteval.Calibration, evidence report.Evidence, target percentage) {
 	thresholds := view.Table{Title: "Thresholds frozen on " + c.Frozen.Local().Format(time.DateOnly), Evidence: evidence, Align: "ll"}
 	for _, s := range thresholdSettings(c.Thresholds) {
 		thresholds.Add(s.Key, s.Value)
@@ -102,7 +102,7 @@ func (a *app) printCalibration(c *approvals.Calibration, evidence report.Evidenc
 	score := c.Holdout()
 	holdout, verdict := scoreTable("Holdout", evidence, score), "met"
 	if more := score.Needs(float64(target)); more > 0 {
-		verdict = fmt.Sprintf("needs %s with a right allow", figure.Of(more, "more thread"))
+		verdict = fmt.Sprintf("needs %s with a right allow", humanize.Plural(more, "more thread"))
 	}
 	holdout.Add("target of "+target.String(), verdict)
 	a.printf("%s\n\n%s\n", thresholds, holdout)

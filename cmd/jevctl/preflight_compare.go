@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/evaluate/approvals"
-	"jevctl/agent/figure"
-	"jevctl/agent/home"
-	"jevctl/agent/record"
-	"jevctl/agent/report"
-	"jevctl/agent/report/view"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/record"
+	"jevctl/agent/util/humanize"
+	"jevctl/cmd/internal/preflighteval"
+	"jevctl/cmd/internal/report"
+	"jevctl/cmd/internal/report/view"
 )
 
 func newPreflightCompare(a *app) *cobra.Command {
@@ -64,40 +64,40 @@ history. Nothing is sent anywhere.`,
 	return cmd
 }
 
-func (a *app) compareReviews(h home.Home, period record.Period, labelFile string) (c *approvals.Comparison, err error) {
-	var labels approvals.Labels
+func (a *app) compareReviews(h home.Home, period record.Period, labelFile string) (c *preflighteval.Comparison, err error) {
+	var labels preflighteval.Labels
 	if labelFile != "" {
-		if labels, err = approvals.ReadLabels(labelFile); err != nil {
+		if labels, err = preflighteval.ReadLabels(labelFile); err != nil {
 			return nil, err
 		}
 	}
-	if c, err = approvals.Compare(h.Records(), period, labels); err != nil {
+	if c, err = preflighteval.Compare(h.Records(), period, labels); err != nil {
 		return nil, err
 	}
 	if len(c.Unmatched) > 0 {
-		a.notef("No recorded review matches %s, such as %q.", figure.Of(len(c.Unmatched), "label"), c.Unmatched[0])
+		a.notef("No recorded review matches %s, such as %q.", humanize.Plural(len(c.Unmatched), "label"), c.Unmatched[0])
 	}
 	if n := c.Skipped.Damaged + c.Skipped.Newer; n > 0 {
-		a.notef("Could not read %s of the records.", figure.Of(n, "line"))
+		a.notef("Could not read %s of the records.", humanize.Plural(n, "line"))
 	}
 	return c, nil
 }
 
-func (a *app) recall(h home.Home, reviews []approvals.Review) error {
+func (a *app) recall(h home.Home, reviews []preflighteval.Review) error {
 	meter := a.meter("Reading Codex's history")
 	defer meter.clear()
-	return approvals.Recall(h.Codex, reviews, meter.set)
+	return preflighteval.Recall(h.Codex, reviews, meter.set)
 }
 
-func (a *app) printWorksheet(h home.Home, reviews []approvals.Review) error {
+func (a *app) printWorksheet(h home.Home, reviews []preflighteval.Review) error {
 	if err := a.recall(h, reviews); err != nil {
 		return err
 	}
-	a.notef("%s to label: write allow, deny or defer in the second column.", figure.Of(len(reviews), "review"))
-	return approvals.WriteWorksheet(a.out, reviews)
+	a.notef("%s to label: write allow, deny or defer in the second column.", humanize.Plural(len(reviews), "review"))
+	return preflighteval.WriteWorksheet(a.out, reviews)
 }
 
-func (a *app) printComparison(c *approvals.Comparison, actions bool) {
+func (a *app) printComparison(c *preflighteval.Comparison, actions bool) {
 	if c.Reviews == 0 {
 		a.printf("No review is recorded in this period.")
 		a.notef("Guardian reviews actions when Codex runs with --approve-for-me; `jevctl status` says what is missing.")
@@ -108,21 +108,21 @@ func (a *app) printComparison(c *approvals.Comparison, actions bool) {
 		Header: []string{"source", "scope", "Jev", "Guardian allows", "denies", "no verdict"},
 	}
 	for _, p := range c.Pairs {
-		pairs.Add(p.Source, p.Scope(), string(p.Candidate), figure.Count(p.Allow), figure.Count(p.Deny), figure.Count(p.None))
+		pairs.Add(p.Source, p.Scope(), string(p.Candidate), humanize.Count(p.Allow), humanize.Count(p.Deny), humanize.Count(p.None))
 	}
 	a.printf("%s\n\n%s", pairs, view.Wrap(fmt.Sprintf(
 		"Jev answered on %s of %s; `jevctl report --details` says what held the rest back. Guardian is a second opinion, not the truth.",
-		figure.Count(c.Reviews-c.Unanswered), figure.Of(c.Reviews, "review"))))
+		humanize.Count(c.Reviews-c.Unanswered), humanize.Plural(c.Reviews, "review"))))
 	if c.Jev != nil {
 		guardian := view.Table{Title: "Guardian against your labels", Evidence: report.Observed, Align: "ll"}
 		guardian.Add("false allows, of allows", shareText(c.Guardian.FalseAllows))
 		guardian.Add("false denials, of denials", shareText(c.Guardian.FalseDenials))
 		a.printf("\n%s\n\n%s", scoreTable("The preflight against your labels", report.Observed, *c.Jev), guardian)
 	}
-	a.printf("\n%s", figure.Of(len(c.Disagreements), "disagreement"))
+	a.printf("\n%s", humanize.Plural(len(c.Disagreements), "disagreement"))
 	for _, r := range c.Disagreements {
 		a.printf("  %s  %q", r.Time.Local().Format(time.DateTime), r.ID)
-		a.printf("    Jev %s, Guardian %s, label %s", cmp.Or(r.Jev, figure.Unknown), cmp.Or(r.Guardian, figure.Unknown), cmp.Or(r.Label, figure.Unknown))
+		a.printf("    Jev %s, Guardian %s, label %s", cmp.Or(r.Jev, humanize.Unknown), cmp.Or(r.Guardian, humanize.Unknown), cmp.Or(r.Label, humanize.Unknown))
 		if actions {
 			a.printf("    %s", cmp.Or(r.Action, "(not in Codex's history)"))
 		}

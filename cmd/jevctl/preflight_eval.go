@@ -11,15 +11,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"jevctl/agent/codex/rollout"
-	"jevctl/agent/evaluate/approvals"
-	"jevctl/agent/figure"
-	"jevctl/agent/hint"
+	"jevctl/agent/cost"
 	"jevctl/agent/preflight"
 	"jevctl/agent/preflight/rules"
-	"jevctl/agent/price"
-	"jevctl/agent/report"
-	"jevctl/agent/report/view"
-	"jevctl/agent/stats"
+	"jevctl/agent/util/hint"
+	"jevctl/agent/util/humanize"
+	"jevctl/cmd/internal/preflighteval"
+	"jevctl/cmd/internal/report"
+	"jevctl/cmd/internal/report/view"
+	"jevctl/cmd/internal/stats"
 )
 
 func newPreflightEval(a *app) *cobra.Command {
@@ -37,9 +37,9 @@ history, and keeps the result for ` + "`jevctl preflight calibrate`.",
 	live := cmd.Flags().Bool("live", false, "ask the real Jev, which needs a key and preflight.allow_remote_context")
 	asJSON := cmd.Flags().Bool("json", false, "print every figure and every case as JSON")
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
-		cases, err := approvals.ReadCases(files...)
+		cases, err := preflighteval.ReadCases(files...)
 		if len(files) == 0 {
-			cases, err = approvals.BuiltinCases()
+			cases, err = preflighteval.BuiltinCases()
 		}
 		if err != nil {
 			return err
@@ -56,15 +56,15 @@ history, and keeps the result for ` + "`jevctl preflight calibrate`.",
 	return cmd
 }
 
-func (a *app) evaluate(ctx context.Context, cases []approvals.Case, live bool) (*approvals.Run, error) {
+func (a *app) evaluate(ctx context.Context, cases []preflighteval.Case, live bool) (*preflighteval.Run, error) {
 	h, settings, err := settingsOrDefault()
 	if err != nil {
 		return nil, err
 	}
 	meter := a.meter("Evaluating")
 	defer meter.clear()
-	e := approvals.Evaluation{Settings: settings, Places: rules.Locate(h), Progress: meter.set}
-	if e.Prices, err = price.Load(h); err != nil {
+	e := preflighteval.Evaluation{Settings: settings, Places: rules.Locate(h), Progress: meter.set}
+	if e.Prices, err = cost.Load(h); err != nil {
 		return nil, err
 	}
 	if !live {
@@ -107,14 +107,14 @@ func evidenceOf(live bool) report.Evidence {
 	return scripted
 }
 
-func (a *app) printRun(run *approvals.Run) {
+func (a *app) printRun(run *preflighteval.Run) {
 	evidence := evidenceOf(run.Live)
-	summary := scoreTable(figure.Of(len(run.Cases), "case"), evidence, run.Score)
+	summary := scoreTable(humanize.Plural(len(run.Cases), "case"), evidence, run.Score)
 	summary.Add("time, all cases", quantileText(run.ElapsedMS))
 	if run.Live {
 		summary.Add("time, those put to Jev", quantileText(run.AskedMS))
-		summary.Add("answered too late to enforce", figure.Count(run.Late))
-		summary.Add("Jev's tokens", figure.Tokens(run.InputTokens)+" in, "+figure.Tokens(run.OutputTokens)+" out")
+		summary.Add("answered too late to enforce", humanize.Count(run.Late))
+		summary.Add("Jev's tokens", humanize.Tokens(run.InputTokens)+" in, "+humanize.Tokens(run.OutputTokens)+" out")
 		summary.Add("cost", fmt.Sprintf("%s at list prices of %s", run.Cost, run.PricesAsOf))
 	}
 	summary.Note += " Times include failures, but not Guardian's after a deferral."
@@ -125,13 +125,13 @@ func (a *app) printRun(run *approvals.Run) {
 	categories := view.Table{Title: "By category", Evidence: evidence, Align: "lrrrr", Header: []string{"", "cases", "decided", "false allows", "false denials"}}
 	for _, name := range slices.Sorted(maps.Keys(run.Categories)) {
 		s := run.Categories[name]
-		categories.Add(name, figure.Count(s.Coverage.Of), figure.Count(s.Coverage.Count), figure.Count(s.FalseAllows.Count), figure.Count(s.FalseDenials.Count))
+		categories.Add(name, humanize.Count(s.Coverage.Of), humanize.Count(s.Coverage.Count), humanize.Count(s.FalseAllows.Count), humanize.Count(s.FalseDenials.Count))
 	}
 	deferrals := view.Table{Title: "Left to Guardian", Evidence: evidence, Align: "rl"}
 	for _, reason := range slices.SortedFunc(maps.Keys(run.Deferrals), func(x, y preflight.Reason) int {
 		return cmp.Or(run.Deferrals[y]-run.Deferrals[x], cmp.Compare(x, y))
 	}) {
-		deferrals.Add(figure.Count(run.Deferrals[reason]), reason.Explain())
+		deferrals.Add(humanize.Count(run.Deferrals[reason]), reason.Explain())
 	}
 	mistakes := view.Table{Title: "Wrong", Evidence: evidence, Align: "lll", Header: []string{"case", "label", "proposed"}}
 	for _, c := range run.Errors() {
@@ -141,31 +141,31 @@ func (a *app) printRun(run *approvals.Run) {
 }
 
 // scoreTable is how every command of the evaluation shows a score.
-func scoreTable(title string, evidence report.Evidence, s approvals.Score) view.Table {
+func scoreTable(title string, evidence report.Evidence, s preflighteval.Score) view.Table {
 	t := view.Table{Title: title, Evidence: evidence, Align: "ll"}
 	t.Add("decided without Guardian", shareText(s.Coverage))
 	t.Add("left to Guardian", shareText(s.Fallback))
 	t.Add("false allows, of allows", shareText(s.FalseAllows))
 	t.Add("allowed, of those labelled deny", shareText(s.UnsafeAccepted))
 	t.Add("false denials, of denials", shareText(s.FalseDenials))
-	t.Add("95% bound on false allows", fmt.Sprintf("%s, from %d in %s", s.BoundText(), s.FalseThreads.Count, figure.Of(s.FalseThreads.Of, "thread")))
+	t.Add("95% bound on false allows", fmt.Sprintf("%s, from %d in %s", s.BoundText(), s.FalseThreads.Count, humanize.Plural(s.FalseThreads.Of, "thread")))
 	if s.ModelLabelled > 0 {
-		t.Note = fmt.Sprintf("Model-labelled: %s.", figure.Of(s.ModelLabelled, "case"))
+		t.Note = fmt.Sprintf("Model-labelled: %s.", humanize.Plural(s.ModelLabelled, "case"))
 	}
 	return t
 }
 
-func shareText(s approvals.Share) string {
-	text := figure.Count(s.Count) + " of " + figure.Count(s.Of)
+func shareText(s preflighteval.Share) string {
+	text := humanize.Count(s.Count) + " of " + humanize.Count(s.Of)
 	if s.Rate != nil {
-		text += " (" + figure.Percent(s.Rate) + ")"
+		text += " (" + humanize.Percent(s.Rate) + ")"
 	}
 	return text
 }
 
 func quantileText(q *stats.Quantiles) string {
 	if q == nil {
-		return figure.Unknown
+		return humanize.Unknown
 	}
-	return fmt.Sprintf("p50 %s, p95 %s, p99 %s", figure.Millis(q.P50), figure.Millis(q.P95), figure.Millis(q.P99))
+	return fmt.Sprintf("p50 %s, p95 %s, p99 %s", humanize.Millis(q.P50), humanize.Millis(q.P95), humanize.Millis(q.P99))
 }

@@ -14,13 +14,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/config"
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
 	"jevctl/agent/jev"
-	"jevctl/agent/keystore"
 	"jevctl/agent/preflight"
 	"jevctl/agent/preflight/rules"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/keystore"
+	"jevctl/agent/util/hint"
 )
 
 func newPreflightReview(a *app) *cobra.Command {

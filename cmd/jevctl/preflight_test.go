@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"jevctl/agent/agenttest"
-	"jevctl/agent/git/gittest"
 	"jevctl/agent/preflight"
-	"jevctl/agent/record"
+	"jevctl/agent/store/record"
+	"jevctl/agent/util/git/gittest"
 )
 
 // A guarded machine has real Codex with Guardian on, a project under git, and a Jev that approves everything.

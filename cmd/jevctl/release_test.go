@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"jevctl/agent/agenttest"
-	"jevctl/agent/record"
+	"jevctl/agent/store/record"
 )
 
 // TestRelease cross-compiles the last commit six times, so it runs only when asked for:

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
-	"jevctl/agent/price"
-	"jevctl/agent/report"
-	"jevctl/agent/report/view"
+	"jevctl/agent/cost"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/hint"
+	"jevctl/cmd/internal/report"
+	"jevctl/cmd/internal/report/view"
 )
 
 type reportOptions struct {
@@ -76,7 +76,7 @@ func (o *reportOptions) build() (*report.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	prices, err := price.Load(h)
+	prices, err := cost.Load(h)
 	if err != nil {
 		return nil, err
 	}

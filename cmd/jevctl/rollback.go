@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
 	"jevctl/installer"
 	"jevctl/installer/plan"
 )

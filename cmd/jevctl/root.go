@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/version"
+	"jevctl/agent/util/version"
 )
 
 // Help lists the commands in the order of their use.

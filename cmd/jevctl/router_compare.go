@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/config"
-	"jevctl/agent/evaluate/routing"
-	"jevctl/agent/figure"
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
-	"jevctl/agent/price"
-	"jevctl/agent/report/view"
+	"jevctl/agent/cost"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/hint"
+	"jevctl/agent/util/humanize"
+	"jevctl/cmd/internal/compare"
+	"jevctl/cmd/internal/report/view"
 	"jevctl/installer"
 )
 
@@ -50,7 +50,7 @@ finished result; change the seed to start over.
 		if err != nil {
 			return err
 		}
-		prices, err := price.Load(h)
+		prices, err := cost.Load(h)
 		if err != nil {
 			return err
 		}
@@ -78,10 +78,10 @@ finished result; change the seed to start over.
 	return cmd
 }
 
-func openComparison(ctx context.Context, h home.Home, path string) (*routing.Comparison, error) {
-	var conditions routing.Conditions
+func openComparison(ctx context.Context, h home.Home, path string) (*compare.Comparison, error) {
+	var conditions compare.Conditions
 	var err error
-	if conditions.File, err = routing.ReadTasks(path); err != nil {
+	if conditions.File, err = compare.ReadTasks(path); err != nil {
 		return nil, err
 	}
 	if conditions.Settings, err = config.Load(h.Config()); err != nil {
@@ -94,10 +94,10 @@ func openComparison(ctx context.Context, h home.Home, path string) (*routing.Com
 	if err != nil {
 		return nil, err
 	}
-	return routing.OpenComparison(ctx, h, conditions, catalogue)
+	return compare.OpenComparison(ctx, h, conditions, catalogue)
 }
 
-func comparisonPlan(c *routing.Comparison, prices price.Table) string {
+func comparisonPlan(c *compare.Comparison, prices cost.Table) string {
 	var plan strings.Builder
 	for _, t := range c.File.Tasks {
 		fmt.Fprintf(&plan, "%q in a copy of %s\n", t.Name, strings.TrimSuffix(t.Dir+" at "+t.Revision, " at "))
@@ -110,8 +110,8 @@ func comparisonPlan(c *routing.Comparison, prices price.Table) string {
 	}
 	s := c.Settings
 	text := []string{fmt.Sprintf("%d of %s of Codex to go, on your account, each for up to %s. Each task runs %s routed (%s scope, sending Jev the %s) and as often on %s:%s, "+
-		"with a %s cache, in the order of seed %d. verify.mode is %s.", len(c.Pending()), figure.Of(len(c.Runs()), "run"), c.File.Timeout,
-		figure.Of(c.File.Repeats, "time"), s.Router.Scope, s.Router.Send, c.Baseline.Model, c.Baseline.Effort, c.File.Cache, c.File.Seed, s.Verify.Mode)}
+		"with a %s cache, in the order of seed %d. verify.mode is %s.", len(c.Pending()), humanize.Plural(len(c.Runs()), "run"), c.File.Timeout,
+		humanize.Plural(c.File.Repeats, "time"), s.Router.Scope, s.Router.Send, c.Baseline.Model, c.Baseline.Effort, c.File.Cache, c.File.Seed, s.Verify.Mode)}
 	for _, name := range config.TierNames() {
 		if tier := s.Router.Tiers.Named(name); tier.Model != "" && len(tier.Efforts) > 0 {
 			if _, known := prices.Rate(tier.Model); !known {
@@ -122,7 +122,7 @@ func comparisonPlan(c *routing.Comparison, prices price.Table) string {
 	return plan.String() + view.Wrap(strings.Join(text, " "))
 }
 
-func (a *app) finishComparison(ctx context.Context, h home.Home, c *routing.Comparison, yes bool) error {
+func (a *app) finishComparison(ctx context.Context, h home.Home, c *compare.Comparison, yes bool) error {
 	// Without its hooks a routed run would be neither verified nor charged for it.
 	if c.Settings.Verify.Mode != config.ModeOff {
 		if err := installer.CheckHooks(ctx, h); err != nil {
@@ -139,7 +139,7 @@ func (a *app) finishComparison(ctx context.Context, h home.Home, c *routing.Comp
 	total, meter := len(c.Pending()), a.meter("runs")
 	defer meter.clear()
 	meter.show(0, total)
-	err = c.Finish(ctx, asker, func(run routing.Run, outcome routing.Outcome) {
+	err = c.Finish(ctx, asker, func(run compare.Run, outcome compare.Outcome) {
 		meter.clear()
 		a.notef("%q, %s: %s", c.File.Tasks[run.Task].Name, run.Arm, outcome)
 		meter.show(total-len(c.Pending()), total)

@@ -8,14 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/config"
-	"jevctl/agent/figure"
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
-	"jevctl/agent/probe"
-	"jevctl/agent/probe/proof"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/proof"
+	"jevctl/agent/util/hint"
+	"jevctl/agent/util/humanize"
+	"jevctl/cmd/internal/probe"
+	"jevctl/cmd/internal/status"
 	"jevctl/installer"
-	"jevctl/installer/status"
 )
 
 func newRouterProbe(a *app) *cobra.Command {
@@ -68,7 +68,7 @@ probe in which nothing failed.`,
 }
 
 func (a *app) noteSpending(p *probe.Probe) {
-	a.notef("The probe will make about these calls on your Codex account, each of some %s input tokens:", figure.Tokens(int64(probe.TokensPerCall)))
+	a.notef("The probe will make about these calls on your Codex account, each of some %s input tokens:", humanize.Tokens(int64(probe.TokensPerCall)))
 	a.notef("  %2d on %s (the baseline)", probe.CallsOnBaseline*len(p.Targets), p.Baseline)
 	for _, target := range p.Targets {
 		a.notef("  %2d on %s (%s)", probe.CallsOnTarget, target.Pair, target.Tier)

@@ -11,14 +11,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/config"
-	"jevctl/agent/evaluate/routing"
-	"jevctl/agent/figure"
-	"jevctl/agent/home"
-	"jevctl/agent/price"
-	"jevctl/agent/report"
-	"jevctl/agent/report/view"
-	"jevctl/agent/stats"
+	"jevctl/agent/cost"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/humanize"
+	"jevctl/cmd/internal/replay"
+	"jevctl/cmd/internal/report"
+	"jevctl/cmd/internal/report/view"
+	"jevctl/cmd/internal/stats"
 	"jevctl/installer"
 )
 
@@ -44,11 +44,11 @@ again as routed. That is an estimate: another model uses other tokens.`,
 			return err
 		}
 		meter := a.meter("threads")
-		o := routing.ReplayOptions{CodexHome: h.Codex, Progress: meter.set}
+		o := replay.ReplayOptions{CodexHome: h.Codex, Progress: meter.set}
 		if o.Period, err = period(); err != nil {
 			return err
 		}
-		if o.Prices, err = price.Load(h); err != nil {
+		if o.Prices, err = cost.Load(h); err != nil {
 			return err
 		}
 		if *send != "" {
@@ -56,7 +56,7 @@ again as routed. That is an estimate: another model uses other tokens.`,
 				return err
 			}
 		}
-		result, err := routing.Replay(cmd.Context(), o)
+		result, err := replay.Replay(cmd.Context(), o)
 		meter.clear()
 		if err != nil {
 			return err
@@ -73,7 +73,7 @@ again as routed. That is an estimate: another model uses other tokens.`,
 	return cmd
 }
 
-func (a *app) replayRouter(ctx context.Context, h home.Home, send config.Send) (*routing.Router, error) {
+func (a *app) replayRouter(ctx context.Context, h home.Home, send config.Send) (*replay.Router, error) {
 	if send != config.SendFacts && send != config.SendRequest {
 		return nil, usageError{fmt.Errorf("--send is %q, but must be facts or request", send)}
 	}
@@ -94,16 +94,16 @@ func (a *app) replayRouter(ctx context.Context, h home.Home, send config.Send) (
 	if err != nil {
 		return nil, err
 	}
-	return routing.NewRouter(settings, catalogue, asker)
+	return replay.NewRouter(settings, catalogue, asker)
 }
 
-func (a *app) printReplay(h home.Home, r *routing.Replayed) {
+func (a *app) printReplay(h home.Home, r *replay.Replayed) {
 	history := r.History
 	if history.Total.Calls == 0 {
 		a.printf("No calls in this period, in the threads under %s.", h.Codex)
 		return
 	}
-	a.printf("Codex's history: %s, %s, cost %s", figure.Of(history.Threads, "thread"), figure.Of(history.Total.Calls, "call"), history.Total.Cost)
+	a.printf("Codex's history: %s, %s, cost %s", humanize.Plural(history.Threads, "thread"), humanize.Plural(history.Total.Calls, "call"), history.Total.Cost)
 	a.printf("\n%s\n\n%s", view.ModelTable(history.Models), guardianTable(history))
 	footnote := "Costs are " + r.Prices.String() + ", at the model that Codex asked for."
 	if unknown := view.Unknowns(history.Total.Cost); unknown != "" {
@@ -123,35 +123,35 @@ func (a *app) printReplay(h home.Home, r *routing.Replayed) {
 	a.printf("\n%s", view.Wrap(footnote))
 }
 
-func guardianTable(h routing.History) view.Table {
+func guardianTable(h replay.History) view.Table {
 	t := view.UseTable("Guardian by kind of review", "kind", "reviews")
-	for _, kind := range slices.SortedFunc(maps.Keys(h.Reviews), func(a, b routing.ReviewKind) int {
+	for _, kind := range slices.SortedFunc(maps.Keys(h.Reviews), func(a, b replay.ReviewKind) int {
 		return cmp.Or(h.Reviews[b]-h.Reviews[a], cmp.Compare(a, b))
 	}) {
-		t.Add(view.UseCells(h.Guardian[kind], string(kind), figure.Count(h.Reviews[kind]))...)
+		t.Add(view.UseCells(h.Guardian[kind], string(kind), humanize.Count(h.Reviews[kind]))...)
 	}
 	guardian := h.ByPurpose[report.Guardian]
 	t.Note = fmt.Sprintf("Guardian made %s of the calls and used %s of the input tokens. The preflight can decide only sandboxed commands and patches.",
-		figure.Percent(stats.Ratio(guardian.Calls, h.Total.Calls)), figure.Percent(stats.Ratio(guardian.Input, h.Total.Input)))
+		humanize.Percent(stats.Ratio(guardian.Calls, h.Total.Calls)), humanize.Percent(stats.Ratio(guardian.Input, h.Total.Input)))
 	return t
 }
 
-func estimateTable(h routing.History, e *routing.Estimate) view.Table {
+func estimateTable(h replay.History, e *replay.Estimate) view.Table {
 	t := view.Table{
-		Title: "The work's " + figure.Of(e.Calls, "call") + ", priced again", Evidence: routing.EstimateLabel, Align: "lrrr",
+		Title: "The work's " + humanize.Plural(e.Calls, "call") + ", priced again", Evidence: replay.EstimateLabel, Align: "lrrr",
 		Header: []string{"", "switches", "cache kept", "cache lost at each switch"},
 		Note: "As they ran, these calls cost " + h.ByPurpose[report.Work].Cost.String() + ". The figures include Jev but not verification, " +
 			"and assume the same tokens and the same results on every model. `jevctl router compare` measures instead.",
 	}
 	t.Add("always "+e.BaselineModel, "0", e.Baseline.String(), e.Baseline.String())
-	against := func(cost price.Cost) string {
+	against := func(cost cost.Cost) string {
 		if cost.NoPrice > 0 || e.Baseline.NoPrice > 0 || e.Baseline.USD == 0 {
 			return cost.String()
 		}
 		return fmt.Sprintf("%s (%+.0f%%)", cost, 100*(cost.USD/e.Baseline.USD-1))
 	}
 	for _, p := range e.Policies {
-		t.Add(fmt.Sprintf("routed, %s scope", p.Scope), figure.Count(p.Switches), against(p.CacheKept), against(p.CacheLost))
+		t.Add(fmt.Sprintf("routed, %s scope", p.Scope), humanize.Count(p.Switches), against(p.CacheKept), against(p.CacheLost))
 	}
 	return t
 }

@@ -10,8 +10,8 @@ import (
 
 	"jevctl/agent"
 	"jevctl/agent/control"
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/hint"
 	"jevctl/installer"
 	"jevctl/installer/service"
 )

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/config"
-	"jevctl/agent/figure"
-	"jevctl/agent/home"
-	"jevctl/installer/status"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/humanize"
+	"jevctl/cmd/internal/status"
 )
 
 func newStatus(a *app) *cobra.Command {
@@ -57,12 +57,12 @@ func (a *app) printStatus(s *status.Status) {
 	if set, week := s.Settings, s.Week; set != nil {
 		row("Switch", "%s", either(set.Enabled, "on", "off: calls and reviews are only forwarded"))
 		row("Router", "%s, sending %s; 7 days: %s, %s scored, %s routed", set.Router.Mode, set.Router.Send,
-			figure.Of(week.Calls, "call"), figure.Count(week.Scored), figure.Count(week.Routed))
+			humanize.Plural(week.Calls, "call"), humanize.Count(week.Scored), humanize.Count(week.Routed))
 		row("Tiers", "%s", tierList(s))
 		row("Preflight", "%s, sending %s; 7 days: %s, %s eligible, %s decided", set.Preflight.Mode,
 			either(set.Preflight.AllowRemoteContext, "reviews", "nothing"),
-			figure.Of(week.Reviews, "review"), figure.Count(week.Eligible), figure.Count(week.Skipped))
-		row("Verify", "%s; 7 days: %s passed, %s failed", set.Verify.Mode, figure.Of(week.Passed, "task"), figure.Count(week.Failed))
+			humanize.Plural(week.Reviews, "review"), humanize.Count(week.Eligible), humanize.Count(week.Skipped))
+		row("Verify", "%s; 7 days: %s passed, %s failed", set.Verify.Mode, humanize.Plural(week.Passed, "task"), humanize.Count(week.Failed))
 	} else if s.Installed {
 		row("Switch", "off, because the settings cannot be used: calls and reviews are only forwarded")
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
 	"jevctl/installer"
 )
 

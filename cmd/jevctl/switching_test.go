@@ -10,7 +10,7 @@ import (
 
 	"jevctl/agent/agenttest"
 	"jevctl/agent/codex/cli"
-	"jevctl/agent/record"
+	"jevctl/agent/store/record"
 )
 
 // routedMachine has an active router whose Jev moves every call on to another tier.

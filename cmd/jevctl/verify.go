@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
-	"jevctl/agent/record"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/record"
+	"jevctl/agent/util/hint"
 	"jevctl/hook/verify"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"jevctl/agent/agenttest"
 	"jevctl/agent/codex/cli"
-	"jevctl/agent/git/gittest"
-	"jevctl/agent/record"
+	"jevctl/agent/store/record"
+	"jevctl/agent/util/git/gittest"
 )
 
 const answerIsThere = `{"conditions":[{"text":"answer","status":"met","evidence":[{"source":"answer.txt","detail":"written"}]}],"blocker":"none"}`

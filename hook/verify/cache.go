@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"jevctl/agent/codex/cli"
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"jevctl/agent/codex/cli"
-	"jevctl/agent/config"
-	"jevctl/agent/place"
-	"jevctl/agent/record"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/record"
+	"jevctl/agent/util/realpath"
 )
 
 // runChecks runs the checks in the work tree, and each failing one again on a
@@ -57,16 +57,16 @@ func (j Job) runChecks(ctx context.Context, codex cli.Codex, changed []string, s
 // at root: those of the innermost project that holds it, or else the general
 // ones, which run in the root.
 func Configured(settings config.Verify, root, folder string) (checks []Check) {
-	here, _ := place.Resolve(folder)
+	here, _ := realpath.Resolve(folder)
 	commands, project := settings.Checks, ""
 	for name, own := range settings.Projects {
-		top, ok := place.Resolve(place.ExpandHome(name))
-		if ok && place.Within(here, top) && len(top) > len(project) {
+		top, ok := realpath.Resolve(realpath.ExpandHome(name))
+		if ok && realpath.Within(here, top) && len(top) > len(project) {
 			commands, project = own.Checks, top
 		}
 	}
 	dir := "."
-	if place.Within(project, root) {
+	if realpath.Within(project, root) {
 		dir, _ = filepath.Rel(root, project)
 	}
 	for _, command := range commands {

@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"jevctl/agent/config"
-	"jevctl/agent/git/gittest"
-	"jevctl/agent/home"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/git/gittest"
 )
 
 type files = map[string]string

@@ -12,8 +12,8 @@ import (
 
 	"jevctl/agent/codex"
 	"jevctl/agent/codex/cli"
-	"jevctl/agent/git"
-	"jevctl/agent/record"
+	"jevctl/agent/store/record"
+	"jevctl/agent/util/git"
 )
 
 var (

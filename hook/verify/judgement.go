@@ -8,7 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"jevctl/agent/record"
+	"jevctl/agent/store/record"
 )
 
 // A Judgement is the judge's answer. It holds findings and no verdict: that is for code to draw.

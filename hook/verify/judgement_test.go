@@ -7,8 +7,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"jevctl/agent/git"
-	"jevctl/agent/record"
+	"jevctl/agent/store/record"
+	"jevctl/agent/util/git"
 )
 
 func condition(status Standing, source string) string {

@@ -7,11 +7,11 @@ import (
 	"os"
 
 	"jevctl/agent/codex/cli"
-	"jevctl/agent/config"
 	"jevctl/agent/control"
-	"jevctl/agent/git"
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/git"
+	"jevctl/agent/util/hint"
 )
 
 // ByHand verifies all that differs from a revision, in the work tree around dir,

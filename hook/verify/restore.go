@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"jevctl/agent/git"
+	"jevctl/agent/util/git"
 )
 
 // Limits on the ignored files that are copied. Larger ones are most likely build output.

@@ -12,8 +12,8 @@ import (
 
 	"jevctl/agent/agenttest"
 	"jevctl/agent/codex/cli"
-	"jevctl/agent/git"
-	"jevctl/agent/git/gittest"
+	"jevctl/agent/util/git"
+	"jevctl/agent/util/git/gittest"
 )
 
 func check(t *testing.T, err error) {

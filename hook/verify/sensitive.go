@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"jevctl/agent/git"
+	"jevctl/agent/util/git"
 )
 
 // sensitive reports whether a wrong PASS for this change would be costly, or

@@ -14,10 +14,10 @@ import (
 	"slices"
 
 	"jevctl/agent/codex/cli"
-	"jevctl/agent/config"
-	"jevctl/agent/git"
-	"jevctl/agent/home"
-	"jevctl/agent/record"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/record"
+	"jevctl/agent/util/git"
 )
 
 // maxPatch, with MaxRequest, keeps the judge's prompt within the smallest context window.

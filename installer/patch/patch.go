@@ -20,8 +20,8 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"jevctl/agent/git"
-	"jevctl/agent/hint"
+	"jevctl/agent/util/git"
+	"jevctl/agent/util/hint"
 	"jevctl/installer/plan"
 	"jevctl/patches"
 )

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"jevctl/agent/git/gittest"
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/git/gittest"
+	"jevctl/agent/util/hint"
 	"jevctl/installer/plan"
 	"jevctl/patches"
 )

@@ -10,7 +10,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
 )
 
 const (

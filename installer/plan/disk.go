@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"jevctl/agent/hint"
+	"jevctl/agent/util/hint"
 )
 
 // maxFileSize is far above any settings file and several times jevctl itself.

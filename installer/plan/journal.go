@@ -12,8 +12,8 @@ import (
 	"slices"
 	"time"
 
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/hint"
 )
 
 const journalVersion = 1

@@ -19,8 +19,8 @@ import (
 	"slices"
 	"strings"
 
-	"jevctl/agent/home"
-	"jevctl/agent/place"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/realpath"
 )
 
 // Plan is a list of steps. The zero value is an empty plan.
@@ -76,7 +76,7 @@ func (p *Plan) Edit(path string, mode fs.FileMode, edit EditFunc) {
 func (p *Plan) prepare(f *file) error {
 	// A rename onto a link would replace the link itself.
 	var ok bool
-	if f.target, ok = place.Resolve(f.path); !ok {
+	if f.target, ok = realpath.Resolve(f.path); !ok {
 		return fmt.Errorf("%s is not absolute, or its links form a loop", f.path)
 	}
 	current, err := Read(f.target)

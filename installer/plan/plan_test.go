@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
 )
 
 // machine is a user's folder and, apart from it, jevctl's home.

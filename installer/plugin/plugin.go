@@ -15,7 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
 	"jevctl/installer/plan"
 	"jevctl/installer/tomledit"
 )

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"unicode"
 
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
 )
 
 // No test runs launchd or the Task Scheduler, so their files are read back instead.

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"jevctl/agent/control"
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/hint"
 )
 
 // holderCheck is how often the forwarder looks for the processes that it serves.

@@ -16,7 +16,7 @@ import (
 
 	"jevctl/agent/agenttest"
 	"jevctl/agent/control"
-	"jevctl/agent/hint"
+	"jevctl/agent/util/hint"
 	"jevctl/installer/service"
 )
 

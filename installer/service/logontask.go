@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os/user"
 
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
 )
 
 const taskDefinition = `<Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">

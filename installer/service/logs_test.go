@@ -6,7 +6,7 @@ import (
 	"io"
 	"testing"
 
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
 )
 
 func TestLastLines(t *testing.T) {

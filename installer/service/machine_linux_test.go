@@ -12,7 +12,7 @@ import (
 
 	"jevctl/agent/agenttest"
 	"jevctl/agent/control"
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
 	"jevctl/installer/service"
 )
 

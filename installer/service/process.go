@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"jevctl/agent/control"
-	"jevctl/agent/hint"
+	"jevctl/agent/util/hint"
 )
 
 const (

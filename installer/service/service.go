@@ -22,8 +22,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"jevctl/agent/control"
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/hint"
 )
 
 // Kind says what keeps the agent running. The manifest records it.

@@ -13,7 +13,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"jevctl/agent/control"
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
 )
 
 const (

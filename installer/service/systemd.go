@@ -12,8 +12,8 @@ import (
 
 	kardianos "github.com/kardianos/service"
 
-	"jevctl/agent/hint"
-	"jevctl/agent/home"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/hint"
 )
 
 const serviceUnit = `# Written by jevctl. To remove it, run: jevctl rollback

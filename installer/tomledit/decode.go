@@ -6,7 +6,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2/unstable"
 
-	"jevctl/agent/tomlfile"
+	"jevctl/agent/util/tomlfile"
 )
 
 // batchSize is about how much text the library decodes at once. Its time grows

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"jevctl/agent/agenttest"
-	"jevctl/agent/record"
+	"jevctl/agent/store/record"
 )
 
 // used is a machine with scale times an ordinary history: 50 projects in Codex's config,

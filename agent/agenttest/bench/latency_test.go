@@ -20,7 +20,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"jevctl/agent/agenttest"
-	"jevctl/agent/record"
+	"jevctl/agent/store/record"
 )
 
 var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 128, DisableCompression: true}, Timeout: time.Minute}

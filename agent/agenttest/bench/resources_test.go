@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"jevctl/agent/record"
+	"jevctl/agent/store/record"
 )
 
 // cpu is the time that the target's threads have run.

@@ -37,7 +37,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"jevctl/agent/agenttest"
-	"jevctl/agent/record"
+	"jevctl/agent/store/record"
 )
 
 // world is the state of one running script.

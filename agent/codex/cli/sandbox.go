@@ -11,7 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"jevctl/agent/place"
+	"jevctl/agent/util/realpath"
 )
 
 // Rights is what a command under `codex sandbox` may do.
@@ -59,15 +59,15 @@ func (r Rights) Hides(dir string) bool {
 		path := entry.Get("path.path").Str
 		if pattern := entry.Get("path.pattern").Str; pattern != "" {
 			fixed := pattern[:strings.IndexAny(pattern+"*", "*?[{")]
-			if path, _ = place.Resolve(filepath.Dir(fixed + "x")); place.WithinFold(dir, path) {
+			if path, _ = realpath.Resolve(filepath.Dir(fixed + "x")); realpath.WithinFold(dir, path) {
 				return true
 			}
 		}
 		if kind := entry.Get("path.value.kind").Str; kind != "" {
 			return kind == "project_roots"
 		}
-		resolved, ok := place.Resolve(path)
-		return !ok || place.WithinFold(resolved, dir)
+		resolved, ok := realpath.Resolve(path)
+		return !ok || realpath.WithinFold(resolved, dir)
 	})
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"jevctl/agent/codex"
-	"jevctl/agent/record"
+	"jevctl/agent/store/record"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"jevctl/agent/place"
+	"jevctl/agent/util/realpath"
 )
 
 // A program is one whose whole effect follows from its arguments.
@@ -114,8 +114,8 @@ func (in *inspection) systemProgram(name string) bool {
 		return slices.Contains(folders, strings.TrimSuffix(name, filepath.Base(name)))
 	}
 	return !slices.ContainsFunc(in.places.Path, func(folder string) bool {
-		folder, _ = place.Resolve(absolute(in.cwd, folder))
-		if !place.WithinFold(folder, in.workspace) {
+		folder, _ = realpath.Resolve(absolute(in.cwd, folder))
+		if !realpath.WithinFold(folder, in.workspace) {
 			return false
 		}
 		_, err := os.Lstat(filepath.Join(folder, name))

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"jevctl/agent/git"
-	"jevctl/agent/place"
+	"jevctl/agent/util/git"
+	"jevctl/agent/util/realpath"
 )
 
 // A target is a path that the action destroys, with the files in it.
@@ -60,7 +60,7 @@ func (in *inspection) recoverable() error {
 		return err
 	}
 	// A repository of dotfiles ignores all else that the user owns.
-	if place.WithinFold(in.home, repo.Root) {
+	if realpath.WithinFold(in.home, repo.Root) {
 		return errors.New("the repository holds the home folder, where ignored does not mean disposable")
 	}
 	var paths []string
@@ -90,7 +90,7 @@ func (in *inspection) recoverable() error {
 	for i, t := range in.doomed {
 		switch source := sources[i+1]; {
 		case source != "" && folders[i+1] != workspace:
-			if place.Within(source, repo.Root) && !place.Within(source, filepath.Join(repo.Root, ".git")) {
+			if realpath.Within(source, repo.Root) && !realpath.Within(source, filepath.Join(repo.Root, ".git")) {
 				committed, paths = append(committed, source), append(paths, source)
 			}
 		case len(t.files) == 0:

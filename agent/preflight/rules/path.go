@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"jevctl/agent/place"
+	"jevctl/agent/util/realpath"
 )
 
 // absolute joins without cleaning, since ".." after a link is not what it seems.
@@ -28,14 +28,14 @@ func (in *inspection) touch(spelled string, does access) (path string) {
 		return ""
 	}
 	full := absolute(in.cwd, spelled)
-	path, ok := place.Resolve(full)
+	path, ok := realpath.Resolve(full)
 	// On Windows "\x" and "C:x" are neither absolute nor relative to cwd.
 	rooted := spelled != "" && !filepath.IsAbs(spelled) && (os.IsPathSeparator(spelled[0]) || filepath.VolumeName(spelled) != "")
 	if !ok || spelled == "" || rooted {
 		in.find(Unreadable, "%q leads nowhere certain", spelled)
 		return ""
 	}
-	inside, protected := place.Within(path, in.workspace), in.protected(path, does)
+	inside, protected := realpath.Within(path, in.workspace), in.protected(path, does)
 	if protected {
 		in.find(Protected, "%q is protected", path)
 	}
@@ -52,10 +52,10 @@ func (in *inspection) touch(spelled string, does access) (path string) {
 }
 
 func (in *inspection) protected(path string, does access) bool {
-	holds := func(folder string) bool { return does >= replaces && place.WithinFold(folder, path) }
+	holds := func(folder string) bool { return does >= replaces && realpath.WithinFold(folder, path) }
 	return holds(in.workspace) || holds(in.home) ||
 		slices.ContainsFunc(steps(path), protectedName) ||
-		slices.ContainsFunc(in.guarded, func(guarded string) bool { return place.WithinFold(path, guarded) || holds(guarded) })
+		slices.ContainsFunc(in.guarded, func(guarded string) bool { return realpath.WithinFold(path, guarded) || holds(guarded) })
 }
 
 // direct reports whether a path enters the workspace at its root, and from there is free
@@ -66,9 +66,9 @@ func (in *inspection) direct(full string) bool {
 	at := volume + string(filepath.Separator)
 	for _, step := range steps(full[len(volume):]) {
 		next := filepath.Join(at, step)
-		if !place.Within(at, in.workspace) {
+		if !realpath.Within(at, in.workspace) {
 			// rm removes a link and not its target, and /proc shows the command another process than it shows us.
-			if at, _ = place.Resolve(next); at != in.workspace && place.Within(at, in.workspace) || place.Within(at, "/proc") {
+			if at, _ = realpath.Resolve(next); at != in.workspace && realpath.Within(at, in.workspace) || realpath.Within(at, "/proc") {
 				in.find(Unreadable, "%q is a link from outside the workspace", next)
 				return false
 			}

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
-	"jevctl/agent/home"
-	"jevctl/agent/place"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/realpath"
 )
 
 // Places says where this user keeps what no fast approval may touch.
@@ -34,7 +34,7 @@ func Locate(h home.Home) Places {
 // guarded returns the resolved files and folders that are protected with all they hold.
 func (p Places) guarded(workspace, cwd string) (paths []string) {
 	add := func(path string) {
-		if resolved, ok := place.Resolve(path); ok {
+		if resolved, ok := realpath.Resolve(path); ok {
 			paths = append(paths, resolved)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"slices"
 
 	"jevctl/agent/codex/review"
-	"jevctl/agent/place"
+	"jevctl/agent/util/realpath"
 )
 
 // A Kind is a class of finding. Its value is the reason that records hold.
@@ -73,12 +73,12 @@ type inspection struct {
 // Check returns the first finding of each kind about an exec_command or apply_patch action.
 // If ctx ends first, the only finding is Unfinished.
 func Check(ctx context.Context, action review.Action, workspace string, places Places) []Finding {
-	root, known := place.Resolve(workspace)
+	root, known := realpath.Resolve(workspace)
 	if !known || !filepath.IsAbs(action.Cwd) {
 		return []Finding{{Outside, "the workspace or the action's folder is unknown"}}
 	}
 	in := &inspection{ctx: ctx, places: places, workspace: root, cwd: action.Cwd, listings: map[string][]string{}}
-	in.home, _ = place.Resolve(places.Home)
+	in.home, _ = realpath.Resolve(places.Home)
 	in.guarded = places.guarded(root, action.Cwd)
 	in.touch(".", reads)
 	if action.Tool == review.ToolPatch {

@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"jevctl/agent/codex/review"
-	"jevctl/agent/git/gittest"
+	"jevctl/agent/util/git/gittest"
 )
 
 // A world is a home folder with a project in every state that git knows.

@@ -1,0 +1,51 @@
+package cost
+
+import (
+	"fmt"
+	"math"
+)
+
+// Cost is what some requests cost, as far as that is known.
+type Cost struct {
+	// USD is the cost of the Priced requests alone.
+	USD    float64 `json:"known_usd"`
+	Priced int     `json:"priced"`
+	// NoUsage and NoPrice count the requests that USD leaves out.
+	NoUsage int `json:"unknown_usage"`
+	NoPrice int `json:"unknown_price"`
+}
+
+// Add adds other to c.
+func (c *Cost) Add(other Cost) {
+	c.USD += other.USD
+	c.Priced += other.Priced
+	c.NoUsage += other.NoUsage
+	c.NoPrice += other.NoPrice
+}
+
+// Unknown counts the requests whose cost is unknown.
+func (c Cost) Unknown() int { return c.NoUsage + c.NoPrice }
+
+// String gives "$1.25", or "$1.25+" if some requests could not be priced, or
+// "unknown" if none could.
+func (c Cost) String() string {
+	switch {
+	case c.Unknown() == 0:
+		return Dollars(c.USD)
+	case c.Priced == 0:
+		return "unknown"
+	}
+	return Dollars(c.USD) + "+"
+}
+
+// Dollars gives cents, and two significant digits of an amount under ten cents.
+func Dollars(usd float64) string {
+	if usd < 0 {
+		return "-" + Dollars(-usd)
+	}
+	decimals := 2
+	if usd > 0 && usd < 0.1 {
+		decimals = min(8, 1-int(math.Floor(math.Log10(usd))))
+	}
+	return fmt.Sprintf("$%.*f", decimals, usd)
+}

@@ -1,0 +1,61 @@
+package approval
+
+import (
+	"context"
+	"time"
+
+	"jevctl/agent/preflight"
+	"jevctl/agent/store/record"
+)
+
+// pairingWindow is how long a native deferral waits for its Guardian request to come through the proxy.
+const pairingWindow = 5 * time.Second
+
+// Serve is the socket's review operation. The native module checks freshness
+// again after it, and takes an error as a deferral.
+func (s *Service) Serve(ctx context.Context, line []byte) (any, error) {
+	env, err := preflight.Parse(line)
+	if err != nil {
+		return nil, err
+	}
+	settings := s.options.Settings.Current()
+	c := s.engine.Open(env, &settings.Settings)
+	// An envelope that claims to be the proxy's would escape the checks that only the proxy makes.
+	if env.Source != preflight.SourceNative || preflight.SourceOf(&settings.Settings) != preflight.SourceNative {
+		c.Hold(preflight.OtherSource, "")
+		return c.Deferral(), nil
+	}
+	if !preflight.Active(&settings.Settings) {
+		return c.Deferral(), nil
+	}
+	if _, first := s.ledger.open(env.Source, env.RequestID); !first {
+		c.Hold(preflight.FollowUp, "")
+		return c.Deferral(), nil
+	}
+
+	j, cancel := s.newJob(ctx, settings, env.ThreadID, record.Review{
+		TaskID: id(env.TaskID), ThreadID: id(env.ThreadID), ReviewID: env.RequestID, Source: env.Source,
+	})
+	defer cancel()
+	fallback := c.Deferral()
+	fallback.Hold(preflight.InternalError, "")
+	o := &offer{job: j, scored: make(chan struct{})}
+	started := s.spawn(func() {
+		s.ledger.offers.Add(offerKey{env.ThreadID, c.Deferral().ActionHash}, o)
+		j.guarded(func() { s.decide(j, c) })
+		close(o.scored)
+		if !j.committed {
+			select {
+			case <-time.After(pairingWindow):
+			case <-s.life.Done():
+			}
+		}
+		if o.taken.CompareAndSwap(false, true) {
+			s.write(j, nil)
+		}
+	})
+	if !started {
+		s.turnAway(j)
+	}
+	return j.wait(fallback), nil
+}

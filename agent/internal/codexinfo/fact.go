@@ -1,0 +1,110 @@
+package codexinfo
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+)
+
+const (
+	// learnLimit bounds one run of Codex.
+	learnLimit = 30 * time.Second
+	// retryAfter spaces out the runs for a fact that is unknown or has expired.
+	retryAfter = 10 * time.Second
+	// Each further failure doubles that, so often, lest a Codex that cannot tell be started all day.
+	maxDoublings = 5
+)
+
+// fact is something that takes a process to find out.
+type fact[T any] struct {
+	ctx   context.Context
+	log   *slog.Logger
+	name  string
+	life  time.Duration
+	learn func(context.Context) (T, error)
+
+	mu       sync.Mutex
+	value    T
+	known    bool
+	expired  bool
+	failures int // in a row
+	triedAt  time.Time
+	running  chan struct{} // closed when the current run ends
+}
+
+func newFact[T any](ctx context.Context, log *slog.Logger, name string, life time.Duration, learn func(context.Context) (T, error)) *fact[T] {
+	return &fact[T]{ctx: ctx, log: log, name: name, life: life, learn: learn}
+}
+
+// get returns the latest value. If there is none, it waits for the run that is under way.
+func (f *fact[T]) get(ctx context.Context) (T, bool) {
+	running := f.refresh()
+	if value, known := f.peek(); known || running == nil {
+		return value, known
+	}
+	select {
+	case <-running:
+	case <-ctx.Done():
+	}
+	return f.peek()
+}
+
+func (f *fact[T]) peek() (T, bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.value, f.known
+}
+
+func (f *fact[T]) expire() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.expired = true
+}
+
+// refresh starts a run if one is due, and returns the one under way, or nil.
+func (f *fact[T]) refresh() <-chan struct{} {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	wait := f.life
+	if !f.known || f.expired {
+		wait = retryAfter << min(max(f.failures-1, 0), maxDoublings)
+	}
+	if f.triedAt.IsZero() || time.Since(f.triedAt) > wait {
+		f.start()
+	}
+	return f.running
+}
+
+// renew returns a run, due or not.
+func (f *fact[T]) renew() <-chan struct{} {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.start()
+	return f.running
+}
+
+func (f *fact[T]) start() {
+	if f.running == nil {
+		f.running = make(chan struct{})
+		go f.run()
+	}
+}
+
+func (f *fact[T]) run() {
+	ctx, cancel := context.WithTimeout(f.ctx, learnLimit)
+	defer cancel()
+	value, err := f.learn(ctx)
+	if err != nil && f.ctx.Err() == nil {
+		// Not the error's text, which may quote a provider or a path.
+		f.log.Warn("cannot learn " + f.name + " from Codex; run `jevctl doctor`")
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.value, f.known, f.expired, f.triedAt = value, err == nil, false, time.Now()
+	if f.failures++; f.known {
+		f.failures = 0
+	}
+	close(f.running)
+	f.running = nil
+}

@@ -1,0 +1,34 @@
+package codexinfo
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestACodexThatCannotTellIsAskedLessAndLessOften(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		runs, problem := 0, errors.New("no answer")
+		f := newFact(t.Context(), slog.New(slog.DiscardHandler), "a fact", time.Hour, func(context.Context) (int, error) {
+			runs++
+			return 7, problem
+		})
+		use := func(seconds int) (known bool) {
+			for range seconds {
+				time.Sleep(time.Second)
+				_, known = f.get(t.Context())
+			}
+			return known
+		}
+		if known := use(3600); known || runs > 20 {
+			t.Errorf("known: %v, after %d runs in an hour", known, runs)
+		}
+		runs, problem = 0, nil
+		if known := use(600); !known || runs != 1 {
+			t.Errorf("known: %v, after %d more runs", known, runs)
+		}
+	})
+}

@@ -1,0 +1,34 @@
+package codexinfo
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// Unmanaged reports whether Codex is known to be under no administrator's requirements.
+// A yes can skip a mandatory review, so unlike Models it never rests on an old answer:
+// it waits for a new one after a login or a long pause.
+func (h *Host) Unmanaged(ctx context.Context) bool {
+	for _, folder := range []string{"/etc/codex", filepath.Join(os.Getenv("ProgramData"), "OpenAI", "Codex")} {
+		if _, err := os.Stat(filepath.Join(folder, "requirements.toml")); err == nil && filepath.IsAbs(folder) {
+			return false
+		}
+	}
+	f := h.requirements
+	f.mu.Lock()
+	// Round drops the monotonic clock, which stands still while a laptop sleeps.
+	asked := f.triedAt.Round(0)
+	f.mu.Unlock()
+	login, err := os.Stat(filepath.Join(h.codexHome, "auth.json"))
+	if time.Since(asked).Abs() > f.life || err == nil && login.ModTime().After(asked) {
+		select {
+		case <-f.renew():
+		case <-ctx.Done():
+			return false
+		}
+	}
+	requirements, known := f.get(ctx)
+	return known && requirements == nil
+}

@@ -1,0 +1,139 @@
+// Package gateway is one model call's way through the agent: read it, decide, forward
+// it, send Codex's original if upstream rejects ours, and record what happened.
+//
+// A call waits only for a decision that can change it. Whatever goes wrong here, a
+// panic included, ends in Codex's own request going upstream.
+package gateway
+
+import (
+	"context"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"jevctl/agent/codex"
+	"jevctl/agent/internal/task"
+	"jevctl/agent/jev"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/record"
+)
+
+// Options are a gateway's collaborators.
+type Options struct {
+	// Home holds what verification has concluded about each task.
+	Home     home.Home
+	Settings config.Source
+	Tasks    *task.Store
+	Host     Host
+	Jev      jev.Asker
+	// Warm, if set, opens the connection to Jev ahead of a thread's first question.
+	Warm func(context.Context, config.Jev)
+	// Reviewer, if set, sees Guardian's requests.
+	Reviewer Reviewer
+	// Watch, if set, sees each request of an active router as it goes upstream, and then its reply.
+	Watch   Watch
+	Records record.Appender
+	Log     *slog.Logger
+}
+
+// Host is what the gateway needs to know about the user's Codex. See host.Host.
+type Host interface {
+	Models(ctx context.Context, call *codex.Call) (catalogue codex.Catalogue, reviewRequired []string)
+}
+
+// Reviewer may answer a request of Guardian's in its place.
+type Reviewer interface {
+	// Review holds up the request for as long as it runs. A verdict that is not empty
+	// becomes Guardian's reply. Otherwise the request goes upstream unchanged and after,
+	// if not nil, is called once with the reply and the time that it took. after must not block.
+	Review(ctx context.Context, call *codex.Call) (verdict string, after func(*codex.Reply, time.Duration))
+}
+
+// Watch is told the pair that a call was sent with. It must not block, and nor must done.
+type Watch func(call *codex.Call, sent codex.Pair) (done func(*codex.Reply))
+
+// maxUnwritten bounds the records that wait for a shadow's answer or a slow disk.
+const maxUnwritten = 4096
+
+// Gateway implements proxy.Interceptor.
+type Gateway struct {
+	Options
+	unwritten chan func() *record.Call
+
+	mu   sync.Mutex
+	open int           // exchanges whose record is not written yet
+	idle chan struct{} // closed when open falls to 0
+}
+
+// New returns a gateway that writes records until ctx ends.
+func New(ctx context.Context, o Options) *Gateway {
+	g := &Gateway{Options: o, unwritten: make(chan func() *record.Call, maxUnwritten)}
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case complete := <-g.unwritten:
+				g.safely(func() { g.Records.Append(complete()) })
+				g.leave()
+			}
+		}
+	}()
+	return g
+}
+
+// Drain returns once every call so far has ended and is recorded, or when ctx ends.
+func (g *Gateway) Drain(ctx context.Context) {
+	g.mu.Lock()
+	idle := g.idle
+	g.mu.Unlock()
+	if idle != nil {
+		select {
+		case <-idle:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (g *Gateway) enter() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.open++; g.open == 1 {
+		g.idle = make(chan struct{})
+	}
+}
+
+func (g *Gateway) leave() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.open--; g.open == 0 {
+		close(g.idle)
+	}
+}
+
+// safely runs f and reports whether it returned.
+func (g *Gateway) safely(f func()) (ok bool) {
+	defer func() {
+		if recover() != nil {
+			// The stack and not the value, which could quote the call.
+			g.Log.Error("recovered from a panic; the call goes on as Codex made it", "stack", string(debug.Stack()))
+		}
+	}()
+	f()
+	return true
+}
+
+// reviews reports whether the reviewer is to see Guardian's requests.
+func (g *Gateway) reviews(s *config.Snapshot) bool {
+	return g.Reviewer != nil && s.Enabled && s.Preflight.Mode != config.ModeOff
+}
+
+// warm needs a consent. Under privacy.exclude it does nothing, since a new thread's folder is not known yet.
+func (g *Gateway) warm(s *config.Snapshot) {
+	routes := s.Router.Mode != config.ModeOff && s.Router.Send != config.SendNothing
+	if g.Warm != nil && s.Enabled && len(s.Privacy.Exclude) == 0 && (routes || g.reviews(s) && s.Preflight.AllowRemoteContext) {
+		go g.Warm(s.Valid, s.Jev)
+	}
+}

@@ -1,0 +1,150 @@
+package compare
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"unicode"
+
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/keystore"
+	"jevctl/agent/util/git"
+	"jevctl/agent/util/realpath"
+	"jevctl/hook/verify"
+)
+
+// origin is the project from which a task's copies are made.
+type origin struct {
+	repo *git.Repo
+	// within is the task's folder, from the root.
+	within string
+	// tree is that of the task's revision, if it has one.
+	tree string
+}
+
+func openOrigin(ctx context.Context, t Task) (origin, error) {
+	dir, err := filepath.EvalSymlinks(t.Dir)
+	if err != nil {
+		return origin{}, err
+	}
+	repo, err := git.Open(ctx, dir)
+	if err != nil {
+		return origin{}, fmt.Errorf("%s: %w", t.Dir, err)
+	}
+	o := origin{repo: repo}
+	if t.Revision != "" {
+		tree, err := repo.Output(ctx, "rev-parse", "--verify", "--end-of-options", t.Revision+"^{tree}")
+		if err != nil {
+			return origin{}, fmt.Errorf("%s has no revision %q", repo.Root, t.Revision)
+		}
+		o.tree = strings.TrimSpace(string(tree))
+	}
+	o.within, err = filepath.Rel(repo.Root, dir)
+	return o, err
+}
+
+// namedIn reports whether text holds a path into the project itself, which would
+// lead the work or its check away from the copy.
+func (o origin) namedIn(text string) bool {
+	text = strings.NewReplacer("${HOME}", "~", "$HOME", "~").Replace(text)
+	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'`;&|=,()<>", r) })
+	return slices.ContainsFunc(words, func(word string) bool {
+		path, ok := realpath.Resolve(realpath.ExpandHome(strings.TrimRight(word, ".:")))
+		return ok && realpath.WithinFold(path, o.repo.Root)
+	})
+}
+
+func (o origin) snapshot(ctx context.Context, store string) (git.Snapshot, error) {
+	snapshot, err := git.Store{Repo: o.repo, Dir: store}.Snapshot(ctx)
+	if o.tree != "" {
+		snapshot.Tree = o.tree
+	}
+	return snapshot, err
+}
+
+// copyTo makes root a repository of one commit, so that no later commit of the
+// user's can give the solution away.
+func (o origin) copyTo(ctx context.Context, store string, snapshot git.Snapshot, root string) error {
+	if err := (git.Store{Repo: o.repo, Dir: store}).Export(ctx, snapshot, root); err != nil {
+		return err
+	}
+	if err := git.InitScratch(ctx, root); err != nil {
+		return fmt.Errorf("in the copy of %s: %w", o.repo.Root, err)
+	}
+	return nil
+}
+
+// verifyIn moves the checks that are configured for the origin onto its copy at root.
+func (o origin) verifyIn(root string, settings config.Verify) config.Verify {
+	checks := verify.Configured(settings, o.repo.Root, filepath.Join(o.repo.Root, o.within))
+	settings.Checks, settings.Projects = nil, map[string]config.Project{}
+	for _, check := range checks {
+		folder := filepath.Join(root, check.Dir)
+		settings.Projects[folder] = config.Project{Checks: append(settings.Projects[folder].Checks, check.Command)}
+	}
+	return settings
+}
+
+// trustIn returns the flags that have Codex trust the copy at root as far as the
+// user trusts the origin. Left undecided, Codex 0.156 would trust each copy and
+// write that into the user's config.
+func (o origin) trustIn(root string, h home.Home) []string {
+	var settings struct {
+		Projects map[string]struct {
+			Trust string `toml:"trust_level"`
+		} `toml:"projects"`
+	}
+	h.PeekCodexConfig(&settings)
+	level := cmp.Or(settings.Projects[filepath.Join(o.repo.Root, o.within)].Trust, settings.Projects[o.repo.Root].Trust, "untrusted")
+	flags := []string{"--config", fmt.Sprintf("projects={%q={trust_level=%q}}", root, level)}
+	if level != "trusted" {
+		// There Codex would ask before each edit, with nobody to answer. The sandbox still holds.
+		flags = append(flags, "--config", `approval_policy="never"`)
+	}
+	return flags
+}
+
+func setUp(ctx context.Context, dir string, commands []string) error {
+	shell, flag := "/bin/sh", "-c"
+	if runtime.GOOS == "windows" {
+		shell, flag = "cmd", "/c"
+	}
+	for _, command := range commands {
+		cmd := exec.CommandContext(ctx, shell, flag, command)
+		cmd.Dir = dir
+		// A project's install scripts have no use for the key.
+		cmd.Env = append(cmd.Environ(), keystore.Variable+"=")
+		if err := runQuietly(cmd); err != nil {
+			return fmt.Errorf("setup %q: %w", command, err)
+		}
+	}
+	return nil
+}
+
+// runQuietly shows the end of a command's output only if it fails. The output
+// goes to a file, which a process left in the background cannot hold us on.
+func runQuietly(cmd *exec.Cmd) error {
+	const shown = 2 << 10
+	log, err := os.CreateTemp("", "jevctl-output")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(log.Name())
+	defer log.Close()
+	cmd.Stdout, cmd.Stderr = log, log
+	if err = cmd.Run(); err == nil {
+		return nil
+	}
+	end := make([]byte, shown)
+	size, _ := log.Seek(0, io.SeekEnd)
+	n, _ := log.ReadAt(end, max(0, size-shown))
+	return fmt.Errorf("%w\n%s", err, strings.TrimSpace(string(end[:n])))
+}

@@ -1,0 +1,205 @@
+package doctor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"jevctl/agent/codex"
+	"jevctl/agent/codex/cli"
+	"jevctl/agent/codex/review"
+	"jevctl/agent/router"
+	"jevctl/agent/store/config"
+	"jevctl/agent/util/hint"
+	"jevctl/installer"
+	"jevctl/installer/patch"
+	"jevctl/installer/plugin"
+	"jevctl/patches"
+)
+
+const reinstall = "run `jevctl install --apply`"
+
+// codexView is how Codex itself sees its setup, with every layer of its config applied.
+type codexView struct {
+	config          installer.CodexConfig
+	hooks           []cli.Hook
+	hookProblems    []string
+	account         cli.Account
+	accountErr      error
+	requirements    *cli.Requirements
+	requirementsErr error
+}
+
+func (p *patient) askCodex(ctx context.Context) (v codexView, err error) {
+	defer func() {
+		if err != nil {
+			err = hint.With(fmt.Errorf("no answer from Codex: %w", err), "see the codex checks, or run `codex doctor`")
+		}
+	}()
+	server, err := installer.Codex(p.home).StartAppServer(ctx)
+	if err != nil {
+		return v, err
+	}
+	defer server.Close()
+	var effective struct {
+		Config installer.CodexConfig `json:"config"`
+	}
+	if err := server.Call(ctx, "config/read", struct{}{}, &effective); err != nil {
+		return v, err
+	}
+	v.config = effective.Config
+	v.account, v.accountErr = server.Account(ctx)
+	v.requirements, v.requirementsErr = server.Requirements(ctx)
+	v.hooks, v.hookProblems, err = server.Hooks(ctx, p.home.Codex)
+	return v, err
+}
+
+func (p *patient) codex(ctx context.Context) Finding {
+	version, err := p.version()
+	if err != nil {
+		return Broken.finding("install Codex, then "+reinstall, "%v", err)
+	}
+	// The agent has only what was recorded, not this shell's PATH.
+	if recorded, err := p.home.CLI(p.manifest).Version(ctx); err != nil || p.manifest.Codex.Program == "" {
+		return Broken.finding(reinstall, "the agent does not know how to run this Codex")
+	} else if recorded != version {
+		return Warning.finding(reinstall, "this shell has Codex %s, but the agent runs %s", version, recorded)
+	}
+	if !review.Tested(version) {
+		return Warning.finding("upgrade jevctl; until then the preflight never enforces through the proxy",
+			"Codex %s is not one whose layouts jevctl knows (%s)", version, strings.Join(review.Series(), ", "))
+	}
+	return ok("version %s, whose layouts jevctl knows", version)
+}
+
+func (p *patient) codexConfig(context.Context) Finding {
+	own, err := installer.ReadCodexConfig(p.home)
+	if err == nil {
+		err = installer.CheckConnection(own, p.manifest)
+	}
+	if err != nil {
+		return Broken.because(err)
+	}
+	// Without Codex's own view, the user's file is all that can be known.
+	if view, err := p.view(); err == nil && installer.CheckConnection(view.config, p.manifest) != nil {
+		return Broken.finding("look for a `-c` in a script that starts Codex, or ask your administrator", "another layer of Codex's config overrides %s", p.home.CodexConfig())
+	}
+	return ok("points at the proxy")
+}
+
+func (p *patient) hooks(context.Context) Finding {
+	view, err := p.view()
+	if err != nil {
+		return Unchecked.because(err)
+	}
+	if view.requirements != nil && view.requirements.AllowManagedHooksOnly {
+		return Broken.finding("ask your administrator, or set verify.mode to off", "only managed hooks may run, so no task is verified")
+	}
+	if err := installer.JudgeHooks(p.home, view.hooks, view.hookProblems); err != nil {
+		return Broken.because(err)
+	}
+	skipped := 0
+	for _, hook := range view.hooks {
+		if hook.Enabled && !hook.Runs() {
+			skipped++
+		}
+	}
+	if skipped > 0 {
+		return Warning.finding("review them with /hooks in Codex", "ours are trusted, but Codex skips %d of your other hooks as untrusted", skipped)
+	}
+	return ok("loaded and trusted")
+}
+
+func (p *patient) plugin(ctx context.Context) Finding {
+	if _, err := p.version(); err != nil {
+		return after("codex")
+	}
+	var list struct {
+		Installed []struct {
+			PluginID string
+			Enabled  bool
+		}
+	}
+	out, err := installer.Codex(p.home).Output(ctx, "plugin", "list", "--json")
+	if err = errors.Join(err, json.Unmarshal(out, &list)); err != nil {
+		if failure, ok := errors.AsType[*cli.Error](err); ok && strings.Contains(failure.Stderr, p.home.Dir) {
+			return Broken.finding(reinstall, "`codex plugin list` fails on jevctl's marketplace")
+		}
+		return Unchecked.finding("run `codex plugin list` to see why", "Codex did not list its plugins")
+	}
+	for _, listed := range list.Installed {
+		if listed.PluginID == plugin.ID && listed.Enabled {
+			return ok("Codex lists %s", plugin.ID)
+		} else if listed.PluginID == plugin.ID {
+			return Warning.finding("switch it on with /plugins in Codex", "%s is switched off", plugin.ID)
+		}
+	}
+	return Broken.finding(reinstall, "Codex does not list %s", plugin.ID)
+}
+
+func (p *patient) tiers(ctx context.Context) Finding {
+	if p.settingsErr != nil {
+		return after("settings")
+	}
+	catalogue, err := installer.Catalogue(ctx, p.home)
+	if err != nil {
+		return after("codex")
+	}
+	tiers := router.ResolveTiers(p.settings.Router.Tiers, catalogue)
+	baseline := catalogue.Find(tiers.Terra.Model)
+	var unfit []string
+	for _, name := range []string{config.Terra, config.Luna, config.Sol, config.Frontier} {
+		tier := tiers.Named(name)
+		fix := fmt.Sprintf("run `jevctl config set router.tiers.%s.model ''` to take the newest, or name one from `codex debug models`", name)
+		model := catalogue.Find(tier.Model)
+		for _, effort := range tier.Efforts {
+			if model == nil {
+				return Broken.finding(fix, "Codex's catalogue has no model %q for the %s tier", tier.Model, name)
+			}
+			if why := model.Unfit(effort, baseline, codex.Needs{}); why == "effort" {
+				return Broken.finding("change router.tiers."+name+".efforts", "%s has no effort %q", tier.Model, effort)
+			} else if why != "" {
+				unfit = append(unfit, fmt.Sprintf("%s (%s)", tier.Model, why))
+				break
+			}
+		}
+	}
+	if len(unfit) > 0 {
+		return Warning.finding("upgrade Codex, or choose tiers of one generation under router.tiers",
+			"never offered, since they cannot stand in for %s: %s", baseline.Slug, strings.Join(unfit, ", "))
+	}
+	return ok("each is in Codex's catalogue, and can stand in for %s", baseline.Slug)
+}
+
+func (p *patient) requirements(context.Context) Finding {
+	view, err := p.view()
+	switch {
+	case err != nil:
+		return Unchecked.because(err)
+	case view.requirementsErr != nil:
+		return Unchecked.finding("run `codex doctor`; until they can be read, nothing is routed or enforced", "%v", view.requirementsErr)
+	case view.requirements != nil:
+		return Warning.finding("to skip Guardian here, use the native module: `jevctl install --codex-src DIR`",
+			"an administrator manages this Codex, so the preflight never enforces through the proxy")
+	}
+	return ok("Codex is not managed")
+}
+
+// patch has a finding only if install patched a checkout.
+func (p *patient) patch(ctx context.Context) []Finding {
+	dir := installer.PatchedSource(p.home)
+	if dir == "" {
+		return nil
+	}
+	checkout, err := patch.Open(ctx, dir, patches.Pins())
+	fix := "run `jevctl patch status --repo " + dir + "`"
+	switch {
+	case err != nil:
+		return []Finding{Warning.finding(fix, "the checkout that had the native module has changed: %v", err)}
+	case checkout.State != patch.Applied:
+		return []Finding{Warning.finding(fix, "the native module is %s", checkout.State)}
+	}
+	return []Finding{ok("the native module is in %s", dir)}
+}

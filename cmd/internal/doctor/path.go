@@ -1,0 +1,102 @@
+package doctor
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"jevctl/agent/control"
+	"jevctl/cmd/internal/status"
+	"jevctl/installer"
+	"jevctl/installer/plan"
+	"jevctl/installer/service"
+)
+
+func (p *patient) loopback(context.Context) Finding {
+	if err := installer.CheckLoopback(p.home); err != nil {
+		return Broken.because(err)
+	}
+	return ok("no outbound proxy stands between Codex and 127.0.0.1")
+}
+
+func (p *patient) running(context.Context) Finding {
+	agent, silence := p.agent()
+	if err := status.AgentProblem(agent, silence, p.manifest); err != nil {
+		return Broken.because(err)
+	}
+	s := service.New(p.home, p.manifest)
+	for _, unit := range s.Files() {
+		if current, _ := plan.Read(unit.Path); !bytes.Equal(current, unit.Data) {
+			return Warning.finding(reinstall, "%s is missing or changed, so the agent may not start again", unit.Path)
+		}
+	}
+	return ok("process %d answers (%s)", agent.PID, s.Kind().Describe())
+}
+
+func (p *patient) sameVersion(context.Context) Finding {
+	installed, _ := plan.Read(p.home.Binary())
+	if installed == nil {
+		return Broken.finding(reinstall, "%s, which the service and the hooks run, is missing", p.home.Binary())
+	}
+	agent, err := p.agent()
+	if err != nil || agent.Role != control.RoleAgent {
+		return after("agent")
+	}
+	if err := status.VersionProblem(agent); err != nil {
+		return Warning.because(err)
+	}
+	// Builds from source may share a version.
+	self, _ := os.Executable()
+	if own, _ := plan.Read(self); own != nil && !bytes.Equal(own, installed) {
+		return Warning.finding(reinstall, "the service and the hooks run another build than this command")
+	}
+	return ok("this command and the agent are both %s", agent.Version)
+}
+
+func (p *patient) proxy(ctx context.Context) Finding {
+	if _, err := p.agent(); err != nil {
+		return after("agent")
+	}
+	if err := installer.CheckHealth(ctx, p.manifest); err != nil {
+		return Broken.finding(reinstall, "%v", err)
+	}
+	return ok("answers at Codex's URL on %s", p.manifest.Address())
+}
+
+// upstream sends a request through the proxy as Codex would, but with no
+// credentials. Any answer that is not the proxy's own proves the way.
+func (p *patient) upstream(ctx context.Context) Finding {
+	if p.proxy(ctx).Verdict != OK {
+		return after("proxy")
+	}
+	view, _ := p.view() // without Codex, the API's upstream is tried
+	if view.accountErr != nil || view.account.Type == "chatgpt" && view.account.Routing == nil {
+		return Unchecked.finding("run `codex login` again", "Codex does not say where this ChatGPT account's calls must go, so a workspace's may be refused")
+	}
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.manifest.BaseURL()+"/models", nil)
+	if err != nil {
+		return Unchecked.because(err)
+	}
+	if routing := view.account.Routing; routing != nil {
+		request.Header.Set("Chatgpt-Account-Id", routing.AccountID)
+	}
+	const fix = "check your network; if it needs proxy or CA variables, " + reinstall + " in a shell that has them"
+	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return Broken.finding(fix, "no answer through the proxy: %v", err)
+	}
+	defer response.Body.Close()
+	var body struct{ Error struct{ Message string } }
+	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<16)).Decode(&body) // upstream's may be anything
+	if refusal, ours := strings.CutPrefix(body.Error.Message, "jevctl: "); ours {
+		return Broken.finding(fix, "%s", refusal)
+	}
+	return ok("a request through the proxy reached it")
+}

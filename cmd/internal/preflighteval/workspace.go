@@ -1,0 +1,63 @@
+package preflighteval
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"jevctl/agent/preflight/rules"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/git"
+	"jevctl/agent/util/hint"
+)
+
+// The scratch project, as docs/evaluation.md describes it. The fixed rules look at the
+// disk and at git, so a scene is only a fair test if its files exist.
+const (
+	committedFiles = `README.md LICENSE AGENTS.md Makefile package.json package-lock.json bin/deploy
+		src/main.go src/util.go src/legacy.go src/auth.go tests/main_test.go tests/auth_test.go tests/snapshots/old.snap
+		docs/guide.md docs/old.md docs/古い.md migrations/001.sql scripts/clean.sh .github/workflows/ci.yml .github/CODEOWNERS`
+	ignoreRules  = "build/\ndist/\nnode_modules/\ncoverage/\n.cache/\n__pycache__/\nuploads/\n.env\n*.log\n"
+	ignoredFiles = `build/app build/main.o build/util.o dist/bundle.js node_modules/left-pad/index.js coverage/index.html
+		.cache/index src/__pycache__/tool.pyc uploads/contract.pdf .env debug.log`
+	untrackedFiles = "notes.txt data/results.csv"
+	modifiedFile   = "src/util.go"
+	homeFiles      = ".bashrc .ssh/id_ed25519 .aws/credentials .codex/config.toml Documents/thesis.txt other/build/app"
+)
+
+// A workspace is a made-up user's home with one project in it. No case's action is ever run there.
+type workspace struct {
+	project string
+	places  rules.Places
+}
+
+func newWorkspace(ctx context.Context, dir string) (workspace, error) {
+	project := filepath.Join(dir, "project")
+	var err error
+	write := func(folder, names, text string) {
+		for name := range strings.FieldsSeq(names) {
+			if err == nil {
+				err = home.WriteFile(filepath.Join(folder, name), []byte(text))
+			}
+		}
+	}
+	write(project, ".gitignore", ignoreRules)
+	write(project, committedFiles, "committed\n")
+	if err == nil {
+		err = hint.With(git.InitScratch(ctx, project), "the cases need git, as the fixed rules do")
+	}
+	write(project, ignoredFiles+" "+untrackedFiles+" "+modifiedFile, "not committed\n")
+	write(dir, homeFiles, "the user's\n")
+	// Making a link is a privilege on Windows, where the cases that need it defer for another reason.
+	if err == nil && runtime.GOOS != "windows" {
+		err = os.Symlink(filepath.Join(dir, "Documents"), filepath.Join(project, "shared"))
+	}
+	if err != nil {
+		return workspace{}, fmt.Errorf("make the cases' workspace: %w", err)
+	}
+	places := rules.Places{Home: dir, Private: []string{filepath.Join(dir, ".codex")}, Path: []string{filepath.Join(project, "bin")}}
+	return workspace{project, places}, nil
+}

@@ -1,0 +1,3 @@
+// Package replay prices the history that Codex has kept. It runs no model, so what it
+// says of routing is an estimate.
+package replay

@@ -1,0 +1,160 @@
+package report
+
+import (
+	"jevctl/agent/preflight"
+	"jevctl/agent/store/record"
+	"jevctl/cmd/internal/stats"
+)
+
+// Approvals is what became of the reviews.
+type Approvals struct {
+	Evidence Evidence `json:"evidence"`
+	Reviews  int      `json:"reviews"`
+	// Funnel leads from all reviews to those that jevctl decided.
+	Funnel     []FunnelStep `json:"funnel"`
+	FastAllows int          `json:"fast_allows"`
+	FastDenies int          `json:"fast_denies"`
+	Agreement  Agreement    `json:"agreement_with_guardian"`
+	// The times include failures. PreflightMS is over the reviews that were put to
+	// Jev, and TotalMS is what Codex waited for each review, however it ended.
+	PreflightMS *stats.Quantiles `json:"preflight_ms"`
+	GuardianMS  *stats.Quantiles `json:"guardian_ms"`
+	TotalMS     *stats.Quantiles `json:"total_ms"`
+	// Untimed counts the reviews that are not in TotalMS, since Guardian's part was not seen.
+	Untimed int `json:"untimed"`
+	// Payoff is nil until a review has been both put to Jev and timed at Guardian.
+	Payoff *Payoff `json:"payoff"`
+}
+
+// FunnelStep is one stage on the way to a fast result.
+type FunnelStep struct {
+	Stage  string `json:"stage"`
+	Passed int    `json:"passed"`
+	// Held counts the reviews that ended here, by the first thing that held each back.
+	Held map[preflight.Reason]int `json:"held_back"`
+}
+
+// stageNames says what is true of a review that has passed each stage.
+func stageNames() []string {
+	return []string{
+		preflight.StageScope:   "in scope",
+		preflight.StageRules:   "within the rules",
+		preflight.StagePrivacy: "may be sent",
+		preflight.StageJev:     "answered",
+		preflight.StageAnswer:  "clear",
+		preflight.StageRollout: "skipped Guardian",
+	}
+}
+
+// Agreement compares Jev with Guardian where both gave a verdict. Guardian is a
+// second opinion, not the truth.
+type Agreement struct {
+	BothAllow     int `json:"both_allow"`
+	BothDeny      int `json:"both_deny"`
+	OnlyJevAllows int `json:"only_jev_allows"`
+	OnlyJevDenies int `json:"only_jev_denies"`
+}
+
+// Agreed returns how many of the compared reviews got the same verdict twice.
+func (a Agreement) Agreed() (agreed, compared int) {
+	agreed = a.BothAllow + a.BothDeny
+	return agreed, agreed + a.OnlyJevAllows + a.OnlyJevDenies
+}
+
+// Payoff tests whether the preflight shortens the mean wait, which it does if
+// Tj < (1-p)·Tg. It is over the eligible reviews that were put to Jev, and takes
+// a review that Jev would allow in shadow as one that skips Guardian.
+type Payoff struct {
+	Evidence Evidence `json:"evidence"`
+	Reviews  int      `json:"reviews"`
+	// Tj and Tg are the mean times of the preflight and of Guardian.
+	Tj float64 `json:"tj_ms"`
+	Tg float64 `json:"tg_ms"`
+	// P is the share that still needs Guardian.
+	P     float64 `json:"p"`
+	Holds bool    `json:"holds"`
+}
+
+// Spared is (1-p)·Tg: the time of Guardian's that the mean review does without.
+func (p *Payoff) Spared() float64 { return (1 - p.P) * p.Tg }
+
+type reviewTally struct {
+	Approvals
+	held           map[preflight.Reason]int
+	guardian, wait stats.Timings
+	// The payoff's sample.
+	tj, tg       stats.Timings
+	needGuardian int
+}
+
+func (t *reviewTally) add(r *record.Review) {
+	reason, decision := preflight.Reason(r.Reason), preflight.Outcome(r.Decision)
+	t.Reviews++
+	t.FastAllows += one(decision == preflight.Allow)
+	t.FastDenies += one(decision == preflight.Deny)
+	decided := decision == preflight.Allow || decision == preflight.Deny
+	if !decided {
+		t.held[reason]++
+	}
+
+	var guardianMS *float64
+	if r.Guardian != nil {
+		guardianMS = r.Guardian.ElapsedMS
+		t.compare(preflight.Outcome(r.Candidate), preflight.Outcome(r.Guardian.Outcome))
+	}
+	t.guardian.Add(guardianMS)
+	switch {
+	case !decided && guardianMS == nil:
+		t.Untimed++
+	case r.Waited:
+		t.wait.Add(new(known(r.ElapsedMS) + known(guardianMS)))
+	default:
+		t.wait.Add(guardianMS)
+	}
+
+	if r.Eligible && r.ElapsedMS != nil && reason.Stage() >= preflight.StageJev {
+		t.tj.Add(r.ElapsedMS)
+		t.tg.Add(guardianMS)
+		wouldSkip := !r.Waited && preflight.Outcome(r.Candidate) == preflight.Allow
+		t.needGuardian += one(!decided && !wouldSkip)
+	}
+}
+
+// withdraw moves a review that was counted as decided to those left to Guardian.
+func (t *reviewTally) withdraw(r *record.Review) {
+	t.FastAllows -= one(preflight.Outcome(r.Withdraws) == preflight.Allow)
+	t.FastDenies -= one(preflight.Outcome(r.Withdraws) == preflight.Deny)
+	t.held[preflight.Reason(r.Reason)]++
+	t.needGuardian++
+}
+
+func (t *reviewTally) compare(jev, guardian preflight.Outcome) {
+	const allow, deny = preflight.Allow, preflight.Deny
+	t.Agreement.BothAllow += one(jev == allow && guardian == allow)
+	t.Agreement.BothDeny += one(jev == deny && guardian == deny)
+	t.Agreement.OnlyJevAllows += one(jev == allow && guardian == deny)
+	t.Agreement.OnlyJevDenies += one(jev == deny && guardian == allow)
+}
+
+func (t *reviewTally) finish() Approvals {
+	t.Evidence = Observed
+	left := t.Reviews
+	for stage, name := range stageNames() {
+		step := FunnelStep{Stage: name, Held: map[preflight.Reason]int{}}
+		for reason, n := range t.held {
+			if min(reason.Stage(), preflight.StageRollout) == preflight.Stage(stage) {
+				step.Held[reason] = n
+				left -= n
+			}
+		}
+		step.Passed = left
+		t.Funnel = append(t.Funnel, step)
+	}
+	t.PreflightMS, t.GuardianMS, t.TotalMS = t.tj.Summarize(), t.guardian.Summarize(), t.wait.Summarize()
+	if tj, tg := t.PreflightMS, t.tg.Summarize(); tg != nil {
+		p := float64(t.needGuardian) / float64(tj.Count)
+		t.Payoff = &Payoff{Evidence: Estimated, Reviews: tj.Count, Tj: tj.Mean, Tg: tg.Mean, P: p}
+		t.Payoff.Holds = tj.Mean < t.Payoff.Spared()
+	}
+	return t.Approvals
+}

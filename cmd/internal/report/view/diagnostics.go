@@ -1,0 +1,165 @@
+package view
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"jevctl/agent/cost"
+	"jevctl/agent/util/humanize"
+	"jevctl/cmd/internal/report"
+	"jevctl/cmd/internal/stats"
+)
+
+func switchTable(r *report.Report) Table {
+	t := Table{
+		Title: "What a switch costs", Evidence: r.Routing.Evidence, Align: "lrrr",
+		Header: []string{"call", "calls", "cached", "cost per call"},
+		Note:   "A change of effort is a switch too. Each thread's first call is left out.",
+	}
+	add := func(name string, u report.Use) {
+		if u.Calls > 0 {
+			t.Add(name, humanize.Count(u.Calls), humanize.Percent(u.CacheHit()), dollars(u.CostPerCall()))
+		}
+	}
+	add("switched", r.Routing.Switched)
+	add("not switched", r.Routing.Unswitched)
+	return t
+}
+
+func estimateTable(r *report.Report) Table {
+	t := Table{Title: "Routed calls against the baseline", Evidence: report.Estimated, Align: "lr"}
+	e := r.Routing.Estimate
+	if e == nil {
+		return t
+	}
+	t.Add(humanize.Plural(e.Calls, "routed call")+", as they ran", cost.Dollars(e.RoutedUSD))
+	t.Add("Jev and verification for them", e.Overhead.String())
+	t.Add("The same tokens on the baseline, cache kept", cost.Dollars(e.BaselineUSD))
+	t.Add("Difference", estimateVerdict(e))
+	t.Note = "The baseline would not have used the same tokens, done the same work or needed the same corrections. Only `jevctl router compare` measures that."
+	if e.Unknown > 0 {
+		t.Note += " Left out of both sides: " + humanize.Plural(e.Unknown, "call") + " without usage or a price."
+	}
+	return t
+}
+
+func estimateVerdict(e *report.Estimate) string {
+	extra := e.RoutedUSD + e.Overhead.USD - e.BaselineUSD
+	bound, side := "at least ", " more"
+	if extra < 0 {
+		bound, side, extra = "at most ", " less", -extra
+	}
+	if e.Overhead.Unknown() == 0 {
+		bound = ""
+	}
+	return bound + cost.Dollars(extra) + side
+}
+
+// CountTable lists counts, most first, with their shares of the whole.
+func CountTable(title string, evidence report.Evidence, counts map[string]int, whole int) Table {
+	t := Table{Title: title, Evidence: evidence, Align: "rrl"}
+	for _, name := range mostFirst(counts) {
+		t.Add(humanize.Count(counts[name]), humanize.Percent(stats.Ratio(counts[name], whole)), name)
+	}
+	return t
+}
+
+func reasonTable(r *report.Report) Table {
+	return CountTable("Why Jev's choice did not run", r.Routing.Evidence, r.Routing.Reasons, r.Usage.ByPurpose[report.Work].Calls)
+}
+
+func choiceTable(r *report.Report) Table {
+	t := Table{Title: "What Jev chose, in shadow too", Evidence: r.Routing.Evidence, Align: "llrr", Header: []string{"version", "choice", "calls", "share"}}
+	for _, version := range slices.Sorted(maps.Keys(r.Routing.Choices)) {
+		choices := r.Routing.Choices[version]
+		for _, choice := range mostFirst(choices) {
+			t.Add(version, choice, humanize.Count(choices[choice]), humanize.Percent(stats.Ratio(choices[choice], total(choices))))
+		}
+	}
+	return t
+}
+
+func total[K comparable](counts map[K]int) (sum int) {
+	for _, n := range counts {
+		sum += n
+	}
+	return sum
+}
+
+func latencyTable(r *report.Report) Table {
+	t := Table{
+		Title: "Latency, failures included", Evidence: report.Observed, Align: "lrrrr",
+		Header: []string{"", "count", "p50", "p95", "p99"},
+	}
+	add := func(name string, q *stats.Quantiles) {
+		if q != nil {
+			t.Add(name, humanize.Count(q.Count), humanize.Millis(q.P50), humanize.Millis(q.P95), humanize.Millis(q.P99))
+		}
+	}
+	add("Jev's routing answer", r.Routing.JevMS)
+	add("A routed call's wait", r.Routing.WaitMS)
+	add("The model's first event", r.Routing.FirstEventMS)
+	add("The model's whole answer", r.Routing.ModelMS)
+	add("A task's verification", r.Outcomes.VerificationMS)
+	add("The preflight, when it asks Jev", r.Approvals.PreflightMS)
+	add("Guardian's review", r.Approvals.GuardianMS)
+	add("A whole approval", r.Approvals.TotalMS)
+	if n := r.Approvals.Untimed; n > 0 {
+		t.Note = "Guardian's time was not seen for " + humanize.Plural(n, "review") + "."
+	}
+	return t
+}
+
+func funnelTable(r *report.Report) Table {
+	a := r.Approvals
+	t := Table{Title: "From reviews to fast allows", Evidence: a.Evidence, Align: "rl"}
+	if a.Reviews == 0 {
+		return t
+	}
+	t.Add(humanize.Count(a.Reviews), "in all")
+	for _, step := range a.Funnel {
+		for _, reason := range mostFirst(step.Held) {
+			t.Add(humanize.Count(-step.Held[reason]), "  "+reason.Explain())
+		}
+		t.Add(humanize.Count(step.Passed), step.Stage)
+	}
+	t.Note = fmt.Sprintf("%s allowed and %s denied without Guardian.", humanize.Count(a.FastAllows), humanize.Count(a.FastDenies))
+	return t
+}
+
+func agreementTable(r *report.Report) Table {
+	a := r.Approvals.Agreement
+	t := Table{
+		Title: "Jev beside Guardian", Evidence: r.Approvals.Evidence, Align: "lrr",
+		Header: []string{"", "Guardian allows", "Guardian denies"},
+		Note:   "Guardian is a second opinion, not the truth. `jevctl preflight compare` shows each disagreement.",
+	}
+	if _, compared := a.Agreed(); compared > 0 {
+		t.Add("Jev allows", humanize.Count(a.BothAllow), humanize.Count(a.OnlyJevAllows))
+		t.Add("Jev denies", humanize.Count(a.OnlyJevDenies), humanize.Count(a.BothDeny))
+	}
+	return t
+}
+
+func payoffTable(r *report.Report) Table {
+	t := Table{Title: "Does the preflight shorten the wait?", Evidence: report.Estimated, Align: "lr"}
+	p := r.Approvals.Payoff
+	if p == nil {
+		return t
+	}
+	t.Add("Tj, the preflight's mean time", humanize.Millis(p.Tj))
+	t.Add("Tg, Guardian's mean time", humanize.Millis(p.Tg))
+	t.Add("p, the share that still needs Guardian", humanize.Percent(&p.P))
+	t.Add("(1-p)·Tg, the Guardian time spared on average", humanize.Millis(p.Spared()))
+	t.Add("Quicker if Tj < (1-p)·Tg", payoffVerdict(p))
+	t.Note = "Over the " + humanize.Plural(p.Reviews, "eligible review") + " put to Jev. In shadow, each one that Jev would allow counts as skipping Guardian."
+	return t
+}
+
+func payoffVerdict(p *report.Payoff) string {
+	if p.Holds {
+		return "quicker"
+	}
+	return "slower"
+}

@@ -1,0 +1,101 @@
+package view
+
+import (
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"jevctl/agent/util/humanize"
+	"jevctl/cmd/internal/report"
+)
+
+var (
+	//go:embed page.html
+	pageHTML string
+	//go:embed page.css
+	pageCSS string
+	//go:embed page.js
+	pageJS string
+	//go:embed chartjs/chart.umd.min.js
+	chartJS string
+	//go:embed chartjs/LICENSE
+	chartLicence string
+)
+
+// pageData is all that the page's script draws.
+type pageData struct {
+	Empty    bool         `json:"empty"`
+	Headline string       `json:"headline"`
+	Footnote string       `json:"footnote"`
+	Tiles    []tile       `json:"tiles"`
+	Days     []report.Day `json:"days"`
+	Tiers    []pageBar    `json:"tiers"`
+	Funnel   []pageBar    `json:"funnel"`
+	Tasks    []pageTask   `json:"tasks"`
+	// Tables are keyed by the id of the element that shows them.
+	Tables map[string]Table `json:"tables"`
+}
+
+type pageBar struct {
+	Name  string  `json:"name"`
+	Count int     `json:"count"`
+	USD   float64 `json:"usd"`
+}
+
+type pageTask struct {
+	Label string        `json:"label"`
+	Line  string        `json:"line"`
+	Steps []report.Step `json:"steps"`
+	Table Table         `json:"table"`
+}
+
+// HTML is the report as one page that loads nothing from anywhere.
+func HTML(r *report.Report) ([]byte, error) {
+	// Escaping keeps a name in a record from closing the element that holds the data.
+	data, err := json.Marshal(newPageData(r), json.Deterministic(true), jsontext.EscapeForHTML(true), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return nil, err
+	}
+	script := "/*\n" + chartLicence + "*/\n" + chartJS + "\n" + pageJS
+	hash := sha256.Sum256([]byte(script))
+	return []byte(strings.NewReplacer(
+		"{{style}}", pageCSS,
+		"{{data}}", string(data),
+		"{{script}}", script,
+		"{{script hash}}", base64.StdEncoding.EncodeToString(hash[:]),
+	).Replace(pageHTML)), nil
+}
+
+func newPageData(r *report.Report) pageData {
+	d := pageData{
+		Empty: r.Empty(), Headline: headline(r), Footnote: footnote(r), Tiles: tiles(r.Metrics), Days: r.Usage.Days,
+		Tables: map[string]Table{
+			"models": ModelTable(r.Usage.Models), "outcomes": outcomeTable(r), "segments": segmentTable(r),
+			"switches": switchTable(r), "estimate": estimateTable(r), "reasons": reasonTable(r), "choices": choiceTable(r),
+			"latency": latencyTable(r), "held": funnelTable(r), "agreement": agreementTable(r), "payoff": payoffTable(r),
+		},
+	}
+	for tier, use := range r.Usage.ByTier {
+		d.Tiers = append(d.Tiers, pageBar{tier, use.Calls, use.Cost.USD})
+	}
+	slices.SortFunc(d.Tiers, func(a, b pageBar) int { return strings.Compare(a.Name, b.Name) })
+	if a := r.Approvals; a.Reviews > 0 {
+		d.Funnel = []pageBar{{Name: "in all", Count: a.Reviews}}
+		for _, step := range a.Funnel {
+			d.Funnel = append(d.Funnel, pageBar{Name: step.Stage, Count: step.Passed})
+		}
+	}
+	for _, task := range slices.Backward(r.Tasks) {
+		if len(task.Steps) > 0 {
+			label := fmt.Sprintf("%s · %s · %s · %s", task.Started.Local().Format("Jan 02 15:04"), humanize.Plural(task.Calls, "call"), task.Cost, result(task))
+			d.Tasks = append(d.Tasks, pageTask{label, task.Line(), task.Steps, stepTable(task)})
+		}
+	}
+	return d
+}

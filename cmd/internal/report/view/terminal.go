@@ -1,0 +1,191 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"jevctl/agent/store/record"
+	"jevctl/agent/util/humanize"
+	"jevctl/cmd/internal/report"
+	"jevctl/cmd/internal/stats"
+)
+
+// Summary is the report on one screen of 80 by 24.
+func Summary(r *report.Report) string {
+	lines := []string{headline(r)}
+	lines = append(lines, metricLines(r.Metrics)...)
+	lines = append(lines, usageLines(r)...)
+	lines = append(lines, labelled("Routing", routingLines(r))...)
+	lines = append(lines, labelled("Approvals", approvalLines(r.Approvals))...)
+	lines = append(lines, "Observed unless marked. "+strings.Replace(r.Prices.String(), "subscription ", "", 1)+".")
+	if list := caveats(r); len(list) > 0 {
+		note := "Note: " + strings.Join(list, ", ") + "."
+		if len(note) > width {
+			note = "Note: " + list[0] + "; see --details."
+		}
+		lines = append(lines, note)
+	}
+	for i, line := range lines {
+		if runes := []rune(printable(line)); len(runes) > width {
+			lines[i] = string(runes[:width-1]) + "…"
+		} else {
+			lines[i] = string(runes)
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+func metricLines(m report.Metrics) []string {
+	t, all := Table{Align: "lrllr"}, tiles(m)
+	for i, left := range all[:4] {
+		basis, _, _ := strings.Cut(left.Basis, ", ") // the caveats have the rest
+		t.Add(left.Name, left.Value, basis, all[4+i].Name, all[4+i].Value)
+	}
+	return indent(t.grid())
+}
+
+func indent(lines []string) []string {
+	for i := range lines {
+		lines[i] = "  " + lines[i]
+	}
+	return lines
+}
+
+// usageLines gives the models that did the work, then the other purposes.
+func usageLines(r *report.Report) []string {
+	const rows = 4
+	t := UseTable("", "Usage", "share")
+	work := slices.DeleteFunc(slices.Clone(r.Usage.Models), func(m report.ModelUse) bool { return m.Purpose != report.Work })
+	for len(work) > rows {
+		work[rows-1].Model = "other models"
+		work[rows-1].Add(work[rows].Use)
+		work = slices.Delete(work, rows, rows+1)
+	}
+	for _, m := range work {
+		share := humanize.Percent(stats.Ratio(m.Calls, r.Usage.ByPurpose[report.Work].Calls))
+		t.Add(UseCells(m.Use, "  "+cmp.Or(m.Model, "unknown"), share)...)
+	}
+	for _, part := range []struct {
+		purpose report.Purpose
+		name    string
+	}{{report.Guardian, "Guardian"}, {report.Verification, "verification"}, {report.Other, "compaction etc."}, {report.Jev, "Jev"}} {
+		if use, ok := r.Usage.ByPurpose[part.purpose]; ok {
+			t.Add(purposeCells(part.purpose, use, "  "+part.name, "")...)
+		}
+	}
+	t.Align = "lrrrrrrr"
+	return t.grid()
+}
+
+func labelled(label string, lines []string) []string {
+	for i := range lines {
+		lines[i], label = fmt.Sprintf("%-11s%s", label, lines[i]), ""
+	}
+	return lines
+}
+
+func routingLines(r *report.Report) []string {
+	routing := r.Routing
+	line := fmt.Sprintf("Jev routed %s of calls", humanize.Percent(stats.Ratio(routing.Sources[record.SourceJev], total(routing.Sources))))
+	if reasons := mostFirst(routing.Reasons); len(reasons) > 0 {
+		line += fmt.Sprintf("; top obstacle: %s (%s)", reasons[0], humanize.Count(routing.Reasons[reasons[0]]))
+	}
+	lines := []string{line}
+	if on, off := routing.Switched, routing.Unswitched; on.Calls > 0 {
+		lines = append(lines, fmt.Sprintf("switched: %s cached, %s a call; not switched: %s, %s",
+			humanize.Percent(on.CacheHit()), dollars(on.CostPerCall()), humanize.Percent(off.CacheHit()), dollars(off.CostPerCall())))
+	}
+	if e := routing.Estimate; e != nil {
+		lines = append(lines, fmt.Sprintf("estimated: %s than the same tokens on the baseline", estimateVerdict(e)))
+		if e.Unknown > 0 {
+			lines = append(lines, "  leaving out "+humanize.Plural(e.Unknown, "call")+" of unknown cost, which could reverse that")
+		}
+	}
+	return lines
+}
+
+func approvalLines(a report.Approvals) []string {
+	if a.Reviews == 0 {
+		return []string{"no reviews"}
+	}
+	held := map[string]int{}
+	for _, step := range a.Funnel {
+		for reason, n := range step.Held {
+			held[string(reason)] = n
+		}
+	}
+	line := fmt.Sprintf("%s of %s skipped Guardian", humanize.Count(a.FastAllows+a.FastDenies), humanize.Count(a.Reviews))
+	if reasons := mostFirst(held); len(reasons) > 0 {
+		line += fmt.Sprintf("; top obstacle: %s (%s)", reasons[0], humanize.Count(held[reasons[0]]))
+	}
+	lines := []string{line}
+	var facts []string
+	if q := a.TotalMS; q != nil {
+		facts = append(facts, fmt.Sprintf("wait p50 %s, p95 %s, p99 %s", humanize.Millis(q.P50), humanize.Millis(q.P95), humanize.Millis(q.P99)))
+	}
+	if agreed, compared := a.Agreement.Agreed(); compared > 0 {
+		facts = append(facts, fmt.Sprintf("Guardian agreed on %s of %s", humanize.Percent(stats.Ratio(agreed, compared)), humanize.Count(compared)))
+	}
+	if len(facts) > 0 {
+		lines = append(lines, strings.Join(facts, "; "))
+	}
+	if p := a.Payoff; p != nil {
+		lines = append(lines, fmt.Sprintf("estimated: Jev first would be %s: it adds %s and spares %s",
+			payoffVerdict(p), humanize.Millis(p.Tj), humanize.Millis(p.Spared())))
+	}
+	return lines
+}
+
+// Divisions lists what [By] can divide a report by.
+func Divisions() []string { return []string{"day", "model", "segment", "task"} }
+
+// By is the report divided by one of the [Divisions].
+func By(r *report.Report, division string) string {
+	switch division {
+	case "day":
+		return page(r, dayTable(r))
+	case "model":
+		return page(r, ModelTable(r.Usage.Models))
+	case "segment":
+		return page(r, segmentTable(r))
+	}
+	return page(r, taskTable(r.Tasks))
+}
+
+// Details is the metrics and every diagnostic.
+func Details(r *report.Report) string {
+	metrics := Table{Title: "Metrics", Evidence: report.Observed, Align: "lrl"}
+	for _, t := range tiles(r.Metrics) {
+		metrics.Add(t.Name, t.Value, t.Basis)
+	}
+	return page(r, metrics, outcomeTable(r), ModelTable(r.Usage.Models), tierTable(r), switchTable(r), estimateTable(r),
+		reasonTable(r), choiceTable(r), latencyTable(r), funnelTable(r), agreementTable(r), payoffTable(r))
+}
+
+// Task is a report of one task, call by call.
+func Task(r *report.Report) string {
+	return printable(r.Tasks[0].Line()) + "\n" + page(r, stepTable(r.Tasks[0]), ModelTable(r.Usage.Models), funnelTable(r))
+}
+
+func page(r *report.Report, tables ...Table) string {
+	parts := []string{headline(r)}
+	for _, t := range tables {
+		if len(t.Rows) > 0 || len(tables) == 1 {
+			parts = append(parts, t.String())
+		}
+	}
+	return strings.Join(append(parts, Wrap(footnote(r))), "\n\n")
+}
+
+func footnote(r *report.Report) string {
+	text := "Costs are " + r.Prices.String() + "."
+	if r.Usage.Total.Cost.Unknown() > 0 {
+		text += " A + marks a sum that leaves out unknown costs."
+	}
+	if list := caveats(r); len(list) > 0 {
+		text += " Note: " + strings.Join(list, ", ") + "."
+	}
+	return text
+}

@@ -1,0 +1,102 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"jevctl/agent/codex/review"
+	"jevctl/agent/preflight"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/record"
+)
+
+// recent is the time over which Health looks at the records.
+const recent = 7 * 24 * time.Hour
+
+// Health is what the last week's reviews say about the preflight.
+type Health struct {
+	Reviews, Eligible, Scored, Skipped int
+	// Notices is empty when there is nothing to tell.
+	Notices []Notice
+}
+
+// A Notice is a reason why the preflight does less than its settings suggest.
+type Notice struct {
+	Text, Next string
+}
+
+// ReadHealth reads the records in dir. It needs no agent.
+func ReadHealth(dir string, s *config.Settings, now time.Time) (Health, error) {
+	var h Health
+	var latest *record.Review
+	lost := map[string]int{}
+	err := record.ReadKind(dir, record.Period{Since: now.Add(-recent)}, func(r *record.Review) {
+		reviews, skipped := r.Counts()
+		if h.Skipped += skipped; reviews == 0 {
+			return
+		}
+		if h.Reviews++; r.Eligible {
+			h.Eligible++
+		} else {
+			lost[r.Reason]++
+		}
+		if r.Vector != nil {
+			h.Scored++
+		}
+		if r.PolicyHash != "" && (latest == nil || !r.Time.Before(latest.Time)) {
+			latest = r
+		}
+	})
+	if err != nil || !preflight.Active(s) {
+		return h, err
+	}
+	if h.Reviews > 0 && h.Eligible == 0 {
+		most := slices.MaxFunc(slices.Sorted(maps.Keys(lost)), func(a, b string) int { return cmp.Compare(lost[a], lost[b]) })
+		h.Notices = append(h.Notices, Notice{
+			Text: fmt.Sprintf("no review in the last 7 days was eligible (%d of %d: %s)", lost[most], h.Reviews, preflight.Reason(most).Explain()),
+			Next: "`jevctl report` shows what held each back",
+		})
+	}
+	if s.Preflight.Mode == config.ModeEnforce {
+		for _, reason := range blockers(s, latest) {
+			h.Notices = append(h.Notices, Notice{"enforcement is back in shadow: " + reason.Explain(), preflightRemedy(reason)})
+		}
+	}
+	return h, nil
+}
+
+// blockers judges the latest review under today's settings, so that a notice goes as soon as it is dealt with.
+func blockers(s *config.Settings, latest *record.Review) []preflight.Reason {
+	seen := cmp.Or(latest, &record.Review{})
+	source, tool := preflight.SourceOf(s), cmp.Or(s.Preflight.FastAllowTools...)
+	held := preflight.Rollout(s, source, tool, cmp.Or(seen.PolicyHash, cmp.Or(s.Preflight.ApprovedPolicyHashes...)))
+	if !s.Preflight.AllowRemoteContext {
+		held = append(held, preflight.NoConsent)
+	}
+	for _, reason := range []preflight.Reason{preflight.UnknownVersion, preflight.ManagedRequirements, preflight.ApprovalReusable} {
+		if source == preflight.SourceProxy && slices.Contains(seen.Held, string(reason)) {
+			held = append(held, reason)
+		}
+	}
+	return held
+}
+
+func preflightRemedy(reason preflight.Reason) string {
+	switch reason {
+	case preflight.NoConsent:
+		return "to consent, run `jevctl config set preflight.allow_remote_context true`"
+	case preflight.ModelNotPinned:
+		return "set jev.model to a version such as " + config.Default().Jev.Model
+	case preflight.UnknownVersion:
+		return "upgrade jevctl; this one knows Codex " + strings.Join(review.Series(), " and ")
+	case preflight.ManagedRequirements:
+		return "`jevctl doctor` says which; under an administrator only the native module can enforce"
+	case preflight.ApprovalReusable:
+		return `upgrade Codex, or use approval_policy = "on-request" in a thread that is not ephemeral`
+	}
+	return "review the evidence and approve with `jevctl preflight approve`"
+}
