@@ -1,7 +1,6 @@
 package installer
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 
 	"jevctl/agent/codex/cli"
 	"jevctl/agent/store/home"
+	"jevctl/agent/util/bom"
 	"jevctl/agent/util/hint"
 	"jevctl/hook"
 	"jevctl/installer/hooksedit"
@@ -70,7 +70,7 @@ func (r *receipt) learnHooks(p *plan.Plan, h home.Home) error {
 	if err != nil {
 		return err
 	}
-	if bytes.HasPrefix(text, []byte("\ufeff")) {
+	if mark, _ := bom.Cut(text); mark != "" {
 		p.Notef("%s starts with a byte order mark, so Codex ignores every hook in it. Save it as plain UTF-8.", CodexHooks(h))
 	}
 	config, _ := ReadCodexConfig(h) // learnUpstream reports one that cannot be read

@@ -3,7 +3,6 @@ package installer
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"hash/crc32"
 	"maps"
@@ -11,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"jevctl/agent/store/home"
 	"jevctl/installer/plan"
@@ -98,6 +99,6 @@ func hideSecrets(p *plan.Plan, h home.Home, planned ...home.Manifest) {
 
 // jsonText is s as it stands between the quotes of a JSON string.
 func jsonText(s string) string {
-	quoted, _ := json.Marshal(s) // a string always can be
+	quoted, _ := jsontext.AppendQuote(nil, s) // invalid UTF-8 is replaced, as in the files that we write
 	return string(quoted[1 : len(quoted)-1])
 }

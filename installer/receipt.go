@@ -1,8 +1,10 @@
 package installer
 
 import (
-	"encoding/json"
+	"errors"
 	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"jevctl/agent/store/home"
 	"jevctl/agent/util/hint"
@@ -18,9 +20,9 @@ const receiptVersion = 1
 type receipt struct {
 	SchemaVersion int `json:"schema_version"`
 	// NoConfig is set if Codex had no config.toml.
-	NoConfig bool `json:"no_config,omitempty"`
+	NoConfig bool `json:"no_config,omitzero"`
 	// NoDotenv is set if Codex had no .env.
-	NoDotenv bool `json:"no_dotenv,omitempty"`
+	NoDotenv bool `json:"no_dotenv,omitzero"`
 	// BaseURL is the earlier openai_base_url as it was spelled.
 	BaseURL string            `json:"base_url,omitempty"`
 	Hooks   hooksedit.Earlier `json:"hooks"`
@@ -40,11 +42,10 @@ func receiptPath(h home.Home) string { return h.Path("rollback.json") }
 func readReceipt(h home.Home) (receipt, error) {
 	var r receipt
 	data, err := plan.Read(receiptPath(h))
-	if json.Unmarshal(data, &r) != nil {
+	if unusable := home.DecodeJSON(data, &r, &r.SchemaVersion, receiptVersion); errors.Is(unusable, home.ErrNewer) {
+		return receipt{}, hint.With(fmt.Errorf("%s: %w", receiptPath(h), unusable), "run %s instead", h.Binary())
+	} else if unusable != nil {
 		r = receipt{}
-	}
-	if r.SchemaVersion > receiptVersion {
-		return receipt{}, hint.With(fmt.Errorf("%s: %w", receiptPath(h), home.ErrNewer), "run %s instead", h.Binary())
 	}
 	r.SchemaVersion = receiptVersion
 	return r, err
@@ -59,7 +60,7 @@ func requireReceipt(h home.Home) (receipt, error) {
 }
 
 func writeJSON(p *plan.Plan, path string, v any) {
-	data, err := json.MarshalIndent(v, "", "  ")
+	data, err := home.EncodeJSON(v, jsontext.WithIndent("  "))
 	p.Refuse(err)
-	p.Write(path, 0o600, append(data, '\n'))
+	p.Write(path, 0o600, data)
 }

@@ -20,6 +20,7 @@ import (
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/keystore"
+	"jevctl/agent/util/bom"
 	"jevctl/agent/util/hint"
 )
 
@@ -64,7 +65,7 @@ func (a *app) readEnvelope() (*preflight.Envelope, error) {
 		return nil, errors.New("no envelope on standard input")
 	}
 	data, err := io.ReadAll(io.LimitReader(a.in, preflight.MaxEnvelopeBytes+1))
-	switch data = bytes.TrimPrefix(data, []byte("\ufeff")); {
+	switch data = bom.Trim(data); {
 	case err != nil:
 		return nil, err
 	case len(bytes.TrimSpace(data)) == 0:

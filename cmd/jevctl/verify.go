@@ -11,6 +11,7 @@ import (
 
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
+	"jevctl/agent/util/bom"
 	"jevctl/agent/util/hint"
 	"jevctl/hook/verify"
 )
@@ -73,7 +74,7 @@ func (a *app) readRequest(args []string) (string, error) {
 	if strings.ContainsRune(request, 0) {
 		return "", hint.With(errors.New("the request is not UTF-8 text"), "save it as UTF-8")
 	}
-	if strings.Trim(request, "\ufeff \t\r\n") == "" {
+	if strings.TrimSpace(bom.Trim(request)) == "" {
 		return "", hint.With(usageError{errors.New("there is no request to verify against")}, `say what the change must do: jevctl verify "add a --json flag"`)
 	}
 	return request, nil

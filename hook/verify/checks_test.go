@@ -80,12 +80,12 @@ func TestTheInnermostProjectsChecksApply(t *testing.T) {
 }
 
 func TestOutputIsBounded(t *testing.T) {
-	var output ends
-	fmt.Fprint(&output, "first")
+	output := newOutput()
+	fmt.Fprint(output, "first")
 	for range 1000 {
-		fmt.Fprint(&output, strings.Repeat("x", 9999))
+		fmt.Fprint(output, strings.Repeat("x", 9999))
 	}
-	fmt.Fprint(&output, "last")
+	fmt.Fprint(output, "last")
 	if text := output.String(); len(text) > 256<<10 || !strings.HasPrefix(text, "first") || !strings.HasSuffix(text, "last") {
 		t.Errorf("kept %d bytes", len(text))
 	}

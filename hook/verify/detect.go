@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"jevctl/agent/util/bom"
 )
 
 func dependencyFolders() []string { return []string{"node_modules", "vendor", ".venv", "venv"} }
@@ -93,7 +95,7 @@ func (p project) read(names ...string) string {
 		if f, err := os.Open(file); err == nil {
 			data, _ := io.ReadAll(io.LimitReader(f, 1<<20))
 			_ = f.Close()
-			text.WriteString(strings.TrimPrefix(string(data), "\ufeff") + "\n")
+			text.WriteString(bom.Trim(string(data)) + "\n")
 		}
 	}
 	return text.String()

@@ -88,8 +88,8 @@ func (s Sandbox) Run(ctx context.Context, dir, command string, env ...string) Ch
 	}, env...))...)
 	// Codex starts unsandboxed, perhaps through a version manager that obeys files in its folder.
 	cmd.Dir = s.Cache
-	var output ends
-	cmd.Stdout, cmd.Stderr = &output, &output
+	output := newOutput()
+	cmd.Stdout, cmd.Stderr = output, output
 	if err = tether(cmd); err == nil {
 		err = cmd.Run()
 	}

@@ -4,9 +4,11 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strings"
+
+	"jevctl/agent/util/bounded"
 )
 
-const omission = "\n[…]\n"
+const omission = bounded.Gap
 
 // clip shortens text to about limit bytes. It favours the end, where test runners sum up.
 func clip(text string, limit int) string {
@@ -16,28 +18,8 @@ func clip(text string, limit int) string {
 	return strings.ToValidUTF8(text[:limit/3]+omission+text[len(text)-limit*2/3:], "")
 }
 
-// ends keeps the start and the end of a stream of any length.
-type ends struct {
-	head, tail []byte
-	skipped    bool
-}
-
-func (e *ends) Write(p []byte) (int, error) {
-	const size = 64 << 10
-	n := min(len(p), size-len(e.head))
-	e.head, e.tail = append(e.head, p[:n]...), append(e.tail, p[n:]...)
-	if len(e.tail) > 2*size {
-		e.tail, e.skipped = append(e.tail[:0], e.tail[len(e.tail)-size:]...), true
-	}
-	return len(p), nil
-}
-
-func (e *ends) String() string {
-	if e.skipped {
-		return string(e.head) + omission + string(e.tail)
-	}
-	return string(e.head) + string(e.tail)
-}
+// newOutput keeps the start and the end of a check's output.
+func newOutput() *bounded.Buffer { return &bounded.Buffer{Head: 64 << 10, Tail: 64 << 10} }
 
 // digest is a short hash of a list of texts.
 func digest(texts ...string) string {

@@ -9,9 +9,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tailscale/hujson"
-)
 
-const bom = "\ufeff"
+	"jevctl/agent/util/bom"
+)
 
 // document is a hooks file as a tree that keeps its white space.
 type document struct {
@@ -28,7 +28,7 @@ type style struct {
 }
 
 func blank(src []byte) bool {
-	return len(bytes.Trim(bytes.TrimPrefix(src, []byte(bom)), " \t\r\n")) == 0
+	return len(bytes.Trim(bom.Trim(src), " \t\r\n")) == 0
 }
 
 // parse accepts only strict JSON, as Codex does; hujson alone would let
@@ -41,10 +41,8 @@ func parse(src []byte) (*document, error) {
 		return nil, errors.New("line 1: the file is saved as UTF-16, and JSON must be UTF-8")
 	}
 	d := &document{}
-	body, marked := bytes.CutPrefix(src, []byte(bom))
-	if marked {
-		d.bom = bom
-	}
+	mark, body := bom.Cut(src)
+	d.bom = mark
 	at := func(offset int, cause any) error {
 		return fmt.Errorf("line %d: %v", 1+bytes.Count(body[:min(offset, len(body))], []byte("\n")), cause)
 	}

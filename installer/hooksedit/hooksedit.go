@@ -59,7 +59,7 @@ func (d *document) list() (all []Placed) {
 // value stands for no file.
 type Earlier struct {
 	// Blank is the text of a file that held nothing but white space.
-	Blank *string `json:"blank,omitempty"`
+	Blank *string `json:"blank,omitzero"`
 	// Containers maps "/", "/hooks" and "/hooks/EVENT" to the white space
 	// before their closing bracket.
 	Containers map[string]string `json:"containers,omitempty"`

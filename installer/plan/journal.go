@@ -3,7 +3,6 @@ package plan
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"jevctl/agent/store/home"
 	"jevctl/agent/util/hint"
@@ -59,7 +60,7 @@ func (j *journal) backup(name string) string {
 }
 
 func (j *journal) save() error {
-	data, err := json.MarshalIndent(j, "", "  ")
+	data, err := home.EncodeJSON(j, jsontext.WithIndent("  "))
 	if err != nil {
 		return err
 	}
@@ -173,7 +174,7 @@ func (j *journal) close() error {
 		removeIfEmpty(j.backup(""))
 		return nil
 	}
-	index, err := json.MarshalIndent(j, "", "  ")
+	index, err := home.EncodeJSON(j, jsontext.WithIndent("  "))
 	if err != nil {
 		return err
 	}
@@ -194,7 +195,7 @@ func recoverJournal(h home.Home) (notes []string, err error) {
 	if data == nil {
 		return nil, err
 	}
-	if err := json.Unmarshal(data, j); err != nil || j.Version != journalVersion {
+	if home.DecodeJSON(data, j, &j.Version, journalVersion) != nil {
 		return nil, hint.With(fmt.Errorf("%s is damaged or from a newer jevctl", j.path()), "use that version, or delete the file")
 	}
 	for len(j.Entries) > j.Settled {

@@ -3,7 +3,6 @@ package service
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +10,9 @@ import (
 	"os/exec"
 	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"jevctl/agent/control"
 	"jevctl/agent/store/home"
@@ -60,7 +62,7 @@ func (s Service) startForwarder(ctx context.Context, holders []int) error {
 	if err != nil {
 		return err
 	}
-	if err := json.NewEncoder(input).Encode(handover{s.home, s.manifest, holders}); err != nil {
+	if err := json.MarshalEncode(jsontext.NewEncoder(input), handover{s.home, s.manifest, holders}); err != nil {
 		return err
 	}
 	ready := await(ctx, func(ctx context.Context) bool {
@@ -81,8 +83,8 @@ func (s Service) StopForwarder(ctx context.Context) error { return s.end(ctx, co
 // KeepForwarder is the process that LeaveForwarder starts. It runs the forwarder,
 // and again if that is killed or crashes.
 func KeepForwarder(ctx context.Context, input io.Reader) error {
-	var instructions json.RawMessage
-	if err := json.NewDecoder(input).Decode(&instructions); err != nil {
+	instructions, err := jsontext.NewDecoder(input).ReadValue()
+	if err != nil {
 		return fmt.Errorf("reading the forwarder's instructions: %w", err)
 	}
 	self, err := os.Executable()
@@ -108,7 +110,7 @@ func KeepForwarder(ctx context.Context, input io.Reader) error {
 // ctx ends or the last of the Codex processes named in input has exited.
 func RunForwarder(ctx context.Context, input io.Reader, forward func(context.Context, home.Home, home.Manifest) error) error {
 	var h handover
-	if err := json.NewDecoder(input).Decode(&h); err != nil {
+	if err := json.UnmarshalDecode(jsontext.NewDecoder(input), &h); err != nil {
 		return fmt.Errorf("reading the forwarder's instructions: %w", err)
 	}
 	ctx, stop := context.WithCancel(ctx)

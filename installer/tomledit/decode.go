@@ -6,6 +6,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2/unstable"
 
+	"jevctl/agent/util/bom"
 	"jevctl/agent/util/tomlfile"
 )
 
@@ -34,7 +35,7 @@ func decodeWhole(src []byte) (map[string]any, error) {
 // decodeInBatches gives up on a mistake, whose line only the whole text can
 // tell, and wherever one batch could bear on another.
 func decodeInBatches(src []byte, n int) (values map[string]any, ok bool) {
-	top, batches, closed := split(bytes.TrimPrefix(src, []byte(bom)), n)
+	top, batches, closed := split(bom.Trim(src), n)
 	values, err := decodeWhole(top)
 	if err != nil || batches == nil {
 		return nil, false

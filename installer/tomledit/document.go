@@ -1,14 +1,13 @@
 package tomledit
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
-)
 
-const bom = "\ufeff"
+	"jevctl/agent/util/bom"
+)
 
 // span is a range of bytes in a document's text.
 type span struct{ start, end int }
@@ -44,11 +43,9 @@ func parse(src []byte) (*document, error) {
 	if err != nil {
 		return nil, err
 	}
-	body, marked := bytes.CutPrefix(src, []byte(bom))
+	mark, body := bom.Cut(src)
 	d := &document{text: string(body), values: values}
-	if marked {
-		d.bom = bom
-	}
+	d.bom = mark
 	p := unstable.Parser{KeepComments: true}
 	p.Reset(body)
 	var table *entry

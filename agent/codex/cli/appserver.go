@@ -24,7 +24,6 @@ type AppServer struct {
 	cmd      *exec.Cmd
 	stop     context.CancelFunc
 	stdin    io.WriteCloser
-	stderr   tail
 	incoming chan message
 	// ended says why incoming was closed, and is set before that.
 	ended   error
@@ -96,13 +95,14 @@ func (s *AppServer) start() (err error) {
 	}
 	// Unlike StdoutPipe, this lets Wait give up on a pipe that a grandchild holds.
 	stdout, sink := io.Pipe()
-	s.cmd.Stdout, s.cmd.Stderr = sink, &s.stderr
+	stderr := newStderr()
+	s.cmd.Stdout, s.cmd.Stderr = sink, stderr
 	if err := s.cmd.Start(); err != nil {
 		return err
 	}
 	go func() {
 		err := cmp.Or(s.cmd.Wait(), errors.New("exited"))
-		sink.CloseWithError(&Error{Command: "app-server", Err: err, Stderr: s.stderr.String()})
+		sink.CloseWithError(&Error{Command: "app-server", Err: err, Stderr: strings.TrimSpace(stderr.String())})
 	}()
 	go s.read(stdout)
 	return nil

@@ -5,7 +5,6 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"jevctl/agent/util/bounded"
 )
 
 const (
@@ -119,38 +120,18 @@ func (e *Error) Error() string { return fmt.Sprintf("codex %s: %v", e.Command, e
 func (e *Error) Unwrap() error { return e.Err }
 
 func run(ctx context.Context, cmd *exec.Cmd) ([]byte, error) {
-	var stdout cappedBuffer
-	var stderr tail
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	stdout, stderr := &bounded.Buffer{Head: maxOutput, StopWhenFull: true}, newStderr()
+	cmd.Stdout, cmd.Stderr = stdout, stderr
 	err := cmd.Run()
 	// A daemon or a hook's child may keep the pipes open after a clean exit.
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
-		return stdout.buf.Bytes(), nil
+		return stdout.Bytes(), nil
 	}
 	if ctx.Err() != nil {
 		err = ctx.Err()
 	}
-	return stdout.buf.Bytes(), &Error{Command: cmd.Args[1], Err: err, Stderr: stderr.String()}
+	return stdout.Bytes(), &Error{Command: cmd.Args[1], Err: err, Stderr: strings.TrimSpace(stderr.String())}
 }
 
-// cappedBuffer refuses to grow past maxOutput.
-type cappedBuffer struct{ buf bytes.Buffer }
-
-func (b *cappedBuffer) Write(p []byte) (int, error) {
-	if b.buf.Len()+len(p) > maxOutput {
-		return 0, fmt.Errorf("more than %d MiB of output", maxOutput>>20)
-	}
-	return b.buf.Write(p)
-}
-
-// tail keeps the last few kilobytes written to it.
-type tail struct{ kept []byte }
-
-func (t *tail) Write(p []byte) (int, error) {
-	const size = 4 << 10
-	t.kept = append(t.kept, p...)
-	t.kept = t.kept[max(0, len(t.kept)-size):]
-	return len(p), nil
-}
-
-func (t *tail) String() string { return strings.TrimSpace(string(t.kept)) }
+// newStderr keeps the end of what Codex prints, which is where it says why it failed.
+func newStderr() *bounded.Buffer { return &bounded.Buffer{Tail: 4 << 10} }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 
+	"jevctl/agent/util/bom"
 	"jevctl/agent/util/hint"
 	"jevctl/agent/util/tomlfile"
 )
@@ -60,7 +61,7 @@ func interpret(path string, data []byte) (Settings, error) {
 
 // Parse reads the text of a settings file over the defaults.
 func Parse(data []byte) (Settings, error) {
-	if len(bytes.Trim(data, "\ufeff \t\r\n")) == 0 {
+	if len(bytes.TrimSpace(bom.Trim(data))) == 0 {
 		return Settings{}, hint.With(errors.New("the file is empty"), "delete it and run `jevctl install --apply`")
 	}
 	s := Default()

@@ -9,7 +9,10 @@ import (
 	"path/filepath"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/natefinch/atomic"
+
+	"jevctl/agent/util/bom"
 )
 
 // WriteFile replaces a private file of ours in one step, creating its folders.
@@ -20,29 +23,45 @@ func WriteFile(path string, data []byte) error {
 	return atomic.WriteFile(path, bytes.NewReader(data))
 }
 
-// WriteJSON is WriteFile for a value. Equal values give equal files.
+// EncodeJSON is the text of a file of ours. Equal values give equal text.
+func EncodeJSON(value any, options ...json.Options) ([]byte, error) {
+	data, err := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true), json.JoinOptions(options...))
+	return append(data, '\n'), err
+}
+
+// WriteJSON is WriteFile for a value.
 func WriteJSON(path string, value any, options ...json.Options) error {
-	data, err := json.Marshal(value, json.Deterministic(true), json.JoinOptions(options...))
+	data, err := EncodeJSON(value, options...)
 	if err != nil {
 		return err
 	}
-	return WriteFile(path, append(data, '\n'))
+	return WriteFile(path, data)
 }
 
 // ErrNewer means that a file's format is later than any that this build knows.
 var ErrNewer = errors.New("written by a newer jevctl")
 
-// ReadJSON decodes a file of ours into value, whose format's version is the field that
-// version points to. Past newest, the error wraps ErrNewer. Every error names the file.
+// DecodeJSON decodes the text of a file of ours into value. version points to the field
+// of value that holds the format's version. If that is past newest the error is ErrNewer,
+// and any other error means that the text is damaged.
+func DecodeJSON(data []byte, value any, version *int, newest int) error {
+	err := json.Unmarshal(bom.Trim(data), value)
+	switch {
+	case *version > newest: // a newer format may also have failed to decode
+		return ErrNewer
+	case err == nil && *version < 1:
+		return errors.New("it has no format version")
+	}
+	return err
+}
+
+// ReadJSON is DecodeJSON for the file at path. Every error names the file.
 func ReadJSON(path string, value any, version *int, newest int) error {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	if err = json.Unmarshal(data, value); err == nil && *version > newest {
-		err = ErrNewer
-	}
-	if err != nil {
+	if err := DecodeJSON(data, value, version, newest); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"jevctl/agent/util/bom"
 )
 
 // MaxKeyBytes is far above any real key, and within what every backend holds.
@@ -13,7 +15,7 @@ const MaxKeyBytes = 2048
 // white space, quotes, "Bearer" and the rest of an env file's line are dropped.
 // Its errors never quote the text.
 func Parse(text string) (string, error) {
-	key := strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
+	key := strings.TrimSpace(bom.Trim(text))
 	key = strings.TrimPrefix(strings.TrimPrefix(key, "export "), Variable+"=")
 	if n := len(key); n >= 2 && key[0] == key[n-1] && (key[0] == '"' || key[0] == '\'') {
 		key = key[1 : n-1]

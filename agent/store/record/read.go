@@ -11,8 +11,11 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/segmentio/encoding/json"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
+
+	"jevctl/agent/util/bom"
 )
 
 // batchSize is how much text one goroutine decodes at a time. It is far above
@@ -146,14 +149,15 @@ type batch struct {
 }
 
 func (b *batch) decode(text []byte, period Period, mention []byte) {
+	// Looking for repeated names would slow every report, and we write none.
+	lenient := jsontext.AllowDuplicateNames(true)
 	for line := range bytes.Lines(text) {
-		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
+		line = bytes.TrimSpace(bom.Trim(line))
 		if len(line) == 0 || !bytes.Contains(line, mention) {
 			continue
 		}
 		r := ofKind(Kind(gjson.GetBytes(line, "kind").Str))
-		// A report's time goes into decoding, at which this library is twice as quick.
-		usable := r != nil && json.Unmarshal(line, r) == nil && !r.header().Time.IsZero() &&
+		usable := r != nil && json.Unmarshal(line, r, lenient) == nil && !r.header().Time.IsZero() &&
 			r.header().SchemaVersion >= 1 && r.header().SchemaVersion <= SchemaVersion
 		if !usable {
 			b.skipped.count(line, r != nil)
@@ -165,7 +169,7 @@ func (b *batch) decode(text []byte, period Period, mention []byte) {
 
 func (s *Skipped) count(line []byte, knownKind bool) {
 	version := gjson.GetBytes(line, "schema_version").Int()
-	if json.Valid(line) && (version > SchemaVersion || version > 0 && !knownKind) {
+	if gjson.ValidBytes(line) && (version > SchemaVersion || version > 0 && !knownKind) {
 		s.Newer++
 	} else {
 		s.Damaged++

@@ -39,12 +39,12 @@ func (s Store) Diff(ctx context.Context, before, after Snapshot, limit int) (Dif
 	w.store.Repo = &empty
 	env := []string{"GIT_DIR=" + empty.gitDir, "GIT_WORK_TREE=" + empty.Root}
 
-	stats := &capped{room: maxOutput}
+	stats := newOutput(maxOutput)
 	if err := w.run(ctx, call{env: env, stdout: stats}, "diff-tree", compare("--numstat", "--no-renames", "-z")...); err != nil {
 		return Diff{}, err
 	}
 	var diff Diff
-	for _, line := range Fields(stats.data) {
+	for _, line := range Fields(stats.Bytes()) {
 		fields := strings.SplitN(line, "\t", 3)
 		if len(fields) != 3 {
 			return Diff{}, fmt.Errorf("git diff-tree in %s: unexpected line %q", s.Repo.Root, line)
@@ -54,12 +54,12 @@ func (s Store) Diff(ctx context.Context, before, after Snapshot, limit int) (Dif
 		change.Removed, _ = strconv.Atoi(fields[1])
 		diff.Changes = append(diff.Changes, change)
 	}
-	patch := &capped{room: limit}
+	patch := newOutput(limit)
 	err = w.run(ctx, call{env: env, stdout: patch}, "diff-tree", compare("--patch", "--unified=8", "--find-renames")...)
-	if err != nil && !patch.full {
+	if err != nil && !patch.Cut() {
 		return Diff{}, err
 	}
-	diff.Patch, diff.Cut = string(patch.data), patch.full
+	diff.Patch, diff.Cut = patch.String(), patch.Cut()
 	return diff, nil
 }
 

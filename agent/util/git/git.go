@@ -20,6 +20,7 @@ import (
 	"strings"
 	"time"
 
+	"jevctl/agent/util/bounded"
 	"jevctl/agent/util/realpath"
 )
 
@@ -27,7 +28,7 @@ import (
 var ErrNotRepository = errors.New("not in a git work tree")
 
 // ErrTooLarge means that a result is past one of this package's limits.
-var ErrTooLarge = errors.New("too large")
+var ErrTooLarge = bounded.ErrTooLarge
 
 // maxOutput holds the listing of some two million files.
 const maxOutput = 256 << 20
@@ -37,11 +38,11 @@ type Repo struct {
 	// Root is the top folder of the work tree, with links resolved.
 	Root string
 
-	program string
-	gitDir  string
-	index   string
-	objects string
-	muzzles []string // settings that disarm the programs this repository's config names
+	program   string
+	gitDir    string
+	index     string
+	objects   string
+	overrides []string // settings that disarm the programs this repository's config names
 }
 
 // Open finds the work tree that holds dir. The error wraps ErrNotRepository if
@@ -92,7 +93,7 @@ func open(ctx context.Context, program, dir string) (*Repo, error) {
 		return nil, fmt.Errorf("%s: %w", dir, ErrNotRepository)
 	}
 	repo := &Repo{Root: paths[0], program: program, gitDir: paths[1], index: paths[2], objects: paths[3]}
-	if repo.muzzles, err = repo.findMuzzles(ctx); err != nil {
+	if repo.overrides, err = repo.findOverrides(ctx); err != nil {
 		return nil, err
 	}
 	return repo, nil
@@ -102,14 +103,14 @@ func outsideWorkTree(message string) bool {
 	return strings.Contains(message, "not a git repository") || strings.Contains(message, "must be run in a work tree")
 }
 
-// findMuzzles disarms filters and configured hooks one by one, since git has no
+// findOverrides disarms filters and configured hooks one by one, since git has no
 // switch for all of them.
-func (r *Repo) findMuzzles(ctx context.Context) ([]string, error) {
+func (r *Repo) findOverrides(ctx context.Context) ([]string, error) {
 	var out bytes.Buffer
 	if err := r.run(ctx, call{stdout: &out}, "config", "--list", "--name-only", "-z"); err != nil {
 		return nil, err
 	}
-	var muzzles []string
+	var overrides []string
 	for _, key := range Fields(out.Bytes()) {
 		var values []string
 		switch {
@@ -124,11 +125,11 @@ func (r *Repo) findMuzzles(ctx context.Context) ([]string, error) {
 			return nil, fmt.Errorf("%s: git setting %q cannot be switched off, because its name holds \"=\"", r.Root, key)
 		}
 		for _, value := range values {
-			muzzles = append(muzzles, key[:strings.LastIndexByte(key, '.')]+value)
+			overrides = append(overrides, key[:strings.LastIndexByte(key, '.')]+value)
 		}
 	}
-	slices.Sort(muzzles)
-	return slices.Compact(muzzles), nil
+	slices.Sort(overrides)
+	return slices.Compact(overrides), nil
 }
 
 // Output runs a read-only git command in Root and returns what it printed.
@@ -143,12 +144,12 @@ func (r *Repo) Output(ctx context.Context, command string, args ...string) ([]by
 	default:
 		return nil, fmt.Errorf("git %s is not known to be safe in an untrusted repository", command)
 	}
-	out := &capped{room: maxOutput}
+	out := newOutput(maxOutput)
 	err := r.run(ctx, call{stdout: out}, command, args...)
-	if out.full {
+	if out.Cut() {
 		return nil, fmt.Errorf("git %s in %s: output is %w", command, r.Root, ErrTooLarge)
 	}
-	return out.data, err
+	return out.Bytes(), err
 }
 
 // Fields splits the output of a command that was given -z.
@@ -185,13 +186,13 @@ func (r *Repo) run(ctx context.Context, c call, command string, args ...string) 
 		"submodule.recurse=false",
 		"status.submoduleSummary=false",
 		"log.showSignature=false",
-	}, r.muzzles) {
+	}, r.overrides) {
 		argv = append(argv, "-c", setting)
 	}
 	cmd := exec.CommandContext(ctx, r.program, slices.Concat(argv, []string{command}, args)...)
 	cmd.Dir = r.Root
 	cmd.Env = append(environment(), c.env...)
-	stderr := &capped{room: 4 << 10, lenient: true}
+	stderr := &bounded.Buffer{Head: 4 << 10}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.stdin, c.stdout, stderr
 	cmd.WaitDelay = 5 * time.Second
 
@@ -202,7 +203,7 @@ func (r *Repo) run(ctx context.Context, c call, command string, args ...string) 
 	if ctx.Err() != nil {
 		err = ctx.Err()
 	} else if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return &Error{Command: command, Code: exit.ExitCode(), Message: strings.TrimSpace(string(stderr.data))}
+		return &Error{Command: command, Code: exit.ExitCode(), Message: strings.TrimSpace(stderr.String())}
 	}
 	return fmt.Errorf("git %s in %s: %w", command, r.Root, err)
 }
@@ -222,22 +223,5 @@ func environment() []string {
 	return append(env, "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=", "GIT_TERMINAL_PROMPT=0", "LC_ALL=C")
 }
 
-// capped keeps the start of a stream. Once full it fails the write, which ends
-// the command, unless it is lenient.
-type capped struct {
-	data    []byte
-	room    int
-	lenient bool
-	full    bool
-}
-
-func (c *capped) Write(p []byte) (int, error) {
-	n := min(len(p), c.room-len(c.data))
-	c.data = append(c.data, p[:n]...)
-	if n < len(p) {
-		if c.full = true; !c.lenient {
-			return n, ErrTooLarge
-		}
-	}
-	return len(p), nil
-}
+// newOutput keeps a command's first limit bytes, and ends the command if it prints more.
+func newOutput(limit int) *bounded.Buffer { return &bounded.Buffer{Head: limit, StopWhenFull: true} }

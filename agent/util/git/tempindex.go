@@ -49,9 +49,9 @@ func (w *tempIndex) run(ctx context.Context, c call, command string, args ...str
 }
 
 func (w *tempIndex) output(ctx context.Context, stdin io.Reader, command string, args ...string) ([]byte, error) {
-	out := &capped{room: maxOutput}
+	out := newOutput(maxOutput)
 	err := w.run(ctx, call{stdin: stdin, stdout: out}, command, args...)
-	return out.data, err
+	return out.Bytes(), err
 }
 
 // graft puts a nested repository's files where git would keep only its commit

@@ -12,6 +12,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"jevctl/agent/util/bom"
 )
 
 const maxSize = 16 << 20
@@ -49,7 +51,7 @@ func Read(path string, target any) error {
 
 // Decode decodes a file's text into target.
 func Decode(data []byte, target any) error {
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	data = bom.Trim(data)
 	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
 		return errors.New("the file is not saved as UTF-8, which TOML requires")
 	}

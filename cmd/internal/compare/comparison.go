@@ -11,7 +11,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/go-json-experiment/json"
 	"github.com/gofrs/flock"
 	"github.com/pelletier/go-toml/v2"
 
@@ -129,20 +128,14 @@ func (c *Comparison) statePath() string { return c.scratch.Path("comparison.json
 
 func (c *Comparison) load() error {
 	c.state = state{}
-	text, err := os.ReadFile(c.statePath())
+	err := home.ReadJSON(c.statePath(), &c.state, &c.state.SchemaVersion, stateVersion)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if err == nil {
-		err = json.Unmarshal(text, &c.state)
+	if err == nil && len(c.state.Snapshots) != len(c.origins) {
+		err = fmt.Errorf("%s: it was written for other tasks", c.statePath())
 	}
-	if err == nil && (c.state.SchemaVersion > stateVersion || len(c.state.Snapshots) != len(c.origins)) {
-		err = errors.New("not written by this version of jevctl")
-	}
-	if err != nil {
-		return hint.With(fmt.Errorf("%s: %w", c.statePath(), err), "change the seed to begin another comparison")
-	}
-	return nil
+	return hint.With(err, "change the seed to begin another comparison")
 }
 
 func (c *Comparison) save() error {

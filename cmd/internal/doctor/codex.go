@@ -2,10 +2,11 @@ package doctor
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/go-json-experiment/json"
 
 	"jevctl/agent/codex"
 	"jevctl/agent/codex/cli"
@@ -123,7 +124,7 @@ func (p *patient) plugin(ctx context.Context) Finding {
 		}
 	}
 	out, err := installer.Codex(p.home).Output(ctx, "plugin", "list", "--json")
-	if err = errors.Join(err, json.Unmarshal(out, &list)); err != nil {
+	if err = errors.Join(err, json.Unmarshal(out, &list, json.MatchCaseInsensitiveNames(true))); err != nil {
 		if failure, ok := errors.AsType[*cli.Error](err); ok && strings.Contains(failure.Stderr, p.home.Dir) {
 			return Broken.finding(reinstall, "`codex plugin list` fails on jevctl's marketplace")
 		}

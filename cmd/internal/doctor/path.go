@@ -3,12 +3,13 @@ package doctor
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"io"
 	"net/http"
 	"os"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"jevctl/agent/control"
 	"jevctl/cmd/internal/status"
@@ -94,7 +95,7 @@ func (p *patient) upstream(ctx context.Context) Finding {
 	}
 	defer response.Body.Close()
 	var body struct{ Error struct{ Message string } }
-	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<16)).Decode(&body) // upstream's may be anything
+	_ = json.UnmarshalRead(io.LimitReader(response.Body, 1<<16), &body, json.MatchCaseInsensitiveNames(true)) // upstream's may be anything
 	if refusal, ours := strings.CutPrefix(body.Error.Message, "jevctl: "); ours {
 		return Broken.finding(fix, "%s", refusal)
 	}

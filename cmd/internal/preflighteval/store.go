@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/go-json-experiment/json"
-
 	"jevctl/agent/store/home"
 	"jevctl/agent/util/hint"
 )
@@ -58,11 +56,10 @@ func load(path string, value any, version *int) error {
 	if err != nil {
 		return err
 	}
-	err = json.Unmarshal(data, value)
-	if *version > schemaVersion {
+	switch err := home.DecodeJSON(data, value, version, schemaVersion); {
+	case errors.Is(err, home.ErrNewer):
 		return fmt.Errorf("%s is from a newer jevctl", path)
-	}
-	if err != nil || *version < 1 {
+	case err != nil:
 		return fmt.Errorf("%s is damaged, or is not an evaluation's result", path)
 	}
 	return nil

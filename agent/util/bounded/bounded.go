@@ -1,0 +1,52 @@
+// Package bounded collects a program's output in a fixed amount of memory,
+// however much the program prints.
+package bounded
+
+import "errors"
+
+// ErrTooLarge is what a Buffer with StopWhenFull returns once it has no room.
+var ErrTooLarge = errors.New("too large")
+
+// Gap stands where a Buffer has left out the middle of a stream.
+const Gap = "\n[…]\n"
+
+// A Buffer keeps the first Head and the last Tail bytes written to it.
+type Buffer struct {
+	Head, Tail int
+	// StopWhenFull makes a write past Head fail, which ends the program that is writing.
+	StopWhenFull bool
+
+	head, tail []byte
+	written    int
+}
+
+func (b *Buffer) Write(p []byte) (int, error) {
+	b.written += len(p)
+	n := min(len(p), b.Head-len(b.head))
+	b.head = append(b.head, p[:n]...)
+	if b.StopWhenFull && n < len(p) {
+		return n, ErrTooLarge
+	}
+	b.tail = append(b.tail, last(p[n:], b.Tail)...)
+	// Letting the tail grow to twice its size keeps small writes cheap.
+	if len(b.tail) > 2*b.Tail {
+		b.tail = append(b.tail[:0], last(b.tail, b.Tail)...)
+	}
+	return len(p), nil
+}
+
+// Cut reports whether anything was left out.
+func (b *Buffer) Cut() bool { return b.written > b.Head+b.Tail }
+
+// Bytes returns what was kept, with Gap between a head and a tail that do not meet.
+func (b *Buffer) Bytes() []byte {
+	kept := b.head[:len(b.head):len(b.head)]
+	if b.Cut() && b.Head > 0 && b.Tail > 0 {
+		kept = append(kept, Gap...)
+	}
+	return append(kept, last(b.tail, b.Tail)...)
+}
+
+func (b *Buffer) String() string { return string(b.Bytes()) }
+
+func last(p []byte, n int) []byte { return p[max(0, len(p)-n):] }

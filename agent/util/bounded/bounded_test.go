@@ -1,0 +1,43 @@
+package bounded
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func TestABufferKeepsBothEndsHoweverTheStreamIsSplit(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		b := Buffer{Head: rapid.IntRange(0, 20).Draw(t, "head"), Tail: rapid.IntRange(0, 20).Draw(t, "tail")}
+		writes := rapid.SliceOf(rapid.StringMatching(`[a-z]{0,30}`)).Draw(t, "writes")
+		for _, text := range writes {
+			if n, err := b.Write([]byte(text)); n != len(text) || err != nil {
+				t.Fatalf("wrote %d of %d bytes: %v", n, len(text), err)
+			}
+		}
+		want := strings.Join(writes, "")
+		cut := len(want) > b.Head+b.Tail
+		if cut {
+			gap := ""
+			if b.Head > 0 && b.Tail > 0 {
+				gap = Gap
+			}
+			want = want[:b.Head] + gap + want[len(want)-b.Tail:]
+		}
+		if b.String() != want || b.Cut() != cut || len(b.tail) > 2*b.Tail {
+			t.Fatalf("kept %q (cut: %v), want %q", b.String(), b.Cut(), want)
+		}
+	})
+}
+
+func TestAFullBufferCanStopTheWriter(t *testing.T) {
+	b := Buffer{Head: 4, StopWhenFull: true}
+	if _, err := b.Write([]byte("full")); err != nil || b.Cut() {
+		t.Errorf("a write that just fits: %v, cut: %v", err, b.Cut())
+	}
+	if _, err := b.Write([]byte("!")); !errors.Is(err, ErrTooLarge) || !b.Cut() || b.String() != "full" {
+		t.Errorf("one byte more: %v, kept %q", err, b.String())
+	}
+}
