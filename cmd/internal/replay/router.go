@@ -87,7 +87,7 @@ func (r *Router) route(ctx context.Context, call *rollout.Call, routes *[len(sco
 		facts.Prompts = call.History.Prompts(call.TurnID)
 	}
 	if len(r.settings[0].Privacy.Exclude) > 0 {
-		facts.Folders = append(call.History.Folders(), call.Dir)
+		facts.Folders = append(call.History.Folders(), call.Folders...)
 	}
 	for i := range routes {
 		if err := r.advance(ctx, &r.settings[i], facts, &routes[i]); err != nil {

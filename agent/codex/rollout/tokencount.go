@@ -1,0 +1,106 @@
+package rollout
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"jevctl/agent/store/record"
+)
+
+// copyTime is how long Codex may take to copy a parent's history into a new fork.
+const copyTime = time.Second
+
+// tokenCounts finds calls among a thread's token_count events, which are the only usage
+// in files before Codex 0.152. Not every event is a call: Codex repeats the latest whenever
+// a usage limit moves, and a fork begins with a copy of its parent's, under new timestamps.
+type tokenCounts struct {
+	// redundant is set once the thread is known to have a usage record for each call.
+	redundant  bool
+	created    time.Time
+	forkedFrom string
+
+	latest tokenCount
+	// parents holds the parent's events, until the fork makes a call of its own.
+	parents map[tokenCount]bool
+	// parentGone means that the thread holds a copy of a file that has been deleted.
+	parentGone bool
+}
+
+// A tokenCount is an event's figures: input, cached, output and reasoning tokens.
+type tokenCount struct{ total, last [4]int64 }
+
+func readTokenCount(info gjson.Result) tokenCount {
+	var c tokenCount
+	total, last := info.Get("total_token_usage"), info.Get("last_token_usage")
+	for i, name := range [...]string{"input_tokens", "cached_input_tokens", "output_tokens", "reasoning_output_tokens"} {
+		c.total[i], c.last[i] = total.Get(name).Int(), last.Get(name).Int()
+	}
+	return c
+}
+
+// expectCopyOf notes that the entries which follow begin with a copy of that thread's.
+func (t *tokenCounts) expectCopyOf(threadID string, all []File) {
+	if t.redundant || t.parents != nil || t.parentGone {
+		return
+	}
+	// A fork of a fork also holds the first thread's description, but its own parent has everything.
+	t.parents = tokenCountsOf(t.forkedFrom, all)
+	if t.forkedFrom = ""; t.parents == nil {
+		t.parents = tokenCountsOf(threadID, all)
+	}
+	t.parentGone = t.parents == nil
+}
+
+// tokenCountsOf returns nil if the thread has no file.
+func tokenCountsOf(threadID string, all []File) map[tokenCount]bool {
+	file, ok := find(all, threadID)
+	if !ok {
+		return nil
+	}
+	counts := map[tokenCount]bool{}
+	// The parent's own reading reports a fault.
+	_ = file.eachLine(func(line []byte) bool {
+		if _, payload := splitEntry(line); bytes.Contains(payload, []byte(`"token_count"`)) {
+			counts[readTokenCount(gjson.GetBytes(payload, "info"))] = true
+		}
+		return true
+	})
+	return counts
+}
+
+// read returns the usage of the call that an event reports, if it reports one, and
+// whether that call was the parent's.
+func (t *tokenCounts) read(info gjson.Result, at time.Time, all []File) (usage record.Usage, copied, ok bool) {
+	count, previous := readTokenCount(info), t.latest
+	if count == (tokenCount{}) {
+		return usage, false, false
+	}
+	t.latest = count
+	// An old Codex starts the total again in a resumed thread, so a total may also fall.
+	repeated := count == previous || count.total == previous.total && count.total != [4]int64{}
+	if repeated {
+		return usage, false, false
+	}
+	if last := info.Get("last_token_usage"); last.IsObject() {
+		usage = usageOf(last)
+	} else {
+		if count.total[0] < previous.total[0] {
+			previous = tokenCount{}
+		}
+		grown := func(i int) *int64 { return new(max(0, count.total[i]-previous.total[i])) }
+		usage = record.Usage{Input: grown(0), Cached: grown(1), Output: grown(2), Reasoning: grown(3)}
+	}
+	// After a compaction or a full context, Codex reports only its own guess at a size.
+	if usage.Input == nil || *usage.Input == 0 {
+		return record.Usage{}, false, false
+	}
+	if t.forkedFrom != "" {
+		t.parents, t.forkedFrom = tokenCountsOf(t.forkedFrom, all), ""
+	}
+	if copied = t.parents[count] || t.parentGone && at.Sub(t.created) < copyTime; !copied {
+		t.parents, t.parentGone = nil, false
+	}
+	return usage, copied, true
+}
