@@ -10,6 +10,8 @@ type Cost struct {
 	// USD is the cost of the Priced requests alone.
 	USD    float64 `json:"known_usd"`
 	Priced int     `json:"priced"`
+	// Assumed counts those of the Priced requests whose price is an assumed one.
+	Assumed int `json:"assumed_price"`
 	// NoUsage and NoPrice count the requests that USD leaves out.
 	NoUsage int `json:"unknown_usage"`
 	NoPrice int `json:"unknown_price"`
@@ -19,6 +21,7 @@ type Cost struct {
 func (c *Cost) Add(other Cost) {
 	c.USD += other.USD
 	c.Priced += other.Priced
+	c.Assumed += other.Assumed
 	c.NoUsage += other.NoUsage
 	c.NoPrice += other.NoPrice
 }
@@ -26,16 +29,26 @@ func (c *Cost) Add(other Cost) {
 // Unknown counts the requests whose cost is unknown.
 func (c Cost) Unknown() int { return c.NoUsage + c.NoPrice }
 
-// String gives "$1.25", or "$1.25+" if some requests could not be priced, or
-// "unknown" if none could.
-func (c Cost) String() string {
-	switch {
-	case c.Unknown() == 0:
-		return Dollars(c.USD)
-	case c.Priced == 0:
+// AssumedMark goes before an amount that rests on an assumed price.
+const AssumedMark = "~"
+
+// String gives "$1.25", or "~$1.25" if a price was assumed, or "$1.25+" if some
+// requests could not be priced, or "unknown" if none could.
+func (c Cost) String() string { return c.Format(Dollars) }
+
+// Format is String with another way to write the amount.
+func (c Cost) Format(amount func(usd float64) string) string {
+	if c.Priced == 0 && c.Unknown() > 0 {
 		return "unknown"
 	}
-	return Dollars(c.USD) + "+"
+	text := amount(c.USD)
+	if c.Assumed > 0 {
+		text = AssumedMark + text
+	}
+	if c.Unknown() > 0 {
+		text += "+"
+	}
+	return text
 }
 
 // Dollars gives cents, and two significant digits of an amount under ten cents.

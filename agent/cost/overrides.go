@@ -48,7 +48,7 @@ func (t *Table) apply(model string, o override) error {
 		return errors.New("is given twice")
 	}
 	old, known := t.Rate(model)
-	if !known {
+	if !known || t.AssumedFrom(model) != "" {
 		if o.Input == nil || o.Cached == nil || o.Output == nil {
 			return errors.New("has no built-in price, so it needs input, cached and output")
 		}
@@ -65,7 +65,7 @@ func (t *Table) apply(model string, o override) error {
 			return fmt.Errorf("has the price %v, which is not from 0 to %d", usd, maxRate)
 		}
 	}
-	t.Models[model] = rate
+	t.set(model, rate)
 	t.Overridden = append(t.Overridden, model)
 	return nil
 }

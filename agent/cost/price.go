@@ -1,13 +1,16 @@
 // Package cost turns tokens into US dollars at API list prices. A subscription's
-// quota is not measured in these. What has no price or no usage stays unknown:
-// it is counted, and never added as zero.
+// quota is not measured in these. A model with no published price is assumed to
+// cost what the newest priced model of its line does, and is marked as assumed.
+// Whatever still has no price, or no usage, is counted as unknown, never as zero.
 package cost
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"jevctl/agent/codex"
 	"jevctl/agent/store/record"
 )
 
@@ -19,32 +22,52 @@ type Rate struct {
 	Output     float64 `json:"output"`
 }
 
-// Table holds the price of each model that has one.
+// Table holds the price of each model that has one. Get one from Builtin or Load.
 type Table struct {
 	// AsOf is the date of the built-in prices.
 	AsOf string `json:"as_of"`
 	// Overridden lists the models whose price is the user's own.
 	Overridden []string        `json:"overridden"`
 	Models     map[string]Rate `json:"models"`
+
+	// newest names the newest priced model of each line, such as "astra".
+	newest map[string]string
 }
 
 // Builtin returns the list prices of OpenAI's standard service tier, and TypeSafe's.
+// Models before 5.6 charge nothing extra for a cache write.
 func Builtin() Table {
-	jev := Rate{0.042, 0.042, 0.042, 0}
-	return Table{AsOf: "2026-11-25", Models: map[string]Rate{
-		"gpt-5.6-luna":  {0.20, 0.02, 0.25, 1.20},
-		"gpt-5.6-terra": {2, 0.20, 2.50, 12},
-		"gpt-5.6-sol":   {4, 0.40, 5, 20},
-		"gpt-6-luna":    {0.10, 0.01, 0.125, 0.50},
-		"gpt-6-sol":     {2, 0.20, 2.50, 10},
-		"gpt-6-astra":   {10, 1, 12.50, 50},
-		"gpt-6.1-terra": {1, 0.05, 1.25, 5},
-		"gpt-6.1-sol":   {2, 0.10, 2.50, 10},
-		"gpt-6.2-sol":   {2, 0.10, 2.50, 10},
-		"gpt-6.2-astra": {8, 0.40, 10, 40},
-		"jev-1.13.0":    jev,
-		"jev-1.14.0":    jev,
-	}}
+	t := Table{AsOf: "2026-11-25", Models: map[string]Rate{}, newest: map[string]string{}}
+	add := func(rate Rate, models ...string) {
+		for _, model := range models {
+			t.set(model, rate)
+		}
+	}
+	add(Rate{1.25, 0.125, 1.25, 10}, "gpt-5", "gpt-5-codex", "gpt-5.1", "gpt-5.1-codex", "gpt-5.1-codex-max")
+	add(Rate{0.25, 0.025, 0.25, 2}, "gpt-5-mini", "gpt-5.1-codex-mini")
+	add(Rate{1.75, 0.175, 1.75, 14}, "gpt-5.2", "gpt-5.2-codex", "gpt-5.3-codex")
+	add(Rate{0.75, 0.075, 0.75, 4.50}, "gpt-5.4-mini")
+	add(Rate{2.50, 0.25, 2.50, 15}, "gpt-5.4")
+	add(Rate{5, 0.50, 5, 30}, "gpt-5.5")
+	add(Rate{0.20, 0.02, 0.25, 1.20}, "gpt-5.6-luna")
+	add(Rate{2, 0.20, 2.50, 12}, "gpt-5.6-terra")
+	add(Rate{4, 0.40, 5, 20}, "gpt-5.6-sol")
+	add(Rate{0.10, 0.01, 0.125, 0.50}, "gpt-6-luna")
+	add(Rate{2, 0.20, 2.50, 10}, "gpt-6-sol")
+	add(Rate{10, 1, 12.50, 50}, "gpt-6-astra")
+	add(Rate{1, 0.05, 1.25, 5}, "gpt-6.1-terra")
+	add(Rate{2, 0.10, 2.50, 10}, "gpt-6.1-sol", "gpt-6.2-sol")
+	add(Rate{8, 0.40, 10, 40}, "gpt-6.2-astra")
+	add(Rate{0.042, 0.042, 0.042, 0}, "jev-1.13.0", "jev-1.14.0")
+	return t
+}
+
+func (t Table) set(model string, rate Rate) {
+	t.Models[model] = rate
+	generation, line := codex.SplitSlug(model)
+	if newest, _ := codex.SplitSlug(t.newest[line]); slices.Compare(generation, newest) > 0 {
+		t.newest[line] = model
+	}
 }
 
 // String says what the prices are, for the foot of a report.
@@ -56,16 +79,39 @@ func (t Table) String() string {
 	return text + ", not subscription quota"
 }
 
-// Rate returns a model's price. A dated snapshot costs what its model costs.
+// Rate returns a model's price, which may be an assumed one: see AssumedFrom.
 func (t Table) Rate(model string) (Rate, bool) {
+	priced, _ := t.pricedAs(model)
+	rate, ok := t.Models[priced]
+	return rate, ok
+}
+
+// AssumedFrom names the model whose price is used for a model that has none of its own.
+// It returns "" if the model has a price of its own, or if none can be assumed.
+func (t Table) AssumedFrom(model string) string {
+	if priced, assumed := t.pricedAs(model); assumed {
+		return priced
+	}
+	return ""
+}
+
+// pricedAs returns the entry of Models that prices a model, or "". A dated snapshot costs what its model costs.
+func (t Table) pricedAs(model string) (priced string, assumed bool) {
 	model = strings.ToLower(model)
-	rate, ok := t.Models[model]
-	if cut := len(model) - len("-"+time.DateOnly); !ok && cut > 0 {
-		if _, err := time.Parse("-"+time.DateOnly, model[cut:]); err == nil {
-			rate, ok = t.Models[model[:cut]]
+	if _, ok := t.Models[model]; ok {
+		return model, false
+	}
+	if cut := len(model) - len("-"+time.DateOnly); cut > 0 && model[cut] == '-' {
+		if _, err := time.Parse(time.DateOnly, model[cut+1:]); err == nil {
+			return t.pricedAs(model[:cut])
 		}
 	}
-	return rate, ok
+	generation, line := codex.SplitSlug(model)
+	if generation == nil {
+		return "", false
+	}
+	priced, assumed = t.newest[line]
+	return priced, assumed
 }
 
 // longContext is the input above which a whole call is billed at higher rates.
@@ -77,7 +123,8 @@ func (t Table) Call(model string, u record.Usage) Cost {
 	if u.Input == nil || u.Cached == nil || u.Output == nil {
 		return Cost{NoUsage: 1}
 	}
-	rate, ok := t.Rate(model)
+	priced, assumed := t.pricedAs(model)
+	rate, ok := t.Models[priced]
 	if !ok {
 		return Cost{NoPrice: 1}
 	}
@@ -91,7 +138,11 @@ func (t Table) Call(model string, u record.Usage) Cost {
 	if *u.Input > longContext {
 		input, output = 2*input, 1.5*output
 	}
-	return Cost{USD: (input + output) / 1e6, Priced: 1}
+	c := Cost{USD: (input + output) / 1e6, Priced: 1}
+	if assumed {
+		c.Assumed = 1
+	}
+	return c
 }
 
 // Jev prices one request to Jev. It costs nothing if none was sent.

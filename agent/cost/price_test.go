@@ -27,6 +27,8 @@ func TestCosts(t *testing.T) {
 		"no cached share":     {table.Call("gpt-6.1-terra", noCached), Cost{NoUsage: 1}},
 		"no usage":            {table.Call("gpt-6.1-terra", record.Usage{}), Cost{NoUsage: 1}},
 		"no price":            {table.Call("gpt-6.1-terra-pro", usage(1, 0, 0, 1)), Cost{NoPrice: 1}},
+		"assumed price":       {table.Call("gpt-6.3-astra", usage(100_000, 0, 0, 0)), Cost{USD: 0.8, Priced: 1, Assumed: 1}},
+		"an older model":      {table.Call("gpt-5.5", usage(100_000, 50_000, 0, 1000)), Cost{USD: 0.305, Priced: 1}},
 		"Jev":                 {table.Jev("jev-1.14.0", record.JevUse{JevInputTokens: new(int64(1e6))}), Cost{USD: 0.042, Priced: 1}},
 		"Jev not asked":       {table.Jev("jev-1.14.0", record.JevUse{}), Cost{}},
 		"Jev timed out":       {table.Jev("jev-1.14.0", record.JevUse{JevLatencyMS: new(800.0)}), Cost{NoUsage: 1}},
@@ -45,6 +47,7 @@ func TestCostSaysWhatIsUnknown(t *testing.T) {
 		"$12.35":    {USD: 12.349, Priced: 1},
 		"$0.000021": {USD: 0.000021, Priced: 1},
 		"$0.50+":    {USD: 0.5, Priced: 1, NoPrice: 1},
+		"~$0.50":    {USD: 0.5, Priced: 1, Assumed: 1},
 		"unknown":   {NoUsage: 2},
 	} {
 		if got := cost.String(); got != want {
@@ -92,6 +95,7 @@ func TestBadOverridesNameTheCause(t *testing.T) {
 		"[gpt-6-luna]\rinput = 1":          "lone CR",
 		"[gpt-6-luna]\ninput = -1":         "not from 0",
 		"[gpt-6-luna]\ninput = nan":        "not from 0",
+		"[\"gpt-7-astra\"]\ninput = 1":     "needs input, cached and output",
 		"[new]\ninput = 1":                 "needs input, cached and output",
 		"[gpt-6-luna]\n[GPT-6-luna]":       "given twice",
 		"\xff\xfe[\x00a\x00]\x00\n\x00":    "UTF-8",
@@ -99,6 +103,31 @@ func TestBadOverridesNameTheCause(t *testing.T) {
 	} {
 		if _, err := load(t, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestAModelWithNoPriceCostsWhatTheNewestOfItsLineDoes(t *testing.T) {
+	table, err := load(t, "[\"gpt-6.10-luna\"]\ninput = 1\ncached = 1\noutput = 1\n[\"gpt-6.9-luna\"]\ninput = 2\ncached = 2\noutput = 2\n")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for model, want := range map[string]string{
+		"gpt-6.3-astra":            "gpt-6.2-astra",
+		"GPT-6.3-Astra-2026-12-01": "gpt-6.2-astra",
+		"gpt-6-terra":              "gpt-6.1-terra",
+		"gpt-7-luna":               "gpt-6.10-luna",
+		"gpt-6.2-astra":            "",
+		"gpt-6.2-astra-2026-12-01": "",
+		"gpt-7-nova":               "",
+		"codex-auto-review":        "",
+		"":                         "",
+	} {
+		if got := table.AssumedFrom(model); got != want {
+			t.Errorf("%s is priced as %q, want %q", model, got, want)
+		}
+		if rate, _ := table.Rate(model); want != "" && rate != table.Models[want] {
+			t.Errorf("%s costs %v, want the price of %s", model, rate, want)
 		}
 	}
 }
