@@ -50,7 +50,7 @@ func (h Handler) Handle(ctx context.Context, in io.Reader, out io.Writer) (err e
 		return err
 	}
 	answer, err := h.answer(ctx, e)
-	return errors.Join(err, answer.write(out))
+	return errors.Join(err, h.withNotices(e, answer).write(out))
 }
 
 func (h Handler) answer(ctx context.Context, e event) (reply, error) {

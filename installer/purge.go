@@ -48,8 +48,8 @@ func ourEntry(h home.Home, name string) bool {
 		return true
 	}
 	return slices.Contains([]string{
-		"agent.lock", "agent.sock", "backups", "cache", "comparisons", "config.toml", "evaluation", "install.json", "journal.json",
-		"key", "logs", "marketplace", "plan.lock", "prices.toml", "probe.json", "records", "service.lock", "supervisor.lock",
+		"agent.lock", "agent.sock", "backups", "cache", "codex.json", "comparisons", "config.toml", "evaluation", "install.json", "journal.json",
+		"key", "logs", "marketplace", "notices", "plan.lock", "prices.toml", "probe.json", "records", "service.lock", "supervisor.lock",
 		"supervisor.pid", "tasks", "workspaces.json",
 	}, name)
 }
