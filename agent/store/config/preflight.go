@@ -14,6 +14,7 @@ type Preflight struct {
 	AllowProxyEnforcement bool         `toml:"allow_proxy_enforcement"`
 	Observe               Observe      `toml:"observe"`
 	FastAllowTools        []string     `toml:"fast_allow_tools"`
+	FastAllowClasses      []string     `toml:"fast_allow_classes"`
 	ApprovedPolicyHashes  []string     `toml:"approved_policy_hashes"`
 	ApprovedQuestionHash  string       `toml:"approved_question_hash"`
 	EnableFastDeny        bool         `toml:"enable_fast_deny"`
@@ -66,6 +67,9 @@ func (p *Preflight) validate() error {
 	}
 	for _, tool := range p.FastAllowTools {
 		errs = append(errs, oneOf("preflight.fast_allow_tools", tool, "exec_command", "apply_patch"))
+	}
+	for _, class := range p.FastAllowClasses {
+		errs = append(errs, oneOf("preflight.fast_allow_classes", class, "read", "git-local", "git-fetch", "gh-read"))
 	}
 	return errors.Join(errs...)
 }

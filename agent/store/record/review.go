@@ -16,6 +16,9 @@ type Review struct {
 	CodexVersion     string `json:"codex_version,omitzero"`
 	// Tool is exec_command, apply_patch or other.
 	Tool string `json:"tool,omitzero"`
+	// Classes are those of an escalated command's parts, sorted. They are set whenever every
+	// part has the shape of a class, even if something else then deferred the review.
+	Classes []string `json:"classes,omitempty"`
 
 	PolicyHash        string `json:"policy_hash,omitzero"`
 	QuestionHash      string `json:"question_hash,omitzero"`
