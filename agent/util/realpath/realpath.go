@@ -18,7 +18,7 @@ func Resolve(path string) (string, bool) {
 	if !filepath.IsAbs(path) {
 		return "", false
 	}
-	at, rest := split(path)
+	at, rest := Split(path)
 	for links := 0; len(rest) > 0; {
 		next := filepath.Join(at, rest[0])
 		rest = rest[1:]
@@ -30,7 +30,7 @@ func Resolve(path string) (string, bool) {
 		if links++; links > maxLinks {
 			return "", false
 		}
-		root, steps := split(target)
+		root, steps := Split(target)
 		if filepath.IsAbs(target) {
 			at = root
 		}
@@ -39,7 +39,8 @@ func Resolve(path string) (string, bool) {
 	return at, true
 }
 
-func split(path string) (root string, steps []string) {
+// Split cuts an absolute path into its root and the steps from there, without cleaning it.
+func Split(path string) (root string, steps []string) {
 	volume := filepath.VolumeName(path)
 	return volume + string(filepath.Separator), strings.Split(filepath.ToSlash(path[len(volume):]), "/")
 }
