@@ -8,10 +8,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"jevctl/agent/codex"
 	"jevctl/agent/control"
+	"jevctl/agent/privacy"
 	"jevctl/agent/router"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
@@ -28,7 +31,8 @@ var defaultSettings []byte
 type Setting struct{ Key, Value string }
 
 // SetSettings adds a change of settings to p. One that would leave the file
-// invalid is refused, since that would switch jevctl off.
+// invalid is refused, since that would switch jevctl off. So is a privacy.exclude
+// with an entry that matches nothing, since that would protect nothing.
 func SetSettings(p *plan.Plan, h home.Home, settings ...Setting) {
 	p.Edit(h.Config(), 0o600, func(text []byte) (_ []byte, err error) {
 		if len(bytes.TrimSpace(text)) == 0 {
@@ -44,7 +48,11 @@ func SetSettings(p *plan.Plan, h home.Home, settings ...Setting) {
 				return nil, err
 			}
 		}
-		if _, err = config.Parse(text); earlier == nil {
+		edited, err := config.Parse(text)
+		if err == nil && slices.ContainsFunc(settings, func(s Setting) bool { return strings.HasPrefix(s.Key, "privacy") }) {
+			return text, privacy.CheckExclude(edited.Privacy.Exclude)
+		}
+		if earlier == nil {
 			err = hint.With(err, "nothing was changed; run the command again with another value")
 		}
 		return text, err

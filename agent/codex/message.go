@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Folders lists each working folder that the thread has had.
+// Folders lists each folder that the thread has worked in or added.
 func (h History) Folders() []string {
 	var folders []string
 	for _, item := range h {
@@ -15,20 +15,27 @@ func (h History) Folders() []string {
 			continue
 		}
 		for _, text := range item.message().parts("environments.environment_context") {
-			folders = append(folders, FoldersIn(text)...)
+			folders = append(folders, AllFoldersIn(text)...)
 		}
 	}
 	return folders
 }
 
 // FoldersIn lists the working folders that one environment context names.
-func FoldersIn(context string) []string {
-	var folders []string
-	for _, after := range strings.Split(context, "<cwd>")[1:] {
-		cwd, _, _ := strings.Cut(after, "</cwd>")
-		folders = append(folders, html.UnescapeString(cwd))
+func FoldersIn(context string) []string { return tagged(context, "cwd") }
+
+// AllFoldersIn is FoldersIn with the workspace's roots, among which are those of --add-dir.
+func AllFoldersIn(context string) []string {
+	return append(FoldersIn(context), tagged(context, "root")...)
+}
+
+func tagged(context, tag string) []string {
+	var values []string
+	for _, after := range strings.Split(context, "<"+tag+">")[1:] {
+		value, _, _ := strings.Cut(after, "</"+tag+">")
+		values = append(values, html.UnescapeString(value))
 	}
-	return folders
+	return values
 }
 
 // Prompts returns what the user typed in one turn: the request, then any steering.

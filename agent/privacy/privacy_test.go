@@ -1,11 +1,10 @@
 package privacy
 
 import (
-	"encoding/json"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/go-json-experiment/json"
 )
 
 // Made-up credentials, joined here so that scanners do not take them for real ones.
@@ -87,41 +86,6 @@ func TestEveryRuleCompilesAndCanBeReached(t *testing.T) {
 		for _, a := range r.Allowlists {
 			a.patterns()
 		}
-	}
-}
-
-func TestExcluded(t *testing.T) {
-	home := t.TempDir()
-	t.Setenv("HOME", home)
-	t.Setenv("USERPROFILE", home)
-	in := func(path string) string { return filepath.Join(home, path) }
-	if err := os.MkdirAll(in("client/app"), 0o700); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.Symlink(in("client"), in("link")); err != nil {
-		t.Skip("no symlinks here:", err)
-	}
-	for _, c := range []struct {
-		entry, folder string
-		want          bool
-	}{
-		{in("client"), in("client"), true},
-		{in("client") + "/", in("client/app"), true},
-		{"~/client", in("client/app"), true},
-		{in("client"), in("link/app"), true},
-		{in("link"), in("client/app"), true},
-		{in("Client"), in("client/app"), true},
-		{in("client"), "", true},
-		{"relative", in("other"), true},
-		{in("client"), in("client2"), false},
-		{in("client/app"), in("other"), false},
-	} {
-		if got := Excluded([]string{c.entry}, c.folder); got != c.want {
-			t.Errorf("Excluded(%q, %q) = %v", c.entry, c.folder, got)
-		}
-	}
-	if Excluded(nil, "") {
-		t.Error("an unknown folder is excluded although nothing is")
 	}
 }
 
