@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,6 +18,8 @@ type Catalogue []Model
 type Model struct {
 	Slug          string `json:"slug"`
 	Visibility    string `json:"visibility"`
+	Priority      int    `json:"priority"`
+	DefaultEffort string `json:"default_reasoning_level"`
 	ContextWindow int    `json:"context_window"`
 	Levels        []struct {
 		Effort string `json:"effort"`
@@ -55,6 +58,23 @@ func (c Catalogue) Find(slug string) *Model {
 		return &c[i]
 	}
 	return nil
+}
+
+// Default completes the pair in Codex's config as Codex does: with no model it runs the
+// first that it lists, and with no effort that model's own.
+func (c Catalogue) Default(configured Pair) Pair {
+	m := c.Find(configured.Model)
+	if configured.Model == "" {
+		for i := range c {
+			if c[i].Visibility == "list" && (m == nil || c[i].Priority < m.Priority) {
+				m = &c[i]
+			}
+		}
+	}
+	if m == nil {
+		return configured
+	}
+	return Pair{m.Slug, cmp.Or(configured.Effort, m.DefaultEffort)}
 }
 
 // Newest returns the newest listed model of a line, such as "luna", or nil. It prefers

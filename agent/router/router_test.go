@@ -31,6 +31,7 @@ func routable(t *testing.T, changes ...change) (*config.Settings, *router.Facts)
 		t.Fatal(err)
 	}
 	s := config.Default()
+	s.Router.Scope, s.Router.MinProbability, s.Router.Tiers.Luna.Efforts = config.ScopeCall, 0.6, []string{"max"}
 	s.Router.Mode, s.Router.Send = config.ModeActive, config.SendFacts
 	f := &router.Facts{
 		Kind: codex.KindMain, Asked: terra, Catalogue: catalogue, Prompts: []string{"rename the flag"},

@@ -69,6 +69,10 @@ func Parse(data []byte) (Settings, error) {
 	if unknown, ok := errors.AsType[*tomlfile.UnknownKeyError](err); ok {
 		return Settings{}, fmt.Errorf("line %d: %w", unknown.Line, unknownKey(unknown.Key))
 	}
+	if err == nil && s.Router.routesFromTerra() {
+		s.Router = firstReleaseRouter()
+		err = tomlfile.Decode(data, &s)
+	}
 	if err == nil {
 		err = s.validate()
 	}

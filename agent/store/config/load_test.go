@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -39,6 +40,10 @@ func TestABadFileNamesItsCauseAndEnablesNothing(t *testing.T) {
 		"router.timeout = 800":                "with a unit",
 		"router.tiers.terra.efforts = []":     "baseline",
 		"router.tiers.sol.efforts=['ultra']":  "router.tiers.sol.efforts",
+		"router.baseline = 'gpt-6-sol'":       "MODEL:EFFORT",
+		"router.baseline = 'gpt-6-sol:ultra'": "MODEL:EFFORT",
+		"router.baseline = ':low'":            "MODEL:EFFORT",
+		"router.control_share = 10":           "from 0 to 1",
 		"privacy.exclude = ['work']":          "absolute",
 		"jev.base_url = 'http://jev.example'": "https",
 	} {
@@ -54,5 +59,19 @@ func TestTheDefaultsSendNothingAndChangeNothing(t *testing.T) {
 	if err != nil || s.Router.Send != config.SendNothing || s.Preflight.AllowRemoteContext ||
 		s.Router.Mode != config.ModeShadow || s.Preflight.Mode != config.ModeShadow {
 		t.Errorf("got %+v, %v", s, err)
+	}
+}
+
+func TestAHomeThatTheFirstReleaseEnabledKeepsItsDefaults(t *testing.T) {
+	for text, want := range map[string]string{
+		"router.mode = 'active'":                                    "call 0.6 [max]",
+		"router.mode = 'active'\nrouter.scope = 'turn'":             "turn 0.6 [max]",
+		"router.mode = 'active'\nrouter.baseline = 'gpt-6-sol:low'": "turn 0.75 [medium]",
+		"router.mode = 'shadow'":                                    "turn 0.75 [medium]",
+	} {
+		s, err := config.Parse([]byte(text))
+		if got := fmt.Sprintf("%s %v %v", s.Router.Scope, s.Router.MinProbability, s.Router.Tiers.Luna.Efforts); err != nil || got != want {
+			t.Errorf("%q: got %s, %v, want %s", text, got, err, want)
+		}
 	}
 }

@@ -28,8 +28,19 @@ type Call struct {
 	Answer
 	// Alias is what jev.shadow_model said to the same question.
 	Alias *Answer `json:"alias,omitzero"`
-	// Ahead holds the questions asked during this call, so that the next would not have to wait.
+	// Ahead is only read: the first release recorded here the questions that it asked early for the next call.
 	Ahead []JevUse `json:"ahead,omitzero"`
+
+	// The baseline is the pair that routing is measured against. In shadow it is the asked pair.
+	BaselineModel  string `json:"baseline_model,omitzero"`
+	BaselineEffort string `json:"baseline_effort,omitzero"`
+	// Group is set while router.control_share divides the threads, on the calls that could be routed.
+	Group Group `json:"group,omitzero"`
+	// The would-be pair is the one that an active router would have run. Every shadow call has it.
+	WouldModel  string `json:"would_model,omitzero"`
+	WouldEffort string `json:"would_effort,omitzero"`
+	// Lighter means that the call ran, or in shadow would have run, on a lighter model than the baseline.
+	Lighter bool `json:"lighter,omitzero"`
 
 	AskedModel   string `json:"asked_model,omitzero"`
 	AskedEffort  string `json:"asked_effort,omitzero"`
@@ -96,6 +107,15 @@ const (
 	ModeActive Mode = "active" // the call asked for the baseline, and the router was free to change it
 	ModeShadow Mode = "shadow" // the call was scored and not changed
 	ModeBypass Mode = "bypass"
+)
+
+// Group is a thread's side in the comparison of routed threads with threads that run as asked.
+type Group string
+
+// The groups.
+const (
+	GroupRouted  Group = "routed"
+	GroupControl Group = "control"
 )
 
 // Source is who chose the pair that ran.

@@ -11,6 +11,8 @@ import (
 type TaskSummary struct {
 	// Routed means that the router was free to choose for at least one call.
 	Routed bool `json:"routed"`
+	// Lighter means that a lighter model than the baseline worked on the task.
+	Lighter bool `json:"lighter,omitzero"`
 	// Calls counts the completed calls of the main loop and its agents, in order of first use.
 	Calls    []PairCount `json:"calls"`
 	Switches int         `json:"switches"`
@@ -33,6 +35,8 @@ type PairCount struct {
 // AddCall counts one call record.
 func (s *TaskSummary) AddCall(c *Call) {
 	s.Routed = s.Routed || c.Mode == ModeActive
+	// A call that was cut off may still have run a tool, so only a refused one does not count.
+	s.Lighter = s.Lighter || c.Mode == ModeActive && c.Lighter && c.Status != StatusFailed && c.Status != StatusUnreachable
 	if c.UnmetMandate != "" {
 		s.UnmetMandate = c.UnmetMandate
 	}

@@ -7,8 +7,10 @@ type Task struct {
 	TaskID    string `json:"task_id"`
 	SessionID string `json:"session_id,omitzero"`
 	// Routed means that the router was free to choose for at least one call.
-	Routed bool   `json:"routed"`
-	Ending Ending `json:"ending"`
+	Routed bool `json:"routed"`
+	// Lighter means that a lighter model than the baseline worked on the task.
+	Lighter bool   `json:"lighter,omitzero"`
+	Ending  Ending `json:"ending"`
 
 	// Verification is the result of the last verification.
 	Verification Verdict `json:"verification"`
