@@ -2,8 +2,6 @@ package compare
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/gofrs/flock"
-	"github.com/pelletier/go-toml/v2"
 
 	"jevctl/agent/codex"
 	"jevctl/agent/jev"
@@ -102,13 +99,10 @@ func OpenComparison(ctx context.Context, h home.Home, conditions Conditions, cat
 		}
 		c.origins = append(c.origins, o)
 	}
-	text, err := toml.Marshal(c.Conditions)
-	if err != nil {
+	c.scratch.Codex = h.Codex
+	if c.scratch.Dir, err = c.folder(h); err != nil {
 		return nil, err
 	}
-	// The name is short because the path of a socket is limited.
-	id := sha256.Sum256(text)
-	c.scratch = home.Home{Codex: h.Codex, Dir: h.Path("comparisons", hex.EncodeToString(id[:5]))}
 	return c, c.load()
 }
 
