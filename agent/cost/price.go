@@ -120,7 +120,7 @@ const longContext = 272_000
 // Call prices one response. A server that reports no cache writes bills none,
 // but without the cached share the cost could be off twentyfold, so it is unknown.
 func (t Table) Call(model string, u record.Usage) Cost {
-	if u.Input == nil || u.Cached == nil || u.Output == nil {
+	if !Known(u) {
 		return Cost{NoUsage: 1}
 	}
 	priced, assumed := t.pricedAs(model)

@@ -1,0 +1,76 @@
+package cost
+
+import (
+	"time"
+
+	"jevctl/agent/codex"
+	"jevctl/agent/store/record"
+)
+
+// CacheLife is how long OpenAI says that it keeps a prompt cache that is not used.
+const CacheLife = 30 * time.Minute
+
+// Caches models the prompt caches of one thread, one for each model and effort. It turns
+// the usage of a thread that never switched into that of a thread that does.
+type Caches struct {
+	// KeptFor is how long a cache that the thread has left stays warm. With zero, every switch loses it.
+	KeptFor time.Duration
+
+	current codex.Pair
+	// shared is what the thread's first call found cached: the instructions that all threads have.
+	shared int64
+	byPair map[codex.Pair]cache
+}
+
+type cache struct {
+	tokens int64
+	usedAt time.Time
+}
+
+// Run returns what the thread's next call would have used on pair. Give it every call, in order.
+func (c *Caches) Run(pair codex.Pair, at time.Time, observed record.Usage) record.Usage {
+	if !Known(observed) {
+		return observed
+	}
+	cached := *observed.Cached
+	if c.byPair == nil {
+		c.byPair, c.current, c.shared = map[codex.Pair]cache{}, pair, cached
+	}
+	// What made the real call miss, such as a compaction, spoils the other caches too.
+	for other, left := range c.byPair {
+		c.byPair[other] = cache{min(left.tokens, cached), left.usedAt}
+	}
+	if left, used := c.byPair[pair]; pair != c.current {
+		if used && at.Sub(left.usedAt) < c.KeptFor {
+			cached = left.tokens
+		} else {
+			cached = min(cached, c.shared)
+		}
+	}
+	c.current, c.byPair[pair] = pair, cache{*observed.Input, at}
+	return WithCached(observed, cached)
+}
+
+// Unswitched is the reverse of Caches.Run. It returns what a call that followed a switch would
+// have used had the thread stayed on one model, whose cache is assumed to have been warm.
+// previousInput is the input of the thread's call before. The baseline's cost is that of this
+// usage after a switch, and that of the observed usage otherwise.
+func Unswitched(observed record.Usage, previousInput int64) record.Usage {
+	if !Known(observed) {
+		return observed
+	}
+	return WithCached(observed, max(*observed.Cached, min(previousInput, *observed.Input)))
+}
+
+// Known reports whether a usage has the figures that pricing needs.
+func Known(u record.Usage) bool { return u.Input != nil && u.Cached != nil && u.Output != nil }
+
+// WithCached returns a known usage as it would be with that many tokens read
+// from the cache. What is no longer read is written, if the server bills writes.
+func WithCached(u record.Usage, cached int64) record.Usage {
+	if u.CacheWrite != nil && *u.CacheWrite > 0 {
+		u.CacheWrite = new(max(0, *u.CacheWrite+*u.Cached-cached))
+	}
+	u.Cached = &cached
+	return u
+}
