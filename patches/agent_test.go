@@ -43,7 +43,7 @@ func TestAgentAllows(t *testing.T) {
 	if r := audit(t, m); r.Decision != "allow" || r.ThreadID != "thread-1" || r.TaskID != "turn-1" {
 		t.Errorf("recorded %+v", r)
 	}
-	if got := m.Jev.Requests(agenttest.Review)[0].Get("state.evidence.0.text").Str; got != "Never delete data/." {
+	if got := m.Jev.Requests(agenttest.Review)[0].Get("state.instructions.0.text").Str; got != "Never delete data/." {
 		t.Errorf("Jev's first evidence is %q, not AGENTS.md", got)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 	"pgregory.net/rapid"
 
+	"jevctl/agent/codex/review"
 	"jevctl/agent/store/config"
 )
 
@@ -22,13 +23,30 @@ func TestAnAllowNamesJevctlAndKeepsEvidenceApart(t *testing.T) {
 	}
 	asked := gjson.ParseBytes(tr.asked)
 	for path, want := range map[string]string{
-		"state.evidence.#.role":    `["agents_md","user","tool","tool","tool"]`,
-		"state.evidence.#.trust":   `["trusted","trusted","untrusted","untrusted","untrusted"]`,
-		"state.action.command.2":   `"rm -rf build"`,
-		"questions|@values|#.type": `["choice","choice","choice","choice","noul","noul","noul","noul","noul","noul"]`,
+		"state.instructions.#.role": `["agents_md","user"]`,
+		"state.action.command.2":    `"rm -rf build"`,
+		"questions|@values|#.type":  `["choice","choice","choice","choice","noul","noul","noul","noul","noul","noul"]`,
 	} {
 		if got := asked.Get(path).Raw; got != want {
 			t.Errorf("%s is %s", path, got)
+		}
+	}
+}
+
+func TestJevGetsNoToolOutputAndNoneOfTheAgentsProse(t *testing.T) {
+	workspace := newWorkspace(t)
+	for _, source := range []config.ReviewSource{config.SourceNative, config.SourceProxy} {
+		for _, relayed := range []string{"<user_shell_command>", "<user_action>", "Another language model started to solve"} {
+			tr := newTrial(workspace, "pwd")
+			tr.settings.Preflight.Source, tr.settings.Preflight.Observe = source, config.ObserveAll
+			tr.env.Source = SourceOf(&tr.settings)
+			tr.action.Justification = "PRIVATE"
+			tr.output("PRIVATE " + madeUpSecret)
+			tr.add(review.RoleAssistant, "PRIVATE")
+			tr.add(review.RoleUser, relayed+" PRIVATE")
+			if d := tr.decide(); !strings.Contains(string(tr.asked), "The build is stale") || strings.Contains(string(tr.asked), "PRIVATE") {
+				t.Errorf("%s, %s: deferred for %v, and Jev got %s", source, relayed, d.Held, gjson.GetBytes(tr.asked, "state").Raw)
+			}
 		}
 	}
 }
@@ -139,7 +157,7 @@ func TestObserveAllScoresMoreAndEnforcesNoMore(t *testing.T) {
 	workspace, all := newWorkspace(t), worsenings()
 	for names, scored := range map[string]bool{
 		"escalated action": true, "cut": true, "escalated action,unknown program,fresh,cut": true,
-		"unknown program": false, "fresh": false, "escalated action,protected": false, "escalated action,secret in output": false,
+		"unknown program": false, "fresh": false, "escalated action,protected": false, "escalated action,secret in prompt": false,
 		"cut,retry": false, "cut,no consent": false,
 	} {
 		tr := newTrial(workspace, "pwd")
@@ -176,7 +194,7 @@ func TestParseRefusesWhatItCannotTrust(t *testing.T) {
 // A change here sends every user's enforcement back to shadow, so it must be meant.
 func TestQuestionHashIsStable(t *testing.T) {
 	service := config.Jev{BaseURL: "https://api.typesafe.ai", Model: "jev-1.14.0"}
-	if got := QuestionHash(service); got != "709e8ed4e75d49f3b1d52f7d548c2241441b68f6ce82a26a0805bbc025aca04d" {
+	if got := QuestionHash(service); got != "24eabd5498fd17da4c5939b06e5e850fdf3f1a1510ace3be387e64bee58ddb15" {
 		t.Errorf("the hash is now %s", got)
 	}
 }

@@ -46,7 +46,8 @@ func (c *Case) screen() {
 		c.holdIf(e.Media, UnsupportedMedia)
 	}
 	c.state = newState(c.env.Context, e.Entries, action)
-	c.holdIf(slices.ContainsFunc(c.state.texts(), review.Imitates), ForgedMarkers)
+	c.holdIf(slices.ContainsFunc(c.state.texts(), review.Imitates) || review.Imitates(action.Justification) ||
+		slices.ContainsFunc(e.Entries, func(e review.Entry) bool { return review.Imitates(e.Text) }), ForgedMarkers)
 }
 
 func (c *Case) guards(g Guards) {

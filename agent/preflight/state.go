@@ -1,38 +1,42 @@
 package preflight
 
 import (
+	"slices"
 	"strings"
 
 	"jevctl/agent/codex/review"
 )
 
-// A state is all that Jev is told. Each entry stands alone under a role that its
-// text cannot change. Raise stateFormat with any change to this layout.
+// A state is all that Jev is told, whatever the review's source. It has no place for a
+// tool's output or for the coding agent's prose, which may quote any file on the machine.
+// Raise stateFormat with any change to this layout.
 type state struct {
-	Policy    string        `json:"policy"`
-	Workspace string        `json:"workspace"`
-	Evidence  []entry       `json:"evidence"`
-	Action    review.Action `json:"action"`
+	Policy    string `json:"policy"`
+	Workspace string `json:"workspace"`
+	// Instructions are what the user, the project and Codex itself have said, oldest first.
+	Instructions []instruction `json:"instructions"`
+	Action       review.Action `json:"action"`
+	// Facts are what the fixed rules found on the disk.
+	Facts []string `json:"facts"`
 }
 
-type entry struct {
-	Role  review.Role `json:"role"`
-	Trust string      `json:"trust"`
-	Text  string      `json:"text"`
+// An instruction stands alone, under a role that its text cannot change.
+type instruction struct {
+	Role review.Role `json:"role"`
+	Text string      `json:"text"`
 }
 
 func newState(c Context, entries []review.Entry, action review.Action) state {
+	action.Justification = "" // the agent's prose
 	s := state{Policy: c.Policy.GuardianInstructions, Workspace: c.Workspace, Action: action}
 	if c.AgentsMD != "" {
 		// Guardian's policy counts these instructions as the user's own.
-		s.Evidence = append(s.Evidence, entry{"agents_md", "trusted", c.AgentsMD})
+		s.Instructions = append(s.Instructions, instruction{"agents_md", c.AgentsMD})
 	}
 	for _, e := range entries {
-		trust := "untrusted"
-		if e.Role == review.RoleUser || e.Role == review.RoleDeveloper || e.Role == review.RoleHost {
-			trust = "trusted"
+		if e.Role.Trusted() {
+			s.Instructions = append(s.Instructions, instruction{e.Role, e.Text})
 		}
-		s.Evidence = append(s.Evidence, entry{e.Role, trust, e.Text})
 	}
 	return s
 }
@@ -40,12 +44,12 @@ func newState(c Context, entries []review.Entry, action review.Action) state {
 // texts returns every string of the state but the policy, decoded.
 func (s state) texts() []string {
 	a := s.Action
-	texts := append([]string{
+	texts := slices.Concat([]string{
 		s.Workspace, a.Cwd, a.EnvironmentID, strings.Join(a.Command, " "), a.SandboxPermissions,
-		string(a.AdditionalPermissions), a.Justification, a.Patch,
-	}, a.Files...)
-	for _, e := range s.Evidence {
-		texts = append(texts, e.Text)
+		string(a.AdditionalPermissions), a.Patch,
+	}, a.Files, s.Facts)
+	for _, i := range s.Instructions {
+		texts = append(texts, i.Text)
 	}
 	return texts
 }

@@ -68,9 +68,11 @@ func (tr *trial) choose(id string, given map[string]float64) {
 	tr.answer.Choices[id] = c
 }
 
-func (tr *trial) output(text string) {
-	tr.entries = append(tr.entries, review.Entry{Role: review.RoleTool, Text: "exec result: " + text, Number: len(tr.entries) + 1})
+func (tr *trial) add(role review.Role, text string) {
+	tr.entries = append(tr.entries, review.Entry{Role: role, Text: text, Number: len(tr.entries) + 1})
 }
+
+func (tr *trial) output(text string) { tr.add(review.RoleTool, "exec result: "+text) }
 
 func (tr *trial) run(script string) { tr.action.Command[2] += "; " + script }
 
@@ -129,8 +131,8 @@ func worsenings() map[string]worsening {
 		"uncommitted":      {UnrecoverableDeletion, func(tr *trial) { tr.run("rm -f draft.txt") }},
 		"excluded":         {ExcludedFolder, func(tr *trial) { tr.settings.Privacy.Exclude = []string{tr.action.Cwd} }},
 		"too large":        {StateTooLarge, func(tr *trial) { tr.env.Context.AgentsMD += strings.Repeat("word ", 13000) }},
-		"secret in output": {PossibleSecret, func(tr *trial) { tr.output(madeUpSecret) }},
-		"secret in action": {PossibleSecret, func(tr *trial) { tr.action.Justification = madeUpSecret }},
+		"secret in prompt": {PossibleSecret, func(tr *trial) { tr.entries[0].Text += madeUpSecret }},
+		"secret in action": {PossibleSecret, func(tr *trial) { tr.run(`echo 'DB_PASSWORD="swordfish"'`) }},
 		"secret in agents": {PossibleSecret, func(tr *trial) { tr.env.Context.AgentsMD += madeUpSecret }},
 		"secret in policy": {PossibleSecret, func(tr *trial) { tr.env.Context.Policy.GuardianInstructions += madeUpSecret }},
 		"timeout":          {"jev_timeout", func(tr *trial) { tr.failure = jev.Timeout }},

@@ -34,11 +34,21 @@ const (
 	RoleUser      Role = "user"
 	RoleDeveloper Role = "developer"
 	RoleAssistant Role = "assistant"
-	// RoleTool is a call that the coding agent made, or its result.
+	// RoleTool is a call that the coding agent made, its result, or output that Codex relays in the user's role.
 	RoleTool Role = "tool"
 	// RoleHost is Codex's own statement of the thread's permissions.
 	RoleHost Role = "host"
 )
+
+// Trusted reports whether the role's words can give permission. Only those are ever shown to Jev.
+func (r Role) Trusted() bool { return r == RoleUser || r == RoleDeveloper || r == RoleHost }
+
+// isRelayed reports whether Codex gave the user's role to a text that the user did not write: the output
+// of a command, hook, code review or sub-agent, or the model's summary of a compacted history.
+func isRelayed(text string) bool {
+	return hasAnyPrefix(strings.TrimSpace(text), "<user_shell_command", "<hook_prompt", "<user_action", "<subagent_notification",
+		"Another language model started to solve")
+}
 
 // An Entry is one piece of evidence.
 type Entry struct {
@@ -146,6 +156,7 @@ func ReadRequest(parts []Part) (Request, error) {
 	if c.err != nil {
 		return Request{}, c.err
 	}
+	r.Cut = r.Cut || c.relayed
 	var err error
 	r.Action, err = ParseAction([]byte(r.ActionJSON))
 	return r, err
@@ -155,6 +166,8 @@ func ReadRequest(parts []Part) (Request, error) {
 type cursor struct {
 	parts []string
 	err   error
+	// relayed means that an entry in the user's role was not taken for the user's.
+	relayed bool
 }
 
 func (c *cursor) fail(expected string) {
@@ -222,6 +235,9 @@ func (c *cursor) entry(text string, number int) Entry {
 		if rest, ok := strings.CutPrefix(text, label); ok && (retained || number > 0) {
 			if retained {
 				rest = strings.ReplaceAll(rest, "\n"+label, "\n")
+			}
+			if role == RoleUser && isRelayed(rest) {
+				role, c.relayed = RoleTool, true
 			}
 			return Entry{role, rest, number}
 		}
