@@ -36,6 +36,7 @@ type agent struct {
 	host     *codexinfo.Host
 	tasks    *task.Store
 	records  *record.Log
+	calls    *gateway.Gateway
 	identity control.Status
 }
 
@@ -56,15 +57,15 @@ func Run(ctx context.Context, h home.Home, log *slog.Logger) error {
 			Home: h, Settings: a.settings, Jev: a.jev, Records: a.tasks.CountReviews(a.records),
 			Unmanaged: a.host.Unmanaged, UserMessages: a.tasks.UserMessages,
 		})
-		calls := gateway.New(life, gateway.Options{
+		a.calls = gateway.New(life, gateway.Options{
 			Home: h, Settings: a.settings, Tasks: a.tasks, Host: a.host, Jev: a.jev, Warm: a.jev.Warm, Records: a.records, Log: log,
 			Reviewer: reviews,
 		})
 		return parts{
-			interceptor: calls,
+			interceptor: a.calls,
 			operations:  map[string]control.Handler{control.OpStatus: a.status, control.OpTask: a.task, control.OpReview: reviews.Serve},
 			drain: func(ctx context.Context) {
-				calls.Drain(ctx)
+				a.calls.Drain(ctx)
 				reviews.Close(ctx)
 				_ = a.records.Flush() // the last try for what a full disk refused
 			},
@@ -110,6 +111,7 @@ func (a *agent) status(context.Context, []byte) (any, error) {
 	_, keyProblem := a.key.Key()
 	status.Enabled, status.ConfigProblem = settings.Enabled, text(settings.Problem)
 	status.KeyProblem, status.RecordProblem, status.JevProblem = text(keyProblem), text(a.records.Flush()), string(a.jev.Problem())
+	status.Limits = a.calls.Limits()
 	tiers := router.ResolveTiers(settings.Router.Tiers, a.host.Known())
 	status.Models = map[string]string{}
 	for _, name := range config.TierNames() {

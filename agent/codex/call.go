@@ -5,6 +5,7 @@ import (
 	"hash/maphash"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -33,7 +34,9 @@ type Call struct {
 // Announced is what a call's header says of it.
 func Announced(header http.Header) *Call {
 	meta := readMetadata([]byte(header.Get(metadataKey)))
-	return &Call{Header: header, Kind: kindOf(header, meta), Meta: meta, Asked: meta.Selected}
+	_, tier, _ := strings.Cut(header.Get(routingHint), ";tier=")
+	tier, _, _ = strings.Cut(tier, ";")
+	return &Call{Header: header, Kind: kindOf(header, meta), Meta: meta, Asked: meta.Selected, ServiceTier: identifier(tier)}
 }
 
 // ReadCall reads a body in one pass. The call refers to body, which must not change.

@@ -22,17 +22,41 @@ const (
 	DefaultChatGPTURL = "https://chatgpt.com" + BackendPath
 )
 
-// AccountID is the ChatGPT account of a request, or "" for an API key.
+// Login is how a request is paid for. Records hold it, so no value is ever renamed.
+type Login string
+
+// The kinds of login.
+const (
+	LoginAPIKey  Login = "api_key"
+	LoginChatGPT Login = "chatgpt"
+)
+
+// LoginOf tells the logins apart. Codex names a ChatGPT account in a header only if it
+// knows the account's id, so the token counts too: a JWT of OpenAI's, an access token or an agent's assertion.
+func LoginOf(header http.Header) Login {
+	token := header.Get("Authorization")
+	if AccountID(header) != "" || strings.HasPrefix(token, "Bearer at-") || strings.HasPrefix(token, "AgentAssertion ") || authClaim(header) != nil {
+		return LoginChatGPT
+	}
+	return LoginAPIKey
+}
+
+// AccountID is the ChatGPT account that a request names, or "".
 func AccountID(header http.Header) string { return header.Get("Chatgpt-Account-Id") }
+
+// authClaim is what a ChatGPT token says of its account, or nil.
+func authClaim(header http.Header) []byte {
+	parts := strings.Split(header.Get("Authorization"), ".")
+	if len(parts) != 3 {
+		return nil
+	}
+	claims, _ := base64.RawURLEncoding.DecodeString(strings.TrimRight(parts[1], "="))
+	return member(claims, "https://api.openai.com/auth")
+}
 
 // PersonalPlan reports whether a ChatGPT login is known to be one person's, and so has no data residency.
 func PersonalPlan(header http.Header) bool {
-	parts := strings.Split(header.Get("Authorization"), ".")
-	if len(parts) != 3 {
-		return false
-	}
-	claims, _ := base64.RawURLEncoding.DecodeString(parts[1])
-	plan := unquote(member(member(claims, "https://api.openai.com/auth"), "chatgpt_plan_type"))
+	plan := unquote(member(authClaim(header), "chatgpt_plan_type"))
 	return slices.Contains([]string{"free", "go", "plus", "pro", "prolite"}, string(plan))
 }
 

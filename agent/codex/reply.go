@@ -17,13 +17,16 @@ type Reply struct {
 	Served      Pair
 	ServiceTier string
 	Usage       Usage
+	Limits      Limits
+	// InputTransformations counts, by reason, the items that upstream dropped from the input.
+	InputTransformations map[string]int
 	// Began means that output has reached Codex.
 	Began bool
 	// Output holds the finished items, if KeepOutput is set.
 	Output     History
 	KeepOutput bool
 	End        End
-	errorCode  string
+	failure    failure
 }
 
 // End is the event that closed a reply. It is empty while the reply runs.
@@ -36,13 +39,14 @@ const (
 	EndFailed     End = "failed"
 )
 
-// Usage is a reply's tokens. A count that upstream left out is nil.
+// Usage is the tokens of one response. Input includes Cached and CacheWrite, and Output
+// includes Reasoning. A count that upstream left out is nil. The JSON names are those of a record.
 type Usage struct {
-	Input      *int64
-	Cached     *int64
-	CacheWrite *int64
-	Output     *int64
-	Reasoning  *int64
+	Input      *int64 `json:"model_input_tokens,omitzero"`
+	Cached     *int64 `json:"model_cached_tokens,omitzero"`
+	CacheWrite *int64 `json:"model_cache_write_tokens,omitzero"`
+	Output     *int64 `json:"model_output_tokens,omitzero"`
+	Reasoning  *int64 `json:"model_reasoning_tokens,omitzero"`
 }
 
 // modelHeaders name the model that served a call. Codex believes them over the reply's body.
@@ -51,6 +55,7 @@ var modelHeaders = [...]string{"Openai-Model", "X-Openai-Model"}
 // ObserveHeader takes in the start of an HTTP response.
 func (r *Reply) ObserveHeader(status int, header http.Header) {
 	r.Status, r.Served.Model = status, identifier(header.Get(modelHeaders[0]))
+	r.Limits.take(limitsInHeader(header))
 	if status < 200 || status > 299 {
 		r.End = EndFailed
 	}
@@ -68,6 +73,8 @@ func (r *Reply) Observe(event []byte) {
 		for _, at := range modelSpans(event) {
 			r.Served.Model = identifier(string(unquote(event[at.start:at.end])))
 		}
+	case "codex.rate_limits":
+		r.Limits.take(limitsInEvent(event))
 	case "response.completed":
 		r.end(EndCompleted, event)
 	case "response.incomplete":
@@ -75,8 +82,8 @@ func (r *Reply) Observe(event []byte) {
 	case "response.failed":
 		r.end(EndFailed, event)
 	case "error":
-		// The code stands beside the type in a stream's event, and under "error" in a WebSocket's.
-		r.End, r.errorCode = EndFailed, cmp.Or(errorCode(member(event, "error")), errorCode(event))
+		r.End, r.failure = EndFailed, readFailure(event)
+		r.Limits.take(limitsInHeader(headerIn(event)))
 		if status := count(member(event, "status")); status != nil {
 			r.Status = int(*status)
 		}
@@ -112,7 +119,9 @@ func (r *Reply) end(how End, event []byte) {
 		case "service_tier":
 			r.ServiceTier = identifier(s.string())
 		case "error":
-			r.errorCode = errorCode(s.skip())
+			r.failure = readFailure(s.skip())
+		case "input_transformations":
+			r.InputTransformations = countReasons(s.skip())
 		case "usage":
 			usage := s.skip()
 			input := member(usage, "input_tokens_details")
@@ -135,52 +144,22 @@ func count(text []byte) *int64 {
 	return &n
 }
 
-// Refusal is upstream's turning a call down before any output, for a cause that its model
-// or effort could be to blame for. Codex ends the turn on most of them, without a retry.
-type Refusal int
-
-// The refusals, from the least lasting to the most.
-const (
-	NotRefused Refusal = iota
-	// Busy may pass, as a rate limit or a model at capacity does.
-	Busy
-	// Unsupported means that the model cannot take this thread's calls, or this account's.
-	Unsupported
-	// ForeignHistory means that the model cannot read the reasoning that another has encrypted.
-	ForeignHistory
-)
-
-// Refusal classifies the reply's end.
-func (r *Reply) Refusal() Refusal {
-	if r.End != EndFailed || r.Began || r.Status == http.StatusUnauthorized || r.Status == http.StatusRequestTimeout {
-		return NotRefused
+// countReasons counts, by reason, the items that upstream left out of the input or changed.
+func countReasons(transformations []byte) map[string]int {
+	const maxReasons = 8
+	var counts map[string]int
+	s := scanner{text: transformations}
+	for range s.elements {
+		reason := cmp.Or(identifier(string(unquote(member(s.skip(), "reason")))), "?")
+		if counts == nil {
+			counts = map[string]int{}
+		}
+		if counts[reason] > 0 || len(counts) < maxReasons {
+			counts[reason]++
+		}
 	}
-	switch r.errorCode {
-	case "invalid_encrypted_content":
-		return ForeignHistory
-	case "context_length_exceeded", "model_not_found", "unsupported_parameter", "unsupported_value", "usage_not_included":
-		return Unsupported
-	case "server_is_overloaded", "slow_down":
-		return Busy
-	case codePreviousNotFound, "websocket_connection_limit_reached", "server_error":
-		return NotRefused
-	}
-	switch {
-	case r.Status == http.StatusTooManyRequests, r.Status < 300 && r.errorCode != "":
-		return Busy
-	case r.Status >= 400 && r.Status < 500:
-		return Unsupported
-	}
-	return NotRefused
+	return counts
 }
-
-// Rejected reports whether the reply is a refusal.
-func (r *Reply) Rejected() bool { return r.Refusal() != NotRefused }
-
-// ObserveError takes in the body of an HTTP error.
-func (r *Reply) ObserveError(body []byte) { r.errorCode = errorCode(member(body, "error")) }
-
-func errorCode(object []byte) string { return string(unquote(member(object, "code"))) }
 
 // Text is the last assistant message in Output.
 func (r *Reply) Text() string {

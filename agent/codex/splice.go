@@ -73,12 +73,14 @@ func apply(text []byte, edits []edit) Spliced {
 	return append(pieces, text[at:])
 }
 
+// routingHint repeats the model and service tier of a ChatGPT login's call.
+const routingHint = "X-Codex-Routing-Hint"
+
 // SpliceHeader points the routing hint of a ChatGPT login at the model that the body now names.
 func SpliceHeader(header http.Header, model string) {
-	const name = "X-Codex-Routing-Hint"
-	fields := strings.Split(header.Get(name), ";")
+	fields := strings.Split(header.Get(routingHint), ";")
 	if i := slices.IndexFunc(fields, func(f string) bool { return strings.HasPrefix(f, "model=") }); i >= 0 {
 		fields[i] = "model=" + model
-		header.Set(name, strings.Join(fields, ";"))
+		header.Set(routingHint, strings.Join(fields, ";"))
 	}
 }

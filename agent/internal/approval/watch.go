@@ -32,7 +32,7 @@ func (w *watch) add(asked string, reply *codex.Reply, took time.Duration) {
 		return
 	}
 	if g.Requests++; g.Requests == 1 {
-		w.start, g.Usage = time.Now().Add(-took), record.Usage(reply.Usage)
+		w.start, g.Usage = time.Now().Add(-took), reply.Usage
 	} else {
 		u := reply.Usage
 		g.Usage = record.Usage{

@@ -74,7 +74,7 @@ func (h *Host) Await(ctx context.Context) {
 func (h *Host) Models(ctx context.Context, call *codex.Call) (catalogue codex.Catalogue, reviewRequired []string) {
 	h.noteClient(call.Header.Get("Version"))
 	h.requirements.refresh()
-	if codex.AccountID(call.Header) != "" {
+	if codex.LoginOf(call.Header) == codex.LoginChatGPT {
 		catalogue = h.liveCatalogue()
 	}
 	if catalogue == nil {

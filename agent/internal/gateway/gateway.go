@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"jevctl/agent/codex"
@@ -61,6 +62,7 @@ const maxUnwritten = 4096
 type Gateway struct {
 	Options
 	unwritten chan func() *record.Call
+	limits    atomic.Pointer[codex.Limits]
 
 	mu   sync.Mutex
 	open int           // exchanges whose record is not written yet
@@ -82,6 +84,14 @@ func New(ctx context.Context, o Options) *Gateway {
 		}
 	}()
 	return g
+}
+
+// Limits is the plan's meter at the latest call that had one.
+func (g *Gateway) Limits() codex.Limits {
+	if latest := g.limits.Load(); latest != nil {
+		return *latest
+	}
+	return codex.Limits{}
 }
 
 // Drain returns once every call so far has ended and is recorded, or when ctx ends.

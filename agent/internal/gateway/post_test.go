@@ -208,7 +208,7 @@ func TestARejectionInsideTheStreamIsResentToo(t *testing.T) {
 func TestTheOriginalIsResentOnlyOnce(t *testing.T) {
 	r := newRig(t, nil)
 	r.jev.Always(agenttest.Route, agenttest.Choose("luna"))
-	refusal := agenttest.Fail(http.StatusBadRequest, "invalid_prompt", "no")
+	refusal := agenttest.Fail(http.StatusBadRequest, "context_length_exceeded", "no")
 	r.openai.Always(agenttest.Main, refusal)
 	if got := r.call(loop()); got.status != refusal.Status || got.body != refusal.Body {
 		t.Errorf("got %+v", got)

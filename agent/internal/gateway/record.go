@@ -29,6 +29,9 @@ func (x *exchange) finish(status record.Status) {
 		x.describeDecision(rec)
 	}
 	x.account(rec)
+	if !rec.Limits.IsZero() {
+		x.limits.Store(new(rec.Limits))
+	}
 	select {
 	case x.unwritten <- func() *record.Call {
 		x.background.Wait()
@@ -48,6 +51,7 @@ func (x *exchange) account(rec *record.Call) {
 	switch {
 	case x.rewritten() && x.reply.Rejected():
 		x.thread.Reject(x.sent, x.reply.Refusal())
+	case x.reply.Stopped():
 	case x.rewritten() && (rec.Status == record.StatusFailed || rec.Status == record.StatusCut || rec.Status == record.StatusUnreachable):
 		x.thread.Failed()
 	case rec.Status == record.StatusCompleted && x.call.Kind.Loop():
@@ -74,9 +78,9 @@ func (x *exchange) describe(status record.Status, took time.Duration) *record.Ca
 		CallIndex: x.index, ResponseID: x.reply.ID, CallKind: x.call.Kind, StepType: x.step.Type, Transport: x.transport,
 		AskedModel: x.call.Asked.Model, AskedEffort: x.call.Asked.Effort, ActualModel: actual.Model, ActualEffort: actual.Effort,
 		Tier:        router.TierOf(x.settings.Router.Tiers, actual.Model),
-		ServiceTier: cmp.Or(x.reply.ServiceTier, x.call.ServiceTier),
-		Usage:       record.Usage(x.reply.Usage),
-		LatencyMS:   record.Millis(took), Status: status, HTTPStatus: x.reply.Status,
+		ServiceTier: cmp.Or(x.call.ServiceTier, x.reply.ServiceTier), Login: codex.LoginOf(x.call.Header),
+		Usage: x.reply.Usage, Limits: x.reply.Limits, InputTransformations: x.reply.InputTransformations,
+		LatencyMS: record.Millis(took), Status: status, HTTPStatus: x.reply.Status,
 	}
 	if x.held {
 		rec.WaitMS = record.Millis(x.sentAt.Sub(x.began))

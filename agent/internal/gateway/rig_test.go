@@ -52,6 +52,7 @@ type rig struct {
 func newRig(t testing.TB, upstream http.HandlerFunc, changes ...func(*config.Settings)) *rig {
 	r := &rig{TB: t, openai: agenttest.NewOpenAI(t), jev: agenttest.NewJev(t), settings: config.Default()}
 	r.settings.Jev.BaseURL, r.settings.Router.Mode, r.settings.Router.Send = r.jev.URL, config.ModeActive, config.SendFacts
+	r.settings.Router.Scope, r.settings.Router.Tiers.Luna.Efforts = config.ScopeCall, []string{"max"}
 	r.must(r.settings.Router.Timeout.UnmarshalText([]byte("1m")))
 	h := home.Home{Dir: t.TempDir()}
 	r.save(h, changes...)

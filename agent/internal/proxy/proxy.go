@@ -118,9 +118,9 @@ func (p *Proxy) admit(r *http.Request) (string, error) {
 // address returns the URL that Codex would have called, and adds the header that it would have added.
 func (p *Proxy) address(r *http.Request, path string) (*url.URL, error) {
 	target := *p.apiKey
-	if codex.AccountID(r.Header) != "" {
+	if codex.LoginOf(r.Header) == codex.LoginChatGPT {
 		target = *p.chatGPT
-		if codex.Resident(path) {
+		if codex.Resident(path) && codex.AccountID(r.Header) != "" {
 			residency, err := p.Residency(r.Context(), r.Header)
 			if err != nil {
 				return nil, err

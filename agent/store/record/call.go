@@ -20,6 +20,7 @@ type Call struct {
 	CallKind   codex.Kind     `json:"call_kind"`
 	StepType   codex.StepType `json:"step_type,omitzero"`
 	Transport  string         `json:"transport"`
+	Login      codex.Login    `json:"login,omitzero"`
 	Mode       Mode           `json:"mode"`
 
 	PolicyVersion         string   `json:"policy_version,omitzero"`
@@ -47,7 +48,8 @@ type Call struct {
 	ActualModel  string `json:"actual_model,omitzero"`
 	ActualEffort string `json:"actual_effort,omitzero"`
 	// Tier is the role of the actual model, if it has one.
-	Tier        string `json:"tier,omitzero"`
+	Tier string `json:"tier,omitzero"`
+	// ServiceTier is the one that Codex asked for, since ChatGPT's backend answers "default" whatever it charges.
 	ServiceTier string `json:"service_tier,omitzero"`
 	// Switched means that the thread's previous call ran on another model or at another effort.
 	Switched    bool   `json:"switched,omitzero"`
@@ -62,10 +64,14 @@ type Call struct {
 	WaitMS *float64 `json:"wait_ms,omitzero"`
 
 	Usage
-	FirstEventMS *float64 `json:"first_event_ms,omitzero"`
-	LatencyMS    *float64 `json:"model_latency_ms,omitzero"`
-	Status       Status   `json:"call_status"`
-	HTTPStatus   int      `json:"http_status,omitzero"`
+	// Limits is the plan's meter as upstream gave it with this reply.
+	Limits codex.Limits `json:"limits,omitzero"`
+	// InputTransformations counts the reasoning items that upstream dropped, by its reason, such as "model_mismatch".
+	InputTransformations map[string]int `json:"input_transformations,omitzero"`
+	FirstEventMS         *float64       `json:"first_event_ms,omitzero"`
+	LatencyMS            *float64       `json:"model_latency_ms,omitzero"`
+	Status               Status         `json:"call_status"`
+	HTTPStatus           int            `json:"http_status,omitzero"`
 }
 
 func (*Call) kind() Kind { return KindCall }

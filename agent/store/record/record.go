@@ -3,7 +3,11 @@
 // key or error body, and a figure that was not observed is absent, never zero.
 package record
 
-import "time"
+import (
+	"time"
+
+	"jevctl/agent/codex"
+)
 
 // SchemaVersion is the format that this build writes.
 const SchemaVersion = 1
@@ -42,14 +46,8 @@ type Appender interface {
 	Commit(Record) error
 }
 
-// Usage is the tokens of one response. Input includes Cached and CacheWrite, and Output includes Reasoning.
-type Usage struct {
-	Input      *int64 `json:"model_input_tokens,omitzero"`
-	Cached     *int64 `json:"model_cached_tokens,omitzero"`
-	CacheWrite *int64 `json:"model_cache_write_tokens,omitzero"`
-	Output     *int64 `json:"model_output_tokens,omitzero"`
-	Reasoning  *int64 `json:"model_reasoning_tokens,omitzero"`
-}
+// Usage is the tokens of one response.
+type Usage = codex.Usage
 
 // JevUse is one request to Jev. It stands on the one record that caused the request.
 type JevUse struct {

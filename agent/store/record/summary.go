@@ -22,6 +22,8 @@ type TaskSummary struct {
 	ReviewsSkipped int    `json:"reviews_skipped"`
 	// UnmetMandate is a tier or model that the user asked for and did not get.
 	UnmetMandate string `json:"unmet_mandate,omitzero"`
+	// Limits is the plan's meter at the task's latest call that had one.
+	Limits codex.Limits `json:"limits,omitzero"`
 }
 
 // PairCount is the number of calls that ran on one model at one effort.
@@ -39,6 +41,9 @@ func (s *TaskSummary) AddCall(c *Call) {
 	s.Lighter = s.Lighter || c.Mode == ModeActive && c.Lighter && c.Status != StatusFailed && c.Status != StatusUnreachable
 	if c.UnmetMandate != "" {
 		s.UnmetMandate = c.UnmetMandate
+	}
+	if !c.Limits.IsZero() {
+		s.Limits = c.Limits
 	}
 	if c.Switched { // even if the call was interrupted: the thread has moved, and lost its cache
 		s.Switches++

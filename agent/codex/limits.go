@@ -1,0 +1,89 @@
+package codex
+
+import (
+	"math"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// Limits is how much of a ChatGPT plan's usage limits is spent. Upstream may leave out either window.
+type Limits struct {
+	Primary   Window `json:"primary,omitzero"`
+	Secondary Window `json:"secondary,omitzero"`
+}
+
+// Window is one usage limit, such as that for five hours or for a week. The zero value means unknown.
+type Window struct {
+	// UsedPercent moves in whole percents, and counts the account's work on other machines too.
+	UsedPercent float64   `json:"used_percent"`
+	Minutes     int64     `json:"window_minutes,omitzero"`
+	ResetsAt    time.Time `json:"resets_at,omitzero"`
+}
+
+// IsZero reports whether upstream said nothing of this window.
+func (w Window) IsZero() bool { return w.UsedPercent == 0 && w.Minutes == 0 && w.ResetsAt.IsZero() }
+
+// IsZero reports whether upstream said nothing of either window.
+func (l Limits) IsZero() bool { return l.Primary.IsZero() && l.Secondary.IsZero() }
+
+// take keeps what was known before, if newer says nothing.
+func (l *Limits) take(newer Limits) {
+	if !newer.IsZero() {
+		*l = newer
+	}
+}
+
+func limitsInHeader(header http.Header) Limits {
+	if header.Get("X-Codex-Primary-Used-Percent") == "" && header.Get("X-Codex-Secondary-Used-Percent") == "" {
+		return Limits{}
+	}
+	read := func(prefix string) Window {
+		return readWindow(header.Get(prefix+"Used-Percent"), header.Get(prefix+"Window-Minutes"), header.Get(prefix+"Reset-At"))
+	}
+	return Limits{read("X-Codex-Primary-"), read("X-Codex-Secondary-")}
+}
+
+// limitsInEvent reads a codex.rate_limits event. Some models have a meter of their own, which is left out.
+func limitsInEvent(event []byte) Limits {
+	for _, key := range []string{"metered_limit_name", "limit_name"} {
+		if name := string(unquote(member(event, key))); name != "" && name != "codex" {
+			return Limits{}
+		}
+	}
+	read := func(name string) Window {
+		w := member(member(event, "rate_limits"), name)
+		return readWindow(string(member(w, "used_percent")), string(member(w, "window_minutes")), string(member(w, "reset_at")))
+	}
+	return Limits{read("primary"), read("secondary")}
+}
+
+// headerIn returns the HTTP header that a WebSocket's error event carries.
+func headerIn(event []byte) http.Header {
+	header := http.Header{}
+	s := scanner{text: member(event, "headers")}
+	for name := range s.members {
+		value := s.skip()
+		if text := unquote(value); text != nil {
+			value = text
+		}
+		header.Set(string(name), string(value))
+	}
+	return header
+}
+
+func readWindow(usedPercent, minutes, resetAt string) Window {
+	used, err := strconv.ParseFloat(usedPercent, 64)
+	if err != nil || used < 0 || math.IsNaN(used) || math.IsInf(used, 0) {
+		return Window{}
+	}
+	w := Window{UsedPercent: used}
+	if n, err := strconv.ParseInt(minutes, 10, 32); err == nil && n > 0 {
+		w.Minutes = n
+	}
+	const lastSecond = 253402300799 // of the year 9999, past which a record could not be written
+	if n, err := strconv.ParseInt(resetAt, 10, 64); err == nil && n > 0 && n <= lastSecond {
+		w.ResetsAt = time.Unix(n, 0).UTC()
+	}
+	return w
+}
