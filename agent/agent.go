@@ -48,7 +48,7 @@ func Run(ctx context.Context, h home.Home, log *slog.Logger) error {
 	}
 	return serve(ctx, h, m, log, func(life context.Context) parts {
 		a := &agent{
-			key: keystore.Watch(life, h.Dir), host: codexinfo.New(life, h.CLI(m), log),
+			key: keystore.Watch(life, h.Dir), host: codexinfo.New(life, h, log),
 			tasks: task.NewStore(), records: record.NewLog(h.Records()), identity: identity(control.RoleAgent, m),
 		}
 		a.jev = jev.NewClient(a.key.Key)

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -37,9 +38,11 @@ type PrivateOptions struct {
 	// Hooks makes the home, which must then be a scratch one, serve Codex's hooks:
 	// it gets this gateway's manifest and a control socket.
 	Hooks bool
+	// Installed is the home that knows the user's Codex, if the gateway's own is a scratch one.
+	Installed home.Home
 }
 
-// StartPrivate serves until ctx ends. Of m it uses the upstreams and how to run Codex.
+// StartPrivate serves until ctx ends. Of m it uses the upstreams.
 func StartPrivate(ctx context.Context, h home.Home, m home.Manifest, o PrivateOptions) (*Private, error) {
 	log := slog.New(slog.DiscardHandler)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -47,7 +50,7 @@ func StartPrivate(ctx context.Context, h home.Home, m home.Manifest, o PrivateOp
 		return nil, err
 	}
 	m.Port, m.Token = listener.Addr().(*net.TCPAddr).Port, rand.Text()
-	codexHost, tasks := codexinfo.New(ctx, h.CLI(m), log), task.NewStore()
+	codexHost, tasks := codexinfo.New(ctx, cmp.Or(o.Installed, h), log), task.NewStore()
 	calls := gateway.New(ctx, gateway.Options{
 		Home: h, Settings: config.Fixed(o.Settings), Tasks: tasks, Host: codexHost, Jev: o.Jev, Watch: o.Watch, Records: o.Records, Log: log,
 	})

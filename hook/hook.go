@@ -16,6 +16,7 @@ import (
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
 	"jevctl/hook/verify"
 )
@@ -49,8 +50,12 @@ func (h Handler) Handle(ctx context.Context, in io.Reader, out io.Writer) (err e
 	if err != nil {
 		return err
 	}
+	var remembered error
+	if e.Name == eventSessionStart || e.Name == eventUserPromptSubmit {
+		remembered = usercodex.RememberParent(h.Home, e.Dir)
+	}
 	answer, err := h.answer(ctx, e)
-	return errors.Join(err, h.withNotices(e, answer).write(out))
+	return errors.Join(remembered, err, h.withNotices(e, answer).write(out))
 }
 
 func (h Handler) answer(ctx context.Context, e event) (reply, error) {

@@ -10,6 +10,7 @@ import (
 	"jevctl/agent/codex"
 	"jevctl/agent/store/home"
 	"jevctl/agent/util/hint"
+	"jevctl/agent/util/tomlfile"
 	"jevctl/installer/tomledit"
 )
 
@@ -46,7 +47,7 @@ func isOurs(value any) bool {
 // pointAt makes proxy the base URL in the text of Codex's config.
 func pointAt(config []byte, proxy string) ([]byte, error) {
 	key := tomledit.Key{baseURLName}
-	values, err := tomledit.Decode(config)
+	values, err := tomlfile.Values(config)
 	if err != nil || values[baseURLName] == proxy {
 		return config, err
 	}
@@ -73,7 +74,7 @@ func uncomment(config []byte) (_ []byte, earlier string, err error) {
 
 // pointBack undoes pointAt. A URL that the user has put there since stays.
 func (r receipt) pointBack(config []byte) ([]byte, error) {
-	values, err := tomledit.Decode(config)
+	values, err := tomlfile.Values(config)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +110,7 @@ func (r *receipt) learnUpstream(h home.Home) (home.Upstream, error) {
 	if err != nil {
 		return home.Upstream{}, fmt.Errorf("%s: %w", path, err)
 	}
-	values, err := tomledit.Decode(config)
+	values, err := tomlfile.Values(config)
 	if r.BaseURL == "" {
 		path = systemConfig
 		_, values, err = readTOML(path)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"jevctl/agent/store/home"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
 	"jevctl/installer/plan"
 )
@@ -57,7 +58,7 @@ func reconnect(ctx context.Context, h home.Home, add func(*plan.Plan, receipt, h
 }
 
 // CheckConnection returns nil if a Codex with that config calls our proxy.
-func CheckConnection(config CodexConfig, m home.Manifest) error {
+func CheckConnection(config usercodex.Config, m home.Manifest) error {
 	switch {
 	case m.Stopped:
 		return hint.With(errors.New("the service is stopped, and Codex goes straight upstream"), "run `jevctl service start`")
@@ -67,7 +68,7 @@ func CheckConnection(config CodexConfig, m home.Manifest) error {
 	return checkProvider(config)
 }
 
-func checkProvider(config CodexConfig) error {
+func checkProvider(config usercodex.Config) error {
 	if config.Provider != "" && config.Provider != "openai" {
 		return hint.With(fmt.Errorf("with model_provider = %q in Codex's config, the proxy will not see those calls", config.Provider),
 			"jevctl can route and report only the calls of Codex's own provider")

@@ -12,6 +12,7 @@ import (
 
 	"jevctl/agent/codex/cli"
 	"jevctl/agent/store/home"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/bom"
 	"jevctl/agent/util/hint"
 	"jevctl/hook"
@@ -73,8 +74,8 @@ func (r *receipt) learnHooks(p *plan.Plan, h home.Home) error {
 	if mark, _ := bom.Cut(text); mark != "" {
 		p.Notef("%s starts with a byte order mark, so Codex ignores every hook in it. Save it as plain UTF-8.", CodexHooks(h))
 	}
-	config, _ := ReadCodexConfig(h) // learnUpstream reports one that cannot be read
-	if config.definesHooks {
+	config, _ := usercodex.ReadConfig(h) // learnUpstream reports one that cannot be read
+	if config.DefinesHooks {
 		p.Notef("%s defines hooks too. Those and ours all run, but Codex warns when both files have some.", h.CodexConfig())
 	}
 	ours := ourCommand(h)
@@ -114,7 +115,7 @@ const TrustStep = `start codex and choose "Trust all and continue", or review th
 
 // CheckHooks asks Codex whether it would run each of our hooks.
 func CheckHooks(ctx context.Context, h home.Home) error {
-	server, err := Codex(h).StartAppServer(ctx)
+	server, err := usercodex.Find(h).StartAppServer(ctx)
 	if err != nil {
 		return hint.With(err, "run `jevctl doctor`")
 	}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"jevctl/agent/store/home"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/git"
 	"jevctl/agent/util/hint"
 	"jevctl/agent/util/realpath"
@@ -41,7 +42,7 @@ func Install(ctx context.Context, h home.Home, options InstallOptions) (*plan.Pl
 	if err != nil {
 		old = home.Manifest{} // a damaged one is replaced
 	}
-	m := home.Manifest{SchemaVersion: home.ManifestVersion, Codex: findCodex(old.Codex), Env: outboundEnv(h)}
+	m := home.Manifest{SchemaVersion: home.ManifestVersion, Codex: recordCodex(p, h, old.Codex), Env: outboundEnv(h)}
 	if m.Upstream, err = r.learn(p, h); err != nil {
 		return nil, err
 	}
@@ -121,9 +122,9 @@ func noteLimits(ctx context.Context, p *plan.Plan, h home.Home, m home.Manifest)
 			"once you have trusted it; so does `jevctl service start`.")
 	}
 	if m.Codex.Program == "" {
-		p.Notef("Codex is not on the PATH. Once it is, run `jevctl install --apply` again, so that the agent can run it.")
+		p.Notef("Codex was not found. jevctl learns where it is when it first runs our hooks, or from `jevctl config set codex.program PATH`.")
 	}
-	config, _ := ReadCodexConfig(h) // the plan has been refused if this fails
+	config, _ := usercodex.ReadConfig(h) // the plan has been refused if this fails
 	if err := checkProvider(config); err != nil {
 		p.Notef("Note that %v: %s.", err, hint.Next(err))
 	}

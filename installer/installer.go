@@ -8,30 +8,26 @@
 package installer
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 
-	"jevctl/agent/codex/cli"
 	"jevctl/agent/store/home"
+	"jevctl/agent/store/usercodex"
+	"jevctl/agent/util/hint"
+	"jevctl/agent/util/tomlfile"
+	"jevctl/installer/plan"
 )
 
-// Codex returns the user's Codex for a command in their shell: the one on their
-// PATH, else the one recorded at install.
-func Codex(h home.Home) cli.Codex {
-	m, _ := h.ReadManifest() // without one there is only the PATH
-	m.Codex = findCodex(m.Codex)
-	return h.CLI(m)
-}
-
-func findCodex(recorded home.Codex) home.Codex {
-	if program, err := exec.LookPath("codex"); err == nil && filepath.IsAbs(program) {
-		return home.Codex{Program: program, Path: os.Getenv("PATH")}
+// recordCodex returns the Codex that the agent is to run until a hook names another.
+func recordCodex(p *plan.Plan, h home.Home, earlier home.Codex) home.Codex {
+	program := usercodex.InShell(h).Path
+	if program != earlier.Program {
+		p.Remove(usercodex.LastUsedPath(h))
+	} else if _, err := exec.LookPath("codex"); err != nil && program != "" {
+		return earlier // its launcher may need the PATH of that time
 	}
-	if !exists(recorded.Program) {
-		return home.Codex{}
-	}
-	return recorded
+	return home.Codex{Program: program, Path: os.Getenv("PATH")}
 }
 
 // Installed reports whether jevctl has been installed and not rolled back.
@@ -40,4 +36,15 @@ func Installed(h home.Home) bool { return exists(receiptPath(h)) }
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
+}
+
+// readTOML reads a file that may be absent, for a change to it.
+func readTOML(path string) (text []byte, values map[string]any, err error) {
+	if text, err = plan.Read(path); err != nil {
+		return nil, nil, err
+	}
+	if values, err = tomlfile.Values(text); err != nil {
+		return nil, nil, hint.With(fmt.Errorf("%s: %w", path, err), "correct the file, then run the command again")
+	}
+	return text, values, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"jevctl/agent/store/home"
+	"jevctl/agent/store/usercodex"
 	"jevctl/installer/plan"
 	"jevctl/installer/service"
 )
@@ -27,7 +28,7 @@ const firstPort, ports = 20000, 12000
 func keepOrChooseAddress(ctx context.Context, h home.Home, m *home.Manifest) error {
 	// With the manifest lost, or a config shared with another machine, the URL is still in that config.
 	if m.Port == 0 {
-		config, _ := ReadCodexConfig(h) // the plan has been refused if this fails
+		config, _ := usercodex.ReadConfig(h) // the plan has been refused if this fails
 		m.Port, m.Token = proxyAddress(config.BaseURL)
 	}
 	if m.Port != 0 && (service.New(h, *m).HoldsPort(ctx) || portFree(*m)) {

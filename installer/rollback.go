@@ -9,6 +9,7 @@ import (
 
 	"jevctl/agent/control"
 	"jevctl/agent/store/home"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
 	"jevctl/installer/plan"
 	"jevctl/installer/plugin"
@@ -94,7 +95,7 @@ func (r receipt) restoreCodex(p *plan.Plan, h home.Home) (connected bool) {
 }
 
 func pointsAtUs(h home.Home) bool {
-	config, _ := ReadCodexConfig(h) // Codex does not start with one that cannot be read
+	config, _ := usercodex.ReadConfig(h) // Codex does not start with one that cannot be read
 	return isOurs(config.BaseURL)
 }
 

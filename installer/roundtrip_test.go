@@ -14,6 +14,7 @@ import (
 
 	"jevctl/agent/codex"
 	"jevctl/agent/store/home"
+	"jevctl/agent/util/tomlfile"
 	"jevctl/installer/hooksedit"
 	"jevctl/installer/hooksedit/hookstest"
 	"jevctl/installer/plan"
@@ -97,7 +98,7 @@ func (r *receipt) rollBackFiles(t failer, h home.Home) {
 func drawFiles(t *rapid.T) (f files) {
 	if rapid.IntRange(0, 9).Draw(t, "config") > 0 {
 		f.config = []byte(tomltest.Document("plugins", "marketplaces", "model", "x@y").Filter(func(doc string) bool {
-			values, _ := tomledit.Decode([]byte(doc))
+			values, _ := tomlfile.Values([]byte(doc))
 			for name, table := range map[string]bool{"plugins": true, "marketplaces": true, "model": false} {
 				if _, is := values[name].(map[string]any); values[name] != nil && is != table {
 					return false
@@ -194,8 +195,8 @@ func TestRollbackKeepsExactlyTheUsersEditsInBetween(t *testing.T) {
 		if !sameJSON(t, got.hooks, want.hooks) || !sameBytes(got.hooks, want.hooks) || !sameBytes(got.config, want.config) {
 			want.expect(t, h)
 		}
-		gotValues, _ := tomledit.Decode(got.config)
-		wantValues, _ := tomledit.Decode(want.config)
+		gotValues, _ := tomlfile.Values(got.config)
+		wantValues, _ := tomlfile.Values(want.config)
 		if fmt.Sprint(gotValues) != fmt.Sprint(wantValues) {
 			want.expect(t, h)
 		}

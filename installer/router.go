@@ -11,7 +11,9 @@ import (
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/proof"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
+	"jevctl/agent/util/tomlfile"
 	"jevctl/installer/plan"
 	"jevctl/installer/tomledit"
 )
@@ -69,7 +71,7 @@ func readyToRoute(ctx context.Context, h home.Home, settings config.Settings) (c
 		return codex.Pair{}, hint.With(fmt.Errorf("%s is an alias, which only ever runs in shadow", settings.Jev.Expected()),
 			"pin a version with `jevctl config set jev.model %s`", config.Default().Jev.Model)
 	}
-	version, err := Codex(h).Version(ctx)
+	version, err := usercodex.Find(h).Version(ctx)
 	if err != nil {
 		return codex.Pair{}, hint.With(err, "install Codex, or put it on the PATH")
 	}
@@ -147,7 +149,7 @@ func (r *receipt) learnDefaults(text []byte, baseline codex.Pair) error {
 }
 
 func (r receipt) setDefaults(text []byte) ([]byte, error) {
-	values, err := tomledit.Decode(text)
+	values, err := tomlfile.Values(text)
 	for _, d := range r.Defaults {
 		if err == nil && values[d.Name] != d.Value {
 			text, err = tomledit.Set(text, tomledit.Key{d.Name}, tomledit.Quote(d.Value))
@@ -159,7 +161,7 @@ func (r receipt) setDefaults(text []byte) ([]byte, error) {
 // restoreDefaults undoes setDefaults, unless the user has since picked a pair of
 // their own, of which half may happen to equal ours.
 func (r receipt) restoreDefaults(text []byte) ([]byte, error) {
-	values, err := tomledit.Decode(text)
+	values, err := tomlfile.Values(text)
 	if err != nil || slices.ContainsFunc(r.Defaults, func(d replacedDefault) bool { return values[d.Name] != d.Value }) {
 		return text, err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"jevctl/agent/store/config"
 	"jevctl/agent/util/hint"
+	"jevctl/agent/util/tomlfile"
 	"jevctl/installer/tomledit"
 )
 
@@ -69,6 +70,6 @@ func defaultOf(key tomledit.Key) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	defaults, err := tomledit.Decode(text)
+	defaults, err := tomlfile.Values(text)
 	return key.In(defaults), err
 }

@@ -6,8 +6,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +16,7 @@ import (
 	"jevctl/agent/router"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
 	"jevctl/agent/util/realpath"
 	"jevctl/installer/plan"
@@ -51,6 +50,9 @@ func SetSettings(p *plan.Plan, h home.Home, settings ...Setting) {
 		edited, err := config.Parse(text)
 		if err == nil && slices.ContainsFunc(settings, func(s Setting) bool { return strings.HasPrefix(s.Key, "privacy") }) {
 			return text, privacy.CheckExclude(edited.Privacy.Exclude)
+		}
+		if err == nil && slices.ContainsFunc(settings, func(s Setting) bool { return s.Key == "codex.program" }) {
+			return text, usercodex.CheckNamed(edited.Codex)
 		}
 		if earlier == nil {
 			err = hint.With(err, "nothing was changed; run the command again with another value")
@@ -88,28 +90,9 @@ func writeDefaultSettings(ctx context.Context, p *plan.Plan, h home.Home) {
 	SetSettings(p, h, settings...)
 }
 
-// Catalogue returns the models that Codex last fetched for this login, or else
-// those built into it. It uses no network.
+// Catalogue returns the models of the user's Codex.
 func Catalogue(ctx context.Context, h home.Home) (codex.Catalogue, error) {
-	cached, _ := plan.Read(filepath.Join(h.Codex, "models_cache.json")) // only a ChatGPT login has one
-	if catalogue, err := codex.ReadCatalogue(cached); err == nil {
-		return catalogue, nil
-	}
-	// Codex leaves files in its home whenever it runs, which a dry run must not.
-	scratch, err := os.MkdirTemp("", "jevctl")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(scratch)
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	program := Codex(h)
-	program.Home = scratch
-	bundled, err := program.BundledCatalogue(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return codex.ReadCatalogue(bundled)
+	return usercodex.Catalogue(ctx, h, usercodex.Find(h))
 }
 
 // Switch sets the kill switch, and returns once a running agent has obeyed. It

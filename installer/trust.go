@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"jevctl/agent/store/home"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/realpath"
 	"jevctl/installer/hooksedit"
 	"jevctl/installer/tomledit"
@@ -57,11 +58,11 @@ func (c *hooksChange) shiftsOthers() bool {
 // carryTrust is the change to config.toml that goes with the one to hooks.json.
 // It only renames and removes tables, and so never grants trust.
 func (c *hooksChange) carryTrust(config []byte) ([]byte, error) {
-	values, err := tomledit.Decode(config)
+	before, err := usercodex.ParseConfig(config)
 	if err != nil {
 		return nil, err
 	}
-	state := trustTables(values)
+	state := before.HookTrust
 	for _, file := range trustedFiles(state, c.home) {
 		for _, m := range c.moves {
 			from, to := file+":"+m.from, file+":"+m.to
@@ -79,28 +80,17 @@ func (c *hooksChange) carryTrust(config []byte) ([]byte, error) {
 		}
 	}
 	// Codex writes a header for the table of tables along with the first of them.
-	if values, err = tomledit.Decode(config); err == nil && len(state) > 0 && len(trustTables(values)) == 0 {
+	after, err := usercodex.ParseConfig(config)
+	if err == nil && len(state) > 0 && len(after.HookTrust) == 0 {
 		return tomledit.Dissolve(config, stateKey())
 	}
 	return config, err
 }
 
-// trustTables returns the tables under hooks.state in Codex's config, by name.
-func trustTables(config map[string]any) map[string]map[string]any {
-	tables := map[string]map[string]any{}
-	state, _ := stateKey().In(config).(map[string]any)
-	for name, value := range state {
-		if table, ok := value.(map[string]any); ok {
-			tables[name] = table
-		}
-	}
-	return tables
-}
-
 // staleTrust returns the trust tables at positions where there is no hook. Ours
 // may come to stand there, and that does not make those tables ours.
-func staleTrust(h home.Home, config CodexConfig, placed []hooksedit.Placed) map[string]string {
-	state, stale := config.trust, map[string]string{}
+func staleTrust(h home.Home, config usercodex.Config, placed []hooksedit.Placed) map[string]string {
+	state, stale := config.HookTrust, map[string]string{}
 	for _, file := range trustedFiles(state, h) {
 		for name, table := range state {
 			at, ok := strings.CutPrefix(name, file+":")
@@ -130,9 +120,9 @@ func trustedFiles(state map[string]map[string]any, h home.Home) []string {
 
 // TrustStored reports whether Codex's config holds trust for each of our hooks.
 // It is quick, but only CheckHooks can tell whether that trust still fits.
-func TrustStored(h home.Home, config CodexConfig) bool {
+func TrustStored(h home.Home, config usercodex.Config) bool {
 	_, placed, _ := readHooks(h) // a file that cannot be read has none of ours
-	state := config.trust
+	state := config.HookTrust
 	files, trusted := trustedFiles(state, h), 0
 	for _, p := range placed {
 		if p.Command == HookCommand(h) && slices.ContainsFunc(files, func(file string) bool {

@@ -9,9 +9,9 @@ import (
 
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
+	"jevctl/agent/util/tomlfile"
 	"jevctl/installer"
 	"jevctl/installer/plan"
-	"jevctl/installer/tomledit"
 )
 
 func newConfig(a *app) *cobra.Command {
@@ -70,7 +70,7 @@ func (a *app) showSettings(asJSON bool) error {
 		_, err = fmt.Fprintf(a.out, "# %s\n%s", h.Config(), text)
 		return err
 	}
-	values, err := tomledit.Decode(text)
+	values, err := tomlfile.Values(text)
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"jevctl/agent/cost"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
 	"jevctl/agent/util/humanize"
 	"jevctl/cmd/internal/compare"
@@ -87,7 +88,7 @@ func openComparison(ctx context.Context, h home.Home, path string) (*compare.Com
 	if conditions.Settings, err = config.Load(h.Config()); err != nil {
 		return nil, err
 	}
-	if conditions.CodexVersion, err = installer.Codex(h).Version(ctx); err != nil {
+	if conditions.CodexVersion, err = usercodex.Find(h).Version(ctx); err != nil {
 		return nil, hint.With(err, "run `jevctl doctor`")
 	}
 	catalogue, err := installer.Catalogue(ctx, h)

@@ -13,6 +13,7 @@ import (
 	"jevctl/agent/codex"
 	"jevctl/agent/codex/cli"
 	"jevctl/agent/store/record"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/git"
 )
 
@@ -85,8 +86,8 @@ func (j Job) judge(ctx context.Context, via cli.Codex, prompt string, r *Result)
 // which the judge would not inherit and so go uncounted. Otherwise it is empty.
 func (j Job) detour() string {
 	manifest, err := j.Home.ReadManifest()
-	settings, _ := os.ReadFile(j.Home.CodexConfig()) // a missing file names no URL
-	if err != nil || j.TaskID == "" || strings.Contains(string(settings), manifest.BaseURL()) {
+	settings, _ := usercodex.ReadConfig(j.Home) // a file that cannot be read names no URL
+	if err != nil || j.TaskID == "" || settings.BaseURL == manifest.BaseURL() {
 		return ""
 	}
 	return manifest.BaseURL()

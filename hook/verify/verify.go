@@ -17,6 +17,7 @@ import (
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/git"
 )
 
@@ -120,7 +121,7 @@ func (j Job) examine(ctx context.Context, r *Result) (record.Unverified, error) 
 		return record.UnverifiedNoSnapshot, err
 	}
 	defer discard(scratch)
-	codex := Codex(j.Home, j.Dir)
+	codex := usercodex.ForProject(j.Home, j.Dir)
 	if r.Checks, err = j.runChecks(ctx, codex, r.Changed, scratch); err != nil {
 		return record.UnverifiedNoSnapshot, err
 	}

@@ -16,6 +16,7 @@ import (
 	"slices"
 
 	"jevctl/agent/store/home"
+	"jevctl/agent/util/tomlfile"
 	"jevctl/installer/plan"
 	"jevctl/installer/tomledit"
 )
@@ -90,7 +91,7 @@ func SharedFolders(h home.Home) []string {
 // Register lists the plugin in the text of Codex's config.toml. A user who has
 // switched it off there keeps it off.
 func Register(config []byte, h home.Home) ([]byte, error) {
-	values, err := tomledit.Decode(config)
+	values, err := tomlfile.Values(config)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"jevctl/agent/util/bom"
+	"jevctl/agent/util/tomlfile"
 )
 
 // span is a range of bytes in a document's text.
@@ -39,7 +40,7 @@ type document struct {
 }
 
 func parse(src []byte) (*document, error) {
-	values, err := Decode(src)
+	values, err := tomlfile.Values(src)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"jevctl/agent/util/tomlfile"
 )
 
 // Raw returns the value at key as it is spelled in src, or "" if no key-value
@@ -141,7 +143,7 @@ func Dissolve(src []byte, table Key, names ...string) (_ []byte, err error) {
 }
 
 func valid(src []byte) bool {
-	_, err := Decode(src)
+	_, err := tomlfile.Values(src)
 	return err == nil
 }
 
@@ -224,7 +226,7 @@ func Uncomment(src []byte, prefix string) (edited []byte, rest string, err error
 
 // checked returns edited if it decodes to want.
 func checked(edited []byte, want map[string]any, key Key) ([]byte, error) {
-	got, err := Decode(edited)
+	got, err := tomlfile.Values(edited)
 	if err != nil {
 		return nil, errLayout(key)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"jevctl/agent/util/tomlfile"
 	"jevctl/installer/tomledit"
 	"jevctl/installer/tomledit/tomltest"
 )
@@ -77,7 +78,7 @@ func setAndRestore(fail func(...any), doc string, k tomledit.Key, text string) (
 	if err != nil {
 		return "", err
 	}
-	if after, _ := tomledit.Decode(out); k.In(after) != text {
+	if after, _ := tomlfile.Values(out); k.In(after) != text {
 		fail("the value was not set in ", string(out))
 	}
 	if len(k) == 1 {
@@ -87,7 +88,7 @@ func setAndRestore(fail func(...any), doc string, k tomledit.Key, text string) (
 			fail("the comment was lost")
 		}
 	}
-	before, _ := tomledit.Decode([]byte(doc))
+	before, _ := tomlfile.Values([]byte(doc))
 	switch {
 	case earlier != "":
 		out, err = tomledit.Set(out, k, earlier)
@@ -111,7 +112,7 @@ func TestSetThenRestoreIsTheIdentity(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		doc := tomltest.Document("a", "b", "x@y").Draw(t, "doc")
 		k := key(rapid.SampledFrom([]string{"k", "a", "a.k", "a.b", "a.x@y.k"}).Draw(t, "key"))
-		values, _ := tomledit.Decode([]byte(doc))
+		values, _ := tomlfile.Values([]byte(doc))
 		_, isTable := k.In(values).(map[string]any)
 		free := !isTable
 		for i := 1; i < len(k); i++ {
@@ -135,7 +136,7 @@ func TestRenameThereAndBackKeepsValuesAndLines(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if values, _ := tomledit.Decode(there); key("a.b").In(values) != nil {
+		if values, _ := tomlfile.Values(there); key("a.b").In(values) != nil {
 			t.Fatalf("a.b is still in %s", there)
 		}
 		back, err := tomledit.Rename(there, key("a.c:0"), "b")

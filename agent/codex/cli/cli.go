@@ -26,6 +26,9 @@ const (
 	stopGrace = 3 * time.Second
 )
 
+// ErrNotFound is why a [Codex] with no Path cannot start.
+var ErrNotFound = errors.New("no Codex program was found")
+
 // Codex says how to run one installation of the Codex CLI.
 type Codex struct {
 	// Path is the program. A bare name is looked up in this process's PATH.
@@ -42,6 +45,9 @@ type Codex struct {
 // Command returns an unstarted `codex args...` that ends with ctx.
 func (c Codex) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, c.Path, args...)
+	if c.Path == "" {
+		cmd.Err = ErrNotFound
+	}
 	cmd.Env = c.environ()
 	// npm's launcher passes SIGTERM on to the real program, whereas a kill
 	// would leave that running.

@@ -10,39 +10,27 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
-	"path/filepath"
-	"sync"
 	"time"
 
 	"jevctl/agent/codex"
 	"jevctl/agent/codex/cli"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/usercodex"
 )
 
 // Host is the Codex of this machine.
 type Host struct {
-	bundled      *fact[codex.Catalogue]
+	catalogues   *catalogues
 	requirements *fact[*cli.Requirements]
 	codexHome    string
-
-	mu       sync.Mutex
-	live     codex.Catalogue
-	liveFile os.FileInfo
-	client   string // the version of the Codex that called last
 }
 
-// New runs Codex for no longer than ctx lasts.
-func New(ctx context.Context, program cli.Codex, log *slog.Logger) *Host {
+// New runs Codex for no longer than ctx lasts. It looks for the program anew each time.
+func New(ctx context.Context, h home.Home, log *slog.Logger) *Host {
 	return &Host{
-		codexHome: program.Home,
-		bundled: newFact(ctx, log, "the model catalogue", time.Hour, func(ctx context.Context) (codex.Catalogue, error) {
-			data, err := program.BundledCatalogue(ctx)
-			if err != nil {
-				return nil, err
-			}
-			return codex.ReadCatalogue(data)
-		}),
+		codexHome: h.Codex, catalogues: newCatalogues(ctx, h, log),
 		requirements: newFact(ctx, log, "managed requirements", 5*time.Minute, func(ctx context.Context) (*cli.Requirements, error) {
-			server, err := program.StartAppServer(ctx)
+			server, err := usercodex.Find(h).StartAppServer(ctx)
 			if err != nil {
 				return nil, err
 			}
@@ -56,7 +44,7 @@ func New(ctx context.Context, program cli.Codex, log *slog.Logger) *Host {
 // that has never been used alone: of two processes that create its databases at once one
 // can fail, and that one must not be the user's.
 func (h *Host) Learn() {
-	h.bundled.refresh()
+	h.catalogues.bundled.refresh()
 	if databases, _ := fs.Glob(os.DirFS(h.codexHome), "*.sqlite"); len(databases) > 0 {
 		h.requirements.refresh()
 	}
@@ -65,21 +53,20 @@ func (h *Host) Learn() {
 // Await returns once Models has what it needs, or has failed to get it.
 func (h *Host) Await(ctx context.Context) {
 	h.requirements.refresh()
-	h.bundled.get(ctx)
+	h.catalogues.bundled.get(ctx)
 	h.requirements.get(ctx)
 }
 
 // Models returns the catalogue that a call's Codex uses, and the models on which an
 // administrator requires Guardian. The catalogue is nil if either is unknown when ctx ends.
 func (h *Host) Models(ctx context.Context, call *codex.Call) (catalogue codex.Catalogue, reviewRequired []string) {
-	h.noteClient(call.Header.Get("Version"))
+	version := call.Header.Get("Version")
+	isNew := h.catalogues.noteClient(version)
+	if _, known := h.requirements.peek(); isNew && !known {
+		h.requirements.renew() // its hook may just have said where Codex is
+	}
 	h.requirements.refresh()
-	if codex.LoginOf(call.Header) == codex.LoginChatGPT {
-		catalogue = h.liveCatalogue()
-	}
-	if catalogue == nil {
-		catalogue, _ = h.bundled.get(ctx)
-	}
+	catalogue = h.catalogues.of(ctx, version, codex.LoginOf(call.Header) == codex.LoginChatGPT)
 	requirements, known := h.requirements.get(ctx)
 	if !known {
 		return nil, nil
@@ -90,39 +77,6 @@ func (h *Host) Models(ctx context.Context, call *codex.Call) (catalogue codex.Ca
 	return catalogue, reviewRequired
 }
 
-// Known returns the bundled catalogue if it has been learned, and runs nothing.
-func (h *Host) Known() codex.Catalogue {
-	catalogue, _ := h.bundled.peek()
-	return catalogue
-}
-
-// noteClient notices that Codex was upgraded under the running agent.
-func (h *Host) noteClient(version string) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.client != "" && h.client != version {
-		h.bundled.expire()
-	}
-	h.client = version
-}
-
-// liveCatalogue is the list that Codex last fetched for a ChatGPT login, or nil.
-func (h *Host) liveCatalogue() codex.Catalogue {
-	const maxSize = 32 << 20
-	path := filepath.Join(h.codexHome, "models_cache.json")
-	info, err := os.Stat(path)
-	if err != nil || info.Size() > maxSize {
-		return nil
-	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if old := h.liveFile; old == nil || !old.ModTime().Equal(info.ModTime()) || old.Size() != info.Size() {
-		data, _ := os.ReadFile(path)
-		// A file that Codex is halfway through writing leaves the earlier list in force.
-		if catalogue, err := codex.ReadCatalogue(data); err == nil {
-			h.live = catalogue
-		}
-		h.liveFile = info
-	}
-	return h.live
-}
+// Known returns the catalogue of the latest call, or before one that of the likeliest
+// Codex. It runs nothing, and returns nil if neither has been learned.
+func (h *Host) Known() codex.Catalogue { return h.catalogues.latest() }

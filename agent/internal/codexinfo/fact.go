@@ -10,13 +10,13 @@ import (
 const (
 	// learnLimit bounds one run of Codex.
 	learnLimit = 30 * time.Second
-	// retryAfter spaces out the runs for a fact that is unknown or has expired.
+	// retryAfter spaces out the runs for a fact that could not be learned.
 	retryAfter = 10 * time.Second
 	// Each further failure doubles that, so often, lest a Codex that cannot tell be started all day.
 	maxDoublings = 5
 )
 
-// fact is something that takes a process to find out.
+// fact is something that takes a process to find out. A failed run leaves the last value in force.
 type fact[T any] struct {
 	ctx   context.Context
 	log   *slog.Logger
@@ -27,7 +27,6 @@ type fact[T any] struct {
 	mu       sync.Mutex
 	value    T
 	known    bool
-	expired  bool
 	failures int // in a row
 	triedAt  time.Time
 	running  chan struct{} // closed when the current run ends
@@ -56,18 +55,12 @@ func (f *fact[T]) peek() (T, bool) {
 	return f.value, f.known
 }
 
-func (f *fact[T]) expire() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.expired = true
-}
-
 // refresh starts a run if one is due, and returns the one under way, or nil.
 func (f *fact[T]) refresh() <-chan struct{} {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	wait := f.life
-	if !f.known || f.expired {
+	if f.failures > 0 {
 		wait = retryAfter << min(max(f.failures-1, 0), maxDoublings)
 	}
 	if f.triedAt.IsZero() || time.Since(f.triedAt) > wait {
@@ -101,9 +94,9 @@ func (f *fact[T]) run() {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.value, f.known, f.expired, f.triedAt = value, err == nil, false, time.Now()
-	if f.failures++; f.known {
-		f.failures = 0
+	f.triedAt = time.Now()
+	if f.failures++; err == nil {
+		f.value, f.known, f.failures = value, true, 0
 	}
 	close(f.running)
 	f.running = nil

@@ -32,3 +32,26 @@ func TestACodexThatCannotTellIsAskedLessAndLessOften(t *testing.T) {
 		}
 	})
 }
+
+func TestAFailedRefreshKeepsTheValueAndIsSoonTriedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		runs := 0
+		f := newFact(t.Context(), slog.New(slog.DiscardHandler), "a fact", time.Hour, func(context.Context) (int, error) {
+			if runs++; runs == 2 {
+				return 0, errors.New("no answer")
+			}
+			return runs, nil
+		})
+		for _, step := range []struct {
+			after time.Duration
+			want  int
+		}{{0, 1}, {2 * time.Hour, 1}, {time.Minute, 3}} {
+			time.Sleep(step.after)
+			f.refresh()
+			synctest.Wait()
+			if value, known := f.peek(); !known || value != step.want {
+				t.Fatalf("after run %d: %d, known: %v", runs, value, known)
+			}
+		}
+	})
+}

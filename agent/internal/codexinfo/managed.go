@@ -29,6 +29,8 @@ func (h *Host) Unmanaged(ctx context.Context) bool {
 			return false
 		}
 	}
-	requirements, known := f.get(ctx)
-	return known && requirements == nil
+	f.get(ctx)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.known && f.failures == 0 && f.value == nil
 }

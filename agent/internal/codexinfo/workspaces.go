@@ -19,6 +19,7 @@ import (
 	"jevctl/agent/codex"
 	"jevctl/agent/codex/cli"
 	"jevctl/agent/store/home"
+	"jevctl/agent/store/usercodex"
 )
 
 // ErrUnresolved is the one case in which a call is refused: sending it could break a data-residency rule.
@@ -50,7 +51,7 @@ func NewWorkspaces(ctx context.Context, h home.Home, m home.Manifest, log *slog.
 		w.file = workspacesFile{SchemaVersion: 1, Accounts: map[string]codex.Residency{}}
 	}
 	w.latest = newFact(ctx, log, "the workspace's routing", 15*time.Minute, func(ctx context.Context) (struct{}, error) {
-		return struct{}{}, w.learn(ctx, h.CLI(m))
+		return struct{}{}, w.learn(ctx, usercodex.Find(h))
 	})
 	return w
 }
@@ -58,10 +59,7 @@ func NewWorkspaces(ctx context.Context, h home.Home, m home.Manifest, log *slog.
 // ownBackend reports whether Codex, calling upstream itself, would apply workspace routing.
 // It does not for a gateway of the user's.
 func ownBackend(h home.Home, upstream string) bool {
-	var config struct {
-		ChatGPTBaseURL string `toml:"chatgpt_base_url"`
-	}
-	h.PeekCodexConfig(&config)
+	config, _ := usercodex.ReadConfig(h) // Codex does not start with a file that cannot be read
 	return origin(upstream) == origin(codex.DefaultChatGPTURL) || origin(upstream) == origin(config.ChatGPTBaseURL)
 }
 

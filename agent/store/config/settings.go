@@ -16,12 +16,19 @@ import (
 type Settings struct {
 	// Enabled is the kill switch.
 	Enabled   bool      `toml:"enabled"`
+	Codex     Codex     `toml:"codex"`
 	Privacy   Privacy   `toml:"privacy"`
 	Jev       Jev       `toml:"jev"`
 	Keyring   Keyring   `toml:"keyring"`
 	Router    Router    `toml:"router"`
 	Preflight Preflight `toml:"preflight"`
 	Verify    Verify    `toml:"verify"`
+}
+
+// Codex says which Codex is the user's.
+type Codex struct {
+	// Program is absolute or under "~". Empty means the one that last ran our hook.
+	Program string `toml:"program"`
 }
 
 // Privacy binds both the router and the preflight.
@@ -62,6 +69,7 @@ func Default() Settings {
 
 func (s *Settings) validate() error {
 	return errors.Join(
+		s.Codex.validate(),
 		folders("privacy.exclude", s.Privacy.Exclude),
 		s.Jev.validate(),
 		oneOf("keyring.backend", s.Keyring.Backend, "", "secret-service", "keychain", "wincred", "file"),
@@ -69,6 +77,13 @@ func (s *Settings) validate() error {
 		s.Preflight.validate(),
 		s.Verify.validate(),
 	)
+}
+
+func (c Codex) validate() error {
+	if c.Program == "" || folders("", []string{c.Program}) == nil {
+		return nil
+	}
+	return fmt.Errorf("codex.program is %q, but must be a full path or start with ~/", c.Program)
 }
 
 // Duration is written as "800ms" or "2m".

@@ -62,6 +62,9 @@ func (h Home) Path(names ...string) string {
 // Config is the settings file.
 func (h Home) Config() string { return h.Path("config.toml") }
 
+// CodexConfig is Codex's own settings file.
+func (h Home) CodexConfig() string { return filepath.Join(h.Codex, "config.toml") }
+
 // Manifest is the install manifest.
 func (h Home) Manifest() string { return h.Path("install.json") }
 

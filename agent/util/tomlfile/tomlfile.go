@@ -1,5 +1,5 @@
-// Package tomlfile reads the TOML files that users write for jevctl. A key that
-// would be ignored is an error, and every error names its line.
+// Package tomlfile reads the TOML files that users write. A key for which the
+// target has no field is an error, and every error names its line.
 package tomlfile
 
 import (
@@ -29,19 +29,25 @@ func (e *UnknownKeyError) Error() string {
 	return fmt.Sprintf("line %d: unknown key %q", e.Line, e.Key)
 }
 
-// Read decodes the file at path into target.
-func Read(path string, target any) error {
+// ReadText returns the text of the file at path.
+func ReadText(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer f.Close()
 	data, err := io.ReadAll(io.LimitReader(f, maxSize+1))
+	if len(data) > maxSize {
+		return nil, fmt.Errorf("%s: larger than %d MiB", path, maxSize>>20)
+	}
+	return data, err
+}
+
+// Read decodes the file at path into target.
+func Read(path string, target any) error {
+	data, err := ReadText(path)
 	if err != nil {
 		return err
-	}
-	if len(data) > maxSize {
-		return fmt.Errorf("%s: larger than %d MiB", path, maxSize>>20)
 	}
 	if err := Decode(data, target); err != nil {
 		return fmt.Errorf("%s: %w", path, err)

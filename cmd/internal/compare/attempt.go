@@ -21,6 +21,7 @@ import (
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
 	"jevctl/cmd/internal/report"
 	"jevctl/hook/verify"
@@ -121,7 +122,7 @@ func (c *Comparison) work(ctx context.Context, h home.Home, settings config.Sett
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	defer end()
 	log := record.NewLog(h.Records())
-	gateway, err := agent.StartPrivate(life, h, c.manifest, agent.PrivateOptions{Settings: settings, Jev: asker, Records: log, Hooks: true})
+	gateway, err := agent.StartPrivate(life, h, c.manifest, agent.PrivateOptions{Settings: settings, Jev: asker, Records: log, Hooks: true, Installed: c.user})
 	if err != nil {
 		return "", err
 	}
@@ -131,7 +132,7 @@ func (c *Comparison) work(ctx context.Context, h home.Home, settings config.Sett
 		gateway.Drain(ctx)
 	}
 
-	program := c.user.CLI(c.manifest)
+	program := usercodex.Find(c.user)
 	program.Env = append(os.Environ(), "JEVCTL_HOME="+h.Dir)
 	job.Args = append(job.Args, gateway.CodexArgs...)
 	if settings.Verify.Mode == config.ModeOff {
@@ -169,7 +170,7 @@ func explain(outcome cli.Outcome, err error) string {
 func (c *Comparison) accept(ctx context.Context, h home.Home, root, dir string, checks []string) Outcome {
 	ctx, cancel := context.WithTimeout(ctx, c.File.Timeout.Duration)
 	defer cancel()
-	sandbox := verify.Sandbox{Codex: verify.Codex(h, root), Rights: cli.WorkspaceRights(root), Cache: c.scratch.Path("cache")}
+	sandbox := verify.Sandbox{Codex: usercodex.ForProject(c.user, root), Rights: cli.WorkspaceRights(root), Cache: c.scratch.Path("cache")}
 	outcome := Accepted
 	for _, command := range checks {
 		switch sandbox.Run(ctx, dir, command).Status {

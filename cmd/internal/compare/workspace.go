@@ -16,6 +16,7 @@ import (
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/keystore"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/git"
 	"jevctl/agent/util/realpath"
 	"jevctl/hook/verify"
@@ -97,13 +98,8 @@ func (o origin) verifyIn(root string, settings config.Verify) config.Verify {
 // user trusts the origin. Left undecided, Codex 0.156 would trust each copy and
 // write that into the user's config.
 func (o origin) trustIn(root string, h home.Home) []string {
-	var settings struct {
-		Projects map[string]struct {
-			Trust string `toml:"trust_level"`
-		} `toml:"projects"`
-	}
-	h.PeekCodexConfig(&settings)
-	level := cmp.Or(settings.Projects[filepath.Join(o.repo.Root, o.within)].Trust, settings.Projects[o.repo.Root].Trust, "untrusted")
+	settings, _ := usercodex.ReadConfig(h) // Codex does not start with a file that cannot be read
+	level := cmp.Or(settings.ProjectTrust[filepath.Join(o.repo.Root, o.within)], settings.ProjectTrust[o.repo.Root], "untrusted")
 	flags := []string{"--config", fmt.Sprintf("projects={%q={trust_level=%q}}", root, level)}
 	if level != "trusted" {
 		// There Codex would ask before each edit, with nobody to answer. The sandbox still holds.

@@ -13,6 +13,7 @@ import (
 	"jevctl/agent/codex/review"
 	"jevctl/agent/router"
 	"jevctl/agent/store/config"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
 	"jevctl/installer"
 	"jevctl/installer/patch"
@@ -24,7 +25,7 @@ const reinstall = "run `jevctl install --apply`"
 
 // codexView is how Codex itself sees its setup, with every layer of its config applied.
 type codexView struct {
-	config          installer.CodexConfig
+	config          usercodex.Config
 	hooks           []cli.Hook
 	hookProblems    []string
 	account         cli.Account
@@ -39,13 +40,13 @@ func (p *patient) askCodex(ctx context.Context) (v codexView, err error) {
 			err = hint.With(fmt.Errorf("no answer from Codex: %w", err), "see the codex checks, or run `codex doctor`")
 		}
 	}()
-	server, err := installer.Codex(p.home).StartAppServer(ctx)
+	server, err := usercodex.Find(p.home).StartAppServer(ctx)
 	if err != nil {
 		return v, err
 	}
 	defer server.Close()
 	var effective struct {
-		Config installer.CodexConfig `json:"config"`
+		Config usercodex.Config `json:"config"`
 	}
 	if err := server.Call(ctx, "config/read", struct{}{}, &effective); err != nil {
 		return v, err
@@ -60,13 +61,11 @@ func (p *patient) askCodex(ctx context.Context) (v codexView, err error) {
 func (p *patient) codex(ctx context.Context) Finding {
 	version, err := p.version()
 	if err != nil {
-		return Broken.finding("install Codex, then "+reinstall, "%v", err)
+		return Broken.finding(usercodex.InstallStep, "%v", err)
 	}
-	// The agent has only what was recorded, not this shell's PATH.
-	if recorded, err := p.home.CLI(p.manifest).Version(ctx); err != nil || p.manifest.Codex.Program == "" {
-		return Broken.finding(reinstall, "the agent does not know how to run this Codex")
-	} else if recorded != version {
-		return Warning.finding(reinstall, "this shell has Codex %s, but the agent runs %s", version, recorded)
+	if shell, err := usercodex.InShell(p.home).Version(ctx); err == nil && shell != version {
+		return Warning.finding("upgrade the older one; jevctl follows whichever you use",
+			"this shell has Codex %s, but the one used last is %s", shell, version)
 	}
 	if !review.Tested(version) {
 		return Warning.finding("upgrade jevctl; until then the preflight never enforces through the proxy",
@@ -76,7 +75,7 @@ func (p *patient) codex(ctx context.Context) Finding {
 }
 
 func (p *patient) codexConfig(context.Context) Finding {
-	own, err := installer.ReadCodexConfig(p.home)
+	own, err := usercodex.ReadConfig(p.home)
 	if err == nil {
 		err = installer.CheckConnection(own, p.manifest)
 	}
@@ -123,7 +122,7 @@ func (p *patient) plugin(ctx context.Context) Finding {
 			Enabled  bool
 		}
 	}
-	out, err := installer.Codex(p.home).Output(ctx, "plugin", "list", "--json")
+	out, err := usercodex.Find(p.home).Output(ctx, "plugin", "list", "--json")
 	if err = errors.Join(err, json.Unmarshal(out, &list, json.MatchCaseInsensitiveNames(true))); err != nil {
 		if failure, ok := errors.AsType[*cli.Error](err); ok && strings.Contains(failure.Stderr, p.home.Dir) {
 			return Broken.finding(reinstall, "`codex plugin list` fails on jevctl's marketplace")

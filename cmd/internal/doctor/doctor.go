@@ -15,6 +15,7 @@ import (
 	"jevctl/agent/control"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
 	"jevctl/agent/util/humanize"
 	"jevctl/cmd/internal/status"
@@ -79,7 +80,7 @@ func Examine(ctx context.Context, h home.Home) []Finding {
 	p := &patient{home: h}
 	p.settings, p.settingsErr = config.Load(h.Config())
 	p.agent = sync.OnceValues(func() (control.Status, error) { return control.Client{Socket: h.Socket()}.Status(ctx) })
-	p.version = sync.OnceValues(func() (string, error) { return installer.Codex(h).Version(ctx) })
+	p.version = sync.OnceValues(func() (string, error) { return usercodex.Find(h).Version(ctx) })
 	p.view = sync.OnceValues(func() (codexView, error) { return p.askCodex(ctx) })
 
 	var err error

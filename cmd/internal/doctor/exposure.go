@@ -9,7 +9,7 @@ import (
 	"runtime"
 	"strings"
 
-	"jevctl/installer"
+	"jevctl/agent/store/usercodex"
 )
 
 // permissions wants the home closed to others, and nothing that steers the agent
@@ -51,7 +51,7 @@ func (p *patient) sandbox(ctx context.Context) Finding {
 	if view.config.Permissions == "" {
 		args = append(args, "-c", `sandbox_mode="workspace-write"`)
 	}
-	cmd := installer.Codex(p.home).Command(ctx, append(args, "--", "sh", "-c", script, "sh", p.home.Dir, p.home.Config())...)
+	cmd := usercodex.Find(p.home).Command(ctx, append(args, "--", "sh", "-c", script, "sh", p.home.Dir, p.home.Config())...)
 	user, _ := os.UserHomeDir()
 	cmd.Dir = cmp.Or(user, p.home.Codex)
 	out, err := cmd.Output()

@@ -19,6 +19,7 @@ import (
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/proof"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
 )
 
@@ -58,10 +59,10 @@ func Plan(ctx context.Context, h home.Home) (*Probe, error) {
 		return nil, err
 	}
 	p := &Probe{home: h, manifest: manifest}
-	if p.codexVersion, err = h.CLI(manifest).Version(ctx); err != nil {
+	if p.codexVersion, err = usercodex.Find(h).Version(ctx); err != nil {
 		return nil, hint.With(err, "install Codex, then run `jevctl install --apply`")
 	}
-	data, err := h.CLI(manifest).Catalogue(ctx)
+	data, err := usercodex.Find(h).Catalogue(ctx)
 	if err != nil {
 		return nil, hint.With(err, "run `codex debug models` to see why")
 	}

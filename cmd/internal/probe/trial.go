@@ -14,6 +14,7 @@ import (
 	"jevctl/agent"
 	"jevctl/agent/codex"
 	"jevctl/agent/codex/cli"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
 )
 
@@ -78,7 +79,7 @@ func (p *Probe) try(ctx context.Context, target codex.Pair) (*observations, erro
 	if err != nil {
 		return nil, err
 	}
-	t.server, err = p.home.CLI(p.manifest).StartAppServer(ctx, append(t.gateway.CodexArgs,
+	t.server, err = usercodex.Find(p.home).StartAppServer(ctx, append(t.gateway.CodexArgs,
 		"--disable", "hooks", "--config", fmt.Sprintf("model_reasoning_effort=%q", p.Baseline.Effort))...)
 	if err != nil {
 		return nil, hint.With(err, "run `codex doctor`")

@@ -7,6 +7,7 @@ import (
 	"jevctl/agent/router"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
+	"jevctl/agent/store/usercodex"
 	"jevctl/installer"
 )
 
@@ -49,7 +50,7 @@ func (s *Status) nextStep(ctx context.Context, h home.Home) string {
 }
 
 func proven(ctx context.Context, h home.Home, tiers config.Tiers) bool {
-	version, err := installer.Codex(h).Version(ctx)
+	version, err := usercodex.Find(h).Version(ctx)
 	if err != nil {
 		return false
 	}

@@ -14,6 +14,7 @@ import (
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/keystore"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
 	"jevctl/agent/util/version"
 	"jevctl/installer"
@@ -63,7 +64,7 @@ func Read(ctx context.Context, h home.Home) Status {
 	}
 	m, err := h.ReadManifest()
 	s.fault(err)
-	codexConfig, err := installer.ReadCodexConfig(h)
+	codexConfig, err := usercodex.ReadConfig(h)
 	s.fault(err)
 	s.Service, s.HooksTrusted = service.Kind(m.Service), installer.TrustStored(h, codexConfig)
 	connection := installer.CheckConnection(codexConfig, m)
@@ -151,7 +152,7 @@ func RecordProblem(agent control.Status) error {
 	return hint.With(errors.New("records are being lost: "+agent.RecordProblem), "free some disk space, or make that folder writable")
 }
 
-func (s *Status) noteActivity(h home.Home, codexConfig installer.CodexConfig) {
+func (s *Status) noteActivity(h home.Home, codexConfig usercodex.Config) {
 	week, notices, err := ReadActivity(h, s.Settings)
 	s.fault(err)
 	s.Week, s.Notices = week, append(s.Notices, notices...)

@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"jevctl/agent/util/tomlfile"
 	"jevctl/installer/tomledit"
 )
 
@@ -19,7 +20,7 @@ func Document(names ...string) *rapid.Generator[string] {
 		for range rapid.IntRange(0, 10).Draw(t, "lines") {
 			// A line that would define something twice is left out.
 			next := text + g.pick("", "", "  ", "\t") + g.line() + "\n"
-			if _, err := tomledit.Decode([]byte(next)); err == nil {
+			if _, err := tomlfile.Values([]byte(next)); err == nil {
 				text = next
 			}
 		}

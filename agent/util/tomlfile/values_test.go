@@ -1,4 +1,4 @@
-package tomledit
+package tomlfile
 
 import (
 	"fmt"
@@ -33,7 +33,7 @@ func TestAConfigWithManyProjectsIsDecodedInBatches(t *testing.T) {
 	if values, ok := decodeInBatches(text, 7); !ok || len(values["projects"].(map[string]any)) != 500 {
 		t.Fatalf("got %v", values)
 	}
-	if _, err := Decode(append(text, `[projects."/7"]`...)); err == nil || !strings.Contains(err.Error(), "line 1003") {
+	if _, err := Values(append(text, `[projects."/7"]`...)); err == nil || !strings.Contains(err.Error(), "line 1003") {
 		t.Errorf("a table defined twice: %v", err)
 	}
 }

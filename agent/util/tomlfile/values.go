@@ -1,4 +1,4 @@
-package tomledit
+package tomlfile
 
 import (
 	"bytes"
@@ -7,15 +7,14 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"jevctl/agent/util/bom"
-	"jevctl/agent/util/tomlfile"
 )
 
 // batchSize is about how much text the library decodes at once. Its time grows
 // with the square of the number of tables, and Codex adds one for every project.
 const batchSize = 4 << 10
 
-// Decode returns the values of a document. Its errors name the line.
-func Decode(src []byte) (map[string]any, error) {
+// Values returns all the values of a document. Its errors name the line.
+func Values(src []byte) (map[string]any, error) {
 	if len(src) > batchSize {
 		if values, ok := decodeInBatches(src, 1+len(src)/batchSize); ok {
 			return values, nil
@@ -26,7 +25,7 @@ func Decode(src []byte) (map[string]any, error) {
 
 func decodeWhole(src []byte) (map[string]any, error) {
 	values := map[string]any{}
-	if err := tomlfile.Decode(src, &values); err != nil {
+	if err := Decode(src, &values); err != nil {
 		return nil, err
 	}
 	return values, nil

@@ -1,0 +1,66 @@
+package usercodex
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"jevctl/agent/codex"
+	"jevctl/agent/codex/cli"
+	"jevctl/agent/store/home"
+)
+
+// Catalogue returns the models that program last fetched for a ChatGPT login, or else
+// those built into it. It uses no network, and leaves no file in Codex's home.
+func Catalogue(ctx context.Context, h home.Home, program cli.Codex) (codex.Catalogue, error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	login, _ := os.ReadFile(filepath.Join(h.Codex, "auth.json")) // absent if the login is in the keyring
+	if fetched, release := FetchedCatalogue(h); fetched != nil && gjson.GetBytes(login, "auth_mode").Str != "apikey" {
+		if version, err := Version(ctx, program); err != nil || codex.Release(version) == release {
+			return fetched, nil
+		}
+	}
+	return BundledCatalogue(ctx, program)
+}
+
+// FetchedCataloguePath is where Codex keeps the catalogue that it fetches for a ChatGPT login.
+func FetchedCataloguePath(h home.Home) string { return filepath.Join(h.Codex, "models_cache.json") }
+
+// FetchedCatalogue returns that catalogue, or nil, and the [codex.Release] that fetched it.
+func FetchedCatalogue(h home.Home) (catalogue codex.Catalogue, release string) {
+	const maxSize = 32 << 20
+	if info, err := os.Stat(FetchedCataloguePath(h)); err != nil || !info.Mode().IsRegular() || info.Size() > maxSize {
+		return nil, ""
+	}
+	data, _ := os.ReadFile(FetchedCataloguePath(h))
+	catalogue, _ = codex.ReadCatalogue(data)
+	return catalogue, codex.Release(gjson.GetBytes(data, "client_version").Str)
+}
+
+// BundledCatalogue returns the models built into program, and leaves no file in Codex's home.
+func BundledCatalogue(ctx context.Context, program cli.Codex) (codex.Catalogue, error) {
+	data, err := inScratchHome(ctx, program, cli.Codex.BundledCatalogue)
+	if err != nil {
+		return nil, err
+	}
+	return codex.ReadCatalogue(data)
+}
+
+// Version returns program's version, and leaves no file in Codex's home.
+func Version(ctx context.Context, program cli.Codex) (string, error) {
+	return inScratchHome(ctx, program, cli.Codex.Version)
+}
+
+// inScratchHome is for dry runs: Codex leaves files in its home whenever it starts.
+func inScratchHome[T any](ctx context.Context, program cli.Codex, run func(cli.Codex, context.Context) (T, error)) (T, error) {
+	// On a full disk there is no folder to be had, and the answer matters more.
+	if scratch, err := os.MkdirTemp("", "jevctl"); err == nil {
+		defer os.RemoveAll(scratch)
+		program.Home = scratch
+	}
+	return run(program, ctx)
+}

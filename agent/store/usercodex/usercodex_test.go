@@ -1,0 +1,97 @@
+//go:build unix
+
+package usercodex
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"jevctl/agent/agenttest"
+	"jevctl/agent/codex/cli"
+	"jevctl/agent/store/home"
+)
+
+type user struct {
+	t   *testing.T
+	dir string
+	h   home.Home
+}
+
+func newUser(t *testing.T) user {
+	dir := agenttest.ScratchDir(t)
+	t.Setenv("HOME", dir)
+	t.Setenv("TMPDIR", filepath.Join(dir, "tmp"))
+	t.Setenv("PATH", filepath.Join(dir, "project", "bin")+":"+filepath.Join(dir, "bin"))
+	return user{t, dir, home.Home{Codex: filepath.Join(dir, ".codex"), Dir: filepath.Join(dir, ".codex", "jevctl")}}
+}
+
+func (u user) must(err error) {
+	u.t.Helper()
+	if err != nil {
+		u.t.Fatal(err)
+	}
+}
+
+func (u user) program(name string) string {
+	path := filepath.Join(u.dir, name)
+	u.must(errors.Join(home.WriteFile(path, []byte("#!/bin/sh\n")), os.Chmod(path, 0o700)))
+	return path
+}
+
+func (u user) install(program string) {
+	u.must(home.WriteJSON(u.h.Manifest(), home.Manifest{SchemaVersion: 1, Codex: home.Codex{Program: program}}))
+}
+
+func TestEachSourceTakesOverWhenTheOneBeforeItIsGone(t *testing.T) {
+	u := newUser(t)
+	order := []string{
+		u.program("named/codex"), u.program("used-last/codex"), u.program("used-before/codex"), u.program("recorded/codex"),
+		u.program("bin/codex"), u.program(".nvm/versions/node/v24.1.0/bin/codex"),
+	}
+	u.install(order[3])
+	u.must(home.WriteFile(u.h.Config(), []byte("\ufeff[codex]\r\nprogram = '~/named/codex'\r\n")))
+	u.must(errors.Join(remember(u.h, order[1], "/nowhere"), remember(u.h, order[2], "/nowhere"), remember(u.h, order[1], "/nowhere")))
+	for _, want := range order {
+		if got := Find(u.h); got.Path != want || !strings.Contains(got.SearchPath, filepath.Dir(want)) {
+			t.Fatalf("found %+v, want %s", got, want)
+		}
+		u.must(os.Remove(want))
+	}
+	if _, err := Find(u.h).Version(t.Context()); !errors.Is(err, cli.ErrNotFound) {
+		t.Errorf("with no Codex: %v", err)
+	}
+}
+
+func TestACodexThatTheCodingAgentCanReplaceIsNotTaken(t *testing.T) {
+	u := newUser(t)
+	u.install("")
+	project, inProject := filepath.Join(u.dir, "project"), u.program("project/bin/codex")
+	u.must(errors.Join(remember(u.h, inProject, project), remember(u.h, u.program("tmp/codex"), project)))
+	if remembered := lastUsed(u.h); remembered != nil {
+		t.Errorf("remembered %s", remembered)
+	}
+	u.must(errors.Join(os.Mkdir(filepath.Join(u.dir, "bin"), 0o700), os.Symlink(inProject, filepath.Join(u.dir, "bin", "codex"))))
+	want := u.program(".cursor/extensions/openai.chatgpt-26.5.1-linux-x64/bin/linux-x86_64/codex")
+	if got := ForProject(u.h, project); got.Path != want || strings.Contains(got.SearchPath, project) {
+		t.Errorf("found %+v", got)
+	}
+}
+
+func TestConfigAsUsersSaveIt(t *testing.T) {
+	u := newUser(t)
+	if c, err := ReadConfig(u.h); err != nil || c.Model != "" {
+		t.Errorf("with no file: %+v, %v", c, err)
+	}
+	u.must(home.WriteFile(u.h.CodexConfig(), []byte("\ufeff\"model\" = 'm'\r\n# openai_base_url = 'x'\r\nprojects.'/a'.trust_level = 'trusted'\r\n[hooks.state.k]\r\nenabled = false")))
+	c, err := ReadConfig(u.h)
+	if err != nil || c.Model != "m" || c.BaseURL != "" || c.ProjectTrust["/a"] != "trusted" || c.HookTrust["k"]["enabled"] != false || c.DefinesHooks {
+		t.Errorf("got %+v, %v", c, err)
+	}
+	u.must(home.WriteFile(u.h.CodexConfig(), []byte("model = 'm'\noops")))
+	if c, err := ReadConfig(u.h); err == nil || !strings.Contains(err.Error(), "config.toml: line 2") || c.Model != "" {
+		t.Errorf("got %+v, %v", c, err)
+	}
+}
