@@ -1,0 +1,80 @@
+package privacy
+
+import (
+	"math/rand/v2"
+	"os"
+	"strings"
+	"testing"
+)
+
+// fillings is how many made-up values each form is tried with.
+const fillings = 20
+
+// fill puts made-up values into a form. Half of the passwords are random, and half as people choose them.
+func fill(form string, random *rand.Rand) string {
+	const digits, hex, letters = "0123456789", "0123456789abcdef", "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	draw := func(alphabet string, n int) string {
+		text := make([]byte, n)
+		for i := range text {
+			text[i] = alphabet[random.IntN(len(alphabet))]
+		}
+		return string(text)
+	}
+	pick := func(from ...string) string { return from[random.IntN(len(from))] }
+	word := pick("swordfish", "marmalade", "tangerine", "blackbird", "porcupine")
+	password := pick(draw(letters+digits, 10+random.IntN(10)), draw(letters+digits+"!@#%", 14),
+		strings.ToUpper(word[:1])+word[1:]+draw(digits, 4)+"!", word+draw(digits, 2))
+	return strings.NewReplacer("{pw}", password, "{word}", word, "{hex}", draw(hex, 32), "{b64}", draw(letters+digits, 24+random.IntN(20)),
+		"{sha}", draw(hex, 40), "{short}", draw(hex, 7), "{id}", draw(letters+digits, 14), "{nl}", "\n",
+		"{uuid}", draw(hex, 8)+"-"+draw(hex, 4)+"-4"+draw(hex, 3)+"-a"+draw(hex, 3)+"-"+draw(hex, 12)).Replace(form)
+}
+
+// wrongShare is the share of a file's filled forms that HasSecret judges wrongly.
+func wrongShare(t *testing.T, file string, secret bool) float64 {
+	t.Helper()
+	text, err := os.ReadFile("testdata/" + file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	random, wrong, forms := rand.New(rand.NewPCG(1, 2)), 0, 0
+	for form := range strings.Lines(string(text)) {
+		if strings.HasPrefix(form, "# ") {
+			continue
+		}
+		var examples []string
+		for range fillings {
+			if filled := fill(strings.TrimSpace(form), random); HasSecret(filled) != secret {
+				examples = append(examples, filled)
+			}
+		}
+		if forms, wrong = forms+1, wrong+len(examples); len(examples) > 0 {
+			t.Logf("%d of %d: %q", len(examples), fillings, examples[0])
+		}
+	}
+	t.Logf("%s: wrong on %d of %d, from %d forms", file, wrong, forms*fillings, forms)
+	return float64(wrong) / float64(forms*fillings)
+}
+
+func TestTypedSecretsAreRefusedAndOrdinaryPromptsAreNot(t *testing.T) {
+	if missed := wrongShare(t, "secrets.txt", true); missed > 0.03 {
+		t.Errorf("missed %.1f%%", 100*missed)
+	}
+	if refused := wrongShare(t, "ordinary.txt", false); refused > 0 {
+		t.Errorf("refused %.1f%%", 100*refused)
+	}
+}
+
+func BenchmarkScan(b *testing.B) {
+	text, _ := os.ReadFile("testdata/ordinary.txt")
+	prose := strings.Repeat(fill(string(text), rand.New(rand.NewPCG(1, 2))), 400)
+	for name, size := range map[string]int{"1kB": 1 << 10, "1MB": 1 << 20} {
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(size))
+			for b.Loop() {
+				if scan(prose[:size]) {
+					b.Fatal("the scan ended early")
+				}
+			}
+		})
+	}
+}
