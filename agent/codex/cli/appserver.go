@@ -43,7 +43,7 @@ type CallError struct {
 	Message string `json:"message"`
 }
 
-func (e *CallError) Error() string { return e.Message }
+func (e *CallError) Error() string { return withoutToken(e.Message) }
 
 type message struct {
 	ID     jsontext.Value `json:"id,omitzero"`
@@ -102,7 +102,7 @@ func (s *AppServer) start() (err error) {
 	}
 	go func() {
 		err := cmp.Or(s.cmd.Wait(), errors.New("exited"))
-		sink.CloseWithError(&Error{Command: "app-server", Err: err, Stderr: strings.TrimSpace(stderr.String())})
+		sink.CloseWithError(&Error{Command: "app-server", Err: err, Stderr: withoutToken(stderr.String())})
 	}()
 	go s.read(stdout)
 	return nil

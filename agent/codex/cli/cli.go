@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -136,7 +137,13 @@ func run(ctx context.Context, cmd *exec.Cmd) ([]byte, error) {
 	if ctx.Err() != nil {
 		err = ctx.Err()
 	}
-	return stdout.Bytes(), &Error{Command: cmd.Args[1], Err: err, Stderr: strings.TrimSpace(stderr.String())}
+	return stdout.Bytes(), &Error{Command: cmd.Args[1], Err: err, Stderr: withoutToken(stderr.String())}
+}
+
+// withoutToken makes an error of Codex's fit to show. Codex quotes the URL that it called,
+// and on our proxy the first step of the path is the token.
+func withoutToken(text string) string {
+	return regexp.MustCompile(`(127\.0\.0\.1:\d+/|jevctl-)[\w-]{26,}`).ReplaceAllString(strings.TrimSpace(text), "$1…")
 }
 
 // newStderr keeps the end of what Codex prints, which is where it says why it failed.

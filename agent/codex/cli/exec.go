@@ -70,7 +70,7 @@ func readOutcome(events []byte) Outcome {
 		case event.Type == "item.completed" && event.Item.Type == "agent_message":
 			outcome.Message = event.Item.Text
 		case event.Type == "turn.failed":
-			outcome.Failure = event.Error.Message
+			outcome.Failure = withoutToken(event.Error.Message)
 		}
 	}
 	return outcome

@@ -110,7 +110,7 @@ func (s *AppServer) WaitTurn(ctx context.Context, threadID string) (Turn, error)
 		case ok && event.Method == "item/completed" && p.Item.Type == "agentMessage":
 			turn.Message = p.Item.Text
 		case ok && event.Method == "turn/completed":
-			turn.Status, turn.Failure = p.Turn.Status, p.Turn.Error.Message
+			turn.Status, turn.Failure = p.Turn.Status, withoutToken(p.Turn.Error.Message)
 			return turn, nil
 		}
 	}
