@@ -102,8 +102,8 @@ func (c *Case) Decide(ctx context.Context) Decision {
 
 // release applies the privacy checks, and returns the state if Jev is to be asked.
 func (c *Case) release() (jsontext.Value, bool) {
-	exclude := c.settings.Privacy.Exclude
-	c.holdIf(privacy.Excluded(exclude, c.env.Context.Workspace) || privacy.Excluded(exclude, c.state.Action.Cwd), ExcludedFolder)
+	folders := append([]string{c.env.Context.Workspace, c.state.Action.Cwd}, c.env.Context.Folders...)
+	c.holdIf(privacy.Excluded(c.settings.Privacy.Exclude, folders...), ExcludedFolder)
 	state, err := json.Marshal(c.state)
 	c.holdIf(err != nil, InvalidEnvelope)
 	if limit := c.settings.Preflight.MaxStateBytes; len(state) > limit {

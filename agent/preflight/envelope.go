@@ -50,6 +50,8 @@ type Context struct {
 	// Workspace is the thread's folder. The action's own cwd is chosen by the
 	// coding agent, so it says nothing about where the workspace ends.
 	Workspace string `json:"workspace"`
+	// Folders are others that the thread has worked in or added. They count only for privacy.exclude.
+	Folders []string `json:"folders,omitempty"`
 	// Messages are Codex's composed review messages, unchanged.
 	Messages              []review.Item `json:"messages"`
 	AuthorizationRevision string        `json:"authorization_revision"`

@@ -18,6 +18,8 @@ type Body struct {
 	AgentsMD string
 	// Workspace is the thread's folder, or "" if the request names none or several.
 	Workspace string
+	// Folders are all that the thread has worked in or added.
+	Folders []string
 	// Messages are the requests for a verdict, and all that Guardian said to them.
 	Messages []Item
 }
@@ -69,6 +71,7 @@ func (b *Body) addContext(role string, part Part) error {
 	case strings.HasPrefix(text, "# AGENTS.md instructions"):
 		b.AgentsMD = joinText(b.AgentsMD, text)
 	case strings.HasPrefix(text, "<environment_context>"):
+		b.Folders = append(b.Folders, codex.AllFoldersIn(text)...)
 		// A later context names only what changed.
 		if folders := codex.FoldersIn(text); len(folders) == 1 {
 			b.Workspace = folders[0]

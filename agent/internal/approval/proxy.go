@@ -119,7 +119,7 @@ func (j *job) envelope(data []byte) (*preflight.Envelope, error) {
 		Action: jsontext.Value(review.LastAction(body.Messages)),
 		Context: preflight.Context{
 			Policy: preflight.Policy{GuardianInstructions: body.Policy}, AgentsMD: body.AgentsMD, Workspace: body.Workspace,
-			Messages: body.Messages, AuthorizationRevision: preflight.Hash(revision),
+			Folders: body.Folders, Messages: body.Messages, AuthorizationRevision: preflight.Hash(revision),
 		},
 		Guards: preflight.Guards{
 			ContextComplete: new(!e.Cut), Retry: new(e.Retry), Escalated: new(e.Action.Escalated()),

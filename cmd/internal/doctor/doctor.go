@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"jevctl/agent/control"
+	"jevctl/agent/privacy"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/usercodex"
@@ -128,9 +129,11 @@ func named(check string, findings ...Finding) []Finding {
 }
 
 func (p *patient) settingsFile(context.Context) Finding {
-	switch {
+	switch unmatched := privacy.CheckExclude(p.settings.Privacy.Exclude); {
 	case p.settingsErr != nil:
 		return Broken.because(p.settingsErr)
+	case unmatched != nil:
+		return Broken.because(unmatched)
 	case !p.settings.Enabled:
 		return Warning.finding("run `jevctl on`", "jevctl is switched off")
 	}

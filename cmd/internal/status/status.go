@@ -11,6 +11,7 @@ import (
 	"fmt"
 
 	"jevctl/agent/control"
+	"jevctl/agent/privacy"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/keystore"
@@ -88,6 +89,7 @@ func Read(ctx context.Context, h home.Home) Status {
 		s.noteAgent(agent)
 	}
 	if s.Settings != nil {
+		s.fault(privacy.CheckExclude(s.Settings.Privacy.Exclude))
 		s.noteActivity(h, codexConfig)
 	}
 	s.Next = s.nextStep(ctx, h)
