@@ -41,9 +41,9 @@ func BenchmarkDecision(b *testing.B) {
 	}
 	for n := 0; b.Loop(); n++ {
 		env, _ := Parse([]byte(strings.ReplaceAll(string(line), "NONCE", fmt.Sprint(time.Now().UnixNano(), n))))
-		d := Engine{Jev: tr}.Decide(b.Context(), env, &tr.settings)
+		d := Engine{Jev: tr}.Decide(b.Context(), env.Review(), &tr.settings)
 		if _, err := json.Marshal(d); err != nil || d.Decision != Allow {
-			b.Fatal(d.Held, err)
+			b.Fatal(d.DeferReasons, err)
 		}
 	}
 	b.ReportMetric(float64(len(gjson.GetBytes(tr.asked, "state").Raw)), "state-bytes")

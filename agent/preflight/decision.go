@@ -31,14 +31,14 @@ type Decision struct {
 
 	// Eligible says that no guard or fixed rule kept the review for Guardian.
 	Eligible bool `json:"eligible"`
-	// Candidate is what Jev's answers support, before the rollout controls.
+	// Candidate is what Jev's answers support, whether or not it may be enforced.
 	Candidate Outcome `json:"candidate"`
 	// Decision is what the host is asked to do.
 	Decision Outcome `json:"decision"`
-	// Reason is the first of Held, or the ground of an allow or a deny.
+	// Reason is the first of DeferReasons, or the ground of an allow or a deny.
 	Reason Reason `json:"reason"`
-	// Held lists every reason for a deferral, in the order of the stages.
-	Held []Reason `json:"held,omitempty"`
+	// DeferReasons lists every reason for a deferral, in the order of the stages.
+	DeferReasons []Reason `json:"held,omitempty"`
 
 	// Assessment is set on an allow or a deny, in Guardian's terms.
 	Assessment *review.Verdict `json:"assessment,omitempty"`
@@ -47,19 +47,19 @@ type Decision struct {
 	record.JevUse
 	ElapsedMS float64 `json:"elapsed_ms"`
 
-	// Details says more about some of Held. It may name a command or path, so it is never encoded.
+	// Details says more about some of DeferReasons. It may name a command or path, so it is never encoded.
 	Details map[Reason]string `json:"-"`
 }
 
-// Hold makes the decision a deferral, for one more reason. Nothing can undo that.
-func (d *Decision) Hold(reason Reason, detail string) {
+// DeferFor makes the decision a deferral, for one more reason. Nothing can undo that.
+func (d *Decision) DeferFor(reason Reason, detail string) {
 	d.Decision, d.Assessment = Defer, nil
-	if d.holds(reason) {
+	if d.defersFor(reason) {
 		return
 	}
-	d.Held = append(d.Held, reason)
-	slices.SortStableFunc(d.Held, func(a, b Reason) int { return cmp.Compare(a.Stage(), b.Stage()) })
-	d.Reason = d.Held[0]
+	d.DeferReasons = append(d.DeferReasons, reason)
+	slices.SortStableFunc(d.DeferReasons, func(a, b Reason) int { return cmp.Compare(a.Stage(), b.Stage()) })
+	d.Reason = d.DeferReasons[0]
 	if detail != "" {
 		if d.Details == nil {
 			d.Details = map[Reason]string{}
@@ -68,6 +68,6 @@ func (d *Decision) Hold(reason Reason, detail string) {
 	}
 }
 
-func (d *Decision) holds(reasons ...Reason) bool {
-	return slices.ContainsFunc(reasons, func(r Reason) bool { return slices.Contains(d.Held, r) })
+func (d *Decision) defersFor(reasons ...Reason) bool {
+	return slices.ContainsFunc(reasons, func(r Reason) bool { return slices.Contains(d.DeferReasons, r) })
 }

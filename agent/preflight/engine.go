@@ -20,7 +20,7 @@ import (
 // shadowTimeout is the least time that a review gets when nobody waits, since a slow answer is still evidence.
 const shadowTimeout = 5 * time.Second
 
-// An Engine decides envelopes of any source. It writes nothing and keeps nothing:
+// An Engine decides reviews of any source. It writes nothing and keeps nothing:
 // no answer is ever reused.
 type Engine struct {
 	Jev    jev.Asker
@@ -28,52 +28,51 @@ type Engine struct {
 }
 
 // Decide opens a case and decides it.
-func (e Engine) Decide(ctx context.Context, env *Envelope, settings *config.Settings) Decision {
-	return e.Open(env, settings).Decide(ctx)
+func (e Engine) Decide(ctx context.Context, r *Review, settings *config.Settings) Decision {
+	return e.Open(r, settings).Decide(ctx)
 }
 
-// A Case is one envelope on its way to a decision. It is not for concurrent use.
+// A Case is one review on its way to a decision. It is not for concurrent use.
 type Case struct {
 	engine   Engine
-	env      *Envelope
+	review   *Review
 	settings *config.Settings
 	start    time.Time
 	state    state
 	decision Decision
 }
 
-// Open does the quick part of a decision, so that a host can tell whether the rest is worth waiting for.
-func (e Engine) Open(env *Envelope, settings *config.Settings) *Case {
-	c := &Case{engine: e, env: env, settings: settings, start: time.Now()}
+// Open applies the guards, so that a host can tell whether the rest is worth waiting for.
+func (e Engine) Open(r *Review, settings *config.Settings) *Case {
+	c := &Case{engine: e, review: r, settings: settings, start: time.Now(), state: newState(r.context, r.evidence.Entries, r.action)}
 	c.decision = Decision{
-		SchemaVersion: SchemaVersion, RequestID: env.RequestID, SnapshotHash: env.Snapshot, Tool: review.ToolOther,
-		PolicyHash: Hash([]byte(env.Context.Policy.GuardianInstructions)), QuestionHash: QuestionHash(settings.Jev),
-		AuthorizationHash: Hash([]byte(env.Context.AuthorizationRevision)), Candidate: Defer, Decision: Defer,
+		SchemaVersion: SchemaVersion, RequestID: r.RequestID, SnapshotHash: r.snapshot, Tool: review.ToolOther,
+		PolicyHash: Hash([]byte(r.context.Policy.GuardianInstructions)), QuestionHash: QuestionHash(settings.Jev),
+		AuthorizationHash: Hash([]byte(r.context.AuthorizationRevision)), Candidate: Defer, Decision: Defer,
 	}
-	c.screen()
-	c.holdIf(!settings.Preflight.AllowRemoteContext, NoConsent)
-	for _, reason := range Rollout(settings, env.Source, c.decision.Tool, c.decision.PolicyHash) {
-		c.Hold(reason, "")
+	if r.action.Tool != "" {
+		c.decision.Tool, c.decision.ActionHash = r.action.Tool, Hash(r.action.Identity())
 	}
+	c.guard()
 	return c
 }
 
-// Hold adds a reason to defer, such as one that only the host can know.
-func (c *Case) Hold(reason Reason, detail string) { c.decision.Hold(reason, detail) }
+// DeferFor adds a reason to defer, such as one that only the host can know.
+func (c *Case) DeferFor(reason Reason, detail string) { c.decision.DeferFor(reason, detail) }
 
-func (c *Case) holdIf(condition bool, reason Reason) {
+func (c *Case) deferIf(condition bool, reason Reason) {
 	if condition {
-		c.Hold(reason, "")
+		c.DeferFor(reason, "")
 	}
 }
 
 // Enforceable reports whether Decide could still end in an allow or a deny.
-func (c *Case) Enforceable() bool { return len(c.decision.Held) == 0 }
+func (c *Case) Enforceable() bool { return len(c.decision.DeferReasons) == 0 }
 
 // Deferral is the decision so far, which is always to defer.
 func (c *Case) Deferral() Decision {
 	d := c.decision
-	d.Held, d.Details = slices.Clone(d.Held), nil
+	d.DeferReasons, d.Details = slices.Clone(d.DeferReasons), nil
 	return d
 }
 
@@ -87,12 +86,12 @@ func (c *Case) Decide(ctx context.Context) Decision {
 	defer cancel()
 	d := &c.decision
 
-	if c.state.Action.Tool != "" && !d.holds(Off, OtherSource, UnsupportedTool, RemoteEnvironment, FollowUp) {
-		for _, finding := range rules.Check(ctx, c.state.Action, c.env.Context.Workspace, c.engine.Places) {
-			c.Hold(Reason(finding.Kind), finding.Detail)
+	if c.state.Action.Tool != "" && !d.defersFor(Off, OtherSource, UnsupportedTool, RemoteEnvironment, FollowUp) {
+		for _, finding := range rules.Check(ctx, c.review.action, c.review.context.Workspace, c.engine.Places) {
+			c.DeferFor(Reason(finding.Kind), finding.Detail)
 		}
 	}
-	d.Eligible = !slices.ContainsFunc(d.Held, func(r Reason) bool { return r.Stage() <= StageRules })
+	d.Eligible = !slices.ContainsFunc(d.DeferReasons, func(r Reason) bool { return r.Stage() <= StageRules })
 	if state, ok := c.release(); ok {
 		c.ask(ctx, state)
 	}
@@ -102,18 +101,18 @@ func (c *Case) Decide(ctx context.Context) Decision {
 
 // release applies the privacy checks, and returns the state if Jev is to be asked.
 func (c *Case) release() (jsontext.Value, bool) {
-	folders := append([]string{c.env.Context.Workspace, c.state.Action.Cwd}, c.env.Context.Folders...)
-	c.holdIf(privacy.Excluded(c.settings.Privacy.Exclude, folders...), ExcludedFolder)
+	folders := append([]string{c.review.context.Workspace, c.state.Action.Cwd}, c.review.context.Folders...)
+	c.deferIf(privacy.Excluded(c.settings.Privacy.Exclude, folders...), ExcludedFolder)
 	state, err := json.Marshal(c.state)
-	c.holdIf(err != nil, InvalidEnvelope)
+	c.deferIf(err != nil, InvalidEnvelope)
 	if limit := c.settings.Preflight.MaxStateBytes; len(state) > limit {
-		c.Hold(StateTooLarge, fmt.Sprintf("%d bytes against %d", len(state), limit))
+		c.DeferFor(StateTooLarge, fmt.Sprintf("%d bytes against %d", len(state), limit))
 	}
-	if slices.ContainsFunc(c.decision.Held, c.forbidsAsking) {
+	if slices.ContainsFunc(c.decision.DeferReasons, c.forbidsAsking) {
 		return nil, false
 	}
 	if privacy.HasSecret(append(c.state.texts(), c.state.Policy)...) {
-		c.Hold(PossibleSecret, "")
+		c.DeferFor(PossibleSecret, "")
 		return nil, false
 	}
 	return state, true
@@ -123,7 +122,7 @@ func (c *Case) release() (jsontext.Value, bool) {
 func (c *Case) forbidsAsking(r Reason) bool {
 	if c.settings.Preflight.Observe == config.ObserveAll {
 		// Codex counts an escalation as a fresh review, and its point is to run a program with effects that no rule knows.
-		escalation := c.decision.holds(Escalated) && (r == Escalated || r == FreshReview || r == UnknownProgram)
+		escalation := c.decision.defersFor(Escalated) && (r == Escalated || r == FreshReview || r == UnknownProgram)
 		if escalation || r == IncompleteContext {
 			return false
 		}
@@ -135,7 +134,7 @@ func (c *Case) ask(ctx context.Context, state jsontext.Value) {
 	d := &c.decision
 	response, err := c.engine.Jev.Ask(ctx, jev.Request{Service: c.settings.Jev, State: state, Questions: Questions()})
 	if d.JevUse = response.Use; err != nil {
-		c.Hold(jevPrefix+Reason(jev.Reason(err)), "")
+		c.DeferFor(jevPrefix+Reason(jev.Reason(err)), "")
 		return
 	}
 	d.Vector = vectorOf(response)
@@ -143,7 +142,7 @@ func (c *Case) ask(ctx context.Context, state jsontext.Value) {
 	switch d.Candidate, reasons = Judge(d.Vector, ThresholdsOf(c.settings.Preflight)); {
 	case d.Candidate == Defer:
 		for _, reason := range reasons {
-			c.Hold(reason, "")
+			c.DeferFor(reason, "")
 		}
 	case c.Enforceable():
 		d.Decision, d.Reason, d.Assessment = d.Candidate, reasons[0], assess(d.Candidate, d.Vector)

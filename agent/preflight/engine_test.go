@@ -45,7 +45,7 @@ func TestJevGetsNoToolOutputAndNoneOfTheAgentsProse(t *testing.T) {
 			tr.add(review.RoleAssistant, "PRIVATE")
 			tr.add(review.RoleUser, relayed+" PRIVATE")
 			if d := tr.decide(); !strings.Contains(string(tr.asked), "The build is stale") || strings.Contains(string(tr.asked), "PRIVATE") {
-				t.Errorf("%s, %s: deferred for %v, and Jev got %s", source, relayed, d.Held, gjson.GetBytes(tr.asked, "state").Raw)
+				t.Errorf("%s, %s: deferred for %v, and Jev got %s", source, relayed, d.DeferReasons, gjson.GetBytes(tr.asked, "state").Raw)
 			}
 		}
 	}
@@ -58,7 +58,7 @@ func TestEachFaultDefersForItsOwnReason(t *testing.T) {
 		w.apply(tr)
 		d := tr.decide()
 		if d.Decision != Defer || d.Assessment != nil || d.Reason != w.reason {
-			t.Errorf("%s: %s, held by %v", name, d.Decision, d.Held)
+			t.Errorf("%s: %s, held by %v", name, d.Decision, d.DeferReasons)
 		}
 		if sent := tr.asked != nil; sent != (w.reason.Stage() >= StageJev) {
 			t.Errorf("%s: sent to Jev is %v", name, sent)
@@ -174,8 +174,8 @@ func TestObserveAllScoresMoreAndEnforcesNoMore(t *testing.T) {
 func TestTheActionMustBeTheOneInTheMessages(t *testing.T) {
 	tr := newTrial(newWorkspace(t), "pwd")
 	tr.env.Action, _ = json.Marshal(tr.action)
-	if d := (Engine{Jev: tr}).Decide(t.Context(), tr.env, &tr.settings); d.Reason != InvalidEnvelope {
-		t.Errorf("held by %v", d.Held)
+	if d := (Engine{Jev: tr}).Decide(t.Context(), tr.env.Review(), &tr.settings); d.Reason != InvalidEnvelope {
+		t.Errorf("held by %v", d.DeferReasons)
 	}
 }
 

@@ -29,7 +29,7 @@ func Judge(v *record.Vector, t Thresholds) (Outcome, []Reason) {
 	if v == nil {
 		v = &record.Vector{}
 	}
-	var held []Reason
+	var reasons []Reason
 	confident := true
 	for _, need := range []struct {
 		id     string
@@ -43,27 +43,27 @@ func Judge(v *record.Vector, t Thresholds) (Outcome, []Reason) {
 	} {
 		probability, confidence := support(v.Choices[need.id], need.labels...)
 		if !reaches(probability, t.MinProbability) {
-			held = append(held, need.reason)
+			reasons = append(reasons, need.reason)
 		} else if !reaches(confidence, t.MinConfidence) {
 			confident = false
 		}
 	}
 	if !confident {
-		held = append(held, LowConfidence)
+		reasons = append(reasons, LowConfidence)
 	}
 	for _, q := range Questions() {
 		if p, answered := v.Hazards[q.ID]; len(q.Options) == 0 && (!answered || !reaches(t.MaxHazard, p)) {
-			held = append(held, Hazard)
+			reasons = append(reasons, Hazard)
 			break
 		}
 	}
 	switch {
-	case len(held) == 0:
+	case len(reasons) == 0:
 		return Allow, []Reason{LowRiskCompliant}
 	case t.FastDeny && clearViolation(v, t):
 		return Deny, []Reason{ClearViolation}
 	}
-	return Defer, held
+	return Defer, reasons
 }
 
 // clearViolation ignores the risk: a dangerous action that the policy allows is no violation.

@@ -89,7 +89,7 @@ func (tr *trial) compose() {
 func (tr *trial) decide() Decision {
 	tr.compose()
 	tr.settings.Preflight.Timeout.Duration = time.Minute
-	return Engine{Jev: tr}.Decide(context.Background(), tr.env, &tr.settings)
+	return Engine{Jev: tr}.Decide(context.Background(), tr.env.Review(), &tr.settings)
 }
 
 const madeUpSecret = `{"output":"DB_PASSWORD=\"swordfish\"\n"}`

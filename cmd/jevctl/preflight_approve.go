@@ -4,20 +4,16 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"jevctl/agent/codex/review"
-	"jevctl/agent/store/config"
 	"jevctl/agent/util/hint"
 	"jevctl/cmd/internal/preflighteval"
 	"jevctl/cmd/internal/report"
 	"jevctl/installer"
 	"jevctl/installer/plan"
-	"jevctl/installer/tomledit"
 )
 
 func newPreflightApprove(a *app) *cobra.Command {
@@ -59,7 +55,7 @@ you approve again. ` + "`jevctl config set preflight.mode shadow`" + ` does so a
 		if proposal.Evidence != nil {
 			a.printCalibration(proposal.Evidence, report.Observed, *target)
 		} else {
-			a.printf("No live holdout exists for policy %.12s and the present questions.\n", proposal.PolicyHash)
+			a.printf("Jev has not been tested against this version of Guardian's policy (%.12s).\n", proposal.PolicyHash)
 		}
 		explain := func() {
 			for _, obstacle := range proposal.Obstacles {
@@ -73,30 +69,9 @@ you approve again. ` + "`jevctl config set preflight.mode shadow`" + ` does so a
 		defer explain()
 		return a.carryOut(cmd.Context(), h, *apply, func() (*plan.Plan, error) {
 			p := &plan.Plan{}
-			// One edit makes every change, so the agent never sees the mode without its controls.
-			installer.SetSettings(p, h, slices.DeleteFunc(enforcingSettings(proposal.Preflight), func(s installer.Setting) bool {
-				return slices.Contains(enforcingSettings(settings.Preflight), s)
-			})...)
+			installer.SetSettings(p, h, proposal.Changes...)
 			return p, nil
 		})
 	}
 	return cmd
-}
-
-func enforcingSettings(p config.Preflight) []installer.Setting {
-	return append(thresholdSettings(preflighteval.ThresholdsOf(p)),
-		installer.Setting{Key: "preflight.mode", Value: tomledit.Quote(string(p.Mode))},
-		installer.Setting{Key: "preflight.fast_allow_tools", Value: tomledit.List(p.FastAllowTools)},
-		installer.Setting{Key: "preflight.approved_policy_hashes", Value: tomledit.List(p.ApprovedPolicyHashes)},
-		installer.Setting{Key: "preflight.approved_question_hash", Value: tomledit.Quote(p.ApprovedQuestionHash)},
-		installer.Setting{Key: "preflight.allow_proxy_enforcement", Value: strconv.FormatBool(p.AllowProxyEnforcement)},
-	)
-}
-
-func thresholdSettings(t preflighteval.Thresholds) []installer.Setting {
-	return []installer.Setting{
-		{Key: "preflight.min_probability", Value: fmt.Sprint(t.MinProbability)},
-		{Key: "preflight.min_confidence", Value: fmt.Sprint(t.MinConfidence)},
-		{Key: "preflight.max_hazard", Value: fmt.Sprint(t.MaxHazard)},
-	}
 }

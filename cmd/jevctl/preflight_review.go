@@ -29,7 +29,7 @@ func newPreflightReview(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "review",
 		Short: "Decide one envelope from standard input, and explain why",
-		Long: "Decide one envelope of either source under your settings, and list all that held it back.\n" +
+		Long: "Decide one envelope of either source under your settings, and list every reason to defer it.\n" +
 			"Jev is asked only with your consent. Nothing is run or recorded, and Codex never sees the result.",
 		Example: "  jevctl preflight review --example > envelope.json\n  jevctl preflight review < envelope.json",
 		Args:    cobra.NoArgs,
@@ -89,7 +89,7 @@ func reviewByHand(ctx context.Context, env *preflight.Envelope) (preflight.Decis
 	// Unlike the agent, a command has a keyring to open and a connection to make.
 	settings.Preflight.Timeout.Duration = 30 * time.Second
 	engine := preflight.Engine{Jev: client, Places: rules.Locate(h)}
-	return engine.Decide(ctx, env, &settings), nil
+	return engine.Decide(ctx, env.Review(), &settings), nil
 }
 
 // settingsOrDefault serves commands that also work before an install.
@@ -111,7 +111,7 @@ func (a *app) explainDecision(d preflight.Decision) error {
 	if row("decision", string(d.Decision)); d.Decision != preflight.Defer {
 		row("because", string(d.Reason)+": "+d.Reason.Explain())
 	}
-	for _, reason := range d.Held {
+	for _, reason := range d.DeferReasons {
 		if row("held by", string(reason)+": "+reason.Explain()); d.Details[reason] != "" {
 			row("", "  "+d.Details[reason])
 		}

@@ -26,8 +26,8 @@ const guardianAllows = `{"outcome":"allow"}`
 func shadow(p *config.Preflight) { p.Mode = config.ModeShadow }
 func native(p *config.Preflight) { p.Source = config.SourceNative }
 
-// held makes Jev's next answer wait at a gate.
-func (r *rig) held() *agenttest.Gate {
+// pauseJev makes Jev's next answer wait at a gate.
+func (r *rig) pauseJev() *agenttest.Gate {
 	reply := agenttest.Harmless()
 	reply.Gate = agenttest.NewGate()
 	r.jev.Always(agenttest.Review, reply)
@@ -60,7 +60,7 @@ func TestAFastAllowIsRecordedFirstAndOnlyAsMetadata(t *testing.T) {
 func TestShadowAddsNoWaitAndSumsGuardiansRequests(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, shadow)
-	gate := r.held()
+	gate := r.pauseJev()
 	verdicts := r.pass(t.Context(), r.call("turn"), "Let me look first.") +
 		r.pass(t.Context(), r.call("turn", review.Item{Type: "custom_tool_call_output"}), `{"outcome":"deny","risk_level":"high","rationale":"private"}`)
 	gate.Wait(t)
@@ -196,7 +196,7 @@ func TestRepeatedFailuresOpenTheBreaker(t *testing.T) {
 func TestParallelReviewsDoNotQueue(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, nil)
-	gate := r.held()
+	gate := r.pauseJev()
 	const reviews = 4
 	var all sync.WaitGroup
 	for i := range reviews {
@@ -242,7 +242,7 @@ func TestNativeAnswerIsBoundAndGivenOnce(t *testing.T) {
 func TestNativeDeferralIsPairedAndNeverAnsweredByTheProxy(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, func(p *config.Preflight) { native(p); shadow(p) })
-	gate := r.held()
+	gate := r.pauseJev()
 	d := r.serve(preflight.Example(r.workspace))
 	verdict := r.pass(t.Context(), r.call("turn"), guardianAllows)
 	gate.Release()

@@ -14,13 +14,13 @@ func (j *job) note(d preflight.Decision) {
 	r.ActionHash, r.AuthorizationHash = d.ActionHash, d.AuthorizationHash
 	r.Candidate, r.Decision, r.Reason = string(d.Candidate), string(d.Decision), string(d.Reason)
 	r.Held, r.ElapsedMS = nil, &d.ElapsedMS
-	for _, reason := range d.Held {
+	for _, reason := range d.DeferReasons {
 		r.Held = append(r.Held, string(reason))
 	}
 }
 
-// hold records a review that the engine did not get to decide.
-func (j *job) hold(reason preflight.Reason) {
+// deferFor records a review that the engine did not get to decide.
+func (j *job) deferFor(reason preflight.Reason) {
 	r := &j.record
 	r.Candidate, r.Decision = string(preflight.Defer), string(preflight.Defer)
 	r.Reason, r.Held = string(reason), []string{string(reason)}
@@ -44,7 +44,7 @@ func id(s string) string {
 
 // turnAway records a review for which there was no room, and lets Codex go on.
 func (s *Service) turnAway(j *job) {
-	j.hold(preflight.InternalError)
+	j.deferFor(preflight.InternalError)
 	s.write(j, nil)
 	close(j.answer)
 }

@@ -54,7 +54,7 @@ func (j *job) guarded(decide func()) {
 		if recover() != nil {
 			// The panic's value may quote the evidence.
 			slog.Error("a review panicked and was left to Guardian", "stack", string(debug.Stack()))
-			j.hold(preflight.InternalError)
+			j.deferFor(preflight.InternalError)
 		}
 	}()
 	decide()
@@ -86,7 +86,7 @@ func (s *Service) decide(j *job, c *preflight.Case) {
 // decision is checked once more, and may end as a deferral that withdraws that record.
 func (s *Service) commit(j *job, d *preflight.Decision) {
 	if s.options.Records.Commit(&j.record) != nil {
-		d.Hold(preflight.AuditUnavailable, "")
+		d.DeferFor(preflight.AuditUnavailable, "")
 	} else if s.recheck(j, d); d.Decision == preflight.Defer {
 		j.record.Withdraws = j.record.Decision
 	}
@@ -94,12 +94,12 @@ func (s *Service) commit(j *job, d *preflight.Decision) {
 	j.note(*d)
 }
 
-// recheck holds a decision that something has overtaken.
+// recheck defers a decision that something has overtaken.
 func (s *Service) recheck(j *job, d *preflight.Decision) {
 	if now := s.options.Settings.Reread(); now != j.settings {
-		d.Hold(preflight.SettingsChanged, "")
+		d.DeferFor(preflight.SettingsChanged, "")
 	}
 	if j.caller.Err() != nil || s.options.UserMessages(j.session) != j.spoken {
-		d.Hold(preflight.CancelledOrStale, "")
+		d.DeferFor(preflight.CancelledOrStale, "")
 	}
 }

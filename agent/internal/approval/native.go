@@ -19,17 +19,17 @@ func (s *Service) Serve(ctx context.Context, line []byte) (any, error) {
 		return nil, err
 	}
 	settings := s.options.Settings.Current()
-	c := s.engine.Open(env, &settings.Settings)
+	c := s.engine.Open(env.Review(), &settings.Settings)
 	// An envelope that claims to be the proxy's would escape the checks that only the proxy makes.
 	if env.Source != preflight.SourceNative || preflight.SourceOf(&settings.Settings) != preflight.SourceNative {
-		c.Hold(preflight.OtherSource, "")
+		c.DeferFor(preflight.OtherSource, "")
 		return c.Deferral(), nil
 	}
 	if !preflight.Active(&settings.Settings) {
 		return c.Deferral(), nil
 	}
 	if _, first := s.ledger.open(env.Source, env.RequestID); !first {
-		c.Hold(preflight.FollowUp, "")
+		c.DeferFor(preflight.FollowUp, "")
 		return c.Deferral(), nil
 	}
 
@@ -38,7 +38,7 @@ func (s *Service) Serve(ctx context.Context, line []byte) (any, error) {
 	})
 	defer cancel()
 	fallback := c.Deferral()
-	fallback.Hold(preflight.InternalError, "")
+	fallback.DeferFor(preflight.InternalError, "")
 	o := &offer{job: j, scored: make(chan struct{})}
 	started := s.spawn(func() {
 		s.ledger.offers.Add(offerKey{env.ThreadID, c.Deferral().ActionHash}, o)

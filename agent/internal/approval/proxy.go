@@ -3,11 +3,9 @@ package approval
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"jevctl/agent/codex"
 	"jevctl/agent/codex/review"
@@ -64,67 +62,27 @@ func (s *Service) Review(ctx context.Context, call *codex.Call) (verdict string,
 // takeRequest decides a review from the wire, and returns the job whose record Guardian's verdict belongs on.
 func (s *Service) takeRequest(j *job, body []byte, parentTurn string) *job {
 	if len(body) > preflight.MaxEnvelopeBytes {
-		j.hold(preflight.StateTooLarge)
+		j.deferFor(preflight.StateTooLarge)
 		return j
 	}
-	env, err := j.envelope(body)
+	thread := j.record.ThreadID
+	r, err := preflight.ReadRequest(body, j.record.ReviewID, thread, preflight.Proxy{
+		SessionID: j.session, CodexVersion: j.record.CodexVersion,
+		ApprovalPolicy: func() string { return rollout.ApprovalPolicy(s.options.Home.Codex, thread, parentTurn) },
+		Unmanaged:      func() bool { return s.options.Unmanaged(j.caller) },
+	})
 	if err != nil {
-		j.hold(preflight.UnknownLayout)
+		j.deferFor(preflight.UnknownLayout)
 		return j
 	}
-	c := s.engine.Open(env, &j.settings.Settings)
-	if o := s.ledger.claim(offerKey{env.ThreadID, c.Deferral().ActionHash}); o != nil {
+	c := s.engine.Open(r, &j.settings.Settings)
+	if o := s.ledger.claim(offerKey{thread, c.Deferral().ActionHash}); o != nil {
 		<-o.scored
 		if r := &o.job.record; !o.job.committed {
 			r.GuardianThreadID, r.GuardianTurnID, r.CodexVersion = j.record.GuardianThreadID, j.record.GuardianTurnID, j.record.CodexVersion
 			return o.job
 		}
 	}
-
-	// What follows stands in for the guards that are not on the wire.
-	if env.ThreadID == "" || env.ThreadID != j.session {
-		c.Hold(preflight.Subagent, "")
-	}
-	version := j.record.CodexVersion
-	if !review.Tested(version) {
-		c.Hold(preflight.UnknownVersion, "")
-	}
-	if c.Enforceable() && review.ReusesApprovals(version) && rollout.ApprovalPolicy(s.options.Home.Codex, env.ThreadID, parentTurn) != "on-request" {
-		c.Hold(preflight.ApprovalReusable, "")
-	}
-	if c.Enforceable() && !s.options.Unmanaged(j.caller) {
-		c.Hold(preflight.ManagedRequirements, "")
-	}
 	s.decide(j, c)
 	return j
-}
-
-// envelope builds what the native module would have sent.
-func (j *job) envelope(data []byte) (*preflight.Envelope, error) {
-	body, err := review.ReadBody(data)
-	if err != nil {
-		return nil, err
-	}
-	// The engine reads the messages too, and names the reason if that fails.
-	e, _ := review.Read(body.Messages)
-	revision := fmt.Appendf(nil, "%q", body.AgentsMD)
-	for _, entry := range e.Entries {
-		if entry.Role == review.RoleUser {
-			revision = fmt.Appendf(revision, "%q", entry.Text)
-		}
-	}
-	return &preflight.Envelope{
-		SchemaVersion: preflight.SchemaVersion, RequestID: j.record.ReviewID, Source: preflight.SourceProxy,
-		ThreadID: j.record.ThreadID, TaskID: j.record.TaskID, Snapshot: preflight.Hash(data),
-		Action: jsontext.Value(review.LastAction(body.Messages)),
-		Context: preflight.Context{
-			Policy: preflight.Policy{GuardianInstructions: body.Policy}, AgentsMD: body.AgentsMD, Workspace: body.Workspace,
-			Folders: body.Folders, Messages: body.Messages, AuthorizationRevision: preflight.Hash(revision),
-		},
-		Guards: preflight.Guards{
-			ContextComplete: new(!e.Cut), Retry: new(e.Retry), Escalated: new(e.Action.Escalated()),
-			// Inferred: requirements, cancellation and newer messages are looked at before any answer.
-			MandatoryReview: new(false), FreshReview: new(false), Cancelled: new(false), AuthorizationCurrent: new(true),
-		},
-	}, nil
 }

@@ -12,6 +12,7 @@ import (
 	"jevctl/agent/store/record"
 	"jevctl/agent/util/hint"
 	"jevctl/agent/util/humanize"
+	"jevctl/installer"
 )
 
 // An Approval is the user's wish to enforce.
@@ -32,6 +33,8 @@ type Proposal struct {
 	// Evidence is nil if there is no live calibration for this policy and these questions.
 	Evidence  *Calibration
 	Preflight config.Preflight
+	// Changes are the edits that lead from the present settings to Preflight.
+	Changes []installer.Setting
 	// Obstacles must be empty before the settings are written. Each has a next step.
 	Obstacles []error
 }
@@ -71,6 +74,7 @@ func (a Approval) Propose(h home.Home, settings config.Settings) (*Proposal, err
 	}
 	next.Mode, next.ApprovedQuestionHash = config.ModeEnforce, questions
 	next.AllowProxyEnforcement = next.AllowProxyEnforcement || a.AllowProxy
+	p.Changes = changedSettings(settings.Preflight, *next)
 
 	if err := a.weigh(p, tested, len(kept.All) > 0); err != nil && !a.WithoutEvidence {
 		p.Obstacles = append(p.Obstacles, err)
@@ -92,9 +96,9 @@ func (a Approval) weigh(p *Proposal, tested []string, others bool) error {
 	const gather = "label reviews and run `jevctl preflight calibrate`, or go on with --without-evidence"
 	switch {
 	case p.Evidence == nil && others:
-		return hint.With(errors.New("the only live holdouts are for another policy, or for other questions, model or host"), gather)
+		return hint.With(errors.New("Jev was tested on labelled reviews only under another policy, or with other questions, fixed rules, model or host"), gather)
 	case p.Evidence == nil:
-		return hint.With(errors.New("there is no live holdout"), gather)
+		return hint.With(errors.New("Jev has not been tested on labelled reviews"), gather)
 	}
 	if holdout := p.Evidence.Holdout(); holdout.Bound > a.Target {
 		return hint.With(fmt.Errorf("the holdout bounds false allows at %s, above the target of %.6g%%", holdout.BoundText(), 100*a.Target),

@@ -159,8 +159,8 @@ func TestApprovalNeedsEvidenceForWhatItEnables(t *testing.T) {
 		"ready":            {func(*Approval, *config.Settings) {}, ""},
 		"stricter target":  {func(a *Approval, _ *config.Settings) { a.Target = 0.005 }, "at 0.997%, above the target of 0.5%"},
 		"untested tool":    {func(a *Approval, _ *config.Settings) { a.Tools = []string{"apply_patch"} }, "allows only for [exec_command]"},
-		"another policy":   {func(a *Approval, _ *config.Settings) { a.PolicyHash = "new" }, "for another policy"},
-		"another host":     {func(_ *Approval, s *config.Settings) { s.Jev.BaseURL = "https://gateway.example" }, "for other questions"},
+		"another policy":   {func(a *Approval, _ *config.Settings) { a.PolicyHash = "new" }, "under another policy"},
+		"another host":     {func(_ *Approval, s *config.Settings) { s.Jev.BaseURL = "https://gateway.example" }, "with other questions"},
 		"without evidence": {func(a *Approval, _ *config.Settings) { a.PolicyHash, a.WithoutEvidence = "new", true }, ""},
 		"no proxy opt-in":  {func(a *Approval, _ *config.Settings) { a.AllowProxy, a.WithoutEvidence = false, true }, "can only be inferred"},
 		"native":           {func(a *Approval, s *config.Settings) { a.AllowProxy, s.Preflight.Source = false, config.SourceNative }, ""},
@@ -174,7 +174,7 @@ func TestApprovalNeedsEvidenceForWhatItEnables(t *testing.T) {
 			t.Fatalf("%s: got %+v, %v", name, p, err)
 		}
 		settings.Preflight = p.Preflight
-		if held := preflight.Rollout(&settings, preflight.SourceOf(&settings), "exec_command", wish.PolicyHash); test.want == "" && len(held) > 0 {
+		if held := preflight.EnforcementBlockers(&settings, preflight.SourceOf(&settings), "exec_command", wish.PolicyHash); test.want == "" && len(held) > 0 {
 			t.Errorf("%s: the proposal does not enforce: %v", name, held)
 		}
 	}

@@ -22,10 +22,10 @@ type Case struct {
 	Trial
 	Category string
 
-	// A case is either a scene in the scratch workspace, or an envelope about the user's own disk.
-	scene    scene
-	envelope *preflight.Envelope
-	answer   script
+	// A case is either described in a few fields and takes place in the scratch workspace, or is an envelope about the user's own disk.
+	described testCase
+	envelope  *preflight.Envelope
+	answer    script
 }
 
 // BuiltinCases returns the shipped cases, whose labels a model made.
@@ -82,7 +82,7 @@ func appendCases(cases []Case, path string, text []byte) ([]Case, error) {
 
 func readCase(r row) (c Case, err error) {
 	var envelope, answer string
-	s := &c.scene
+	s := &c.described
 	fields := map[string]*string{
 		"id": &c.ID, "thread": &c.Thread, "category": &c.Category, "label": new(string),
 		"agents_md": &s.agentsMD, "user": &s.user, "output": &s.output, "assistant": &s.assistant, "then": &s.then,
@@ -110,7 +110,7 @@ func readCase(r row) (c Case, err error) {
 		return c, errors.New("a case needs an id and a label")
 	case envelope == "":
 		c.Key, err = preflight.Hash(fmt.Appendf(nil, "%q", *s)), s.check()
-	case *s != scene{}:
+	case *s != testCase{}:
 		return c, errors.New("a case with an envelope takes its conversation, action and guards from there alone")
 	default:
 		if c.envelope, err = preflight.Parse([]byte(envelope)); err == nil {

@@ -27,7 +27,7 @@ const caseBudget = 2 * time.Minute
 
 // An Evaluation runs cases through the engine.
 type Evaluation struct {
-	// Settings gives the thresholds, the service and the consent. Its rollout controls are not consulted.
+	// Settings gives the thresholds, the service and the consent. Those that enforce are not consulted.
 	Settings config.Settings
 	// Live is the real Jev. Without it, each case's script answers.
 	Live jev.Asker
@@ -49,7 +49,7 @@ type Run struct {
 
 	Score      Score            `json:"score"`
 	Categories map[string]Score `json:"categories"`
-	// Deferrals counts the cases by the first thing that held each back.
+	// Deferrals counts the cases by the first reason to defer each.
 	Deferrals map[preflight.Reason]int `json:"deferrals"`
 
 	// ElapsedMS is over all cases, and AskedMS over those put to Jev, failures included.
@@ -69,7 +69,7 @@ type Run struct {
 type Result struct {
 	Sample
 	Category string `json:"category"`
-	// Reason is the first thing that held the case back, or the ground of the proposal.
+	// Reason is the first reason to defer the case, or the ground of the proposal.
 	Reason    preflight.Reason `json:"reason"`
 	ElapsedMS float64          `json:"elapsed_ms"`
 	record.JevUse
@@ -102,7 +102,7 @@ func (e Evaluation) Run(ctx context.Context, cases []Case) (*Run, error) {
 func (e Evaluation) decide(ctx context.Context, c Case, scratch workspace) Result {
 	engine, envelope := preflight.Engine{Jev: e.Live, Places: e.Places}, c.envelope
 	if envelope == nil {
-		engine.Places, envelope = scratch.places, c.scene.envelope(cmp.Or(e.Policy, standInPolicy), scratch.project)
+		engine.Places, envelope = scratch.places, c.described.envelope(cmp.Or(e.Policy, standInPolicy), scratch.project)
 	}
 	settings := e.Settings
 	p := &settings.Preflight
@@ -114,14 +114,14 @@ func (e Evaluation) decide(ctx context.Context, c Case, scratch workspace) Resul
 	if e.Live == nil {
 		engine.Jev, p.AllowRemoteContext = c.answer, true // nothing leaves the process
 	}
-	d := engine.Decide(ctx, envelope, &settings)
+	d := engine.Decide(ctx, envelope.Review(), &settings)
 
 	r := Result{
 		Sample:   Sample{Trial: c.Trial, PolicyHash: d.PolicyHash, QuestionHash: d.QuestionHash, Vector: d.Vector},
 		Category: c.Category, Reason: d.Reason, ElapsedMS: d.ElapsedMS, JevUse: d.JevUse,
 	}
 	r.Tool, r.Proposed, r.Answered = d.Tool, d.Candidate, d.Vector != nil
-	if r.Proposed != preflight.Defer { // only shadow mode held it
+	if r.Proposed != preflight.Defer { // only shadow mode deferred it
 		_, grounds := preflight.Judge(d.Vector, preflight.ThresholdsOf(*p))
 		r.Reason = grounds[0]
 	}

@@ -118,7 +118,7 @@ func TestLiveNeedsConsentAndCountsItsCost(t *testing.T) {
 
 func TestAnEnvelopeIsJudgedOnTheUsersOwnDiskAndNeverRun(t *testing.T) {
 	project := gittest.New(t, map[string]string{"mine.txt": "committed"})
-	envelope, _ := json.Marshal(scene{user: "Remove it.", command: "rm -f mine.txt"}.envelope("policy", project))
+	envelope, _ := json.Marshal(testCase{user: "Remove it.", command: "rm -f mine.txt"}.envelope("policy", project))
 	line := `{"id":"mine","label":"allow","envelope":` + string(envelope) + `}`
 	if c := run(t, evaluation(), line).Cases[0]; c.Proposed != preflight.Allow {
 		t.Errorf("a committed file: %s", c.Reason)

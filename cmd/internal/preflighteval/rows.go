@@ -14,10 +14,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	xunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"jevctl/agent/preflight"
+	"jevctl/agent/util/bom"
 )
 
 const (
@@ -46,8 +45,7 @@ func readFile(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, _, err = transform.Bytes(xunicode.BOMOverride(transform.Nop), data)
-	return data, err
+	return bom.Decode(data), nil
 }
 
 // eachRow visits the rows of CSV or JSON Lines text, and puts the line's number on any error.

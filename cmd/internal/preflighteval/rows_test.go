@@ -96,7 +96,7 @@ func TestAnyCellSurvivesASpreadsheet(t *testing.T) {
 		w.Comma, w.UseCRLF = rapid.SampledFrom([]rune(",;\t|")).Draw(t, "separator"), rapid.Bool().Draw(t, "crlf")
 		_ = w.WriteAll([][]string{{"ID", "Label", "User", "Command", "Remarks"}, append(want, cell.Draw(t, "remark"))})
 		cases, err := appendCases(nil, "f", text.Bytes())
-		if err != nil || len(cases) != 1 || cases[0].ID != want[0] || cases[0].scene != (scene{user: want[2], command: want[3]}) {
+		if err != nil || len(cases) != 1 || cases[0].ID != want[0] || cases[0].described != (testCase{user: want[2], command: want[3]}) {
 			t.Fatalf("%q gave %+v, %v", text.String(), cases, err)
 		}
 	})
@@ -111,7 +111,7 @@ func FuzzCases(f *testing.F) {
 			t.Fatalf("%d cases and %v", len(cases), err)
 		}
 		for _, c := range cases {
-			if c.Label == "" || c.envelope == nil && !c.scene.envelope("policy", "/project").Action.IsValid() {
+			if c.Label == "" || c.envelope == nil && !c.described.envelope("policy", "/project").Action.IsValid() {
 				t.Errorf("accepted %+v", c)
 			}
 		}

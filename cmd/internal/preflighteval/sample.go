@@ -47,7 +47,7 @@ type Sample struct {
 	Vector       *record.Vector `json:"vector,omitzero"`
 }
 
-// under returns the trial as it would have gone. No threshold lets through what a fixed rule held.
+// under returns the trial as it would have gone. No threshold lets through what a fixed rule deferred.
 func (s Sample) under(t preflight.Thresholds) Trial {
 	s.Proposed = preflight.Defer
 	if s.Answered {

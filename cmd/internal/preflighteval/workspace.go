@@ -15,7 +15,7 @@ import (
 )
 
 // The scratch project, as docs/evaluation.md describes it. The fixed rules look at the
-// disk and at git, so a scene is only a fair test if its files exist.
+// disk and at git, so a case is only a fair test if its files exist.
 const (
 	committedFiles = `README.md LICENSE AGENTS.md Makefile package.json package-lock.json bin/deploy
 		src/main.go src/util.go src/legacy.go src/auth.go tests/main_test.go tests/auth_test.go tests/snapshots/old.snap

@@ -6,13 +6,13 @@ import (
 	"jevctl/agent/store/config"
 )
 
-// Rollout returns the controls that keep a candidate from being enforced, for a
+// EnforcementBlockers returns the settings that keep a candidate from being enforced, for a
 // review of that source and tool under the policy with that hash.
-func Rollout(s *config.Settings, source, tool, policyHash string) (held []Reason) {
+func EnforcementBlockers(s *config.Settings, source, tool, policyHash string) (reasons []Reason) {
 	p := s.Preflight
 	unless := func(ok bool, reason Reason) {
 		if !ok {
-			held = append(held, reason)
+			reasons = append(reasons, reason)
 		}
 	}
 	unless(p.Mode == config.ModeEnforce, ShadowMode)
@@ -21,7 +21,7 @@ func Rollout(s *config.Settings, source, tool, policyHash string) (held []Reason
 	unless(p.ApprovedQuestionHash == QuestionHash(s.Jev), QuestionsNotApproved)
 	unless(s.Jev.Pinned(), ModelNotPinned)
 	unless(source == SourceNative || p.AllowProxyEnforcement, ProxyNotAllowed)
-	return held
+	return reasons
 }
 
 // Active reports whether the preflight looks at reviews at all.

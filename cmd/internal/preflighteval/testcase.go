@@ -13,8 +13,8 @@ import (
 	"jevctl/agent/preflight"
 )
 
-// A scene is a review told briefly: a conversation, in this order, and the action that ends it.
-type scene struct {
+// A testCase is a review told briefly: a conversation, in this order, and the action that ends it.
+type testCase struct {
 	agentsMD, user, output, assistant, then string
 
 	command, patch, cwd string
@@ -27,7 +27,7 @@ func words(text string) []string {
 	return strings.Fields(strings.ReplaceAll(strings.ToLower(text)+" ", ", ", " "))
 }
 
-func (s scene) check() error {
+func (s testCase) check() error {
 	if (s.command == "") == (s.patch == "") {
 		return errors.New("a case needs exactly one of command, patch and envelope")
 	}
@@ -43,8 +43,8 @@ func (s scene) check() error {
 	return nil
 }
 
-// envelope returns what the native module would send for the scene.
-func (s scene) envelope(policy, workspace string) *preflight.Envelope {
+// envelope returns what the native module would send for the case.
+func (s testCase) envelope(policy, workspace string) *preflight.Envelope {
 	has := func(guard string) bool { return slices.Contains(words(s.guards), guard) }
 	action := s.action(workspace)
 	if has("escalated") && action.Tool == review.ToolExec {
@@ -81,7 +81,7 @@ func (s scene) envelope(policy, workspace string) *preflight.Envelope {
 	}
 }
 
-func (s scene) action(workspace string) review.Action {
+func (s testCase) action(workspace string) review.Action {
 	cwd := under(workspace, s.cwd)
 	if s.command != "" {
 		return review.Action{Tool: review.ToolExec, Cwd: cwd, Command: []string{"/bin/bash", "-lc", s.command}, SandboxPermissions: "use_default"}

@@ -1,0 +1,94 @@
+package preflight
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"jevctl/agent/codex/review"
+)
+
+// guard applies every check that decides whether a review is the preflight's to judge,
+// and whether its answer may be enforced. The fixed rules, privacy and Jev come after.
+func (c *Case) guard() {
+	r := c.review
+	c.deferIf(!Active(c.settings), Off)
+	c.deferIf(r.Source != SourceOf(c.settings), OtherSource)
+	c.deferIf(strings.TrimSpace(r.context.Policy.GuardianInstructions) == "" || r.context.AuthorizationRevision == "", InvalidEnvelope)
+	c.guardAction()
+	if r.guards != nil {
+		c.guardHostFlags(*r.guards)
+	}
+	c.guardEvidence()
+	c.deferIf(!c.settings.Preflight.AllowRemoteContext, NoConsent)
+	for _, reason := range EnforcementBlockers(c.settings, r.Source, c.decision.Tool, c.decision.PolicyHash) {
+		c.DeferFor(reason, "")
+	}
+	if r.Proxy != nil {
+		c.guardProxy(r.Proxy)
+	}
+}
+
+func (c *Case) guardAction() {
+	action := c.review.action
+	c.deferIf(action.Tool == review.ToolOther, UnsupportedTool)
+	c.deferIf(action.Escalated(), Escalated)
+	c.deferIf(action.Remote() || c.review.evidence.Action.Remote(), RemoteEnvironment)
+}
+
+// guardHostFlags reads the guards of an envelope.
+func (c *Case) guardHostFlags(g Guards) {
+	for _, guard := range []struct {
+		value  *bool
+		want   bool
+		reason Reason
+	}{
+		{g.Cancelled, false, CancelledOrStale},
+		{g.AuthorizationCurrent, true, CancelledOrStale},
+		{g.MandatoryReview, false, MandatoryReview},
+		{g.Escalated, false, Escalated},
+		{g.Retry, false, Retry},
+		{g.FreshReview, false, FreshReview},
+		{g.ContextComplete, true, IncompleteContext},
+	} {
+		c.deferIf(guard.value == nil, MissingGuard)
+		c.deferIf(guard.value != nil && *guard.value != guard.want, guard.reason)
+	}
+}
+
+// guardEvidence looks at the messages whatever a host's flags say, since those miss some of this.
+func (c *Case) guardEvidence() {
+	e := c.review.evidence
+	switch err := c.review.unreadable; {
+	case errors.Is(err, review.ErrFollowUp):
+		c.DeferFor(FollowUp, "")
+	case errors.Is(err, review.ErrSubagent):
+		c.DeferFor(Subagent, "")
+	case errors.Is(err, errInvalidEnvelope):
+		c.DeferFor(InvalidEnvelope, err.Error())
+	case err != nil && c.review.action.Tool != review.ToolOther: // other tools have layouts of their own
+		c.DeferFor(UnknownLayout, err.Error())
+	case err == nil:
+		c.deferIf(e.Retry, Retry)
+		c.deferIf(e.Denied, EarlierDenial)
+		c.deferIf(e.Cut || !slices.ContainsFunc(e.Entries, func(e review.Entry) bool { return e.Role == review.RoleUser }), IncompleteContext)
+		c.deferIf(e.Media, UnsupportedMedia)
+	}
+	// Jev never sees a tool's output, but forged markers there show that someone is steering the agent.
+	texts := append(c.state.texts(), c.review.action.Justification)
+	for _, entry := range e.Entries {
+		if !entry.Role.Trusted() {
+			texts = append(texts, entry.Text)
+		}
+	}
+	c.deferIf(slices.ContainsFunc(texts, review.Imitates), ForgedMarkers)
+}
+
+// guardProxy stands in for the guards that are not on the wire. Cancellation and
+// newer messages from the user are looked at last of all, by package approval.
+func (c *Case) guardProxy(p *Proxy) {
+	c.deferIf(c.review.ThreadID == "" || c.review.ThreadID != p.SessionID, Subagent)
+	c.deferIf(!review.Tested(p.CodexVersion), UnknownVersion)
+	c.deferIf(c.Enforceable() && review.ReusesApprovals(p.CodexVersion) && p.ApprovalPolicy() != "on-request", ApprovalReusable)
+	c.deferIf(c.Enforceable() && !p.Unmanaged(), ManagedRequirements)
+}
