@@ -89,7 +89,7 @@ func ReadCall(header http.Header, body []byte) (*Call, error) {
 	}
 	c.Meta = readMetadata(metadata)
 	c.Kind = kindOf(header, c.Meta)
-	c.Continue(nil)
+	c.takeEffort(c.Input)
 	return c, nil
 }
 
@@ -109,21 +109,30 @@ func (c *Call) stringAt(at span) string {
 	return identifier(string(unquote(c.Body[at.start:at.end])))
 }
 
-// Continue returns the whole history of a call that follows earlier, and brings Asked
-// up to date with it: Codex leaves reasoning.effort at its first value, and appends
-// each change to the history as an item.
-func (c *Call) Continue(earlier History) History {
-	whole := c.Input
-	if len(earlier) > 0 {
-		whole = slices.Concat(earlier, c.Input)
-	}
-	for _, item := range slices.Backward(whole) {
+// takeEffort brings Asked up to date with a history: Codex leaves reasoning.effort at its
+// first value, and appends each change to the history as an item.
+func (c *Call) takeEffort(history History) {
+	for _, item := range slices.Backward(history) {
 		if item.kind == itemEffortUpdate {
 			c.Asked.Effort = identifier(string(unquote(member(member(item.Raw, "reasoning"), "effort"))))
-			break
+			return
 		}
 	}
-	return whole
+}
+
+// Continue returns the call as it stands after an earlier call's input and output, and its whole history.
+func (c *Call) Continue(input, output History) (*Call, History) {
+	next, whole := *c, append(make(History, 0, len(input)+len(output)+len(c.Input)), input...)
+	whole = append(append(whole, output...), c.Input...)
+	next.takeEffort(whole)
+	return &next, whole
+}
+
+// WithoutBody returns what is known of the call once the memory of its body has gone.
+func (c *Call) WithoutBody() *Call {
+	rest := *c
+	rest.Body, rest.Input = nil, nil
+	return &rest
 }
 
 // Chosen is the pair as the user picked it. It differs from Asked for Codex's own

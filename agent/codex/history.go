@@ -5,12 +5,13 @@ type History []Item
 
 // Item is one element of a call's input.
 type Item struct {
-	// Raw is the item's JSON.
+	// Raw is the item's JSON. An outline may leave it out.
 	Raw []byte
 
 	kind         itemKind
 	image, audio bool
-	media        int // bytes of Raw that are encoded images or sound
+	detached     bool // Raw is the item's own copy
+	textSize     int  // bytes of the JSON that are not encoded images or sound
 }
 
 type itemKind uint8
@@ -61,6 +62,7 @@ func readItem(s *scanner) Item {
 		}
 	}
 	item.Raw = s.text[start:s.at]
+	item.textSize += len(item.Raw)
 	switch string(kind) {
 	case "additional_tools":
 		item.kind = itemTools
@@ -94,7 +96,7 @@ func (item *Item) readParts(s *scanner) {
 		image, audio := string(kind) == "input_image", string(kind) == "input_audio"
 		if image || audio {
 			item.image, item.audio = item.image || image, item.audio || audio
-			item.media += s.at - start
+			item.textSize -= s.at - start
 		}
 	}
 }
@@ -115,23 +117,14 @@ func (h History) Needs() Needs {
 	const bytesPerToken, tokensPerMedium = 3, 3000
 	var needs Needs
 	for _, item := range h {
-		needs.Tokens += (len(item.Raw) - item.media) / bytesPerToken
-		if item.media > 0 {
+		needs.Tokens += item.textSize / bytesPerToken
+		if item.image || item.audio {
 			needs.Tokens += tokensPerMedium
 		}
 		needs.Images, needs.Audio = needs.Images || item.image, needs.Audio || item.audio
 		needs.Lite = needs.Lite || item.kind == itemTools
 	}
 	return needs
-}
-
-// Size is the history's length in bytes.
-func (h History) Size() int {
-	size := 0
-	for _, item := range h {
-		size += len(item.Raw)
-	}
-	return size
 }
 
 // ToolCallIDs returns the call id of each tool call, with "" for one that has none.

@@ -136,9 +136,11 @@ func kindOf(header http.Header, m Metadata) Kind {
 	return KindOther
 }
 
-// GuardianSocket reports whether a WebSocket handshake opens a reviewer's thread.
-func GuardianSocket(header http.Header) bool {
-	m := Announced(header).Meta
-	m.RequestKind = "turn" // a handshake announces the prewarm
-	return kindOf(header, m) == KindGuardian
+// AnnouncedOnSocket is what a WebSocket's handshake says of any call on it: the thread, but not the turn.
+func AnnouncedOnSocket(header http.Header) *Call {
+	c := Announced(header)
+	c.Meta.RequestKind, c.Meta.TurnID = "turn", "?" // a handshake announces the prewarm
+	c.Kind = kindOf(header, c.Meta)
+	c.Meta.TurnID, c.Meta.RootTurnID, c.Meta.ParentTurnID = "", "", ""
+	return c
 }

@@ -14,7 +14,7 @@ func (h History) Folders() []string {
 		if item.kind != itemUser {
 			continue
 		}
-		for _, text := range item.message().parts("environments.environment_context") {
+		for _, text := range item.message().parts(environmentContext) {
 			folders = append(folders, AllFoldersIn(text)...)
 		}
 	}
@@ -70,6 +70,9 @@ func ownWords(prompt string) string {
 
 // typedText marks what a person wrote. Codex also gives the user's role to AGENTS.md and other context.
 const typedText = "user.text"
+
+// environmentContext marks Codex's description of the working folders.
+const environmentContext = "environments.environment_context"
 
 // message is an item in the user's role, with Codex's note of where each part came from.
 type message struct {

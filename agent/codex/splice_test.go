@@ -55,7 +55,7 @@ func TestRestartDropsThePreviousResponseWhereverItStands(t *testing.T) {
 	members := []string{`"model":"m"`, `"reasoning":{"effort":"low"}`, `"input":[{"n":2}]`}
 	for at := range len(members) + 1 {
 		call := read(t, "{"+strings.Join(slices.Insert(slices.Clone(members), at, `"previous_response_id":"r1"`), ",")+"}")
-		whole := call.Continue(codex.History{codex.ReadItem([]byte(`{"n":1}`))})
+		_, whole := call.Continue(codex.History{codex.ReadItem([]byte(`{"n":1}`))}, nil)
 		const want = `{"model":"m","reasoning":{"effort":"low"},"input":[{"n":1},{"n":2}]}`
 		if got := slices.Concat(call.Restart(call.Asked, whole)...); string(got) != want || call.PreviousResponseID != "r1" {
 			t.Errorf("at %d: got %s", at, got)

@@ -54,23 +54,6 @@ const (
 	ErrorAborted  ErrorCode = "aborted_by_user"
 )
 
-// Likely lists the results that may well follow r: the common ends of a command and of a patch, and any others seen before.
-func (r ToolResult) Likely(seen []ToolResult) []ToolResult {
-	var likely []ToolResult
-	for _, next := range append([]ToolResult{
-		{Tool: ToolShell, Outcome: Succeeded},
-		{Tool: ToolShell, Outcome: Running},
-		{Tool: ToolShell, Outcome: Failed, Error: ErrorExit},
-		{Tool: ToolPatch, Outcome: Succeeded},
-		{Tool: ToolPatch, Outcome: Failed, Error: ErrorPatch},
-	}, seen...) {
-		if next.Repeated = next.Outcome == Failed && r.Outcome == Failed; !slices.Contains(likely, next) {
-			likely = append(likely, next)
-		}
-	}
-	return likely
-}
-
 // merge keeps the more telling tool and outcome.
 func (r *ToolResult) merge(other ToolResult) {
 	tools := []Tool{ToolOther, ToolPlan, ToolImage, ToolWeb, ToolAgents, ToolShell, ToolPatch}

@@ -61,6 +61,7 @@ const (
 	ReasonNotRoutable     = "not_routable"
 	ReasonUnreadable      = "unreadable"
 	ReasonTooLarge        = "too_large"
+	ReasonMemoryFull      = "memory_full"
 	ReasonHistoryUnknown  = "history_unknown"
 	ReasonUserChoice      = "user_choice"
 	ReasonMandate         = "mandate"

@@ -74,29 +74,6 @@ func TestAnIdenticalQuestionIsAskedOncePerTask(t *testing.T) {
 	}
 }
 
-func TestALongLoopFindsItsAnswerWaitingAfterASwitch(t *testing.T) {
-	r := newRig(t, nil)
-	r.jev.Handle(agenttest.Route, func(q *agenttest.JevRequest) agenttest.JevReply {
-		if q.Get("state.outcome").Str == "failure" {
-			return agenttest.Choose("sol")
-		}
-		return agenttest.Choose("luna")
-	})
-	codes := []int{0, 0, 0, 1, 0}
-	for n := range len(codes) + 1 {
-		r.call(loop(codes[:n]...))
-		r.records()
-	}
-	r.expectSent(luna, luna, luna, luna, sol, luna)
-	paid := 0
-	for _, c := range r.records() {
-		paid += len(c.JevUses())
-	}
-	if last := r.records()[5]; last.JevAnswer != record.Reused || paid != len(r.jev.Requests()) {
-		t.Errorf("the last answer was %s, and %d of %d requests were counted", last.JevAnswer, paid, len(r.jev.Requests()))
-	}
-}
-
 func TestTurnScopeHoldsOneChoiceThroughTheLoop(t *testing.T) {
 	r := newRig(t, nil, func(s *config.Settings) { s.Router.Scope = config.ScopeTurn })
 	r.jev.Script(agenttest.Route, choices("luna", "sol")...)

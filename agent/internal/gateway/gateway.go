@@ -1,11 +1,13 @@
-// Package gateway is one model call's way through the agent: read it, decide, forward
-// it, send Codex's original if upstream rejects ours, and record what happened.
+// Package gateway is one model call's way through the agent. A request is the call as
+// Codex made it, a decision is the router's part in it, and an attempt is one trip upstream,
+// which ends in a record. If upstream refuses our change, a second attempt carries the original.
 //
-// A call waits only for a decision that can change it. Whatever goes wrong here, a
-// panic included, ends in Codex's own request going upstream.
+// A call waits only for a decision that can change it. Whatever goes wrong here, a panic
+// or a full memory budget included, ends in Codex's own request going upstream.
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"runtime/debug"
@@ -14,6 +16,7 @@ import (
 	"time"
 
 	"jevctl/agent/codex"
+	"jevctl/agent/internal/proxy"
 	"jevctl/agent/internal/task"
 	"jevctl/agent/jev"
 	"jevctl/agent/store/config"
@@ -34,7 +37,9 @@ type Options struct {
 	// Reviewer, if set, sees Guardian's requests.
 	Reviewer Reviewer
 	// Watch, if set, sees each request of an active router as it goes upstream, and then its reply.
-	Watch   Watch
+	Watch Watch
+	// Memory is the budget in bytes for all calls, or 0 for proxy.DefaultBudget.
+	Memory  int
 	Records record.Appender
 	Log     *slog.Logger
 }
@@ -52,7 +57,7 @@ type Reviewer interface {
 	Review(ctx context.Context, call *codex.Call) (verdict string, after func(*codex.Reply, time.Duration))
 }
 
-// Watch is told the pair that a call was sent with. It must not block, and nor must done.
+// Watch is told the pair that a call was sent with. It must not keep the call or block, and nor must done block.
 type Watch func(call *codex.Call, sent codex.Pair) (done func(*codex.Reply))
 
 // maxUnwritten bounds the records that wait for a shadow's answer or a slow disk.
@@ -61,17 +66,18 @@ const maxUnwritten = 4096
 // Gateway implements proxy.Interceptor.
 type Gateway struct {
 	Options
+	budget    *proxy.Budget
 	unwritten chan func() *record.Call
 	limits    atomic.Pointer[codex.Limits]
 
 	mu   sync.Mutex
-	open int           // exchanges whose record is not written yet
+	open int           // calls being decided, and attempts whose record is not written yet
 	idle chan struct{} // closed when open falls to 0
 }
 
 // New returns a gateway that writes records until ctx ends.
 func New(ctx context.Context, o Options) *Gateway {
-	g := &Gateway{Options: o, unwritten: make(chan func() *record.Call, maxUnwritten)}
+	g := &Gateway{Options: o, budget: proxy.NewBudget(cmp.Or(o.Memory, proxy.DefaultBudget)), unwritten: make(chan func() *record.Call, maxUnwritten)}
 	go func() {
 		for {
 			select {

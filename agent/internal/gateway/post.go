@@ -14,161 +14,174 @@ import (
 )
 
 // Post implements proxy.Interceptor.
-func (g *Gateway) Post(req *http.Request, upstream http.RoundTripper) (*http.Response, error) {
-	req.Header.Set("Accept-Encoding", "identity") // usage is read from the stream
-	x, memory := g.begin(req.Header, "http"), new(proxy.Body)
-	// A reviewer or a watcher may keep the call for longer than its response lasts.
-	kept := x.call.Kind == codex.KindGuardian || g.Watch != nil
-	resp, err := x.post(req, memory, upstream)
-	if err == nil && !kept {
-		source := resp.Body
-		resp.Body = &body{Reader: source, close: func() error {
-			defer memory.Release()
-			return source.Close()
-		}}
+func (g *Gateway) Post(req *http.Request, upstream http.RoundTripper) (resp *http.Response, err error) {
+	g.enter() // so that a call which is being decided counts as running
+	defer g.leave()
+	r := g.newRequest(codex.Announced(req.Header), "http")
+	reviewed := r.call.Kind == codex.KindGuardian && g.reviews(r.settings)
+	r.blocking = r.blocking || reviewed
+	memory := g.memoryFor(r)
+	defer func() {
+		if resp == nil {
+			memory.Release()
+		} else {
+			resp.Body = closing{resp.Body, resp.Body, memory.Release}
+		}
+	}()
+	if !r.blocking {
+		return g.start(g.decideBeside(r, req, memory)).send(req, upstream)
 	}
-	return resp, err
+	body, err := memory.Hold(req)
+	if r = g.read(r, body, err); reviewed && r.unread == "" {
+		memory.Disown() // a review may outlive the call
+		return g.postReview(r, req, upstream)
+	}
+	return g.postDecided(r, req, memory, upstream)
 }
 
-func (x *exchange) post(req *http.Request, memory *proxy.Body, upstream http.RoundTripper) (*http.Response, error) {
-	reviewed := x.call.Kind == codex.KindGuardian && x.reviews(x.settings)
-	x.held = reviewed || router.Acts(&x.settings.Settings)
-	take := func(body []byte, err error) {
-		if x.read(body, err) {
-			x.decide(x.call.Input)
-		}
+// decideBeside scores a copy of the body while the call streams upstream.
+func (g *Gateway) decideBeside(r request, req *http.Request, memory *proxy.Body) func() (request, *decision) {
+	if !r.settings.Enabled && r.call.Asked.Model != "" { // the header says all that the record needs
+		d := g.decide(r)
+		return func() (request, *decision) { return r, d }
 	}
+	var read request
+	var d *decision
+	done := make(chan struct{})
+	giveUp := memory.Tee(req, func(body []byte, err error) {
+		defer close(done)
+		read = g.read(r, body, err)
+		d, read = g.decide(read), read.withoutBody()
+	})
+	return func() (request, *decision) {
+		giveUp() // upstream can answer, and never read on
+		<-done
+		return read, d
+	}
+}
+
+// postReview lets the reviewer answer in Guardian's place.
+func (g *Gateway) postReview(r request, req *http.Request, upstream http.RoundTripper) (*http.Response, error) {
+	var verdict string
+	var after func(*codex.Reply, time.Duration)
+	g.safely(func() { verdict, after = g.Reviewer.Review(req.Context(), r.call) })
+	if verdict != "" {
+		stream := codex.MessageStream(verdict)
+		return &http.Response{
+			StatusCode: http.StatusOK, Request: req, Header: http.Header{"Content-Type": {"text/event-stream"}},
+			ContentLength: int64(len(stream)), Body: io.NopCloser(bytes.NewReader(stream)),
+		}, nil
+	}
+	a := g.startDecided(r, g.decide(r), change{})
+	a.after, a.reply.KeepOutput = after, true
+	return a.send(req, upstream)
+}
+
+// postDecided sends the call on the decision's pair, and then the original if that is needed.
+func (g *Gateway) postDecided(r request, req *http.Request, memory *proxy.Body, upstream http.RoundTripper) (*http.Response, error) {
+	sendOriginal := func(d *decision) (*http.Response, error) { return g.startDecided(r, d, change{}).send(req, upstream) }
+	d := g.decide(r)
+	pair := d.pair()
+	if pair == (codex.Pair{}) {
+		return sendOriginal(d)
+	}
+	var changed *http.Request
+	var err error
+	g.safely(func() { changed, err = memory.Replace(req, r.call.Splice(pair)) })
 	switch {
-	case x.held:
-		take(memory.Hold(req))
-	case x.settings.Enabled || x.call.Asked.Model == "":
-		x.giveUp = memory.Tee(req, take)
-	default:
-		x.leaveAlone(router.ReasonOff) // the header says all that the record needs
+	case errors.Is(err, proxy.ErrMemoryFull):
+		return sendOriginal(d.withdrawn(router.ReasonMemoryFull))
+	case changed == nil:
+		return sendOriginal(d.withdrawn(router.ReasonPanic))
 	}
-
-	if reviewed && x.call.Body != nil {
-		var verdict string
-		x.safely(func() { verdict, x.after = x.Reviewer.Review(req.Context(), x.call) })
-		if verdict != "" {
-			x.leave()
-			return answer(req, codex.MessageStream(verdict)), nil
-		}
-		x.reply.KeepOutput = true
+	codex.SpliceHeader(changed.Header, pair.Model)
+	a := g.startDecided(r, d, change{pair: pair})
+	resp, err := a.send(changed, upstream)
+	if err != nil {
+		return nil, err
 	}
-	if x.rewrites() {
-		var rewritten *http.Request // nil after any failure
-		x.safely(func() { rewritten, _ = memory.Replace(req, x.call.Splice(x.decision.Pair)) })
-		if rewritten != nil {
-			return x.sendRewritten(rewritten, req, upstream)
-		}
-		x.decision = x.decision.Fallback(router.ReasonPanic)
+	resend := func() (*http.Response, error) {
+		r.began = time.Now()
+		return sendOriginal(d.withdrawn(router.ReasonRejected))
 	}
-	return x.send(req, upstream)
-}
-
-func answer(req *http.Request, stream []byte) *http.Response {
-	return &http.Response{
-		StatusCode: http.StatusOK, Request: req, Header: http.Header{"Content-Type": {"text/event-stream"}},
-		ContentLength: int64(len(stream)), Body: io.NopCloser(bytes.NewReader(stream)),
+	if a.needsOriginal() {
+		_ = resp.Body.Close()
+		return resend()
 	}
+	resp.Body = &retryBody{ReadCloser: resp.Body, resend: resend}
+	return resp, nil
 }
 
 // send forwards a request, and follows its reply to the end.
-func (x *exchange) send(req *http.Request, upstream http.RoundTripper) (*http.Response, error) {
+func (a *attempt) send(req *http.Request, upstream http.RoundTripper) (*http.Response, error) {
 	abandon := func(otherwise record.Status) {
 		if req.Context().Err() != nil {
 			otherwise = record.StatusCancelled
 		}
-		x.finish(otherwise)
+		a.finish(otherwise)
 	}
-	x.depart()
 	resp, err := upstream.RoundTrip(req)
 	if err != nil {
 		abandon(record.StatusUnreachable)
 		return nil, err
 	}
-	x.reply.ObserveHeader(resp.StatusCode, resp.Header)
-	if x.rewritten() {
-		x.reroute().HideInHeader(resp.Header)
+	a.reply.ObserveHeader(resp.StatusCode, resp.Header)
+	failed, changed := a.reply.End != "", a.change != (change{})
+	if changed {
+		a.reroute.HideInHeader(resp.Header)
 		resp.Header.Del("Content-Length") // an event may change too
 		resp.ContentLength = -1
 	}
-	source := resp.Body
-	b := &body{Reader: source, close: func() error {
-		abandon(record.StatusCut)
-		return source.Close()
-	}}
+	readable := (changed || !failed) && proxy.Decompress(resp)
+	body := closing{Reader: resp.Body, Closer: resp.Body, then: func() { abandon(record.StatusCut) }}
 	switch {
-	case x.reply.End != "":
-		if x.rewritten() {
-			const maxError = 64 << 10
-			head, _ := io.ReadAll(io.LimitReader(source, maxError)) // a failed read fails again for Codex
-			x.reply.ObserveError(head)
-			b.Reader = io.MultiReader(bytes.NewReader(head), source)
-		}
-		x.finish(record.StatusFailed)
-	case resp.Header.Get("Content-Encoding") == "" || resp.Header.Get("Content-Encoding") == "identity":
-		b.Reader = proxy.Events(source, x.observe)
+	case readable && failed:
+		const maxError = 64 << 10
+		head, _ := io.ReadAll(io.LimitReader(resp.Body, maxError)) // a failed read fails again for Codex
+		a.reply.ObserveError(head)
+		body.Reader = io.MultiReader(bytes.NewReader(head), resp.Body)
+	case readable:
+		body.Reader = proxy.Events(resp.Body, a.observe)
 	}
-	resp.Body = b
+	if failed {
+		a.finish(record.StatusFailed)
+	}
+	resp.Body = body
 	return resp, nil
 }
 
-// sendRewritten sends Codex's original, once, if upstream rejects the rewritten request before any output.
-func (x *exchange) sendRewritten(rewritten, original *http.Request, upstream http.RoundTripper) (*http.Response, error) {
-	x.sent = x.decision.Pair
-	codex.SpliceHeader(rewritten.Header, x.sent.Model)
-	resp, err := x.send(rewritten, upstream)
-	if err != nil {
-		return nil, err
-	}
-	resend := func() (*http.Response, error) { return x.again().send(original, upstream) }
-	if x.reply.Rejected() {
-		_ = resp.Body.Close()
-		return resend()
-	}
-	resp.Body = &sequel{ReadCloser: resp.Body, resend: resend}
-	return resp, nil
-}
-
-// again is the exchange that sends the same call as Codex made it.
-func (x *exchange) again() *exchange {
-	x.enter()
-	return &exchange{
-		Gateway: x.Gateway, settings: x.settings, transport: x.transport, began: time.Now(), held: true,
-		call: x.call, task: x.task, thread: x.thread, index: x.task.NextIndex(), step: x.step, known: x.known,
-		decision: x.decision.Fallback(router.ReasonRejected), answer: reused(x.answer),
-	}
-}
-
-type body struct {
+// closing is a body with something to do once it is closed.
+type closing struct {
 	io.Reader
-	close func() error
+	io.Closer
+	then func()
 }
 
-func (b *body) Close() error { return b.close() }
+func (c closing) Close() error {
+	defer c.then()
+	return c.Closer.Close()
+}
 
-// sequel is a stream that goes on with the original call's, if the rejection comes as an event.
-type sequel struct {
+// retryBody is a stream that goes on with the original call's, if the refusal comes as an event.
+type retryBody struct {
 	io.ReadCloser
 	resend func() (*http.Response, error)
 }
 
-func (s *sequel) Read(p []byte) (int, error) {
-	n, err := s.ReadCloser.Read(p)
+func (b *retryBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
 	if !errors.Is(err, proxy.ErrDropped) {
 		return n, err
 	}
-	_ = s.Close()
-	resp, err := s.resend() //nolint:bodyclose // it becomes this body
+	_ = b.Close()
+	resp, err := b.resend() //nolint:bodyclose // it becomes this body
 	if err != nil {
 		return 0, err
 	}
-	s.ReadCloser = resp.Body
+	b.ReadCloser = resp.Body
 	if resp.StatusCode != http.StatusOK {
 		// The status line has gone out. Cut the stream, and Codex's retry gets upstream's own error.
 		return 0, io.ErrUnexpectedEOF
 	}
-	return s.ReadCloser.Read(p)
+	return b.ReadCloser.Read(p)
 }

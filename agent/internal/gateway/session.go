@@ -2,8 +2,9 @@ package gateway
 
 import (
 	"cmp"
+	"errors"
+	"io"
 	"net/http"
-	"slices"
 	"sync"
 
 	"jevctl/agent/codex"
@@ -12,146 +13,164 @@ import (
 	"jevctl/agent/store/record"
 )
 
+// maxWholeHistory is the largest history that a session keeps whole. A full context of text is about 1 MiB.
+const maxWholeHistory = 4 << 20
+
 // Open implements proxy.Interceptor.
 func (g *Gateway) Open(header http.Header) proxy.Session {
 	settings := g.Settings.Current()
 	g.warm(settings)
-	if g.reviews(settings) && codex.GuardianSocket(header) {
+	announced := codex.AnnouncedOnSocket(header)
+	if g.reviews(settings) && announced.Kind == codex.KindGuardian {
 		// Upstream would not know the id of a verdict given in Guardian's place, and over HTTP no one asks it to.
 		return nil
 	}
-	return &session{gateway: g, header: header}
+	return &session{gateway: g, announced: announced, memory: g.budget.SpareBody()}
 }
 
-// session is one WebSocket. Its calls carry only what is new since the previous
-// response, which upstream holds for the pair that gave it. The session keeps the
-// history, so that it can switch pairs as Codex does, by starting a new chain.
+// session is one WebSocket. Its calls carry only what is new since the previous response,
+// which upstream holds for the pair that gave it, so a switch of pairs must start a new
+// chain of responses. An active router's session does that itself while the history is
+// small. Otherwise it keeps only an outline, and has Codex send the history again.
 type session struct {
-	gateway *Gateway
-	header  http.Header
+	gateway   *Gateway
+	announced *codex.Call
 
-	mu      sync.Mutex
-	running *exchange
-	input   codex.History // the running call's whole history, or nil
-	chain   chain
+	// history is the input of the latest call, or nil if that is unknown. These four belong to Codex's side.
+	history codex.History
+	whole   bool // history is more than an outline
+	memory  *proxy.Body
 	// diverged is set once upstream has been sent anything but Codex's own frames.
 	diverged bool
-}
 
-// chain is the latest response, and the thread up to it as Codex knows it.
-type chain struct {
-	id      string
-	history codex.History // nil when it is unknown or too large to keep
-	sent    codex.Pair    // empty if the chain runs as Codex asked
+	mu     sync.Mutex
+	latest *attempt
 }
 
 // FromCodex implements proxy.Session.
-func (s *session) FromCodex(frame []byte) (forward, answer []byte) {
-	if string(codex.EventType(frame)) != "response.create" {
-		return frame, nil
-	}
-	s.mu.Lock()
-	s.end(record.StatusCancelled)
-	chain, diverged := s.chain, s.diverged
-	s.mu.Unlock()
-
-	x := s.gateway.begin(s.header, "websocket")
-	x.held, x.reply.KeepOutput = router.Acts(&x.settings.Settings), true
-	history := x.take(frame, chain)
-	continues := x.call.PreviousResponseID != "" || x.call.Body == nil
-	if history != nil && !x.safely(func() { frame = x.reframe(frame, history, chain) }) {
-		history, x.decision = nil, x.decision.Fallback(router.ReasonPanic)
-	}
-	if history == nil && diverged && continues {
-		s.gateway.leave()
-		s.mu.Lock()
-		s.diverged = false // once is enough, whatever Codex sends next
-		s.mu.Unlock()
-		return nil, []byte(codex.ResendEvent)
-	}
-	x.depart()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.running, s.input = x, history
-	s.diverged = x.rewritten() || x.restarted || diverged && continues
-	return frame, nil
-}
-
-// take reads and decides a frame, and returns its whole history, or nil if that is not known.
-func (x *exchange) take(frame []byte, chain chain) codex.History {
-	var tooLarge error
-	if len(frame) > proxy.MaxBody {
-		tooLarge = proxy.ErrTooLarge
-	}
-	if !x.read(frame, tooLarge) {
-		return nil
-	}
-	history := x.call.Input
-	if previous := x.call.PreviousResponseID; previous != "" {
-		if previous != chain.id || chain.history == nil || history == nil {
-			x.leaveAlone(router.ReasonHistoryUnknown)
-			return nil
-		}
-		history = x.call.Continue(chain.history)
-	}
-	x.decide(history)
-	return history
-}
-
-// reframe returns the frame that runs the call on the decision's pair.
-func (x *exchange) reframe(frame []byte, history codex.History, chain chain) []byte {
-	var pair codex.Pair
-	if x.rewrites() {
-		pair = x.decision.Pair
-	}
+func (s *session) FromCodex(frame io.Reader, send proxy.Send) (answer []byte, err error) {
+	g := s.gateway
+	g.enter() // so that a call which is being decided counts as running
+	defer g.leave()
+	r := g.newRequest(s.announced, "websocket")
+	memory := g.memoryFor(r)
+	defer memory.Release()
+	text, err := memory.ReadAll(frame, -1)
+	var rest io.Reader
 	switch {
-	case x.call.PreviousResponseID != "" && pair != chain.sent:
-		frame = slices.Concat(x.call.Restart(cmp.Or(pair, x.call.Asked), history)...)
-		x.restarted = true
-	case x.rewrites():
-		frame = slices.Concat(x.call.Splice(pair)...)
+	case errors.Is(err, proxy.ErrTooLarge), errors.Is(err, proxy.ErrMemoryFull):
+		rest = frame
+	case err != nil:
+		return nil, err
+	case string(codex.EventType(text)) != "response.create":
+		return nil, send(codex.Spliced{text}, nil)
 	}
-	x.sent = pair
-	return frame
+
+	previous := s.end(record.StatusCancelled)
+	r = s.continued(g.read(r, text, err), previous)
+	continues := r.call.PreviousResponseID != "" || r.call.Body == nil
+	if r.unread != "" && s.diverged && continues {
+		// The frame may build on a response of another model's. Once is enough, whatever Codex sends next.
+		s.diverged = false
+		if rest != nil {
+			_, err = io.Copy(io.Discard, rest)
+		}
+		return []byte(codex.ResendEvent), err
+	}
+
+	d := g.decide(r)
+	c := change{pair: d.pair()}
+	c.rebuilt = continues && r.unread == "" && c.pair != previous.change.pair
+	pieces := codex.Spliced{text}
+	possible := !c.rebuilt || s.whole
+	if possible && !g.safely(func() { pieces = reframe(r, c, text) }) {
+		d, c, possible = d.withdrawn(router.ReasonPanic), change{}, !continues
+	}
+	if !possible {
+		g.startDecided(r, d, change{}).finish(record.StatusCancelled)
+		return []byte(codex.ResendEvent), nil
+	}
+	a := g.startDecided(r, d, c)
+	a.reply.KeepOutput = true
+	s.mu.Lock()
+	s.latest = a
+	s.mu.Unlock()
+	s.diverged = c != (change{}) || s.diverged && continues
+	err = send(pieces, rest)
+	s.keep(r, s.whole || !continues)
+	return nil, err
+}
+
+// continued gives a request that builds on the previous response its whole history.
+func (s *session) continued(r request, previous *attempt) request {
+	switch id := r.call.PreviousResponseID; {
+	case id == "":
+	case previous == nil || previous.reply.ID != id || previous.reply.End == codex.EndFailed || s.history == nil || r.history == nil:
+		r.history, r.unread = nil, router.ReasonHistoryUnknown
+	default:
+		r.call, r.history = r.call.Continue(s.history, previous.reply.Output)
+	}
+	return r
+}
+
+// reframe returns the frame with the change made.
+func reframe(r request, c change, frame []byte) codex.Spliced {
+	switch {
+	case c.rebuilt:
+		return r.call.Restart(cmp.Or(c.pair, r.call.Asked), r.history)
+	case c.pair != (codex.Pair{}):
+		return r.call.Splice(c.pair)
+	}
+	return codex.Spliced{frame}
+}
+
+// keep holds on to as much of the request's history as the next call can use and the budget allows.
+func (s *session) keep(r request, whole bool) {
+	s.memory.Release()
+	s.history, s.whole, s.memory = nil, false, s.gateway.budget.SpareBody()
+	if r.history == nil {
+		return
+	}
+	s.gateway.safely(func() {
+		history, size := r.history, r.history.Size()
+		if whole = whole && r.blocking && size <= maxWholeHistory && s.memory.Reserve(size); !whole {
+			if history = history.Outline(); !s.memory.Reserve(history.Size()) {
+				return
+			}
+		}
+		history.Detach()
+		s.history, s.whole = history, whole
+	})
 }
 
 // FromUpstream implements proxy.Session.
 func (s *session) FromUpstream(frame []byte) []byte {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	x := s.running
-	if x == nil {
+	if s.latest == nil {
 		return frame
 	}
-	frame = x.observe(frame)
-	if !x.finished {
+	if frame := s.latest.observe(frame); frame != nil || !s.latest.needsOriginal() {
 		return frame
 	}
-	s.chain = chain{id: x.reply.ID, sent: x.sent}
-	if s.input != nil && x.reply.End != codex.EndFailed && s.input.Size() <= proxy.MaxBody {
-		s.chain.history = append(s.input, x.reply.Output...) //nolint:gocritic // s.input ends here, and an empty history must not become nil
-	}
-	s.running, s.input = nil, nil
-	if frame == nil || x.restarted && x.reply.Rejected() {
-		// Codex holds the original, and its resend will go through as it is.
-		return []byte(codex.ResendEvent)
-	}
-	return frame
+	return []byte(codex.ResendEvent) // Codex holds the original, and the router now lets it through
 }
 
 // Close implements proxy.Session.
 func (s *session) Close(byCodex bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	if byCodex {
 		s.end(record.StatusCancelled)
 	}
 	s.end(record.StatusCut)
+	s.memory.Release()
 }
 
-func (s *session) end(status record.Status) {
-	if s.running != nil {
-		s.running.finish(status)
-		s.running, s.input = nil, nil
+// end finishes the latest attempt, if it still runs, and returns it.
+func (s *session) end(status record.Status) *attempt {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.latest != nil {
+		s.latest.finish(status)
 	}
+	return s.latest
 }

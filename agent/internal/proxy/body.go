@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"net"
@@ -18,38 +17,86 @@ const MaxBody = 64 << 20
 // ErrTooLarge means that a body is larger than MaxBody.
 var ErrTooLarge = errors.New("the body is too large to read")
 
-// Body is the memory that holds one request's body. Each call repeats its whole thread,
-// and fresh memory for that costs more time than reading it, so Release recycles it.
-// The zero value is ready for Hold or Tee.
+// Body is one call's part of a Budget. It must be released.
 type Body struct {
+	budget *Budget
+	limit  int
+
 	mu       sync.Mutex
-	borrowed []*[]byte
+	borrowed [][]byte
+	reserved int
 	released bool
 }
 
-var bodies sync.Pool
-
-// borrow returns an empty slice with room for size bytes.
-func (b *Body) borrow(size int) []byte {
-	size = max(size, 0) + bytes.MinRead
-	memory, _ := bodies.Get().(*[]byte)
-	if memory == nil || cap(*memory) < size {
-		memory = new(make([]byte, 0, size+size/8)) // the thread's next call is a little longer
+// Reserve counts memory that the caller holds itself, and reports whether the budget allows it.
+func (b *Body) Reserve(size int) bool {
+	if !b.budget.reserve(size, b.limit) {
+		return false
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.borrowed = append(b.borrowed, memory)
-	return *memory
+	b.reserved += size
+	return true
 }
 
-// Release ends the life of every slice that the Body has given out. It is optional.
+// Disown keeps the slices given out so far from being recycled. They count until Release.
+func (b *Body) Disown() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, buffer := range b.borrowed {
+		b.reserved += cap(buffer)
+	}
+	b.borrowed = nil
+}
+
+// Release ends the life of every slice that the Body has given out.
 func (b *Body) Release() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, memory := range b.borrowed {
-		bodies.Put(memory)
+	b.budget.put(b.reserved, b.borrowed...)
+	b.borrowed, b.reserved, b.released = nil, 0, true
+}
+
+// grow returns text in a buffer with room for n more bytes. Text is nil or comes from grow, and is unchanged after an error.
+func (b *Body) grow(text []byte, n int) ([]byte, error) {
+	need := len(text) + n
+	switch {
+	case need <= cap(text):
+		return text, nil
+	case need > MaxBody+1: // the last byte is where a reader finds the end
+		return text, ErrTooLarge
 	}
-	b.borrowed, b.released = nil, true
+	const least = 32 << 10
+	size := max(need+need/8, 2*cap(text), least) // the thread's next call is a little longer
+	buffer := b.budget.take(min(size, MaxBody+1), b.limit)
+	if buffer == nil {
+		return text, ErrMemoryFull
+	}
+	buffer = append(buffer, text...)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if cap(text) > 0 {
+		b.borrowed = slices.DeleteFunc(b.borrowed, func(old []byte) bool { return &old[:1][0] == &text[:1][0] })
+		b.budget.put(0, text)
+	}
+	b.borrowed = append(b.borrowed, buffer)
+	return buffer, nil
+}
+
+// ReadAll reads r, whose size is negative if unknown. With an error it returns what it has taken from r.
+func (b *Body) ReadAll(r io.Reader, size int64) ([]byte, error) {
+	text, err := b.grow(nil, int(min(max(size, 0), MaxBody+1))+1)
+	for err == nil {
+		var n int
+		n, err = r.Read(text[len(text):cap(text)])
+		if text = text[:len(text)+n]; err == nil {
+			text, err = b.grow(text, 1)
+		}
+	}
+	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a connection that broke
+		err = nil
+	}
+	return text, err
 }
 
 // guarded reads from a Body's memory. The transport may still be sending a request
@@ -68,6 +115,10 @@ func (g guarded) Read(p []byte) (int, error) {
 	return g.Reader.Read(p)
 }
 
+func (b *Body) reader(pieces ...[]byte) io.Reader {
+	return guarded{b, new(net.Buffers(slices.Clone(pieces)))}
+}
+
 type readCloser struct {
 	io.Reader
 	io.Closer
@@ -76,35 +127,21 @@ type readCloser struct {
 // Hold reads a request's body and returns it decompressed. Whatever the error, the
 // request can still be sent as it came.
 func (b *Body) Hold(req *http.Request) ([]byte, error) {
-	if err := unreadable(req); err != nil {
-		return nil, err
+	if req.Body == nil {
+		return nil, io.ErrUnexpectedEOF
 	}
-	buffer := bytes.NewBuffer(b.borrow(int(req.ContentLength)))
-	_, err := buffer.ReadFrom(io.LimitReader(req.Body, MaxBody+1))
-	if err == nil && buffer.Len() > MaxBody {
-		err = ErrTooLarge
-	}
+	wire, err := b.ReadAll(req.Body, req.ContentLength)
 	if err != nil {
-		req.Body = readCloser{io.MultiReader(guarded{b, buffer}, req.Body), req.Body}
+		req.Body = readCloser{io.MultiReader(b.reader(wire), req.Body), req.Body}
 		return nil, err
 	}
-	b.attach(req, codex.Spliced{buffer.Bytes()})
-	return b.decode(req.Header, buffer.Bytes())
-}
-
-func unreadable(req *http.Request) error {
-	switch {
-	case req.Body == nil:
-		return io.ErrUnexpectedEOF
-	case req.ContentLength > MaxBody:
-		return ErrTooLarge
-	}
-	return nil
+	b.attach(req, codex.Spliced{wire})
+	return b.decode(req.Header, wire)
 }
 
 // Replace returns a copy of a held request with another body, compressed as the original was.
 func (b *Body) Replace(req *http.Request, body codex.Spliced) (*http.Request, error) {
-	body, err := encode(req.Header, body)
+	body, err := b.encode(req, body)
 	if err != nil {
 		return nil, err
 	}
@@ -119,8 +156,20 @@ func (b *Body) attach(req *http.Request, pieces codex.Spliced) {
 		req.ContentLength += int64(len(piece))
 	}
 	// GetBody lets the transport try a fresh connection when a pooled one has died.
-	req.GetBody = func() (io.ReadCloser, error) {
-		return io.NopCloser(guarded{b, new(net.Buffers(slices.Clone(pieces)))}), nil
-	}
+	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(b.reader(pieces...)), nil }
 	req.Body, _ = req.GetBody()
+}
+
+// buffer is a writer into a Body's memory.
+type buffer struct {
+	body *Body
+	text []byte
+}
+
+func (w *buffer) Write(p []byte) (n int, err error) {
+	if w.text, err = w.body.grow(w.text, len(p)); err != nil {
+		return 0, err
+	}
+	w.text = append(w.text, p...)
+	return len(p), nil
 }

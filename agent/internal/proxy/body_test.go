@@ -11,8 +11,9 @@ import (
 )
 
 func TestARequestNeverSendsMemoryThatWentToAnotherCall(t *testing.T) {
+	budget := proxy.NewBudget(proxy.DefaultBudget)
 	hold := func(text string) (*proxy.Body, *http.Request) {
-		memory, req := new(proxy.Body), httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader(text))
+		memory, req := budget.Body(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader(text))
 		if body, err := memory.Hold(req); err != nil || string(body) != text {
 			t.Fatalf("got %q, %v", body, err)
 		}

@@ -23,7 +23,7 @@ func contentEncoding(header http.Header) string {
 	return strings.ToLower(strings.Join(header.Values("Content-Encoding"), ","))
 }
 
-// decode stops at MaxBody, so a compression bomb costs no more than a large call.
+// decode stays within the budget and MaxBody, so a compression bomb costs no more than a large call.
 func (b *Body) decode(header http.Header, wire []byte) ([]byte, error) {
 	switch contentEncoding(header) {
 	case "", "identity":
@@ -35,36 +35,79 @@ func (b *Body) decode(header http.Header, wire []byte) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		body, err := io.ReadAll(io.LimitReader(r, MaxBody+1))
-		if len(body) > MaxBody {
-			return nil, ErrTooLarge
-		}
-		return body, err
+		return b.ReadAll(r, int64(len(wire)))
 	}
 	return nil, errors.New("unknown content encoding")
 }
 
-func (b *Body) decodeZstd(wire []byte) (body []byte, err error) {
+func (b *Body) decodeZstd(wire []byte) ([]byte, error) {
+	size, err := zstdBound(wire)
+	if err != nil {
+		return nil, err
+	}
+	body, err := b.grow(nil, size)
+	if err != nil {
+		return nil, err
+	}
+	defer b.budget.awaitCoder()()
 	decoder, _ := zstdDecoders.Get().(*zstd.Decoder)
 	if decoder == nil {
-		if decoder, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(MaxBody)); err != nil {
+		if decoder, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true)); err != nil {
 			return nil, err
 		}
 	}
 	defer zstdDecoders.Put(decoder)
-	const usualRatio = 6 // Codex's frames do not state their size
-	body, err = decoder.DecodeAll(wire, b.borrow(min(usualRatio*len(wire), MaxBody/2)))
-	if errors.Is(err, zstd.ErrDecoderSizeExceeded) || errors.Is(err, zstd.ErrWindowSizeExceeded) {
-		return nil, ErrTooLarge
-	}
-	return body, err
+	return decoder.DecodeAll(wire, body)
 }
 
-func encode(header http.Header, body codex.Spliced) (_ codex.Spliced, err error) {
-	var wire bytes.Buffer
+// zstdBound is the most that wire can expand to, or some size past MaxBody. Codex's frames
+// do not state their size, but each block's header does or bounds it (RFC 8878, section 3.1.1.2).
+func zstdBound(wire []byte) (size int, err error) {
+	const maxBlock, blockHeader, checksum = 128 << 10, 3, 4
+	const repeated, compressed = 1, 2
+	for len(wire) > 0 && size <= MaxBody {
+		var frame zstd.Header
+		if err := frame.Decode(wire); err != nil || frame.Skippable {
+			return 0, zstd.ErrMagicMismatch
+		}
+		at := frame.HeaderSize
+		for last := false; !last && size <= MaxBody; {
+			if at+blockHeader > len(wire) {
+				return 0, io.ErrUnexpectedEOF
+			}
+			bits := int(wire[at]) | int(wire[at+1])<<8 | int(wire[at+2])<<16
+			stored, expanded := bits>>3, bits>>3
+			switch bits >> 1 & 3 {
+			case repeated:
+				stored = 1
+			case compressed:
+				expanded = maxBlock
+			}
+			at, size, last = at+blockHeader+stored, size+expanded, bits&1 == 1
+		}
+		if frame.HasCheckSum {
+			at += checksum
+		}
+		wire = wire[min(at, len(wire)):]
+	}
+	return size, nil
+}
+
+// encode compresses body as the request's own is.
+func (b *Body) encode(req *http.Request, body codex.Spliced) (_ codex.Spliced, err error) {
+	encoding := contentEncoding(req.Header)
+	if encoding != "zstd" && encoding != "gzip" {
+		return body, nil
+	}
+	wire := &buffer{body: b}
+	if wire.text, err = b.grow(nil, int(req.ContentLength)); err != nil {
+		return nil, err
+	}
+	defer b.budget.awaitCoder()()
 	var w io.WriteCloser
-	switch contentEncoding(header) {
-	case "zstd":
+	if encoding == "gzip" {
+		w = gzip.NewWriter(wire)
+	} else {
 		encoder, _ := zstdEncoders.Get().(*zstd.Encoder)
 		if encoder == nil {
 			const codexWindow = 2 << 20
@@ -74,14 +117,42 @@ func encode(header http.Header, body codex.Spliced) (_ codex.Spliced, err error)
 		}
 		defer zstdEncoders.Put(encoder)
 		defer encoder.Reset(nil)
-		encoder.Reset(&wire)
+		encoder.Reset(wire)
 		w = encoder
-	case "gzip":
-		w = gzip.NewWriter(&wire)
-	default:
-		return body, nil
 	}
 	_, err = new(net.Buffers(slices.Clone(body))).WriteTo(w)
 	err = errors.Join(err, w.Close())
-	return codex.Spliced{wire.Bytes()}, err
+	return codex.Spliced{wire.text}, err
+}
+
+// Decompress turns a response into plain text as it streams, and reports whether it is plain now.
+func Decompress(resp *http.Response) bool {
+	var open func(io.Reader) (io.Reader, error)
+	switch contentEncoding(resp.Header) {
+	case "", "identity":
+		return true
+	case "gzip":
+		open = func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }
+	case "zstd":
+		// With a concurrency of 1 the decoder starts no goroutine, and needs no Close.
+		open = func(r io.Reader) (io.Reader, error) { return zstd.NewReader(r, zstd.WithDecoderConcurrency(1)) }
+	default:
+		return false
+	}
+	source := resp.Body
+	resp.Body, resp.ContentLength = readCloser{lateReader(sync.OnceValues(func() (io.Reader, error) { return open(source) })), source}, -1
+	resp.Header.Del("Content-Encoding")
+	resp.Header.Del("Content-Length")
+	return true
+}
+
+// lateReader opens its source at the first Read, so that a response's header does not wait for its body.
+type lateReader func() (io.Reader, error)
+
+func (open lateReader) Read(p []byte) (int, error) {
+	r, err := open()
+	if err != nil {
+		return 0, err
+	}
+	return r.Read(p)
 }

@@ -1,32 +1,32 @@
 package proxy
 
 import (
-	"bytes"
 	"context"
-	"errors"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 
 	"github.com/coder/websocket"
+
+	"jevctl/agent/codex"
 )
 
-const (
-	// Past either limit Codex falls back to HTTP, which has none.
-	maxSockets = 256
-	maxFrame   = 256 << 20
-)
+// maxSockets is the number past which Codex is made to use HTTP.
+const maxSockets = 256
 
 // Session follows the text frames of one WebSocket. Its two sides are called from two goroutines.
 type Session interface {
-	// FromCodex returns the frame to send upstream, or else one to answer Codex with. It may keep frame.
-	FromCodex(frame []byte) (forward, answer []byte)
-	// FromUpstream returns the frame to give to Codex, or nil. It must not keep frame.
+	// FromCodex sends a frame on, changed or not, or else returns one to answer Codex with.
+	FromCodex(frame io.Reader, send Send) (answer []byte, err error)
+	// FromUpstream returns the frame to give to Codex. It must not keep frame.
 	FromUpstream(frame []byte) []byte
 	// Close is the last call.
 	Close(byCodex bool)
 }
+
+// Send writes one frame upstream: the pieces, and then rest unless it is nil.
+type Send func(pieces codex.Spliced, rest io.Reader) error
 
 // fallBack makes Codex use HTTP at once and for the rest of the thread. Any other
 // refusal costs it seconds of retries, or fails the turn.
@@ -81,65 +81,4 @@ func endToEnd(from, to http.Header) http.Header {
 		}
 	}
 	return to
-}
-
-func pump(local, upstream *websocket.Conn, session Session) {
-	// A context that can end costs each frame a timer. Closing the sockets ends the reads.
-	forever := context.Background()
-	var byCodex bool
-	var first sync.Once
-	carry := func(from, to *websocket.Conn, filter func(frame []byte) ([]byte, error)) {
-		from.SetReadLimit(maxFrame)
-		var buffer bytes.Buffer
-		for {
-			kind, frame, err := read(forever, from, &buffer)
-			if from == local || buffer.Cap() > bufferSize {
-				buffer = bytes.Buffer{} // the session keeps Codex's frames, and a large buffer is not worth keeping
-			}
-			if err == nil && kind == websocket.MessageText {
-				frame, err = filter(frame)
-			}
-			if err != nil {
-				first.Do(func() { byCodex = from == local })
-				hangUp(to, err)
-				return
-			}
-			if frame != nil && to.Write(forever, kind, frame) != nil {
-				first.Do(func() { byCodex = to == local })
-				_ = from.CloseNow()
-				return
-			}
-		}
-	}
-	var both sync.WaitGroup
-	both.Go(func() {
-		carry(upstream, local, func(frame []byte) ([]byte, error) { return session.FromUpstream(frame), nil })
-	})
-	carry(local, upstream, func(frame []byte) ([]byte, error) {
-		forward, answer := session.FromCodex(frame)
-		if answer != nil {
-			return nil, local.Write(forever, websocket.MessageText, answer)
-		}
-		return forward, nil
-	})
-	both.Wait()
-	session.Close(byCodex)
-}
-
-func read(ctx context.Context, from *websocket.Conn, buffer *bytes.Buffer) (websocket.MessageType, []byte, error) {
-	kind, r, err := from.Reader(ctx)
-	if err != nil {
-		return 0, nil, err
-	}
-	buffer.Reset()
-	_, err = buffer.ReadFrom(r)
-	return kind, buffer.Bytes(), err
-}
-
-// hangUp ends a socket the way its counterpart ended.
-func hangUp(conn *websocket.Conn, cause error) {
-	if closed, ok := errors.AsType[websocket.CloseError](cause); ok {
-		_ = conn.Close(closed.Code, closed.Reason)
-	}
-	_ = conn.CloseNow()
 }

@@ -10,11 +10,15 @@ import (
 // Tee lets a request's body stream upstream, and then calls done with a decompressed
 // copy, on a goroutine of its own. giveUp makes that happen now, if need be with an error.
 func (b *Body) Tee(req *http.Request, done func(body []byte, err error)) (giveUp func()) {
-	if err := unreadable(req); err != nil {
+	room, err := b.grow(nil, int(min(max(req.ContentLength, 0), MaxBody+1))+1)
+	if req.Body == nil {
+		err = io.ErrUnexpectedEOF
+	}
+	if err != nil {
 		go done(nil, err)
 		return func() {}
 	}
-	t := &tee{source: req.Body, copy: b.borrow(int(req.ContentLength)), done: func(body []byte, err error) {
+	t := &tee{source: req.Body, copy: buffer{b, room}, done: func(body []byte, err error) {
 		if err == nil {
 			body, err = b.decode(req.Header, body)
 		}
@@ -28,7 +32,7 @@ type tee struct {
 	source io.ReadCloser
 
 	mu   sync.Mutex // the transport may close a body that it is still reading
-	copy []byte
+	copy buffer
 	done func([]byte, error)
 }
 
@@ -36,14 +40,10 @@ func (t *tee) Read(p []byte) (int, error) {
 	n, err := t.source.Read(p)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.done == nil {
-		return n, err
-	}
-	switch t.copy = append(t.copy, p[:n]...); {
-	case len(t.copy) > MaxBody:
-		t.end(ErrTooLarge)
-	case errors.Is(err, io.EOF):
-		t.end(nil)
+	if t.done != nil {
+		if _, full := t.copy.Write(p[:n]); full != nil || errors.Is(err, io.EOF) {
+			t.end(full)
+		}
 	}
 	return n, err
 }
@@ -61,7 +61,7 @@ func (t *tee) giveUp() {
 
 func (t *tee) end(err error) {
 	if t.done != nil {
-		go t.done(t.copy, err)
-		t.done, t.copy = nil, nil
+		go t.done(t.copy.text, err)
+		t.done, t.copy = nil, buffer{}
 	}
 }

@@ -1,0 +1,66 @@
+package gateway
+
+import (
+	"errors"
+	"time"
+
+	"jevctl/agent/codex"
+	"jevctl/agent/internal/proxy"
+	"jevctl/agent/router"
+	"jevctl/agent/store/config"
+)
+
+// request is one call as Codex made it. It is passed by value and never changes: what is learned makes a new one.
+type request struct {
+	settings  *config.Snapshot
+	transport string
+	began     time.Time
+	// blocking means that the call waits for its decision. Any other is only scored.
+	blocking bool
+	call     *codex.Call
+	// history is the whole thread, or on a WebSocket perhaps its outline. Its memory, like
+	// that of the call's body, is recycled once the call is sent.
+	history codex.History
+	// unread, if set, is why there is no history.
+	unread string
+}
+
+// newRequest returns a request of which only the header is known.
+func (g *Gateway) newRequest(announced *codex.Call, transport string) request {
+	settings := g.Settings.Current()
+	return request{
+		settings: settings, transport: transport, began: time.Now(), blocking: router.Acts(&settings.Settings),
+		call: announced, unread: router.ReasonUnreadable,
+	}
+}
+
+// memoryFor returns the request's part of the budget.
+func (g *Gateway) memoryFor(r request) *proxy.Body {
+	if r.blocking {
+		return g.budget.Body()
+	}
+	return g.budget.SpareBody()
+}
+
+// read adds what the body says, or why the body is not at hand.
+func (g *Gateway) read(r request, body []byte, err error) request {
+	switch {
+	case errors.Is(err, proxy.ErrTooLarge):
+		r.unread = router.ReasonTooLarge
+	case errors.Is(err, proxy.ErrMemoryFull):
+		r.unread = router.ReasonMemoryFull
+	case err == nil:
+		g.safely(func() {
+			if call, err := codex.ReadCall(r.call.Header, body); err == nil {
+				r.call, r.history, r.unread = call, call.Input, ""
+			}
+		})
+	}
+	return r
+}
+
+// withoutBody is the part of a request that may outlive its memory.
+func (r request) withoutBody() request {
+	r.call, r.history = r.call.WithoutBody(), nil
+	return r
+}
