@@ -10,6 +10,13 @@ const (
 	eventSessionEnd        = "SessionEnd"
 )
 
+// `jevctl doctor` tries the hook with TrialEvent, which does nothing but bring TrialReply.
+const (
+	eventTrial = "JevctlDoctor"
+	TrialEvent = `{"hook_event_name":"` + eventTrial + `"}`
+	TrialReply = `{"systemMessage":"` + eventTrial + `"}`
+)
+
 // A Definition is one of our entries in Codex's hooks.json. None has a matcher,
 // and each runs `jevctl hook`.
 type Definition struct {

@@ -60,6 +60,8 @@ func (h Handler) Handle(ctx context.Context, in io.Reader, out io.Writer) (err e
 
 func (h Handler) answer(ctx context.Context, e event) (reply, error) {
 	switch {
+	case e.Name == eventTrial:
+		return reply{Message: eventTrial}, nil
 	case e.Name == eventPermissionRequest:
 		return reply{}, h.recordApproval(e)
 	case e.AgentID != "":

@@ -22,6 +22,8 @@ type InstallOptions struct {
 	NoService bool
 	// CodexSource, if set, is a checkout of Codex that gets the native module.
 	CodexSource string
+	// Full makes the plan show our own new files whole.
+	Full bool
 }
 
 // Install plans an install, which is also the repair or upgrade of one. Where
@@ -31,6 +33,12 @@ func Install(ctx context.Context, h home.Home, options InstallOptions) (*plan.Pl
 		return nil, err
 	}
 	p := &plan.Plan{}
+	if !options.Full {
+		p.Own = []string{h.Dir, plugin.Cache(h)}
+	}
+	if err := checkCodexVersion(ctx, p, h); err != nil {
+		return nil, err
+	}
 	r, err := readReceipt(h)
 	if err != nil {
 		return nil, err

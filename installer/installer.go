@@ -8,10 +8,13 @@
 package installer
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
+	"time"
 
+	"jevctl/agent/codex/cli"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
@@ -28,6 +31,32 @@ func recordCodex(p *plan.Plan, h home.Home, earlier home.Codex) home.Codex {
 		return earlier // its launcher may need the PATH of that time
 	}
 	return home.Codex{Program: program, Path: os.Getenv("PATH")}
+}
+
+// checkCodexVersion refuses a first install if the user's only Codex is too old. Where
+// there is a newer one too, or an install to repair, it adds a note.
+func checkCodexVersion(ctx context.Context, p *plan.Plan, h home.Home) error {
+	problem := func(program cli.Codex) (tooOld, err error) {
+		ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+		defer cancel()
+		version, err := usercodex.Version(ctx, program)
+		return usercodex.CheckVersion(program, version), err
+	}
+	tooOld, _ := problem(usercodex.InShell(h)) // install needs no Codex
+	if tooOld == nil {
+		return nil
+	}
+	goAhead := Installed(h)
+	for program := range usercodex.All(h) {
+		if old, err := problem(program); old == nil && err == nil {
+			goAhead = true
+		}
+	}
+	if !goAhead {
+		return tooOld
+	}
+	p.Notef("Note that %v: %s.", tooOld, hint.Next(tooOld))
+	return nil
 }
 
 // Installed reports whether jevctl has been installed and not rolled back.

@@ -11,6 +11,7 @@ import (
 
 func newDoctor(a *app) *cobra.Command {
 	var asJSON bool
+	var tryWriting []string
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Prove the path from Codex through jevctl, and say how to fix what is broken",
@@ -19,6 +20,10 @@ func newDoctor(a *app) *cobra.Command {
 		Example: "  jevctl doctor\n  jevctl doctor --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if len(tryWriting) > 0 {
+				a.printf("%s", doctor.FirstWritable(tryWriting))
+				return nil
+			}
 			h, err := home.Locate()
 			if err != nil {
 				return err
@@ -39,6 +44,8 @@ func newDoctor(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().StringArrayVar(&tryWriting, doctor.WritableFlag, nil, "")
+	_ = cmd.Flags().MarkHidden(doctor.WritableFlag)
 	return cmd
 }
 

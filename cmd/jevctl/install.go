@@ -28,6 +28,7 @@ func newInstall(a *app) *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	apply := applyFlag(cmd)
+	cmd.Flags().BoolVar(&options.Full, "full", false, "show jevctl's own new files whole")
 	cmd.Flags().BoolVar(&options.NoService, "no-service", false, "install no service; you then start the agent yourself")
 	cmd.Flags().StringVar(&options.CodexSource, "codex-src", "", "also put the native preflight module into the checkout of Codex in `DIR`")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.install(cmd.Context(), options, *apply) }

@@ -90,17 +90,14 @@ func (s style) lead(depth int) hujson.Extra {
 	return hujson.Extra(s.newline + strings.Repeat(s.indent, depth))
 }
 
-// render lays v out as an item at that depth.
-func (s style) render(v any, depth int) (hujson.ValueTrimmed, error) {
-	var options []json.Options
-	if s.newline != "" {
-		options = append(options, jsontext.WithIndent(s.indent))
-	}
-	data, err := json.Marshal(v, options...)
+// render lays v out on one line, which keeps the diff that the user reads short.
+func (s style) render(v any) (hujson.ValueTrimmed, error) {
+	spaced := s.newline != ""
+	data, err := json.Marshal(v, jsontext.SpaceAfterColon(spaced), jsontext.SpaceAfterComma(spaced))
 	if err != nil {
 		return nil, err
 	}
-	value, err := hujson.Parse(bytes.ReplaceAll(data, []byte("\n"), s.lead(depth)))
+	value, err := hujson.Parse(data)
 	return value.Value, err
 }
 

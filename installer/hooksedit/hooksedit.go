@@ -106,7 +106,7 @@ func Sync(src []byte, want []Hook, ours func(command string) bool, earlier Earli
 			continue
 		}
 		if p.Hook != missing[i] {
-			if p.node.Value, err = d.style.render(handler{"command", missing[i]}, 5); err != nil {
+			if p.node.Value, err = d.style.render(handler{"command", missing[i]}); err != nil {
 				return nil, err
 			}
 		}
@@ -134,7 +134,7 @@ type handler struct {
 }
 
 func (d *document) append(h Hook) error {
-	group, err := d.style.render(map[string][]handler{"hooks": {{"command", h}}}, 3)
+	group, err := d.style.render(map[string][]handler{"hooks": {{"command", h}}})
 	if err != nil {
 		return err
 	}

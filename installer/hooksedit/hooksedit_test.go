@@ -75,15 +75,7 @@ func TestAdditionsLookLikeTheRest(t *testing.T) {
 	want := `{
 	"hooks": {
 		"Stop": [
-			{
-				"hooks": [
-					{
-						"type": "command",
-						"command": "ours",
-						"statusMessage": "<busy>"
-					}
-				]
-			}
+			{"hooks": [{"type": "command", "command": "ours", "statusMessage": "<busy>"}]}
 		]
 	}
 }`

@@ -17,7 +17,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"jevctl/agent/store/home"
 	"jevctl/agent/util/realpath"
@@ -30,6 +29,8 @@ type Plan struct {
 	KeepGoing bool
 	// Notes are what the user should know beside the diffs.
 	Notes []string
+	// Own lists the folders that hold only our files, for a short text: see String.
+	Own []string
 	// Backup is the folder in which Apply kept the earlier files, if any.
 	Backup string
 
@@ -175,19 +176,6 @@ func (p *Plan) Len() (n int) {
 		}
 	}
 	return n
-}
-
-// String shows the steps in order: files as unified diffs, actions by title.
-func (p *Plan) String() string {
-	var b strings.Builder
-	for _, s := range p.steps {
-		if s.file != nil {
-			b.WriteString(Diff(s.file.path, s.file.before, s.file.after))
-		} else if s.action.Run != nil {
-			fmt.Fprintf(&b, "* %s\n%s", s.action.Title, s.action.Detail)
-		}
-	}
-	return strings.NewReplacer(p.hidden...).Replace(b.String())
 }
 
 // file is a change to one file.

@@ -47,9 +47,11 @@ const (
 //go:embed skills
 var skills embed.FS
 
-// source is the marketplace, and cache is where Codex loads its plugins from.
+// source is the marketplace.
 func source(h home.Home) string { return h.Path("marketplace") }
-func cache(h home.Home) string  { return filepath.Join(h.Codex, "plugins", "cache", marketplace) }
+
+// Cache is where Codex loads our plugin from.
+func Cache(h home.Home) string { return filepath.Join(h.Codex, "plugins", "cache", marketplace) }
 
 func marketplaceKey(names ...string) tomledit.Key {
 	return append(tomledit.Key{"marketplaces", marketplace}, names...)
@@ -60,7 +62,7 @@ func Write(p *plan.Plan, h home.Home, program string) {
 	files := map[string][]byte{filepath.Join(source(h), ".agents", "plugins", "marketplace.json"): []byte(marketplaceJSON)}
 	add := func(path string, data []byte) {
 		files[filepath.Join(source(h), name, path)] = data
-		files[filepath.Join(cache(h), name, version, path)] = data
+		files[filepath.Join(Cache(h), name, version, path)] = data
 	}
 	add(".codex-plugin/plugin.json", []byte(pluginJSON))
 	paths, _ := fs.Glob(skills, "skills/*/SKILL.md") // the pattern is valid
@@ -74,18 +76,18 @@ func Write(p *plan.Plan, h home.Home, program string) {
 		p.Write(path, 0o600, files[path])
 	}
 	p.RemoveTree(source(h), wanted...)
-	p.RemoveTree(cache(h), wanted...)
+	p.RemoveTree(Cache(h), wanted...)
 }
 
 // Remove adds the removal of the plugin's files to p.
 func Remove(p *plan.Plan, h home.Home) {
-	p.Discard(cache(h))
+	p.Discard(Cache(h))
 	p.Discard(source(h))
 }
 
 // SharedFolders are the folders of Codex's that Write may create, deepest first.
 func SharedFolders(h home.Home) []string {
-	return []string{filepath.Dir(cache(h)), filepath.Dir(filepath.Dir(cache(h)))}
+	return []string{filepath.Dir(Cache(h)), filepath.Dir(filepath.Dir(Cache(h)))}
 }
 
 // Register lists the plugin in the text of Codex's config.toml. A user who has

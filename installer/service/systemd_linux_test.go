@@ -103,7 +103,7 @@ func (m machine) wantNoUnits() {
 }
 
 func socketHoldsThePort(m machine) {
-	m.wantText(m.Jevctl("install").Stdout, "+ListenStream=127.0.0.1:")
+	m.wantText(m.Jevctl("install", "--full").Stdout, "+ListenStream=127.0.0.1:")
 	m.wantNoUnits()
 	pid := m.install()
 	m.check(syscall.Kill(pid, syscall.SIGKILL))

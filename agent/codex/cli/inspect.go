@@ -3,6 +3,9 @@ package cli
 import (
 	"context"
 	"fmt"
+	"os/exec"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // NoConstraint is the [WorkspaceRouting] value that pins nothing.
@@ -91,4 +94,28 @@ func (s *AppServer) Hooks(ctx context.Context, dir string) (hooks []Hook, proble
 		}
 	}
 	return hooks, problems, nil
+}
+
+// Shell is the one through which Codex runs hooks. It is the account's, whatever SHELL says.
+type Shell struct {
+	// Name is "bash", "zsh", "sh", "powershell" or "cmd".
+	Name, Path string
+}
+
+// Shell asks Codex which it uses on this machine.
+func (s *AppServer) Shell(ctx context.Context) (Shell, error) {
+	var reply struct{ Shell Shell }
+	err := s.Call(ctx, "environment/info", jsontext.Value(`{"environmentId":"local"}`), &reply)
+	return reply.Shell, err
+}
+
+// Command returns the unstarted command by which Codex would run a hook's command line.
+func (s Shell) Command(ctx context.Context, line string) *exec.Cmd {
+	switch s.Name {
+	case "powershell":
+		return exec.CommandContext(ctx, s.Path, "-NoProfile", "-Command", line)
+	case "cmd":
+		return exec.CommandContext(ctx, s.Path, "/c", line)
+	}
+	return exec.CommandContext(ctx, s.Path, "-c", line)
 }

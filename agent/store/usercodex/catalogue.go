@@ -2,6 +2,7 @@ package usercodex
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"jevctl/agent/codex"
 	"jevctl/agent/codex/cli"
 	"jevctl/agent/store/home"
+	"jevctl/agent/util/hint"
 )
 
 // Catalogue returns the models that program last fetched for a ChatGPT login, or else
@@ -53,6 +55,15 @@ func BundledCatalogue(ctx context.Context, program cli.Codex) (codex.Catalogue, 
 // Version returns program's version, and leaves no file in Codex's home.
 func Version(ctx context.Context, program cli.Codex) (string, error) {
 	return inScratchHome(ctx, program, cli.Codex.Version)
+}
+
+// CheckVersion returns nil unless that version of program is too old for jevctl.
+func CheckVersion(program cli.Codex, version string) error {
+	if !codex.TooOld(version) {
+		return nil
+	}
+	return hint.With(fmt.Errorf("%s is Codex %s, and jevctl needs %s or later", program.Path, version, codex.OldestVersion),
+		"upgrade Codex, for example with `npm install -g @openai/codex`")
 }
 
 // inScratchHome is for dry runs: Codex leaves files in its home whenever it starts.

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,7 @@ type codexView struct {
 	config          usercodex.Config
 	hooks           []cli.Hook
 	hookProblems    []string
+	shell           cli.Shell
 	account         cli.Account
 	accountErr      error
 	requirements    *cli.Requirements
@@ -54,6 +56,7 @@ func (p *patient) askCodex(ctx context.Context) (v codexView, err error) {
 	v.config = effective.Config
 	v.account, v.accountErr = server.Account(ctx)
 	v.requirements, v.requirementsErr = server.Requirements(ctx)
+	v.shell, _ = server.Shell(ctx) // the check that needs it says so
 	v.hooks, v.hookProblems, err = server.Hooks(ctx, p.home.Codex)
 	return v, err
 }
@@ -63,15 +66,19 @@ func (p *patient) codex(ctx context.Context) Finding {
 	if err != nil {
 		return Broken.finding(usercodex.InstallStep, "%v", err)
 	}
+	program := usercodex.Find(p.home)
+	if err := cmp.Or(usercodex.CheckVersion(program, version), usercodex.CheckNamed(p.settings.Codex)); err != nil {
+		return Broken.because(err)
+	}
 	if shell, err := usercodex.InShell(p.home).Version(ctx); err == nil && shell != version {
 		return Warning.finding("upgrade the older one; jevctl follows whichever you use",
 			"this shell has Codex %s, but the one used last is %s", shell, version)
 	}
-	if !review.Tested(version) {
-		return Warning.finding("upgrade jevctl; until then the preflight never enforces through the proxy",
-			"Codex %s is not one whose layouts jevctl knows (%s)", version, strings.Join(review.Series(), ", "))
+	if p.settings.Preflight.Mode == config.ModeEnforce && !review.Tested(version) {
+		return Warning.finding("use one of those, or upgrade jevctl; routing and verification work as they are",
+			"the preflight cannot skip Guardian on Codex %s: it is tested on %s", version, strings.Join(review.Series(), " and "))
 	}
-	return ok("version %s, whose layouts jevctl knows", version)
+	return ok("version %s, at %s", version, program.Path)
 }
 
 func (p *patient) codexConfig(context.Context) Finding {

@@ -104,6 +104,7 @@ func Examine(ctx context.Context, h home.Home) []Finding {
 		{"proxy", p.proxy},
 		{"upstream", p.upstream},
 		{"hooks", p.hooks},
+		{"hook shell", p.hookShell},
 		{"plugin", p.plugin},
 		{"keyring", p.keyring},
 		{"jev", p.jev},

@@ -148,6 +148,7 @@ func TestFaultsAroundTheAgent(t *testing.T) {
 		"plugin: broken: jevctl install --apply",
 		"hooks: broken: byte order mark",
 		"version: warning: another build",
+		"hook shell: could not check: version",
 		"tiers: warning: gpt-5.5 (body shape)",
 		"sandbox: warning: no sandbox",
 	)
@@ -157,6 +158,7 @@ func TestAManagedCodexOfAnUnknownVersionAndAnOlderAgent(t *testing.T) {
 	c := newClinic(t, agenttest.APIKey)
 	c.filterCodex(`s/^codex-cli .*/codex-cli 0.200.0/; s/"requirements":null/"requirements":{"allowManagedHooksOnly":true}/`)
 	c.Jev.Always(agenttest.Other, agenttest.JevReply{Fault: agenttest.OtherModel})
+	c.Set("preflight.mode=enforce")
 	c.Jevctl("off")
 	c.Agent().Stop()
 	older, err := control.Listen(c.Paths.Socket())
@@ -166,7 +168,7 @@ func TestAManagedCodexOfAnUnknownVersionAndAnOlderAgent(t *testing.T) {
 		return control.Status{Role: control.RoleAgent, Version: "v0.0.1", KeyProblem: "the keyring is locked", RecordProblem: "disk full"}, nil
 	}})
 	c.expect(
-		"codex: warning: 0.200.0 is not one whose layouts",
+		"codex: warning: cannot skip Guardian on Codex 0.200.0",
 		"requirements: warning: administrator",
 		"hooks: broken: only managed hooks",
 		"jev: broken: not from jev-",
@@ -231,6 +233,7 @@ func TestWhatCannotBeCheckedIsNotCalledBroken(t *testing.T) {
 		"proxy: could not check: agent",
 		"upstream: could not check: proxy",
 		"hooks: could not check: no answer from Codex",
+		"hook shell: could not check: no answer from Codex",
 		"plugin: could not check: codex",
 		"jev: could not check: settings",
 		"tiers: could not check: settings",
@@ -238,4 +241,34 @@ func TestWhatCannotBeCheckedIsNotCalledBroken(t *testing.T) {
 		"sandbox: could not check: no answer from Codex",
 		"activity: could not check: settings",
 	)
+}
+
+func TestAStartupFileThatSpoilsTheHook(t *testing.T) {
+	c := newClinic(t, agenttest.APIKey)
+	shell, err := c.AppServer().Shell(t.Context())
+	if c.must(err); shell.Name != "bash" && shell.Name != "zsh" {
+		t.Skipf("skipped: %s reads no start-up file", shell.Path)
+	}
+	startup := filepath.Join(c.Home, ".zshenv")
+	c.Env = append(c.Env, "BASH_ENV="+startup)
+	c.WriteFile(startup, "echo 'Welcome back!'\n")
+	c.expect(`hook shell: broken: prints "Welcome back!" beside our hook's reply`)
+	c.WriteFile(startup, "cat >/dev/null\n")
+	c.expect("hook shell: broken: reads input")
+	c.WriteFile(startup, "echo; echo 'not on stdout' >&2\n")
+	c.expect()
+}
+
+func TestACodexThatIsTooOld(t *testing.T) {
+	c := newClinic(t, agenttest.APIKey)
+	c.filterCodex(`s/^codex-cli .*/codex-cli 0.142.5/`)
+	c.expect("codex: broken: is Codex 0.142.5, and jevctl needs 0.150.0 or later upgrade Codex")
+	if repair := c.Jevctl("install", "--no-service"); !strings.Contains(repair.Stderr, "upgrade Codex") {
+		t.Errorf("a repair: %s", repair)
+	}
+	c.Agent().Stop()
+	c.Jevctl("rollback", "--now")
+	if first := c.Run("jevctl", "install", "--apply", "--no-service"); first.ExitCode != 1 || !strings.Contains(first.Stderr, "upgrade Codex") {
+		t.Errorf("a first install: %s", first)
+	}
 }

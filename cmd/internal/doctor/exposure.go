@@ -46,12 +46,15 @@ func (p *patient) sandbox(ctx context.Context) Finding {
 		return Warning.finding(`set sandbox_mode = "workspace-write" in Codex's config`,
 			"Codex has no sandbox, so a command that it runs can change jevctl's settings")
 	}
-	const script = `for path; do test -w "$path" && echo "$path" && exit; done; echo`
+	self, err := os.Executable()
+	if err != nil {
+		return Unchecked.because(err)
+	}
 	args := []string{"sandbox"}
 	if view.config.Permissions == "" {
 		args = append(args, "-c", `sandbox_mode="workspace-write"`)
 	}
-	cmd := usercodex.Find(p.home).Command(ctx, append(args, "--", "sh", "-c", script, "sh", p.home.Dir, p.home.Config())...)
+	cmd := usercodex.Find(p.home).Command(ctx, append(args, "--", self, "doctor", "--"+WritableFlag, p.home.Dir, "--"+WritableFlag, p.home.Config())...)
 	user, _ := os.UserHomeDir()
 	cmd.Dir = cmp.Or(user, p.home.Codex)
 	out, err := cmd.Output()
@@ -63,4 +66,24 @@ func (p *patient) sandbox(ctx context.Context) Finding {
 			"a command in Codex's sandbox can write %s, and so change jevctl's settings", writable)
 	}
 	return ok("a command in Codex's sandbox cannot write in jevctl's home")
+}
+
+// WritableFlag is the hidden flag by which doctor runs itself in the sandbox, to print [FirstWritable].
+const WritableFlag = "print-if-writable"
+
+// FirstWritable returns the first of those files and folders that this process can write, or "".
+func FirstWritable(paths []string) string {
+	for _, path := range paths {
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			if file, err = os.CreateTemp(path, ""); err == nil {
+				defer os.Remove(file.Name())
+			}
+		}
+		if err == nil {
+			_ = file.Close()
+			return path
+		}
+	}
+	return ""
 }

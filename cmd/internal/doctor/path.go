@@ -40,8 +40,7 @@ func (p *patient) running(context.Context) Finding {
 }
 
 func (p *patient) sameVersion(context.Context) Finding {
-	installed, _ := plan.Read(p.home.Binary())
-	if installed == nil {
+	if _, err := os.Stat(p.home.Binary()); err != nil {
 		return Broken.finding(reinstall, "%s, which the service and the hooks run, is missing", p.home.Binary())
 	}
 	agent, err := p.agent()
@@ -51,12 +50,18 @@ func (p *patient) sameVersion(context.Context) Finding {
 	if err := status.VersionProblem(agent); err != nil {
 		return Warning.because(err)
 	}
-	// Builds from source may share a version.
-	self, _ := os.Executable()
-	if own, _ := plan.Read(self); own != nil && !bytes.Equal(own, installed) {
+	if !p.sameBuild() {
 		return Warning.finding(reinstall, "the service and the hooks run another build than this command")
 	}
 	return ok("this command and the agent are both %s", agent.Version)
+}
+
+// sameBuild compares the files, because builds from source may share a version.
+func (p *patient) sameBuild() bool {
+	self, _ := os.Executable()
+	own, _ := plan.Read(self)
+	installed, _ := plan.Read(p.home.Binary())
+	return own == nil || bytes.Equal(own, installed)
 }
 
 func (p *patient) proxy(ctx context.Context) Finding {
