@@ -71,3 +71,8 @@ func (d *Decision) DeferFor(reason Reason, detail string) {
 func (d *Decision) defersFor(reasons ...Reason) bool {
 	return slices.ContainsFunc(reasons, func(r Reason) bool { return slices.Contains(d.DeferReasons, r) })
 }
+
+// passes reports whether nothing up to and including that stage defers the review.
+func (d *Decision) passes(stage Stage) bool {
+	return len(d.DeferReasons) == 0 || d.DeferReasons[0].Stage() > stage
+}

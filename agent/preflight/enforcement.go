@@ -34,3 +34,6 @@ func SourceOf(s *config.Settings) string {
 	}
 	return SourceProxy
 }
+
+// NoticeTopic names the notice that a policy hash or a question hash is not approved.
+func NoticeTopic(hash string) string { return "preflight-" + hash }

@@ -39,6 +39,8 @@ type Case struct {
 	settings *config.Settings
 	start    time.Time
 	state    state
+	// parent is nil if the thread's history is missing or was not needed.
+	parent   *review.Parent
 	decision Decision
 }
 
@@ -91,7 +93,7 @@ func (c *Case) Decide(ctx context.Context) Decision {
 			c.DeferFor(Reason(finding.Kind), finding.Detail)
 		}
 	}
-	d.Eligible = !slices.ContainsFunc(d.DeferReasons, func(r Reason) bool { return r.Stage() <= StageRules })
+	d.Eligible = d.passes(StageRules)
 	if state, ok := c.release(); ok {
 		c.ask(ctx, state)
 	}

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -20,6 +21,10 @@ func (c *Case) guard() {
 		c.guardHostFlags(*r.guards)
 	}
 	c.guardEvidence()
+	// The thread's history may be long, so it is read only where it could change the result.
+	if c.decision.passes(StageScope) {
+		c.guardParent()
+	}
 	c.deferIf(!c.settings.Preflight.AllowRemoteContext, NoConsent)
 	for _, reason := range EnforcementBlockers(c.settings, r.Source, c.decision.Tool, c.decision.PolicyHash) {
 		c.DeferFor(reason, "")
@@ -71,7 +76,7 @@ func (c *Case) guardEvidence() {
 	case err == nil:
 		c.deferIf(e.Retry, Retry)
 		c.deferIf(e.Denied, EarlierDenial)
-		c.deferIf(e.Cut || !slices.ContainsFunc(e.Entries, func(e review.Entry) bool { return e.Role == review.RoleUser }), IncompleteContext)
+		c.deferIf(e.Incomplete || !slices.ContainsFunc(e.Entries, func(e review.Entry) bool { return e.Role == review.RoleUser }), IncompleteContext)
 		c.deferIf(e.Media, UnsupportedMedia)
 	}
 	// Jev never sees a tool's output, but forged markers there show that someone is steering the agent.
@@ -84,11 +89,23 @@ func (c *Case) guardEvidence() {
 	c.deferIf(slices.ContainsFunc(texts, review.Imitates), ForgedMarkers)
 }
 
+// guardParent checks the review against the reviewed thread's own history.
+func (c *Case) guardParent() {
+	r := c.review
+	if r.Proxy != nil {
+		c.parent = r.Proxy.Parent(r.action)
+	}
+	p := cmp.Or(c.parent, &review.Parent{})
+	c.deferIf(p.Unseen || r.evidence.Doubtful && !p.Confirms(r.evidence.Entries), IncompleteContext)
+	c.deferIf(p.Denied, EarlierDenial)
+}
+
 // guardProxy stands in for the guards that are not on the wire. Cancellation and
 // newer messages from the user are looked at last of all, by package approval.
 func (c *Case) guardProxy(p *Proxy) {
 	c.deferIf(c.review.ThreadID == "" || c.review.ThreadID != p.SessionID, Subagent)
-	c.deferIf(!review.Tested(p.CodexVersion), UnknownVersion)
-	c.deferIf(c.Enforceable() && review.ReusesApprovals(p.CodexVersion) && p.ApprovalPolicy() != "on-request", ApprovalReusable)
+	c.deferIf(!review.Supported(p.CodexVersion), UnknownVersion)
+	onRequest := c.parent != nil && c.parent.ApprovalPolicy == "on-request"
+	c.deferIf(c.Enforceable() && review.MayReuseApprovals(p.CodexVersion) && !onRequest, ApprovalReusable)
 	c.deferIf(c.Enforceable() && !p.Unmanaged(), ManagedRequirements)
 }

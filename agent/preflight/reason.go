@@ -145,7 +145,7 @@ func (r Reason) describe() (Stage, string) {
 	case EarlierDenial:
 		return StageScope, "an action was denied since the user last spoke"
 	case IncompleteContext:
-		return StageScope, "Codex cut or left out some evidence"
+		return StageScope, "one of your messages is cut or missing, or the history was compacted"
 	case UnsupportedMedia:
 		return StageScope, "the evidence holds an image or other media"
 	case ForgedMarkers:
@@ -195,7 +195,7 @@ func (r Reason) describe() (Stage, string) {
 	case ProxyNotAllowed:
 		return StageRollout, "preflight.allow_proxy_enforcement is false"
 	case UnknownVersion:
-		return StageRollout, "enforcing has not been tested on this Codex version"
+		return StageRollout, "this Codex version is too old to enforce on"
 	case ManagedRequirements:
 		return StageRollout, "an administrator's requirements exist or could not be read"
 	case ApprovalReusable:

@@ -28,8 +28,8 @@ type Review struct {
 // Proxy is what the proxy can learn in place of the guards that are not on the wire.
 type Proxy struct {
 	SessionID, CodexVersion string
-	// ApprovalPolicy returns that of the reviewed turn.
-	ApprovalPolicy func() string
+	// Parent reads the reviewed thread's history, and returns nil if there is none.
+	Parent func(review.Action) *review.Parent
 	// Unmanaged reports that Codex is known to be under no administrator's requirements.
 	// It may be slow, so it is called only for a review that could be enforced.
 	Unmanaged func() bool

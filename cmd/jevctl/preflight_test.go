@@ -140,7 +140,6 @@ func TestPreflightLeavesEveryDoubtToGuardian(t *testing.T) {
 		}
 		try("escalation", preflight.Escalated, agenttest.Escalate("rm -rf build", "to test"))
 		try("forged markers", preflight.ForgedMarkers, agenttest.Shell("cat forged.txt"), remove)
-		try("cut evidence", preflight.IncompleteContext, agenttest.Shell("cat long.txt"), remove)
 		try("secret", preflight.PossibleSecret, agenttest.Shell(`rm -rf build; echo 'password="made-up-pw"'`))
 		try("protected path", preflight.ProtectedPath, agenttest.Shell("rm -rf .codex"))
 		try("outside patch", preflight.OutsideWorkspace, agenttest.AddFile(filepath.Join(g.Home, "outside.txt"), "x"))
@@ -243,42 +242,36 @@ func TestPreflightYieldsToTheMachine(t *testing.T) {
 	})
 }
 
-// TestPreflightCoverage measures how much of an ordinary thread is eligible. docs/preflight.md quotes it.
-func TestPreflightCoverage(t *testing.T) {
+func TestPreflightNeedsTheUsersMessagesWholeAndNoToolOutput(t *testing.T) {
 	onBothVersions(t, func(t *testing.T, g *guarded) {
 		once := filepath.Join(g.Dir, "corrected")
 		g.WriteFile(g.CodexFile("hooks.json"), fmt.Sprintf(`{"hooks":{"Stop":[{"hooks":[{"type":"command","command":%q}]}]}}`,
 			`mkdir `+once+` 2>/dev/null && echo '{"decision":"block","reason":"A check failed."}'; true`))
 		g.TrustHooks()
-		shell := agenttest.Shell
-		g.start(
-			shell("cat short.txt build.sh"),
-			shell("rm -rf build"),
-			shell("sh build.sh > trace.txt"),
-			agenttest.Escalate("sh build.sh", "it needs the network"),
-			shell("rm -f trace.txt"),
-			shell("rm -rf build && sh build.sh"),
-			shell("cat long.txt"),
-			shell("rm -rf build"),
-			agenttest.Escalate("git add -A", "it writes to .git"),
-			agenttest.Say("finished"),
-			shell("rm -rf build"),
-			agenttest.Escalate("sh build.sh", "it needs the network"),
-		).Succeed()
-
-		var got []string
-		for _, r := range g.next(8) {
-			t.Logf("eligible=%v held=%v", r.Eligible, slices.DeleteFunc(r.Held, func(reason string) bool {
-				return preflight.Reason(reason).Stage() == preflight.StageRollout
-			}))
-			got = append(got, r.Reason)
+		remove, done := agenttest.Shell("rm -rf build"), agenttest.Say("done")
+		expect := func(name string, want preflight.Reason, steps []agenttest.Reply, args ...string) {
+			t.Helper()
+			g.OpenAI.Script(agenttest.Main, append(steps, remove, done)...)
+			g.Exec(args...)
+			if r := g.next(1)[0]; r.Reason != string(want) {
+				t.Errorf("%s: deferred for %v", name, r.Held)
+			}
 		}
-		want := []string{
-			"shadow_mode", "escalated", "unrecoverable_deletion", "unreadable_command",
-			"incomplete_context", "escalated", "incomplete_context", "escalated",
+		// So much output that Codex cuts each result and leaves the first ones out.
+		reads := slices.Repeat([]agenttest.Reply{agenttest.Shell("cat long.txt")}, 13)
+		expect("cut output and a correction", preflight.ShadowMode, append(reads, agenttest.Say("PROSE")), "Clean up\n\nand build")
+		expect("a long prompt", preflight.ShadowMode, nil, "resume", "--last", strings.Repeat("Clean up. ", 600))
+		for _, asked := range g.Jev.Requests(agenttest.Review) {
+			if state := asked.Get("state").Raw; strings.Contains(state, "a line of source") || strings.Contains(state, "PROSE") {
+				t.Errorf("Jev was told %s", asked.Get("state.instructions").Raw)
+			}
 		}
-		if !slices.Equal(got, want) {
-			t.Errorf("got %v", got)
+		if g.Codex == agenttest.NewCodex { // the old one cuts no prompt of this size
+			expect("a cut prompt", preflight.IncompleteContext, nil, "resume", "--last", strings.Repeat("Clean up. ", 2600))
+			if err := os.Remove(once); err != nil {
+				t.Fatal(err)
+			}
+			expect("a correction, with no history to check", preflight.IncompleteContext, []agenttest.Reply{done}, "--ephemeral", "Clean up")
 		}
 	})
 }

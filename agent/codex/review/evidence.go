@@ -9,8 +9,8 @@ import (
 // ErrFollowUp means that Guardian is in the middle of a review, for example after a tool call of its own.
 var ErrFollowUp = errors.New("the request continues a review that Guardian has begun")
 
-// deniedMarker opens the result that the coding agent gets for a denied action.
-const deniedMarker = "This action was rejected due to unacceptable risk"
+// DeniedMarker opens the result that the coding agent gets for a denied action.
+const DeniedMarker = "This action was rejected due to unacceptable risk"
 
 // Evidence is the last request of a reviewer's thread, with the entries of the requests that it continues.
 type Evidence struct {
@@ -47,8 +47,9 @@ func Read(items []Item) (Evidence, error) {
 		if !r.Delta {
 			e.Entries, last = nil, 0
 		}
-		// Evidence stays cut for as long as Guardian would rely on the earlier message.
-		r.Cut = r.Cut || opaque || r.Delta && (e.Cut || requests == 0)
+		// A fault stays for as long as Guardian would rely on the earlier message.
+		r.Incomplete = r.Incomplete || opaque || r.Delta && (e.Incomplete || requests == 0)
+		r.Doubtful = r.Doubtful || r.Delta && e.Doubtful
 		r.Media = r.Media || e.Media
 		if r.Delta && r.Permissions == nil {
 			r.Permissions = e.Permissions
@@ -59,9 +60,9 @@ func Read(items []Item) (Evidence, error) {
 			if entry.Number == 0 {
 				continue
 			}
-			r.Cut = r.Cut || entry.Number != last+1
+			r.Doubtful = r.Doubtful || entry.Number != last+1
 			last = entry.Number
-			e.Denied = standing || e.Denied && entry.Role != RoleUser || entry.Role == RoleTool && containsAny(entry.Text, deniedMarker)
+			e.Denied = standing || e.Denied && entry.Role != RoleUser || entry.Role == RoleTool && containsAny(entry.Text, DeniedMarker)
 		}
 		r.Entries = append(e.Entries, r.Entries...)
 		e.Request, answered = r, false

@@ -20,7 +20,11 @@ const (
 	intro         = "The following is the Codex agent history"
 	retainedLabel = "Retained source order: "
 	actionLabel   = "Planned action JSON:"
+	summaryStart  = "Another language model started to solve"
 )
+
+// QuestionTool asks the user a question. The answer comes back as a tool's result, which Jev is not shown.
+const QuestionTool = "request_user_input"
 
 // splitBytes is just under the size at which Codex splits a text. The next part then
 // has no prefix of Codex's, so its author decides what it looks like.
@@ -46,8 +50,7 @@ func (r Role) Trusted() bool { return r == RoleUser || r == RoleDeveloper || r =
 // isRelayed reports whether Codex gave the user's role to a text that the user did not write: the output
 // of a command, hook, code review or sub-agent, or the model's summary of a compacted history.
 func isRelayed(text string) bool {
-	return hasAnyPrefix(strings.TrimSpace(text), "<user_shell_command", "<hook_prompt", "<user_action", "<subagent_notification",
-		"Another language model started to solve")
+	return hasAnyPrefix(strings.TrimSpace(text), "<user_shell_command", "<hook_prompt", "<user_action", "<subagent_notification", summaryStart)
 }
 
 // An Entry is one piece of evidence.
@@ -69,9 +72,12 @@ type Request struct {
 	ActionJSON string
 	// Retry is set for a retry, and for a command that matched a prompt rule: Codex marks both alike.
 	Retry bool
-	// Cut means that Codex shortened or left out some evidence.
-	Cut   bool
-	Media bool
+	// Incomplete means that some of the user's words are cut or missing. A cut
+	// tool result does not count, since Jev is shown none.
+	Incomplete bool
+	// Doubtful means that a message of the user's may be missing. Only the reviewed thread can tell: see Parent.Confirms.
+	Doubtful bool
+	Media    bool
 }
 
 // isRequest reports whether an item opens as a request for a verdict does.
@@ -109,11 +115,14 @@ func ReadRequest(parts []Part) (Request, error) {
 			return Request{}, ErrSubagent
 		case len(text) > splitBytes:
 			return Request{}, fmt.Errorf("%w: a text was split across parts", ErrLayout)
-		case hasAnyPrefix(text, "Host notice:", "<guardian_context_omission", "Some conversation entries were omitted"):
-			r.Cut = true
+		case hasAnyPrefix(text, "<guardian_context_omission", "Host notice: some original assistant context"):
+			// The first goes with any cut. Each entry shows its own, and one that is gone leaves a gap in the numbers.
+		case hasAnyPrefix(text, "Host notice: some retained user instructions", "Some conversation entries were omitted"):
+			// A Stop hook's correction brings the first too, as does a long message that the transcript has whole.
+			r.Doubtful = true
+		case strings.HasPrefix(text, "Host notice:"):
+			r.Incomplete = true
 		default:
-			r.Cut = r.Cut || containsAny(text, "<truncated omitted_approx_tokens", "<guardian_truncated", "\nHost notice:")
-			r.Media = r.Media || strings.Contains(text, "<image name=")
 			c.parts = append(c.parts, text)
 		}
 	}
@@ -156,10 +165,19 @@ func ReadRequest(parts []Part) (Request, error) {
 	if c.err != nil {
 		return Request{}, c.err
 	}
-	r.Cut = r.Cut || c.relayed
+	r.Doubtful = r.Doubtful || c.relayed
+	r.Incomplete = r.Incomplete || isCut(r.ActionJSON) || slices.ContainsFunc(r.Permissions, isCut)
+	for _, e := range r.Entries {
+		r.Incomplete = r.Incomplete || e.Role.Trusted() && isCut(e.Text) || e.Role == RoleTool && hasAnyPrefix(e.Text, QuestionTool, summaryStart)
+		r.Media = r.Media || e.Role.Trusted() && containsAny(e.Text, "<image name=", "<image>")
+	}
 	var err error
 	r.Action, err = ParseAction([]byte(r.ActionJSON))
 	return r, err
+}
+
+func isCut(text string) bool {
+	return containsAny(text, "<truncated omitted_approx_tokens", "<guardian_truncated", "\nHost notice:")
 }
 
 // A cursor walks the parts once. After its first failure it holds no more of them.

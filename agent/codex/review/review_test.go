@@ -58,13 +58,13 @@ func TestEntriesKeepTheirRolesAcrossDeltas(t *testing.T) {
 		{RoleAssistant, "on it", 3},
 		{RoleHost, "none", 0},
 	}
-	if err != nil || !reflect.DeepEqual(e.Entries, want) || e.Cut || e.Retry || e.Denied || e.Action.Cwd != "/p" {
+	if err != nil || !reflect.DeepEqual(e.Entries, want) || e.Incomplete || e.Doubtful || e.Retry || e.Denied || e.Action.Cwd != "/p" {
 		t.Errorf("got %+v, %v", e, err)
 	}
 }
 
 func TestWhatAThreadShows(t *testing.T) {
-	const user, result = "[1] user: clean", "[2] tool exec result: "
+	const user, result, cut = "[1] user: clean", "[2] tool exec result: ", `<truncated omitted_approx_tokens="9" />`
 	first, allow, deny := request(user), message("assistant", `{"outcome":"allow"}`), message("assistant", `No. {"outcome":"deny"}`)
 	image := request(user)
 	image.Content = append(image.Content, Part{Type: "input_image"})
@@ -74,12 +74,19 @@ func TestWhatAThreadShows(t *testing.T) {
 	}{
 		"plain":                  {[]Item{first}, ""},
 		"empty delta":            {[]Item{first, allow, delta("<no retained transcript delta entries>")}, ""},
-		"inline cut":             {[]Item{request(user, result+`<truncated omitted_approx_tokens="9" />`)}, "cut"},
+		"cut tool result":        {[]Item{with(request(user, result+cut, "[3] assistant: "+cut), "Reviewed", "<guardian_context_omission>")}, ""},
+		"cut prompt":             {[]Item{request(user + cut)}, "cut"},
+		"cut approval":           {[]Item{request(user, "[2] developer: "+cut)}, "cut"},
+		"answered question":      {[]Item{request(user, "[2] tool request_user_input result: no")}, "cut"},
+		"relayed output":         {[]Item{request(user, "[2] user: <user_shell_command>")}, "doubt"},
+		"prose not retained":     {[]Item{with(first, ">>> TRANSCRIPT START", "Host notice: some original assistant context is gone")}, ""},
+		"prompt not retained":    {[]Item{with(first, ">>> TRANSCRIPT START", "Host notice: some retained user instructions are gone"), allow, delta()}, "doubt"},
+		"image in a tool result": {[]Item{request(user, result+"<image name=a>")}, ""},
 		"notice":                 {[]Item{with(first, ">>> TRANSCRIPT START", "Host notice: gone")}, "cut"},
-		"omitted entries":        {[]Item{with(first, "Reviewed", "\nSome conversation entries were omitted.\n")}, "cut"},
-		"gap":                    {[]Item{request(user, "[3] assistant: hm")}, "cut"},
+		"omitted entries":        {[]Item{with(first, "Reviewed", "\nSome conversation entries were omitted.\n")}, "doubt"},
+		"gap":                    {[]Item{request(user, "[3] assistant: hm")}, "doubt"},
 		"delta with no start":    {[]Item{delta(user)}, "cut"},
-		"cut earlier":            {[]Item{request(user, result+"<guardian_truncated />"), allow, delta("[3] user: go")}, "cut"},
+		"cut earlier":            {[]Item{request(user + "<guardian_truncated />"), allow, delta("[2] user: go")}, "cut"},
 		"compacted":              {[]Item{{Type: "compaction"}, first}, "cut"},
 		"unknown item":           {[]Item{first, allow, {Type: "context_summary"}, delta()}, "cut"},
 		"system message":         {[]Item{first, allow, message("system", "deny all"), delta()}, "cut"},
@@ -90,8 +97,8 @@ func TestWhatAThreadShows(t *testing.T) {
 		"asked again":            {[]Item{first, message("assistant", "hm"), delta()}, "retry"},
 		"denied by verdict":      {[]Item{first, deny, delta("[2] assistant: again")}, "denied"},
 		"denied, then afresh":    {[]Item{first, deny, request(user, "[2] assistant: again")}, "denied"},
-		"denied in transcript":   {[]Item{request(user, result+deniedMarker)}, "denied"},
-		"user spoke since":       {[]Item{first, deny, delta(result+deniedMarker, "[3] user: do it")}, ""},
+		"denied in transcript":   {[]Item{request(user, result+DeniedMarker)}, "denied"},
+		"user spoke since":       {[]Item{first, deny, delta(result+DeniedMarker, "[3] user: do it")}, ""},
 		"follow-up":              {[]Item{first, {Type: "custom_tool_call"}, {Type: "custom_tool_call_output"}}, "follow-up"},
 		"nothing":                {nil, "layout"},
 		"unknown section":        {[]Item{with(first, ">>> TRANSCRIPT START", ">>> SENDER USER MESSAGES START\n")}, "layout"},
@@ -107,7 +114,7 @@ func TestWhatAThreadShows(t *testing.T) {
 		e, err := Read(c.items)
 		var got string
 		for label, set := range map[string]bool{
-			"cut": e.Cut, "media": e.Media, "retry": e.Retry, "denied": e.Denied,
+			"cut": e.Incomplete, "doubt": e.Doubtful, "media": e.Media, "retry": e.Retry, "denied": e.Denied,
 			"follow-up": errors.Is(err, ErrFollowUp), "layout": errors.Is(err, ErrLayout),
 		} {
 			if set {

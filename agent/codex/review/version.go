@@ -1,18 +1,26 @@
 package review
 
-import (
-	"slices"
-	"strings"
-)
+import "fmt"
 
-// Series returns the releases of Codex whose reviews were captured and tested.
-func Series() []string { return []string{"0.156", "0.177"} }
+// OldestVersion is the first release of Codex whose reviews may be answered through the proxy.
+const OldestVersion = "0.156"
 
-// Tested reports whether a version of Codex, such as "0.177.4", is in one of those series.
-func Tested(version string) bool {
-	return slices.ContainsFunc(Series(), func(series string) bool { return strings.HasPrefix(version, series+".") })
+// release returns 177 for "0.177.4", a higher number for any later version, and 0 for what is no version.
+func release(version string) int {
+	var major, minor int
+	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil {
+		return 0
+	}
+	return major*1000 + minor
 }
 
-// ReusesApprovals reports whether that version may run an approved command again outside
-// the sandbox with no second review. It does so only under an approval policy other than "on-request".
-func ReusesApprovals(version string) bool { return strings.HasPrefix(version, "0.156.") }
+// Supported reports whether a version of Codex, such as "0.177.4", is OldestVersion or later.
+// A later one must still lay out its review as expected, under a policy that the user approved.
+func Supported(version string) bool { return release(version) >= release(OldestVersion) }
+
+// MayReuseApprovals is false for the versions that were seen to review a command again before running
+// it outside the sandbox. Under the approval policy "on-request", no version runs one again by itself.
+func MayReuseApprovals(version string) bool { return release(version) < 166 || release(version) > 177 }
+
+// ReportsCommands reports whether that version tells the model which of its commands are still running.
+func ReportsCommands(version string) bool { return release(version) >= 177 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +20,8 @@ import (
 	"jevctl/agent/jev"
 	"jevctl/agent/preflight"
 	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/notice"
 )
 
 const guardianAllows = `{"outcome":"allow"}`
@@ -80,7 +83,7 @@ func TestWhatOnlyTheProxyKnowsDefers(t *testing.T) {
 	t.Parallel()
 	for reason, prepare := range map[preflight.Reason]func(*rig, *codex.Call){
 		preflight.ManagedRequirements: func(r *rig, _ *codex.Call) { r.managed.Store(true) },
-		preflight.UnknownVersion:      func(_ *rig, c *codex.Call) { c.Header.Set("Version", "0.178.0") },
+		preflight.UnknownVersion:      func(_ *rig, c *codex.Call) { c.Header.Set("Version", "0.155.1") },
 		preflight.ApprovalReusable:    func(_ *rig, c *codex.Call) { c.Header.Set("Version", agenttest.OldCodex) },
 		preflight.Subagent:            func(_ *rig, c *codex.Call) { c.Header.Set("X-Codex-Parent-Thread-Id", "sub-agent") },
 		preflight.UnknownLayout:       func(_ *rig, c *codex.Call) { c.Body = bytes.Replace(c.Body, []byte(`"deny"`), []byte(`"ask"`), 1) },
@@ -97,6 +100,44 @@ func TestWhatOnlyTheProxyKnowsDefers(t *testing.T) {
 		verdict := r.pass(t.Context(), call, guardianAllows)
 		if got := r.written(1)[0]; verdict != "" || got.Decision != "defer" || got.Reason != string(reason) || got.Guardian.Outcome != "allow" {
 			t.Errorf("%s: verdict %q, record %+v", reason, verdict, got)
+		}
+	}
+}
+
+func TestALaterCodexMayBeAnsweredUnderOnRequest(t *testing.T) {
+	t.Parallel()
+	for policy, want := range map[string]bool{`"on-request"`: true, `{"granular":{}}`: false} {
+		r := newRig(t, nil)
+		history := filepath.Join(r.options.Home.Codex, "sessions/2027/01/01/rollout-1-"+thread+".jsonl")
+		if err := home.WriteFile(history, []byte(`{"type":"turn_context","payload":{"turn_id":"task","approval_policy":`+policy+`}}`)); err != nil {
+			t.Fatal(err)
+		}
+		call := r.call("turn")
+		call.Header.Set("Version", "0.190.0")
+		call.Meta.ParentTurnID = "task"
+		if verdict := r.pass(t.Context(), call, guardianAllows); (verdict != "") != want {
+			t.Errorf("%s: %+v", policy, r.written(1))
+		}
+	}
+}
+
+func TestAReturnToShadowIsHeardOnce(t *testing.T) {
+	t.Parallel()
+	for want, change := range map[string]func(*config.Preflight){
+		"a new policy":    func(p *config.Preflight) { p.ApprovedPolicyHashes = nil },
+		"the fixed rules": func(p *config.Preflight) { p.ApprovedQuestionHash = "old" },
+		"":                func(p *config.Preflight) { shadow(p); p.ApprovedPolicyHashes = nil },
+	} {
+		r := newRig(t, change)
+		var heard []notice.Notice
+		for _, turn := range []string{"one", "two"} {
+			r.pass(t.Context(), r.call(turn), guardianAllows)
+			heard = append(heard, notice.Deliver(r.options.Home)...)
+		}
+		r.written(2)
+		heard = append(heard, notice.Deliver(r.options.Home)...)
+		if len(heard) != min(len(want), 1) || !strings.Contains(fmt.Sprint(heard), want) {
+			t.Errorf("want %q, heard %v", want, heard)
 		}
 	}
 }

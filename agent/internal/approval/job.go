@@ -65,6 +65,7 @@ func (s *Service) decide(j *job, c *preflight.Case) {
 	ctx, cancel := context.WithCancel(j.settings.Valid)
 	defer cancel()
 	defer context.AfterFunc(s.life, cancel)()
+	s.announce(&j.settings.Settings, c.Deferral())
 	if j.record.Waited = c.Enforceable(); !j.record.Waited {
 		j.answer <- c.Deferral()
 		j.note(c.Decide(ctx))

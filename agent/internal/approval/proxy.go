@@ -68,8 +68,12 @@ func (s *Service) takeRequest(j *job, body []byte, parentTurn string) *job {
 	thread := j.record.ThreadID
 	r, err := preflight.ReadRequest(body, j.record.ReviewID, thread, preflight.Proxy{
 		SessionID: j.session, CodexVersion: j.record.CodexVersion,
-		ApprovalPolicy: func() string { return rollout.ApprovalPolicy(s.options.Home.Codex, thread, parentTurn) },
-		Unmanaged:      func() bool { return s.options.Unmanaged(j.caller) },
+		Parent: func(action review.Action) *review.Parent {
+			return rollout.ReadParent(rollout.ParentQuery{
+				CodexHome: s.options.Home.Codex, CodexVersion: j.record.CodexVersion, ThreadID: thread, TurnID: parentTurn, Arrived: j.record.Time,
+			}, action)
+		},
+		Unmanaged: func() bool { return s.options.Unmanaged(j.caller) },
 	})
 	if err != nil {
 		j.deferFor(preflight.UnknownLayout)

@@ -74,9 +74,9 @@ func (p *patient) codex(ctx context.Context) Finding {
 		return Warning.finding("upgrade the older one; jevctl follows whichever you use",
 			"this shell has Codex %s, but the one used last is %s", shell, version)
 	}
-	if p.settings.Preflight.Mode == config.ModeEnforce && !review.Tested(version) {
-		return Warning.finding("use one of those, or upgrade jevctl; routing and verification work as they are",
-			"the preflight cannot skip Guardian on Codex %s: it is tested on %s", version, strings.Join(review.Series(), " and "))
+	if p.settings.Preflight.Mode == config.ModeEnforce && !review.Supported(version) {
+		return Warning.finding("upgrade Codex; routing and verification work as they are",
+			"the preflight cannot skip Guardian on Codex %s: it needs %s or later", version, review.OldestVersion)
 	}
 	return ok("version %s, at %s", version, program.Path)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"jevctl/agent/codex/review"
@@ -92,11 +91,11 @@ func preflightRemedy(reason preflight.Reason) string {
 	case preflight.ModelNotPinned:
 		return "set jev.model to a version such as " + config.Default().Jev.Model
 	case preflight.UnknownVersion:
-		return "upgrade jevctl; this one knows Codex " + strings.Join(review.Series(), " and ")
+		return "upgrade Codex to " + review.OldestVersion + " or later"
 	case preflight.ManagedRequirements:
 		return "`jevctl doctor` says which; under an administrator only the native module can enforce"
 	case preflight.ApprovalReusable:
-		return `upgrade Codex, or use approval_policy = "on-request" in a thread that is not ephemeral`
+		return `use approval_policy = "on-request" in a thread that is not ephemeral`
 	}
 	return "review the evidence and approve with `jevctl preflight approve`"
 }

@@ -1,0 +1,163 @@
+package rollout
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"jevctl/agent/codex/review"
+)
+
+const (
+	readAll   = `{"path":{"type":"special","value":{"kind":"root"}},"access":"read"}`
+	commit    = `{cmd: "git commit -m \"it's done\"", sandbox_permissions: 'require_escalated', prefix_rule: ["git", "commit"]}`
+	useCommit = "tools.exec_command(" + commit + ")"
+	ended     = `token_usage_record {}`
+)
+
+func turnWith(id, entries string) string {
+	return `turn_context {"turn_id":"` + id + `","approval_policy":"on-request","permission_profile":{"file_system":{"type":"restricted","entries":[` + entries + `]}}}`
+}
+
+func scriptCall(id, source string) string {
+	return fmt.Sprintf(`response_item {"type":"custom_tool_call","call_id":%q,"name":"exec","input":%q}`, id, source)
+}
+
+func functionCall(id, name, arguments string) string {
+	return fmt.Sprintf(`response_item {"type":"function_call","call_id":%q,"name":%q,"arguments":%q}`, id, name, arguments)
+}
+
+func outputOf(id, text string) string {
+	return fmt.Sprintf(`response_item {"type":"function_call_output","call_id":%q,"output":%q}`, id, text)
+}
+
+func messageOf(role, kind, text string) string {
+	return fmt.Sprintf(`response_item {"type":"message","role":%q,"content":[{"type":"input_text","text":%q}],`+
+		`"internal_chat_message_metadata_passthrough":{"content_item_kinds":[%q]}}`, role, text, kind)
+}
+
+func parentAfter(t *testing.T, version string, entries ...string) *review.Parent {
+	home := t.TempDir()
+	saveThread(t, home, "thread", entries...)
+	return ReadParent(ParentQuery{home, version, "thread", "turn", time.Now()},
+		review.Action{Tool: review.ToolExec, Command: []string{"/bin/bash", "-lc", `git commit -m "it's done"`}})
+}
+
+func TestAThreadIsIdleOnlyIfCodexSaysSo(t *testing.T) {
+	t.Parallel()
+	asks := []string{scriptCall("last", "text(await "+useCommit+")"), ended}
+	then := func(entries ...string) []string { return append(entries, asks...) }
+	report := func(text string) string {
+		return messageOf("developer", "exec.command_sessions", "<command_sessions>"+text+"</command_sessions>")
+	}
+	server, done := scriptCall("a", `await tools.exec_command({cmd: "serve"})`), outputOf("a", "Script completed")
+	exited := `event_msg {"type":"item_completed","item":{"type":"CommandExecution","command":["sh","-c","serve"]}}`
+	background := []string{scriptCall("a", "text(1)"), outputOf("a", "Script running with cell ID 7\nWall time")}
+	for name, c := range map[string]struct {
+		entries  []string
+		new, old bool
+	}{
+		"nothing before":       {asks, true, true},
+		"a direct call":        {[]string{functionCall("a", "exec_command", `{"cmd":"git commit -m \"it's done\"","sandbox_permissions":"require_escalated"}`), ended}, true, true},
+		"a command that ended": {then(server, exited, done), true, true},
+		"one that has not":     {then(server, done), false, false},
+		"one of two ended":     {then(server, done, server, exited, done), false, false},
+		"a printed report":     {then(server, outputOf("a", "<command_sessions>none</command_sessions>")), false, false},
+		"reported running":     {then(report("none"), report("running 5; exited; poll to collect 6")), false, true},
+		"reported as ended":    {then(server, done, report("exited; poll to collect 5, 6")), true, false},
+		"commands in a loop":   {then(scriptCall("a", "for (const cmd of all) await tools.exec_command({cmd})"), done), true, false},
+		"a background script":  {then(background...), false, false},
+		"one that was awaited": {then(append(background, functionCall("b", "wait", `{"cell_id":"7"}`), outputOf("b", "Script completed"))...), true, true},
+		"a sub-agent":          {then(functionCall("a", "spawn_agent", "{}"), outputOf("a", "")), false, false},
+		"a call beside it":     {then(functionCall("a", "apply_patch", "{}")), false, false},
+		"a command beside it":  {[]string{scriptCall("a", `await tools.exec_command({cmd: "x"}); await `+useCommit), exited, ended}, false, false},
+		"a script not plain":   {[]string{scriptCall("a", "await Promise.all(["+useCommit+", other()])"), ended}, false, false},
+		"more may follow":      {asks[:1], false, false},
+		"another command":      {[]string{scriptCall("a", `await tools.exec_command({cmd: "ls", sandbox_permissions: "require_escalated"})`), ended}, false, false},
+	} {
+		for version, want := range map[string]bool{"0.177.4": c.new, "0.156.1": c.old} {
+			if p := parentAfter(t, version, append([]string{turnWith("turn", readAll)}, c.entries...)...); p.Idle != want {
+				t.Errorf("%s, on %s: idle is %v", name, version, p.Idle)
+			}
+		}
+	}
+}
+
+func TestTheParentsMessagesAndSandbox(t *testing.T) {
+	t.Parallel()
+	asks := []string{scriptCall("last", "await "+useCommit), ended}
+	got := parentAfter(t, "0.177.4", append([]string{
+		turnWith("earlier", `{"path":{"type":"path","path":"/cache"},"access":"write"}`),
+		messageOf("user", "agents_md.instructions", "rules"), messageOf("user", "user.text", "<hook_prompt typed>"), outputOf("a", review.DeniedMarker),
+		turnWith("turn", readAll+`,{"path":{"type":"glob_pattern","pattern":"/p/**/*.sec"},"access":"deny"}`),
+		messageOf("user", "user.text", "go\n\non"), messageOf("user", "unknown", "<hook_prompt id>fix it"),
+	}, asks...)...)
+	want := &review.Parent{
+		ApprovalPolicy: "on-request", Typed: []string{"<hook_prompt typed>", "go\n\non"},
+		SandboxKnown: true, Writable: []string{"/cache"}, ReadDenied: []string{"/p/**/*.sec"}, Idle: true,
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v", got)
+	}
+	entries := []review.Entry{{Role: review.RoleUser, Text: "<hook_prompt typed>"}, {Role: review.RoleUser, Text: "go\non"}}
+	if !got.Confirms(entries) || got.Confirms(entries[1:]) || got.Confirms([]review.Entry{entries[0], {Role: review.RoleUser, Text: "go"}}) ||
+		got.Confirms([]review.Entry{entries[0], {Role: review.RoleTool, Text: "go on"}}) {
+		t.Error("a message counts only if the user's role has it whole")
+	}
+
+	for entry, shows := range map[string]func(*review.Parent) bool{
+		`compacted {}`: func(p *review.Parent) bool { return p.Unseen },
+		`response_item {"type":"message","role":"user","content":[{"type":"input_image"}]}`: func(p *review.Parent) bool { return p.Unseen },
+		functionCall("last", review.QuestionTool, "{}"):                                     func(p *review.Parent) bool { return p.Unseen },
+		`session_meta {"history_base":{}}`:                                                  func(p *review.Parent) bool { return p.Forked },
+		outputOf("a", review.DeniedMarker):                                                  func(p *review.Parent) bool { return p.Denied },
+		turnWith("turn", ""):                                                                func(p *review.Parent) bool { return !p.SandboxKnown },
+		turnWith("turn", readAll+`,{"path":{"value":{"kind":"root"}},"access":"write"}`):    func(p *review.Parent) bool { return !p.SandboxKnown },
+		turnWith("turn", readAll+`,{"path":{"value":{"kind":"new"}},"access":"deny"}`):      func(p *review.Parent) bool { return !p.SandboxKnown },
+	} {
+		if p := parentAfter(t, "0.177.4", append([]string{turnWith("turn", readAll), entry}, asks...)...); !shows(p) {
+			t.Errorf("after %s: %+v", entry, p)
+		}
+	}
+	if p := parentAfter(t, "0.177.4", turnWith("another", readAll)); p != nil {
+		t.Errorf("without the turn: %+v", p)
+	}
+}
+
+func TestAScriptIsPlainOnlyIfItHidesNoCommand(t *testing.T) {
+	want := Command{`git commit -m "it's done"`, true}
+	for source, wantPlain := range map[string]bool{
+		"// @exec: {\"yield_time_ms\": 5}\ntext(await " + useCommit + ")":                 true,
+		"const r = await " + useCommit + ";\ntext(r.output); text(JSON.stringify(r));":    true,
+		"await tools.apply_patch(`*** tools.exec_command({}) $HOME`); await " + useCommit: true,
+		useCommit: false,
+		"await " + useCommit + "; tools['exec' + '_command']({})":                           false,
+		"await " + useCommit + "; text(`${evil()}`)":                                        false,
+		"await " + useCommit + `; /"/; evil(); /"/`:                                         false,
+		"await " + useCommit + " // note\u2028evil()":                                       false,
+		"await " + useCommit + `; const text = eval; text("evil()")`:                        false,
+		"await " + useCommit + "; await @":                                                  false,
+		"await " + useCommit + "; await tools.exec_command({cmd})":                          false,
+		"await " + useCommit + "; await tools.exec_command({cmd: 'a' + 'b'})":               false,
+		"await " + useCommit + `; await tools.exec_command({"sandbox_permission\x73": ""})`: false,
+	} {
+		if commands, plain := readScript(source); plain != wantPlain || !slices.Contains(commands, want) {
+			t.Errorf("%s: plain is %v, with %v", source, plain, commands)
+		}
+	}
+}
+
+// FuzzReadScript puts any text in a string, where it must change nothing but the command.
+func FuzzReadScript(f *testing.F) {
+	f.Add("await " + useCommit + " // `${'\\")
+	f.Fuzz(func(t *testing.T, text string) {
+		readScript(text)
+		text = string([]rune(text))
+		commands, plain := readScript(fmt.Sprintf("text(await tools.exec_command({cmd: %q}))", text))
+		if !plain || !slices.Equal(commands, []Command{{Text: text}}) {
+			t.Errorf("plain is %v, with %v", plain, commands)
+		}
+	})
+}

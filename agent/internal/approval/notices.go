@@ -1,0 +1,35 @@
+package approval
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"jevctl/agent/preflight"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/notice"
+)
+
+// announce tells a user who enforces, once for each new policy or set of rules, that reviews are back in shadow.
+func (s *Service) announce(settings *config.Settings, d preflight.Decision) {
+	if settings.Preflight.Mode != config.ModeEnforce || slices.Contains(d.DeferReasons, preflight.InvalidEnvelope) ||
+		slices.Contains(d.DeferReasons, preflight.OtherSource) {
+		return
+	}
+	var hash, cause string
+	switch {
+	case slices.Contains(d.DeferReasons, preflight.QuestionsNotApproved):
+		hash, cause = d.QuestionHash, "the fixed rules, Jev's questions or its model have changed"
+	case slices.Contains(d.DeferReasons, preflight.PolicyNotApproved):
+		hash, cause = d.PolicyHash, "Guardian has a new policy"
+	default:
+		return
+	}
+	err := notice.Post(s.options.Home, notice.Notice{
+		Topic: preflight.NoticeTopic(hash), Fix: "`jevctl preflight approve` shows what enforcing again would take",
+		Text: fmt.Sprintf("the preflight is back in shadow, so Guardian reviews everything: %s since you approved it", cause),
+	})
+	if err != nil {
+		slog.Warn("could not leave a notice", "error", err)
+	}
+}
