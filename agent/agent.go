@@ -49,7 +49,7 @@ func Run(ctx context.Context, h home.Home, log *slog.Logger) error {
 	return serve(ctx, h, m, log, func(life context.Context) parts {
 		a := &agent{
 			key: keystore.Watch(life, h.Dir), host: codexinfo.New(life, h, log),
-			tasks: task.NewStore(), records: record.NewLog(h.Records()), identity: identity(control.RoleAgent, m),
+			tasks: task.NewStore(), records: record.NewLog(h.Records()), identity: identity(control.RoleAgent, h, m),
 		}
 		a.jev = jev.NewClient(a.key.Key)
 		a.settings = config.Watch(life, h.Config(), func(s *config.Snapshot) { a.settingsChanged(s, log) })
@@ -77,7 +77,7 @@ func Run(ctx context.Context, h home.Home, log *slog.Logger) error {
 // no key, asks nothing, records nothing, and needs no file once it has started.
 func Forward(ctx context.Context, h home.Home, m home.Manifest) error {
 	return serve(ctx, h, m, slog.New(slog.DiscardHandler), func(context.Context) parts {
-		status := identity(control.RoleForwarder, m)
+		status := identity(control.RoleForwarder, h, m)
 		return parts{
 			operations: map[string]control.Handler{control.OpStatus: func(context.Context, []byte) (any, error) { return status, nil }},
 			drain:      func(context.Context) {},
@@ -85,8 +85,10 @@ func Forward(ctx context.Context, h home.Home, m home.Manifest) error {
 	})
 }
 
-func identity(role control.Role, m home.Manifest) control.Status {
-	return control.Status{Role: role, PID: os.Getpid(), Version: version.String(), Port: m.Port, Started: time.Now()}
+func identity(role control.Role, h home.Home, m home.Manifest) control.Status {
+	return control.Status{
+		Role: role, PID: os.Getpid(), Parent: os.Getppid(), Version: version.String(), Home: h.Dir, Port: m.Port, Started: time.Now(),
+	}
 }
 
 func (a *agent) settingsChanged(s *config.Snapshot, log *slog.Logger) {

@@ -48,7 +48,7 @@ func claim(ctx context.Context, h home.Home, m home.Manifest, log *slog.Logger) 
 		return nil, hint.With(fmt.Errorf("the proxy's port is taken: %w", err), "run `jevctl install --apply` to move to a free port")
 	}
 	if p.socket, err = control.Listen(h.Socket()); err != nil {
-		log.Warn("the control socket cannot be made, so hooks and `jevctl status` will not find this agent")
+		log.Warn("the control socket cannot be made, so no task is verified and a patched Codex gets no preflight")
 	}
 	p.release = sync.OnceFunc(func() {
 		_ = p.port.Close()
@@ -63,9 +63,14 @@ func claim(ctx context.Context, h home.Home, m home.Manifest, log *slog.Logger) 
 	return p, nil
 }
 
+// underSystemd reports whether systemd started this very process, and handed it the port.
+func underSystemd() bool {
+	return os.Getenv("LISTEN_PID") == strconv.Itoa(os.Getpid()) && os.Getenv("LISTEN_FDS") == "1"
+}
+
 // listen takes the socket that systemd holds for us, or else binds the port.
 func listen(ctx context.Context, address string) (net.Listener, error) {
-	if os.Getenv("LISTEN_PID") == strconv.Itoa(os.Getpid()) && os.Getenv("LISTEN_FDS") == "1" {
+	if underSystemd() {
 		const firstPassedFD = 3
 		file := os.NewFile(firstPassedFD, "systemd socket")
 		defer file.Close()

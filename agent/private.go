@@ -79,7 +79,7 @@ func serveHooks(ctx context.Context, h home.Home, m home.Manifest, a *agent) err
 		return err
 	}
 	context.AfterFunc(ctx, func() { _ = socket.Close() })
-	status := identity(control.RoleAgent, m)
+	status := identity(control.RoleAgent, h, m)
 	status.Enabled = true
 	go control.Serve(socket, map[string]control.Handler{
 		control.OpStatus: func(context.Context, []byte) (any, error) { return status, nil },

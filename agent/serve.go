@@ -45,6 +45,11 @@ func serve(ctx context.Context, h home.Home, m home.Manifest, log *slog.Logger, 
 	if place.socket != nil {
 		go control.Serve(place.socket, p.operations)
 	}
+	port := control.Port{Address: m.Address(), Token: m.Token}
+	server.Handler = port.Handler(p.operations[control.OpStatus], server.Handler)
+	if underSystemd() {
+		go feedWatchdog(ctx, port)
+	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(place.port) }()
 	log.Info("listening", "address", m.Address(), "version", version.String(), "pid", os.Getpid())

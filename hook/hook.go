@@ -2,7 +2,8 @@
 // has them verified, and tells the user the result.
 //
 // No failure here reaches Codex as a refusal. The hook never answers an
-// approval, and the only thing it blocks is a Stop, a bounded number of times.
+// approval, and it blocks only a Stop, a bounded number of times, and a prompt that
+// would go to another program on our port.
 package hook
 
 import (
@@ -10,8 +11,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
+	"jevctl/agent/codex/rollout"
 	"jevctl/agent/control"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
@@ -72,7 +75,7 @@ func (h Handler) answer(ctx context.Context, e event) (reply, error) {
 		return reply{}, h.sweep(ctx, e)
 	case e.TurnID == "":
 	case e.Name == eventUserPromptSubmit:
-		return reply{}, h.begin(ctx, e)
+		return h.submitPrompt(ctx, e)
 	case e.Name == eventStop:
 		return h.stop(ctx, e)
 	case e.Name == eventInterrupt:
@@ -81,19 +84,30 @@ func (h Handler) answer(ctx context.Context, e event) (reply, error) {
 	return reply{}, nil
 }
 
-// startSession runs whatever the settings say, because a dead port hangs Codex.
 func (h Handler) startSession(ctx context.Context) (reply, error) {
+	problem, _ := h.revive(ctx)
+	verify.PruneCaches(h.Home)
+	return reply{Message: problem}, nil
+}
+
+func (h Handler) submitPrompt(ctx context.Context, e event) (reply, error) {
+	problem, stranger := h.revive(ctx)
+	if stranger && !(rollout.File{Path: e.Transcript}).OnOtherProvider() {
+		return reply{Decision: "block", Reason: problem + ". This prompt was not sent."}, nil
+	}
+	return reply{Message: problem}, h.begin(ctx, e)
+}
+
+// revive runs whatever the settings say, because a dead port hangs Codex. It words what
+// keeps Codex from the agent, and reports whether another program would get its calls.
+func (h Handler) revive(ctx context.Context) (problem string, stranger bool) {
 	ctx, cancel := context.WithTimeout(ctx, reviveDeadline)
 	defer cancel()
-	var answer reply
-	if err := h.Revive(ctx, h.Home); err != nil {
-		answer.Message = "jevctl: " + err.Error()
-		if next := hint.Next(err); next != "" {
-			answer.Message += "; " + next
-		}
+	err := h.Revive(ctx, h.Home)
+	if err == nil {
+		return "", false
 	}
-	verify.PruneCaches(h.Home)
-	return answer, nil
+	return strings.TrimSuffix("jevctl: "+err.Error()+"; "+hint.Next(err), "; "), errors.Is(err, control.ErrPortTaken)
 }
 
 func (h Handler) recordApproval(e event) error {

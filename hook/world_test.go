@@ -40,7 +40,7 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	w := &world{t: t, results: []verify.Result{{Verdict: record.VerdictPass, Checks: []verify.Check{{}}}}}
-	w.handler = Handler{Home: home.Home{Dir: t.TempDir()}, Verify: w.verify}
+	w.handler = Handler{Home: home.Home{Dir: t.TempDir()}, Verify: w.verify, Revive: func(context.Context, home.Home) error { return nil }}
 	w.event = event{
 		SessionID: "session", TurnID: "turn", Model: "terra-model", Prompt: "the secret request",
 		Dir: gittest.New(t, map[string]string{"a": "1\n"}), Transcript: filepath.Join(t.TempDir(), "rollout.jsonl"),

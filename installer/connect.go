@@ -15,7 +15,7 @@ import (
 func disconnect(ctx context.Context, h home.Home) error {
 	return reconnect(ctx, h, func(p *plan.Plan, r receipt, m home.Manifest) error {
 		p.Edit(h.CodexConfig(), 0o600, r.pointBack)
-		m.Stopped = true
+		m.Stopped, p.Dispensable = true, h.Dir
 		writeJSON(p, h.Manifest(), m)
 		return nil
 	})
@@ -51,7 +51,7 @@ func reconnect(ctx context.Context, h home.Home, add func(*plan.Plan, receipt, h
 		if err != nil {
 			return nil, err
 		}
-		p := &plan.Plan{}
+		p := &plan.Plan{Urgent: true}
 		return p, add(p, r, m)
 	})
 	return err

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"hash/crc32"
 	"maps"
-	"net"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,23 +30,18 @@ func keepOrChooseAddress(ctx context.Context, h home.Home, m *home.Manifest) err
 		config, _ := usercodex.ReadConfig(h) // the plan has been refused if this fails
 		m.Port, m.Token = proxyAddress(config.BaseURL)
 	}
-	if m.Port != 0 && (service.New(h, *m).HoldsPort(ctx) || portFree(*m)) {
+	if m.Port != 0 && service.New(h, *m).CanUsePort(ctx) {
 		return nil
 	}
 	m.Token = tokenPrefix + strings.ToLower(rand.Text())
 	// Starting from the home's name makes a dry run show the port that is then used.
 	start := int(crc32.ChecksumIEEE([]byte(h.Dir)) % ports)
 	for i := range 100 {
-		if m.Port = firstPort + (start+i)%ports; portFree(*m) {
+		if m.Port = firstPort + (start+i)%ports; service.New(h, *m).CanUsePort(ctx) {
 			return nil
 		}
 	}
 	return errors.New("cannot listen on any port of 127.0.0.1")
-}
-
-func portFree(m home.Manifest) bool {
-	listener, err := net.Listen("tcp", m.Address())
-	return err == nil && listener.Close() == nil
 }
 
 // outboundEnv returns the variables by which Codex reaches the network. Our

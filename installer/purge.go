@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/keystore"
 	"jevctl/agent/util/hint"
@@ -28,6 +29,7 @@ func purge(p *plan.Plan, h home.Home) {
 		if err := (keystore.Store{Dir: h.Dir}).Delete(ctx); err != nil && !errors.Is(err, keystore.ErrNoKey) {
 			return err
 		}
+		_ = os.Remove(config.OffMarker(h.Config())) // there seldom is one
 		entries, err := os.ReadDir(h.Dir)
 		for _, entry := range entries {
 			if path := h.Path(entry.Name()); ourEntry(h, entry.Name()) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"jevctl/agent/control"
@@ -31,7 +30,10 @@ func Rollback(ctx context.Context, h home.Home, options RollbackOptions) (*plan.
 	if err := requireOwnFolder(h); err != nil {
 		return nil, err
 	}
-	p := &plan.Plan{KeepGoing: true}
+	p := &plan.Plan{KeepGoing: true, Urgent: true}
+	if !options.Purge {
+		p.Dispensable = h.Dir
+	}
 	r, err := readReceipt(h)
 	p.Refuse(err)
 
@@ -53,13 +55,8 @@ func Rollback(ctx context.Context, h home.Home, options RollbackOptions) (*plan.
 	})
 	r.dropExemption(p, h)
 	removeAgent(ctx, p, h, options)
-	if p.Err() == nil && Installed(h) {
-		p.Do(plan.Action{Title: "remove " + receiptPath(h), Run: func(context.Context) error {
-			if p.Err() != nil {
-				return nil
-			}
-			return os.Remove(receiptPath(h))
-		}})
+	if p.Whole() {
+		p.DiscardIf(receiptPath(h), p.Whole)
 	}
 	if options.Purge {
 		purge(p, h)

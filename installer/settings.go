@@ -4,21 +4,16 @@ import (
 	"bytes"
 	"context"
 	_ "embed"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"jevctl/agent/codex"
-	"jevctl/agent/control"
 	"jevctl/agent/privacy"
 	"jevctl/agent/router"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
-	"jevctl/agent/util/realpath"
 	"jevctl/installer/plan"
 	"jevctl/installer/tomledit"
 )
@@ -93,38 +88,4 @@ func writeDefaultSettings(ctx context.Context, p *plan.Plan, h home.Home) {
 // Catalogue returns the models of the user's Codex.
 func Catalogue(ctx context.Context, h home.Home) (codex.Catalogue, error) {
 	return usercodex.Catalogue(ctx, h, usercodex.Find(h))
-}
-
-// Switch sets the kill switch, and returns once a running agent has obeyed. It
-// takes no lock and makes no backup, so that nothing can make `off` wait, and it
-// works on a file with other mistakes. Problem is why such a file keeps jevctl off.
-func Switch(ctx context.Context, h home.Home, on bool) (problem, err error) {
-	if !exists(h.Dir) {
-		return nil, hint.With(home.ErrNotInstalled, "run `jevctl install --apply`")
-	}
-	// A missing, empty or unreadable file is off already, and `on` must not invent one.
-	if text, _, err := readTOML(h.Config()); err == nil && len(bytes.TrimSpace(text)) > 0 {
-		edited, err := tomledit.Set(text, tomledit.Key{"enabled"}, fmt.Sprint(on))
-		if target, _ := realpath.Resolve(h.Config()); err == nil && !bytes.Equal(edited, text) {
-			err = home.WriteFile(target, edited)
-		}
-		if err != nil {
-			return nil, hint.With(fmt.Errorf("%s: %w", h.Config(), err), "`jevctl service stop` also takes jevctl out of Codex's way")
-		}
-	}
-	settings, problem := config.Load(h.Config())
-	if problem == nil && settings.Enabled != on {
-		return nil, hint.With(fmt.Errorf("%s sets enabled twice, in different letter case", h.Config()), "remove one")
-	}
-	return problem, awaitSwitch(ctx, h, settings.Enabled)
-}
-
-func awaitSwitch(ctx context.Context, h home.Home, on bool) error {
-	for deadline := time.Now().Add(5 * time.Second); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		status, err := control.Client{Socket: h.Socket()}.Status(ctx)
-		if errors.Is(err, control.ErrNotRunning) || err == nil && (status.Role != control.RoleAgent || status.Enabled == on) {
-			return nil
-		}
-	}
-	return hint.With(errors.New("the setting is saved, but the agent has not taken it in"), "run `jevctl service restart`")
 }

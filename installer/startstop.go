@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 
+	"jevctl/agent/control"
 	"jevctl/agent/store/home"
+	"jevctl/agent/store/usercodex"
 	"jevctl/installer/service"
 )
 
@@ -44,14 +46,23 @@ func StartAgent(ctx context.Context, h home.Home, m home.Manifest, launch func(s
 	return err
 }
 
-// Revive is for the start of a Codex thread. It starts an agent that should be
-// running, or names what keeps this Codex from reaching it.
+// Revive is for the moment before Codex sends a prompt. It starts an agent that should
+// be running, or names what keeps this Codex from reaching it. The error is
+// control.ErrPortTaken only if the prompt would go to another program.
 func Revive(ctx context.Context, h home.Home) error {
-	if err := service.Revive(ctx, h); err != nil {
+	config, _ := usercodex.ReadConfig(h) // Codex does not start with one that cannot be read
+	m, _ := h.ReadManifest()             // service.Revive reports one that cannot be used
+	// A stop cannot be noted in a read-only home, but it shows here.
+	if direct, _ := upstreamOf(config.BaseURL); config.BaseURL == "" || direct == m.Upstream {
+		return nil
+	}
+	port, _ := proxyAddress(config.BaseURL)
+	callsUs := port == m.Port && checkProvider(config) == nil
+	if err := service.Revive(ctx, h); err != nil && (callsUs || !errors.Is(err, control.ErrPortTaken)) {
 		return err
 	}
-	if err := CheckLoopback(h); err != nil && pointsAtUs(h) {
-		return err
+	if port == 0 {
+		return nil
 	}
-	return nil
+	return CheckLoopback(h)
 }

@@ -18,6 +18,10 @@ import (
 // ErrNotRunning means that nothing listens on the socket.
 var ErrNotRunning = errors.New("the agent is not running")
 
+func notRunning(cause error) error {
+	return hint.With(fmt.Errorf("%w: %w", ErrNotRunning, cause), "run `jevctl service start`")
+}
+
 // Client talks to the agent at Socket. It never retries.
 type Client struct{ Socket string }
 
@@ -46,7 +50,7 @@ func Call[Result any](ctx context.Context, c Client, op string, request any) (Re
 		return err
 	})
 	if err != nil {
-		return result, hint.With(fmt.Errorf("%w: %w", ErrNotRunning, err), "run `jevctl service start`")
+		return result, notRunning(err)
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()

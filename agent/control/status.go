@@ -24,6 +24,10 @@ type Status struct {
 	Version string    `json:"version"`
 	Port    int       `json:"port"`
 	Started time.Time `json:"started"`
+	// Home is the jevctl home that it runs from.
+	Home string `json:"home,omitzero"`
+	// Parent is the id of the process that started it.
+	Parent int `json:"parent,omitzero"`
 	// Enabled is false when the kill switch is off or there is a ConfigProblem.
 	Enabled bool `json:"enabled"`
 	// Models gives each tier's model, as far as the agent has resolved it.

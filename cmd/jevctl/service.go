@@ -102,7 +102,7 @@ func (a *app) serviceStatus(ctx context.Context, h home.Home, m home.Manifest) e
 	}
 	if err == nil {
 		a.printf("A forwarder (process %d) serves the Codex threads that were open, and exits after them.", status.PID)
-	} else if !errors.Is(err, control.ErrNotRunning) {
+	} else if !errors.Is(err, control.ErrNotRunning) || errors.Is(err, control.ErrPortTaken) && !m.Stopped {
 		return err
 	}
 	if !installer.Installed(h) {

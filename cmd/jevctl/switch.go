@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -39,6 +40,13 @@ func (a *app) flip(ctx context.Context, on bool) error {
 	}
 	problem, err := installer.Switch(ctx, h, on)
 	switch {
+	case !on && errors.Is(err, installer.ErrSwitchNotSaved):
+		a.notef("Stopping the agent instead, since %v.", err)
+		m, err := h.ReadManifest()
+		if err != nil {
+			return err
+		}
+		return a.stopService(ctx, h, m)
 	case err != nil:
 		return err
 	case on && problem != nil:

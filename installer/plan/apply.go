@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"time"
@@ -30,11 +31,14 @@ func Apply(ctx context.Context, h home.Home, build func() (*Plan, error)) (*Plan
 		return nil, err
 	}
 	defer unlock()
-	recovered, err := recoverJournal(h)
-	if err != nil {
-		return nil, err
+	recovered, unrecovered := recoverJournal(h)
+	if _, onDisk := errors.AsType[*fs.PathError](unrecovered); unrecovered != nil && !onDisk {
+		return nil, unrecovered
 	}
 	p, err := build()
+	if err == nil && !p.Urgent {
+		err = unrecovered
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -49,8 +53,15 @@ func Apply(ctx context.Context, h home.Home, build func() (*Plan, error)) (*Plan
 	// Once the journal is closed, a kill would leave nothing that names these folders.
 	p.pruneFolders()
 	checkpoint("closing")
-	p.Refuse(j.close())
+	if err := j.close(); !p.Urgent {
+		p.Refuse(err)
+	}
 	p.Backup = j.keptIn()
+	for _, s := range p.steps {
+		if s.file != nil && s.file.unjournaled {
+			p.Notef("%s was changed with no backup, since none could be written.", s.file.path)
+		}
+	}
 	p.pruneFolders() // the journal may have been the last file in one
 	return p, p.Err()
 }
@@ -76,9 +87,10 @@ func lock(ctx context.Context, h home.Home) (unlock func(), err error) {
 	l := flock.New(h.Path(lockName))
 	if _, err := l.TryLockContext(wait, 20*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
 		return nil, fmt.Errorf("another jevctl command is still changing files (it holds %s)", l.Path())
-	} else if err != nil {
+	} else if _, unwritable := errors.AsType[*fs.PathError](err); err != nil && !unwritable {
 		return nil, err
 	}
+	// Where the lock cannot be made no journal can, so only an urgent plan gets further.
 	return func() { _ = l.Unlock() }, nil
 }
 
@@ -96,10 +108,10 @@ func (p *Plan) run(ctx context.Context, j *journal) error {
 			continue
 		case p.KeepGoing:
 			// Stopping half way would leave more behind than finishing does.
-			p.Refuse(s.take(context.WithoutCancel(ctx), j))
+			p.Refuse(p.take(context.WithoutCancel(ctx), s, j))
 			continue
 		case err == nil:
-			err = s.take(ctx, j)
+			err = p.take(ctx, s, j)
 			undo = append(undo, s.undo(j))
 		}
 		if err != nil {
@@ -123,9 +135,9 @@ func unwind(ctx context.Context, undo []func(context.Context) error, cause error
 	return fmt.Errorf("%w (all changes were undone)", cause)
 }
 
-func (s step) take(ctx context.Context, j *journal) error {
+func (p *Plan) take(ctx context.Context, s step, j *journal) error {
 	if s.file != nil {
-		return s.file.write(j)
+		return p.spare(s.file.path, s.file.write(j, p.Urgent))
 	}
 	if s.condition != nil {
 		return s.condition()
@@ -133,8 +145,10 @@ func (s step) take(ctx context.Context, j *journal) error {
 	if s.action.Run == nil {
 		return nil
 	}
-	if err := j.settle(); err != nil {
+	if err := j.settle(); err != nil && !p.Urgent {
 		return err
+	} else if err != nil {
+		_ = os.Remove(j.path()) // out of date, it would have a recovery undo what the action builds on
 	}
 	if err := s.action.Run(ctx); err != nil {
 		return fmt.Errorf("%s: %w", s.action.Title, err)
@@ -146,17 +160,25 @@ func (s step) undo(j *journal) func(context.Context) error {
 	if s.file == nil {
 		return s.action.Undo
 	}
-	return func(context.Context) error { return j.undo(s.file) }
+	return func(context.Context) error {
+		if s.file.unjournaled {
+			return s.file.put(s.file.before)
+		}
+		return j.undo(s.file)
+	}
 }
 
 // write replaces the file, starting over from its new content whenever another
 // program got there first. Codex takes no lock on its files, so a write of its
 // own between the last read and the rename, some microseconds, would be lost.
-func (f *file) write(j *journal) error {
+func (f *file) write(j *journal, urgent bool) error {
 	for range maxRebases {
 		next, err := j.stage(f)
 		if err != nil {
-			return errors.Join(err, j.undo(f))
+			if undone := j.undo(f); undone != nil || !urgent {
+				return errors.Join(err, undone)
+			}
+			return f.writeUnjournaled()
 		}
 		current, err := Read(f.target)
 		if err == nil && same(current, f.before) {

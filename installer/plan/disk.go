@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"jevctl/agent/store/home"
 	"jevctl/agent/util/hint"
 )
 
@@ -73,7 +74,10 @@ func create(path string, data []byte, mode fs.FileMode) error {
 		return err
 	}
 	_, err = f.Write(data)
-	return errors.Join(err, f.Chmod(mode), f.Sync(), f.Close())
+	if err = errors.Join(err, f.Chmod(mode), f.Sync(), f.Close()); err != nil {
+		_ = os.Remove(path)
+	}
+	return err
 }
 
 // draft is a copy beside a file that is about to take its place. Its name is
@@ -97,7 +101,8 @@ func (d draft) commit(data []byte) (err error) {
 	case data == nil:
 		err = os.Remove(d.of)
 	case hardLinked(d.of):
-		err = overwrite(d.of, data)
+		err = home.Overwrite(d.of, data) // a rename would cut off the file's other names
+		checkpoint("overwritten")
 	default:
 		return rename(d.path, d.of)
 	}
@@ -112,17 +117,4 @@ func (d draft) replace(data []byte, mode fs.FileMode) error {
 		return err
 	}
 	return d.commit(data)
-}
-
-// overwrite is for a file with other names, which a rename would cut off.
-func overwrite(path string, data []byte) error {
-	f, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	if _, err = f.Write(data); err == nil {
-		checkpoint("overwritten")
-		err = f.Truncate(int64(len(data)))
-	}
-	return errors.Join(err, f.Sync(), f.Close())
 }

@@ -27,6 +27,11 @@ type Plan struct {
 	// KeepGoing lets the other steps run, and stand, when one is refused or
 	// fails. It suits taking things away, where every part done is a gain.
 	KeepGoing bool
+	// Urgent lets files change with no backup and no journal, where those cannot be
+	// written. It is for the plans that keep Codex working on a full or read-only disk.
+	Urgent bool
+	// Dispensable, if set, is a folder in which a change that cannot be made is only noted.
+	Dispensable string
 	// Notes are what the user should know beside the diffs.
 	Notes []string
 	// Own lists the folders that hold only our files, for a short text: see String.
@@ -37,6 +42,7 @@ type Plan struct {
 	steps   []step
 	prune   []string
 	refused []error
+	spared  error
 	hidden  []string // each secret, then what stands for it
 }
 
@@ -68,7 +74,7 @@ type EditFunc func(old []byte) ([]byte, error)
 func (p *Plan) Edit(path string, mode fs.FileMode, edit EditFunc) {
 	f := &file{path: path, mode: mode, edit: edit}
 	if err := p.prepare(f); err != nil {
-		p.Refuse(err)
+		p.Refuse(p.spare(path, err))
 	} else if !same(f.before, f.after) {
 		p.steps = append(p.steps, step{file: f})
 	}
@@ -126,10 +132,19 @@ func (p *Plan) RemoveTree(dir string, keep ...string) {
 
 // Discard adds the deletion of a file or folder of ours that nobody would want
 // back: it is not backed up, and cannot be undone.
-func (p *Plan) Discard(path string) {
-	if _, err := os.Lstat(path); err == nil {
-		p.Do(Action{Title: "remove " + path, Run: func(context.Context) error { return home.RemoveAll(path) }})
+func (p *Plan) Discard(path string) { p.DiscardIf(path, func() bool { return true }) }
+
+// DiscardIf is Discard, provided that a condition holds when its turn comes.
+func (p *Plan) DiscardIf(path string, condition func() bool) {
+	if _, err := os.Lstat(path); err != nil {
+		return
 	}
+	p.Do(Action{Title: "remove " + path, Run: func(context.Context) error {
+		if !condition() {
+			return nil
+		}
+		return p.spare(path, home.RemoveAll(path))
+	}})
 }
 
 // Require makes all later steps depend on a condition that is checked in its
@@ -185,6 +200,7 @@ type file struct {
 	mode          fs.FileMode
 	edit          EditFunc
 	before, after []byte
+	unjournaled   bool // written with no backup
 }
 
 // rebase works the change out from current.

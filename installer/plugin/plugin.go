@@ -110,6 +110,12 @@ func Register(config []byte, h home.Home) ([]byte, error) {
 	return config, nil
 }
 
+// RegisteredHome is the jevctl home that the values of Codex's config.toml name.
+func RegisteredHome(config map[string]any) home.Home {
+	folder, _ := marketplaceKey("source").In(config).(string)
+	return home.Home{Dir: filepath.Dir(folder)}
+}
+
 // Unregister undoes Register.
 func Unregister(config []byte) ([]byte, error) {
 	config, err := tomledit.Delete(config, marketplaceKey())

@@ -41,6 +41,9 @@ func (s Service) LeaveForwarder(ctx context.Context) (int, error) {
 	if len(holders) == 0 || s.answersAs(ctx, control.RoleForwarder) {
 		return len(holders), nil
 	}
+	if other, err := s.port().Status(ctx); err == nil && !sameFolder(other.Home, s.home.Dir) {
+		return 0, nil // this home is a copy, and the original's agent goes on serving them
+	}
 	if err := s.startForwarder(ctx, holders); err != nil {
 		return 0, hint.With(fmt.Errorf("cannot leave a forwarder for open Codex threads: %w", err),
 			"quit Codex and resume those threads")
@@ -81,37 +84,43 @@ func (s Service) startForwarder(ctx context.Context, holders []int) error {
 func (s Service) StopForwarder(ctx context.Context) error { return s.end(ctx, control.RoleForwarder) }
 
 // KeepForwarder is the process that LeaveForwarder starts. It runs the forwarder,
-// and again if that is killed or crashes.
+// and again if that is killed, crashes or freezes.
 func KeepForwarder(ctx context.Context, input io.Reader) error {
-	instructions, err := jsontext.NewDecoder(input).ReadValue()
+	h, text, err := readHandover(input)
 	if err != nil {
-		return fmt.Errorf("reading the forwarder's instructions: %w", err)
+		return err
 	}
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	for {
-		pause := time.After(restartPause)
+	keepRunning(ctx, func() bool {
 		forwarder := exec.CommandContext(ctx, self, "service", "forward")
-		forwarder.Cancel = func() error { return terminate(forwarder.Process) }
-		forwarder.Stdin = bytes.NewReader(instructions)
-		err := forwarder.Run()
+		forwarder.Stdin = bytes.NewReader(text)
+		err = runWatched(ctx, forwarder, h.Manifest.Address())
 		const signalled, panicked = -1, 2
 		exit, ok := errors.AsType[*exec.ExitError](err)
-		if !ok || exit.ExitCode() != signalled && exit.ExitCode() != panicked {
-			return err
-		}
-		<-pause
+		return errors.Is(err, errFrozen) || ok && (exit.ExitCode() == signalled || exit.ExitCode() == panicked)
+	})
+	return err
+}
+
+func readHandover(input io.Reader) (h handover, text []byte, err error) {
+	if text, err = jsontext.NewDecoder(input).ReadValue(); err == nil {
+		err = json.Unmarshal(text, &h)
 	}
+	if err != nil {
+		err = fmt.Errorf("reading the forwarder's instructions: %w", err)
+	}
+	return h, text, err
 }
 
 // RunForwarder is the process that KeepForwarder starts. It runs forward until
 // ctx ends or the last of the Codex processes named in input has exited.
 func RunForwarder(ctx context.Context, input io.Reader, forward func(context.Context, home.Home, home.Manifest) error) error {
-	var h handover
-	if err := json.UnmarshalDecode(jsontext.NewDecoder(input), &h); err != nil {
-		return fmt.Errorf("reading the forwarder's instructions: %w", err)
+	h, _, err := readHandover(input)
+	if err != nil {
+		return err
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

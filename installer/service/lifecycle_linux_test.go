@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -29,6 +28,8 @@ var scenarios = map[string]func(machine){
 	"install takes over":       installTakesOver,
 	"revived by the hook":      revivedByTheHook,
 	"a hung agent":             hungAgent,
+	"a frozen agent":           frozenAgent,
+	"a stranger on the port":   strangerOnThePort,
 	"port taken":               portTaken,
 	"behind a corporate proxy": behindACorporateProxy,
 }
@@ -164,10 +165,7 @@ func rollbackNow(m machine) {
 func revivedByTheHook(m machine) {
 	m.install()
 	m.TrustHooks()
-	if m.kind == service.Systemd {
-		m.systemctl("stop", "jevctl.socket", "jevctl.service")
-	}
-	m.killService()
+	m.crashService()
 	m.wantText(m.fail("service", "status"), "cannot reach its model")
 	m.runTask()
 	m.running(control.RoleAgent)
@@ -183,18 +181,23 @@ func hungAgent(m machine) {
 	m.awaitNewAgent(pid)
 }
 
+func frozenAgent(m machine) {
+	pid := m.install()
+	m.check(syscall.Kill(pid, syscall.SIGSTOP))
+	frozen := time.Now()
+	codex := m.StartExec("go")
+	agenttest.Eventually(m.t, "the frozen agent to be killed", func() bool { return !service.Alive(pid) })
+	m.awaitNewAgent(pid)
+	m.t.Logf("replaced after %v", time.Since(frozen))
+	m.wantText(codex.Succeed().Stdout, "finished")
+}
+
 // Codex is pointed at the port only once the agent answers there.
 func portTaken(m machine) {
 	m.install()
 	m.Jevctl("service", "stop")
 	stopped := m.codexConfig()
-	agenttest.Eventually(m.t, "the port to be free", func() bool {
-		other, err := net.Listen("tcp", m.manifest().Address())
-		if err == nil {
-			m.t.Cleanup(func() { other.Close() })
-		}
-		return err == nil
-	})
+	m.takePort()
 	m.wantText(m.fail("service", "start"), "port is not free")
 	if m.codexConfig() != stopped {
 		m.t.Error("Codex was pointed at another program's port")

@@ -63,7 +63,7 @@ func (m machine) install() int {
 // running returns the id of the process on the socket, which must have that role.
 func (m machine) running(role control.Role) int {
 	m.t.Helper()
-	status, err := m.Status()
+	status, err := service.Find(m.t.Context(), m.Paths)
 	if err != nil || status.Role != role {
 		m.t.Fatalf("want the %s to be running: %+v, %v", role, status, err)
 	}
@@ -98,6 +98,15 @@ func (m machine) killService() {
 		}
 		return !slices.ContainsFunc(killed, service.Alive) && len(m.ours()) == 0
 	})
+}
+
+// crashService leaves nothing that would start the agent again, as after a container's restart.
+func (m machine) crashService() {
+	m.t.Helper()
+	if m.kind == service.Systemd {
+		m.systemctl("stop", "jevctl.socket", "jevctl.service")
+	}
+	m.killService()
 }
 
 func (m machine) wantNothingLeft(address string) {

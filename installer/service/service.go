@@ -24,6 +24,7 @@ import (
 	"jevctl/agent/control"
 	"jevctl/agent/store/home"
 	"jevctl/agent/util/hint"
+	"jevctl/agent/util/realpath"
 )
 
 // Kind says what keeps the agent running. The manifest records it.
@@ -141,19 +142,63 @@ func agentArguments() []string { return []string{"agent", "run", "--service"} }
 // Files returns what Start writes and Uninstall removes.
 func (s Service) Files() []File { return s.manager().files() }
 
-// Status asks whatever holds the port about itself.
-func (s Service) Status(ctx context.Context) (control.Status, error) {
-	return control.Client{Socket: s.home.Socket()}.Status(ctx)
+// Find is Status for the service that the home's manifest describes.
+func Find(ctx context.Context, h home.Home) (control.Status, error) {
+	m, _ := h.ReadManifest() // without one, only the socket is asked
+	return New(h, m).Status(ctx)
 }
 
-// HoldsPort reports whether the port is in our hands: a process of ours serves
-// it, or systemd keeps it for one.
-func (s Service) HoldsPort(ctx context.Context) bool {
-	if status, err := s.Status(ctx); err == nil && status.Port == s.manifest.Port {
+// Status asks this home's agent or forwarder about itself: on its socket, or on its
+// port if the home had no room for a socket. If there is none the error is
+// control.ErrNotRunning, and also control.ErrPortTaken if a stranger has its port.
+func (s Service) Status(ctx context.Context) (control.Status, error) {
+	socket := control.Client{Socket: s.home.Socket()}
+	status, silence := socket.Status(ctx)
+	if !errors.Is(silence, control.ErrNotRunning) || s.manifest.Port == 0 {
+		return status, silence
+	}
+	status, err := s.port().Status(ctx)
+	if err == nil && sameFolder(status.Home, s.home.Dir) { // a copy of a home has the original's port and token
+		return status, nil
+	}
+	if !errors.Is(err, control.ErrPortTaken) || s.systemdHoldsPort(context.WithoutCancel(ctx)) {
+		return control.Status{}, silence
+	}
+	// The agent may have been starting or stopping just then.
+	if status, again := socket.Status(ctx); again == nil || portFree(s.manifest.Address()) {
+		return status, again
+	}
+	return control.Status{}, hint.With(fmt.Errorf("%w, and %w", control.ErrNotRunning, err), "%s", hint.Next(err))
+}
+
+func (s Service) port() control.Port {
+	return control.Port{Address: s.manifest.Address(), Token: s.manifest.Token}
+}
+
+func sameFolder(a, b string) bool {
+	a, _ = realpath.Resolve(a)
+	b, _ = realpath.Resolve(b)
+	return a == b
+}
+
+// CanUsePort reports whether the port is free or in our hands: a process of ours
+// serves it, or systemd keeps it for one.
+func (s Service) CanUsePort(ctx context.Context) bool {
+	if portFree(s.manifest.Address()) {
 		return true
 	}
+	status, err := s.Status(ctx)
+	return err == nil && status.Port == s.manifest.Port || s.systemdHoldsPort(ctx)
+}
+
+func (s Service) systemdHoldsPort(ctx context.Context) bool {
 	d, ok := s.manager().(systemd)
 	return ok && d.reachable(ctx) && d.active(ctx)
+}
+
+func portFree(address string) bool {
+	listener, err := net.Listen("tcp", address)
+	return err == nil && listener.Close() == nil
 }
 
 // Start installs or repairs the service, takes over from a forwarder or a
@@ -174,13 +219,18 @@ func (s Service) launch(ctx context.Context, whenActive func(manager, context.Co
 		return hint.With(errors.New("jevctl was installed without a service"),
 			"run `jevctl agent run` in a terminal, or add the service with `jevctl install --apply`")
 	}
-	if _, err := os.Stat(s.home.Binary()); err != nil {
+	program, err := os.Stat(s.home.Binary())
+	if err != nil {
 		return hint.With(fmt.Errorf("the service's program is missing: %w", err), "run `jevctl install --apply`")
+	}
+	if program.Mode()&0o100 == 0 {
+		_ = os.Chmod(s.home.Binary(), 0o700) // as after a restore from a backup that keeps no modes
 	}
 	// Codex threads that open together all find the agent dead together.
 	turn := flock.New(s.home.Path("service.lock"))
 	defer turn.Close()
-	if _, err := turn.TryLockContext(ctx, pollInterval); err != nil {
+	// A home in which the lock cannot be made is no reason to leave Codex with a dead port.
+	if _, err := turn.TryLockContext(ctx, pollInterval); err != nil && ctx.Err() != nil {
 		return hint.With(fmt.Errorf("cannot lock %s: %w", turn.Path(), err), "run `jevctl service start`")
 	}
 	m := s.manager()
@@ -218,16 +268,11 @@ func (s Service) clearPort(ctx context.Context) error {
 	// A child that the last agent was just starting holds the port until its exec.
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	var listener net.Listener
-	var err error
-	if !await(ctx, func(context.Context) bool {
-		listener, err = net.Listen("tcp", s.manifest.Address())
-		return err == nil
-	}) {
-		return hint.With(fmt.Errorf("the agent's port is not free: %w", err),
-			"end the program that holds it, or point Codex back upstream with `jevctl service stop`")
+	if !await(ctx, func(context.Context) bool { return portFree(s.manifest.Address()) }) {
+		return hint.With(fmt.Errorf("the agent's port is not free: another program listens on %s", s.manifest.Address()),
+			"end that program, or move to a free port with `jevctl install --apply`")
 	}
-	return listener.Close()
+	return nil
 }
 
 func (s Service) awaitAgent(ctx context.Context) error {
@@ -280,23 +325,24 @@ func (s Service) Uninstall(ctx context.Context) error {
 	return err
 }
 
-// Revive starts the agent if it should be running and is not, within ctx. When
-// all is well it costs one exchange on the socket. Its error names the repair.
+// Revive starts the agent, unless it is running or was stopped, within ctx. When all
+// is well it costs one exchange on the socket. Its error names the repair.
 func Revive(ctx context.Context, h home.Home) error {
-	switch status, err := (Service{home: h}).Status(ctx); {
+	m, unusable := h.ReadManifest()
+	s := New(h, m)
+	switch status, err := s.Status(ctx); {
 	case status.Role == control.RoleAgent:
 		return nil
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return err // it hangs, and ending it takes longer than a hook may
-	}
-	m, err := h.ReadManifest()
-	if errors.Is(err, home.ErrNotInstalled) || m.Stopped {
-		return nil
-	}
-	if err != nil {
+	case errors.Is(err, control.ErrPortTaken):
 		return err
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return err // it is frozen, and its service is about to replace it
+	case errors.Is(unusable, home.ErrNotInstalled) || m.Stopped:
+		return nil
+	case unusable != nil:
+		return unusable
 	}
-	if err := New(h, m).Start(ctx); err != nil {
+	if err := s.Start(ctx); err != nil {
 		return fmt.Errorf("the agent is not running, so Codex cannot reach its model: %w", err)
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"time"
 
@@ -14,14 +15,11 @@ import (
 
 	"jevctl/agent/control"
 	"jevctl/agent/store/home"
+	"jevctl/agent/util/hint"
 )
 
-const (
-	// restartPause keeps an agent that cannot start from spinning.
-	restartPause = time.Second
-	// orphanCheck is how often the supervisor makes sure that it is still wanted.
-	orphanCheck = 5 * time.Second
-)
+// orphanCheck is how often the supervisor makes sure that it is still wanted.
+const orphanCheck = 5 * time.Second
 
 // supervisor stands in for a service manager. Nothing starts it at login: the
 // SessionStart hook does, when Codex next runs.
@@ -48,9 +46,7 @@ func (s supervisor) start(ctx context.Context) error {
 	if s.active(ctx) {
 		return nil
 	}
-	if err := remove(s.pidFile()); err != nil {
-		return err
-	}
+	_ = os.Remove(s.pidFile()) // in a read-only home it stays, and pid does without it
 	_, err := s.detach(exec.Command(s.home.Binary(), "service", "supervise", s.home.Dir, s.home.Codex))
 	return err
 }
@@ -63,18 +59,27 @@ func (s supervisor) restart(ctx context.Context) error {
 	return s.start(ctx)
 }
 
+// pid is the supervisor's process id, or 0 if that is not known.
+func (s supervisor) pid(ctx context.Context) int {
+	ours := func(pid int) bool { return programName(pid) == filepath.Base(s.home.Binary()) }
+	brief, cancel := context.WithTimeout(ctx, time.Second) // a frozen agent does not answer
+	defer cancel()
+	if status, _ := s.Status(brief); status.Role == control.RoleAgent && ours(status.Parent) {
+		return status.Parent
+	}
+	text, _ := os.ReadFile(s.pidFile())
+	if pid, _ := strconv.Atoi(string(text)); s.active(ctx) && ours(pid) {
+		return pid
+	}
+	return 0
+}
+
 func (s supervisor) stop(ctx context.Context) error {
 	var pid int
-	known := await(ctx, func(ctx context.Context) bool {
-		text, _ := os.ReadFile(s.pidFile()) // it is written just after the lock is taken
-		if pid, _ = strconv.Atoi(string(text)); !s.active(ctx) {
-			pid = 0
-			return true
-		}
-		return pid > 0
-	})
+	// The file is written just after the lock is taken.
+	known := await(ctx, func(ctx context.Context) bool { pid = s.pid(ctx); return pid != 0 || !s.active(ctx) })
 	if !known {
-		return fmt.Errorf("a supervisor holds %s, but has not written its process id", s.lock().Path())
+		return hint.With(fmt.Errorf("a supervisor holds %s, but its process cannot be found from here", s.lock().Path()), "stop it where it was started")
 	}
 	if pid == 0 {
 		return nil
@@ -91,7 +96,7 @@ func StartSupervisor(ctx context.Context, h home.Home) error {
 	return supervisor{Service{home: h}}.start(ctx)
 }
 
-// Supervise runs the agent, and again whenever it exits, until ctx ends. It
+// Supervise runs the agent, and again whenever it exits or freezes, until ctx ends. It
 // returns at once if the home already has a supervisor.
 func Supervise(ctx context.Context, h home.Home) error {
 	s := supervisor{Service{home: h}}
@@ -100,41 +105,29 @@ func Supervise(ctx context.Context, h home.Home) error {
 	// Someone who only asks whether a supervisor is active holds the lock for a moment.
 	brief, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	if held, err := lock.TryLockContext(brief, pollInterval); !held {
-		if brief.Err() != nil {
-			return nil
-		}
-		return err
+	// On a full or read-only disk it goes on without these two files.
+	if _, err := lock.TryLockContext(brief, pollInterval); err != nil && brief.Err() != nil {
+		return nil
 	}
-	if err := home.WriteFile(s.pidFile(), []byte(strconv.Itoa(os.Getpid()))); err != nil {
-		return err
-	}
+	_ = home.WriteFile(s.pidFile(), []byte(strconv.Itoa(os.Getpid())))
 	defer os.Remove(s.pidFile())
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	go s.stopWhenOrphaned(ctx, stop)
-	for ctx.Err() == nil {
-		pause := time.After(restartPause) // counted from the start, so a single crash is not made to wait
-		s.runAgent(ctx)
-		select {
-		case <-ctx.Done():
-		case <-pause:
-		}
-	}
+	keepRunning(ctx, func() bool { s.runAgent(ctx); return true })
 	return nil
 }
 
 func (s supervisor) runAgent(ctx context.Context) {
+	m, _ := s.home.ReadManifest() // without one, the agent exits and says why
 	agent := exec.CommandContext(ctx, s.home.Binary(), agentArguments()...)
-	agent.Cancel = func() error { return terminate(agent.Process) }
-	agent.WaitDelay = stopGrace
 	log, err := s.openCrashLog()
 	if err == nil { // a full disk must not keep the agent from running
 		defer log.Close()
 		agent.Stderr = log
 	}
-	if err := agent.Run(); ctx.Err() == nil && log != nil {
+	if err := runWatched(ctx, agent, m.Address()); ctx.Err() == nil && log != nil {
 		if err == nil {
 			err = errors.New("it was told to stop")
 		}

@@ -28,6 +28,8 @@ ExecStart=%[2]s
 Environment=%[3]s %[4]s
 Restart=always
 RestartSec=500ms
+NotifyAccess=main
+WatchdogSignal=SIGKILL
 TimeoutStopSec=%[5]d
 SyslogIdentifier=jevctl
 

@@ -55,7 +55,7 @@ func rerunIsolated(t *testing.T) {
 	if output, err := exec.Command(isolate, "true").CombinedOutput(); err != nil {
 		agenttest.Missing(t, "root, with namespaces and cgroup2, for a private systemd: "+strings.TrimSpace(string(output)))
 	}
-	args := []string{os.Args[0], "-test.run=^TestSystemd$", "-test.v"}
+	args := []string{os.Args[0], "-test.run=^" + t.Name() + "$", "-test.v"}
 	for _, arg := range os.Args[1:] {
 		if _, subtests, _ := strings.Cut(arg, "/"); strings.HasPrefix(arg, "-test.run=") {
 			args[1] += "/" + subtests
@@ -63,7 +63,7 @@ func rerunIsolated(t *testing.T) {
 	}
 	output, err := exec.Command(isolate, args...).CombinedOutput()
 	t.Logf("%s", output)
-	if err != nil || !strings.Contains(string(output), "--- PASS: TestSystemd/") {
+	if err != nil || !strings.Contains(string(output), "--- PASS: "+t.Name()+"/") {
 		t.Fatalf("the isolated run did not pass: %v", err)
 	}
 }

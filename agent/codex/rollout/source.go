@@ -5,10 +5,20 @@ import "github.com/tidwall/gjson"
 // Interactive reports whether a person started the thread in a client that shows
 // a hook's messages. `codex exec` and Codex's MCP server show none.
 func (f File) Interactive() bool {
-	var source string
-	err := f.eachLine(func(line []byte) bool {
-		source = gjson.GetBytes(line, "payload.source").Str
+	source, err := f.sessionField("source")
+	return err == nil && source != "exec" && source != "mcp"
+}
+
+// OnOtherProvider reports whether the thread is known to call a provider other than Codex's own.
+func (f File) OnOtherProvider() bool {
+	provider, _ := f.sessionField("model_provider")
+	return provider != "" && provider != "openai"
+}
+
+func (f File) sessionField(name string) (value string, err error) {
+	err = f.eachLine(func(line []byte) bool {
+		value = gjson.GetBytes(line, "payload."+name).Str
 		return false
 	})
-	return err == nil && source != "exec" && source != "mcp"
+	return value, err
 }

@@ -67,6 +67,7 @@ type Live struct {
 	watcher *fsnotify.Watcher // nil when the system has no watch to spare
 	target  string            // path, with links resolved
 	saving  bool
+	off     bool // whether the marker was there at the last read
 }
 
 // Watch follows the file at path until ctx ends, and calls changed with each new snapshot.
@@ -101,12 +102,15 @@ func (l *Live) Reread() *Snapshot {
 	}
 	l.watchFolders()
 	text, problem := read(l.path)
-	if problem == nil && old != nil && old.text != nil && bytes.Equal(text, old.text) {
+	wasOff := l.off
+	l.off = markedOff(l.path)
+	if problem == nil && old != nil && old.text != nil && l.off == wasOff && bytes.Equal(text, old.text) {
 		return old
 	}
 	var s Settings
 	if problem == nil {
 		s, problem = interpret(l.path, text)
+		s.Enabled = s.Enabled && !l.off
 	} else if old != nil && old.Problem != nil && old.Problem.Error() == problem.Error() {
 		return old
 	}
@@ -146,7 +150,9 @@ func (l *Live) follow(ctx context.Context) {
 		case <-l.watcher.Errors: //nolint:errcheck // whatever the cause, events were lost
 			l.Reread()
 		case event := <-l.watcher.Events:
-			if l.suspend(event.Name) {
+			if event.Op == fsnotify.Chmod {
+				l.Reread() // no save, but the new mode may let others write
+			} else if l.suspend(event.Name) {
 				settled = time.After(settle)
 			}
 		case <-settled:

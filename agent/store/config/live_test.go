@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"jevctl/agent/agenttest"
 	"jevctl/agent/store/config"
@@ -72,6 +73,21 @@ func TestAnUnchangedFileKeepsItsSnapshot(t *testing.T) {
 	live := config.Watch(t.Context(), path, func(*config.Snapshot) {})
 	if first := live.Current(); live.Reread() != first || first.Valid.Err() != nil {
 		t.Error("a reread ended decisions although nothing changed")
+	}
+}
+
+func TestAChangeOfModeKeepsTheSnapshot(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "config.toml")
+	save(t, path, "enabled = true")
+	changes := make(chan *config.Snapshot, 100)
+	config.Watch(t.Context(), path, func(s *config.Snapshot) { changes <- s })
+	first := <-changes
+	must(t, os.Chmod(path, 0o400))
+	must(t, os.Chtimes(path, time.Now(), time.Now()))
+	select {
+	case <-first.Valid.Done():
+		t.Error("the decisions in flight were cancelled")
+	case <-time.After(200 * time.Millisecond): // nothing announces that an event was ignored
 	}
 }
 

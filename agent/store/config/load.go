@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime"
 
 	"jevctl/agent/util/bom"
@@ -22,7 +23,18 @@ func Load(path string) (Settings, error) {
 	if err != nil {
 		return Settings{}, err
 	}
-	return interpret(path, data)
+	s, err := interpret(path, data)
+	s.Enabled = s.Enabled && !markedOff(path)
+	return s, err
+}
+
+// OffMarker is an empty file that stands for `enabled = false` when the settings at
+// path cannot be written. It lies beside their folder.
+func OffMarker(path string) string { return filepath.Dir(path) + ".off" }
+
+func markedOff(path string) bool {
+	_, err := os.Lstat(OffMarker(path))
+	return err == nil
 }
 
 func read(path string) ([]byte, error) {

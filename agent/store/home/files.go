@@ -1,27 +1,17 @@
 package home
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/natefinch/atomic"
+	"github.com/rogpeppe/go-internal/robustio"
 
 	"jevctl/agent/util/bom"
 )
-
-// WriteFile replaces a private file of ours in one step, creating its folders.
-func WriteFile(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return atomic.WriteFile(path, bytes.NewReader(data))
-}
 
 // EncodeJSON is the text of a file of ours. Equal values give equal text.
 func EncodeJSON(value any, options ...json.Options) ([]byte, error) {
@@ -83,5 +73,5 @@ func RemoveAll(dir string) error {
 		})
 		_ = root.Close()
 	}
-	return os.RemoveAll(dir)
+	return robustio.RemoveAll(dir) // on Windows, a process that has just ended may still hold a file
 }

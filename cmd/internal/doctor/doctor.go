@@ -21,6 +21,7 @@ import (
 	"jevctl/agent/util/humanize"
 	"jevctl/cmd/internal/status"
 	"jevctl/installer"
+	"jevctl/installer/service"
 )
 
 // patience bounds the whole examination, whatever hangs.
@@ -80,7 +81,7 @@ func Examine(ctx context.Context, h home.Home) []Finding {
 	defer cancel()
 	p := &patient{home: h}
 	p.settings, p.settingsErr = config.Load(h.Config())
-	p.agent = sync.OnceValues(func() (control.Status, error) { return control.Client{Socket: h.Socket()}.Status(ctx) })
+	p.agent = sync.OnceValues(func() (control.Status, error) { return service.Find(ctx, h) })
 	p.version = sync.OnceValues(func() (string, error) { return usercodex.Find(h).Version(ctx) })
 	p.view = sync.OnceValues(func() (codexView, error) { return p.askCodex(ctx) })
 

@@ -55,7 +55,7 @@ func problemOf(err error) Problem { return Problem{err.Error(), hint.Next(err)} 
 // Read finds the status. Whatever cannot be read becomes a fault.
 func Read(ctx context.Context, h home.Home) Status {
 	s := Status{Installed: installer.Installed(h)}
-	agent, silence := control.Client{Socket: h.Socket()}.Status(ctx)
+	agent, silence := service.Find(ctx, h)
 	if silence == nil {
 		s.Agent = &agent
 	}
@@ -112,7 +112,7 @@ func AgentProblem(agent control.Status, silence error, m home.Manifest) error {
 		start = "run `jevctl agent run`, or add the service with `jevctl install --apply`"
 	}
 	switch {
-	case silence != nil && !errors.Is(silence, control.ErrNotRunning):
+	case silence != nil && !errors.Is(silence, control.ErrNotRunning), errors.Is(silence, control.ErrPortTaken) && !m.Stopped:
 		return silence
 	case m.Stopped:
 		return hint.With(errors.New("the service is stopped"), "%s", start)

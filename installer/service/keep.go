@@ -1,0 +1,71 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"os/exec"
+	"time"
+
+	"jevctl/agent/control"
+)
+
+const (
+	// restartPause keeps a process that cannot start from spinning.
+	restartPause = time.Second
+	// A process is frozen once it has missed this many checks in a row. Checks are
+	// counted, and not time, so a machine that sleeps misses one at most.
+	frozenAfter   = 5
+	checkInterval = 2 * time.Second
+)
+
+var errFrozen = errors.New("it had stopped answering")
+
+// keepRunning calls run, and again for as long as it returns true and ctx lasts.
+func keepRunning(ctx context.Context, run func() (again bool)) {
+	for ctx.Err() == nil {
+		pause := time.After(restartPause) // counted from the start, so a single crash is not made to wait
+		if !run() {
+			return
+		}
+		select {
+		case <-ctx.Done():
+		case <-pause:
+		}
+	}
+}
+
+// runWatched runs cmd, which serves on address, and kills it if it freezes. When
+// ctx ends, cmd is asked to stop.
+func runWatched(ctx context.Context, cmd *exec.Cmd, address string) error {
+	cmd.Cancel = func() error { return terminate(cmd.Process) }
+	cmd.WaitDelay = stopGrace
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	running, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	go func() {
+		if freezes(running, control.Port{Address: address}.Responds) {
+			end(errFrozen)
+			_ = cmd.Process.Kill()
+		}
+	}()
+	err := cmd.Wait()
+	if errors.Is(context.Cause(running), errFrozen) {
+		return errFrozen
+	}
+	return err
+}
+
+// freezes returns true once responds has failed often enough, or false when ctx ends.
+func freezes(ctx context.Context, responds func(context.Context) bool) bool {
+	for missed := 0; missed < frozenAfter && ctx.Err() == nil; {
+		check, cancel := context.WithTimeout(ctx, checkInterval)
+		if missed++; responds(check) {
+			missed = 0
+		}
+		<-check.Done()
+		cancel()
+	}
+	return ctx.Err() == nil
+}
