@@ -8,7 +8,6 @@
 package git
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -39,7 +38,10 @@ type Repo struct {
 	Root string
 
 	program   string
+	variables []string // the whole environment of our git, or nil for this process's own
+	settings  []Setting
 	gitDir    string
+	commonDir string
 	index     string
 	objects   string
 	overrides []string // settings that disarm the programs this repository's config names
@@ -52,7 +54,7 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 	if err != nil {
 		return nil, err
 	}
-	return open(ctx, program, dir)
+	return OpenAs(ctx, program, dir, nil)
 }
 
 func findGit(dir string) (string, error) {
@@ -64,8 +66,10 @@ func findGit(dir string) (string, error) {
 	return "", &exec.Error{Name: "git", Err: exec.ErrNotFound}
 }
 
-func open(ctx context.Context, program, dir string) (*Repo, error) {
-	out, err := (&Repo{Root: dir, program: program}).Output(ctx, "rev-parse", "--show-toplevel", "--git-dir", "--git-path", "index", "--git-path", "objects")
+// OpenAs is Open with the git and the environment variables of another process, to see the settings that it would see.
+func OpenAs(ctx context.Context, program, dir string, variables []string) (*Repo, error) {
+	out, err := (&Repo{Root: dir, program: program, variables: variables}).Output(ctx, "rev-parse",
+		"--show-toplevel", "--git-dir", "--git-path", "index", "--git-path", "objects", "--git-common-dir")
 	if failure, ok := errors.AsType[*Error](err); ok && outsideWorkTree(failure.Message) {
 		return nil, fmt.Errorf("%s: %w", dir, ErrNotRepository)
 	}
@@ -73,7 +77,7 @@ func open(ctx context.Context, program, dir string) (*Repo, error) {
 		return nil, err
 	}
 	paths := strings.Split(strings.TrimSuffix(string(out), "\n"), "\n")
-	if len(paths) != 4 {
+	if len(paths) != 5 {
 		return nil, fmt.Errorf("%s: the repository's path holds a line break", dir)
 	}
 	// Git answers relative to the folder's real place, not to the link that led there.
@@ -92,12 +96,21 @@ func open(ctx context.Context, program, dir string) (*Repo, error) {
 	if !realpath.WithinFold(dir, paths[0]) {
 		return nil, fmt.Errorf("%s: %w", dir, ErrNotRepository)
 	}
-	repo := &Repo{Root: paths[0], program: program, gitDir: paths[1], index: paths[2], objects: paths[3]}
-	if repo.overrides, err = repo.findOverrides(ctx); err != nil {
+	repo := &Repo{Root: paths[0], program: program, variables: variables, gitDir: paths[1], index: paths[2], objects: paths[3], commonDir: paths[4]}
+	if repo.settings, err = repo.readSettings(ctx); err != nil {
+		return nil, err
+	}
+	if repo.overrides, err = repo.findOverrides(); err != nil {
 		return nil, err
 	}
 	return repo, nil
 }
+
+// GitDir returns the work tree's own git directory.
+func (r *Repo) GitDir() string { return r.gitDir }
+
+// CommonDir returns the git directory that all of the repository's work trees share.
+func (r *Repo) CommonDir() string { return r.commonDir }
 
 func outsideWorkTree(message string) bool {
 	return strings.Contains(message, "not a git repository") || strings.Contains(message, "must be run in a work tree")
@@ -105,13 +118,10 @@ func outsideWorkTree(message string) bool {
 
 // findOverrides disarms filters and configured hooks one by one, since git has no
 // switch for all of them.
-func (r *Repo) findOverrides(ctx context.Context) ([]string, error) {
-	var out bytes.Buffer
-	if err := r.run(ctx, call{stdout: &out}, "config", "--list", "--name-only", "-z"); err != nil {
-		return nil, err
-	}
+func (r *Repo) findOverrides() ([]string, error) {
 	var overrides []string
-	for _, key := range Fields(out.Bytes()) {
+	for _, setting := range r.settings {
+		key := setting.Key
 		var values []string
 		switch {
 		case strings.HasPrefix(key, "filter."):
@@ -191,7 +201,7 @@ func (r *Repo) run(ctx context.Context, c call, command string, args ...string) 
 	}
 	cmd := exec.CommandContext(ctx, r.program, slices.Concat(argv, []string{command}, args)...)
 	cmd.Dir = r.Root
-	cmd.Env = append(environment(), c.env...)
+	cmd.Env = append(r.environment(), c.env...)
 	stderr := &bounded.Buffer{Head: 4 << 10}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.stdin, c.stdout, stderr
 	cmd.WaitDelay = 5 * time.Second
@@ -210,8 +220,12 @@ func (r *Repo) run(ctx context.Context, c call, command string, args ...string) 
 
 // environment drops the variables that would point git at another repository or
 // name a program, and keeps those that say where the user's own config is.
-func environment() []string {
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+func (r *Repo) environment() []string {
+	env := slices.Clone(r.variables)
+	if env == nil {
+		env = os.Environ()
+	}
+	env = slices.DeleteFunc(env, func(entry string) bool {
 		switch name, _, _ := strings.Cut(strings.ToUpper(entry), "="); name {
 		case "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_CEILING_DIRECTORIES":
 			return false

@@ -58,7 +58,7 @@ func (w *tempIndex) output(ctx context.Context, stdin io.Reader, command string,
 // id, which says nothing of uncommitted work.
 func (w *tempIndex) graft(ctx context.Context, path string, take func(Store) (Snapshot, error)) error {
 	dir := filepath.Join(w.store.Repo.Root, path)
-	inner, err := open(ctx, w.store.Repo.program, dir)
+	inner, err := OpenAs(ctx, w.store.Repo.program, dir, w.store.Repo.variables)
 	if errors.Is(err, ErrNotRepository) || errors.Is(err, fs.ErrNotExist) || err == nil && inner.Root != dir {
 		return nil // no repository is checked out there
 	}
