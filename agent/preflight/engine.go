@@ -89,7 +89,7 @@ func (c *Case) Decide(ctx context.Context) Decision {
 	d := &c.decision
 
 	if c.state.Action.Tool != "" && !d.defersFor(Off, OtherSource, UnsupportedTool, RemoteEnvironment, FollowUp) {
-		for _, finding := range rules.Check(ctx, c.review.action, c.review.context.Workspace, c.engine.Places) {
+		for _, finding := range rules.Check(ctx, c.review.action, rules.Thread{Workspace: c.review.context.Workspace}, c.engine.Places).Findings {
 			c.DeferFor(Reason(finding.Kind), finding.Detail)
 		}
 	}
@@ -124,7 +124,7 @@ func (c *Case) release() (jsontext.Value, bool) {
 func (c *Case) forbidsAsking(r Reason) bool {
 	if c.settings.Preflight.Observe == config.ObserveAll {
 		// Codex counts an escalation as a fresh review, and its point is to run a program with effects that no rule knows.
-		escalation := c.decision.defersFor(Escalated) && (r == Escalated || r == FreshReview || r == UnknownProgram)
+		escalation := c.decision.defersFor(Escalated) && (r == Escalated || r == FreshReview || r == Reason(rules.NoClass) || r == Reason(rules.Steerable))
 		if escalation || r == IncompleteContext {
 			return false
 		}

@@ -2,8 +2,12 @@ package rules
 
 import (
 	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,8 +15,12 @@ import (
 	"strings"
 
 	"jevctl/agent/util/git"
+	"jevctl/agent/util/humanize"
 	"jevctl/agent/util/realpath"
 )
+
+// maxCompared bounds the size of a file that is compared with git's copy.
+const maxCompared = 64 << 20
 
 // A target is a path that the action destroys, with the files in it.
 type target struct {
@@ -22,10 +30,15 @@ type target struct {
 
 // destroy notes a path for the git check, after looking at what git would not show.
 func (in *inspection) destroy(path string) {
-	for folder := filepath.Dir(path); folder != in.workspace; folder = filepath.Dir(folder) {
-		if _, err := os.Lstat(filepath.Join(folder, ".git")); err == nil {
+	isProtected := protectedName
+	for folder := path; folder != in.workspace; folder = filepath.Dir(folder) {
+		if folder != path && exists(filepath.Join(folder, ".git")) {
 			in.find(Unrecoverable, "%q is in a nested repository", path)
 			return
+		}
+		// Packages come with their authors' CI definitions, which run nothing here.
+		if outputOf(folder) == dependencies {
+			isProtected = privateName
 		}
 	}
 	t, walked := target{path: path}, 0
@@ -37,7 +50,7 @@ func (in *inspection) destroy(path string) {
 			return err
 		case walked > maxWalked:
 			return errors.New("it holds too many files")
-		case protectedName(entry.Name()):
+		case isProtected(entry.Name()):
 			in.find(Protected, "%q is protected", inner)
 			return fs.SkipAll
 		case !entry.IsDir():
@@ -51,11 +64,18 @@ func (in *inspection) destroy(path string) {
 	in.doomed = append(in.doomed, t)
 }
 
-// recoverable returns nil if each target is, or lies in, an ignored folder, or is
-// tracked and unmodified with nothing else in it.
+// checkRecoverable objects unless each target is ignored build output, or committed byte for byte.
+func (in *inspection) checkRecoverable() {
+	if len(in.doomed) == 0 {
+		return
+	}
+	if err := in.recoverable(); err != nil {
+		in.find(Unrecoverable, "%v", err)
+	}
+}
+
 func (in *inspection) recoverable() error {
-	ctx, workspace := in.ctx, in.workspace
-	repo, err := git.Open(ctx, workspace)
+	repo, err := git.Open(in.ctx, in.workspace)
 	if err != nil {
 		return err
 	}
@@ -63,57 +83,63 @@ func (in *inspection) recoverable() error {
 	if realpath.WithinFold(in.home, repo.Root) {
 		return errors.New("the repository holds the home folder, where ignored does not mean disposable")
 	}
-	var paths []string
-	folders := []string{workspace}
-	for _, t := range in.doomed {
-		path := t.path
-		paths = append(paths, path)
-		switch info, err := os.Lstat(path); {
-		case err != nil: // tell git that a missing path means a folder
-			folders = append(folders, path+string(filepath.Separator))
-		case info.IsDir():
-			folders = append(folders, path)
-		default:
-			folders = append(folders, filepath.Dir(path))
-		}
-	}
-	sources, err := ignoredBy(ctx, repo, folders)
+	folders := in.doomedFolders()
+	sources, err := ignoredBy(in.ctx, repo, folders)
 	if err != nil {
 		return err
 	}
-	if sources[0] != "" && workspace != repo.Root {
+	if sources[0] != "" && in.workspace != repo.Root {
 		return errors.New("the repository around the workspace ignores all of it")
 	}
-
-	// The coding agent can edit a .gitignore without any review, so a rule counts only once it is committed.
-	var committed []string
-	for i, t := range in.doomed {
-		switch source := sources[i+1]; {
-		case source != "" && folders[i+1] != workspace:
-			if realpath.Within(source, repo.Root) && !realpath.Within(source, filepath.Join(repo.Root, ".git")) {
-				committed, paths = append(committed, source), append(paths, source)
+	var paths, files []string
+	committed, generated := 0, 0
+	for _, t := range in.doomed {
+		// The outermost ignored folder says what the target is: "uploads/build" is an upload.
+		i := 1
+		for i < len(folders) && (sources[i] == "" || !realpath.Within(t.path, folders[i])) {
+			i++
+		}
+		if i == len(folders) {
+			if len(t.files) == 0 {
+				return fmt.Errorf("%q is neither ignored build output nor committed", t.path)
 			}
-		case len(t.files) == 0:
-			return fmt.Errorf("%q is neither an ignored folder nor committed", t.path)
-		default:
-			committed = append(committed, t.files...)
+			paths, files, committed = append(paths, t.path), append(files, t.files...), committed+len(t.files)
+			continue
+		}
+		if err := disposable(in.ctx, filepath.Clean(folders[i]), t.files); err != nil {
+			return err
+		}
+		generated += len(t.files)
+		// The coding agent can edit a .gitignore without any review, so a rule counts only once it is committed.
+		if source := sources[i]; realpath.Within(source, repo.Root) && !realpath.Within(source, filepath.Join(repo.Root, ".git")) {
+			paths, files = append(paths, source), append(files, source)
 		}
 	}
-	tracked, err := unmodified(ctx, repo, paths)
-	if err != nil {
-		return err
-	}
-	for _, file := range committed {
-		if !tracked[file] {
-			return fmt.Errorf("git has no copy of %q", file)
-		}
-	}
-	return nil
+	in.note("The action deletes or overwrites %s that git can restore byte for byte, and %s of ignored build output or "+
+		"dependencies with no sign of data among them. It destroys nothing else.", humanize.Plural(committed, "file"), humanize.Plural(generated, "file"))
+	return compareWithHead(in.ctx, repo, paths, files)
 }
 
-// ignoredBy returns, for each path, the file whose rule ignores it, or "".
+// doomedFolders returns the workspace and each folder from there to a target, outer ones first.
+func (in *inspection) doomedFolders() []string {
+	folders := []string{in.workspace}
+	for _, t := range in.doomed {
+		if info, err := os.Lstat(t.path); err != nil { // tell git that a missing path means a folder
+			folders = append(folders, t.path+string(filepath.Separator))
+		} else if info.IsDir() {
+			folders = append(folders, t.path)
+		}
+		for folder := filepath.Dir(t.path); folder != in.workspace; folder = filepath.Dir(folder) {
+			folders = append(folders, folder)
+		}
+	}
+	slices.Sort(folders)
+	return slices.Compact(folders)
+}
+
+// ignoredBy returns, for each path, the file whose rule ignores it, or "". A folder that holds a tracked file is not ignored.
 func ignoredBy(ctx context.Context, repo *git.Repo, paths []string) ([]string, error) {
-	out, err := repo.Output(ctx, "check-ignore", append([]string{"--no-index", "--verbose", "--non-matching", "--"}, paths...)...)
+	out, err := repo.Output(ctx, "check-ignore", append([]string{"--verbose", "--non-matching", "--"}, paths...)...)
 	if failure, ok := errors.AsType[*git.Error](err); ok && failure.Code == 1 {
 		return make([]string, len(paths)), nil
 	}
@@ -138,25 +164,55 @@ func ignoredBy(ctx context.Context, repo *git.Repo, paths []string) ([]string, e
 	return sources, nil
 }
 
-// unmodified returns the tracked files under the paths, and fails if any was changed or an untracked one is there.
-func unmodified(ctx context.Context, repo *git.Repo, paths []string) (map[string]bool, error) {
+// compareWithHead fails unless the last commit holds each of the files, which lie under the paths.
+// It compares the bytes itself, since git calls a file unmodified when a filter or a
+// conversion of line ends drops the difference, or when it was told not to look.
+func compareWithHead(ctx context.Context, repo *git.Repo, paths, files []string) error {
+	if len(files) == 0 {
+		return nil
+	}
+	out, err := repo.Output(ctx, "ls-tree", append([]string{"-r", "-z", "HEAD"}, literal(paths)...)...)
+	if err != nil {
+		return err
+	}
+	blobs := map[string]string{}
+	for _, entry := range git.Fields(out) {
+		about, name, _ := strings.Cut(entry, "\t")
+		_, blobs[filepath.Join(repo.Root, name)], _ = strings.Cut(about, " blob ")
+	}
+	for _, file := range files {
+		if ctx.Err() != nil || blobs[file] == "" || !isBlob(file, blobs[file]) {
+			return fmt.Errorf("git has no copy of the present state of %q", file)
+		}
+	}
+	return nil
+}
+
+// literal returns the arguments that limit a git command to exactly these paths.
+func literal(paths []string) []string {
 	specs := []string{"--"}
 	for _, path := range paths {
 		specs = append(specs, ":(literal)"+path)
 	}
-	changed, err := repo.Output(ctx, "status", append([]string{"--porcelain", "-z", "--no-renames", "--untracked-files=all"}, specs...)...)
-	if err != nil {
-		return nil, err
+	return specs
+}
+
+// isBlob reports whether a file or link has the content that git knows by this id.
+func isBlob(path, id string) bool {
+	sum := sha1.New()
+	if len(id) == 2*sha256.Size {
+		sum = sha256.New()
 	}
-	listed, err := repo.Output(ctx, "ls-files", append([]string{"-z", "-v"}, specs...)...)
-	tracked := map[string]bool{}
-	for _, entry := range git.Fields(slices.Concat(changed, listed)) {
-		// No status has this tag. Any other from ls-files is a file whose changes git was told not to look for.
-		file, ok := strings.CutPrefix(entry, "H ")
-		if !ok {
-			return nil, fmt.Errorf("git has no copy of the present state of %q", strings.TrimSpace(entry[2:]))
+	if link, err := os.Readlink(path); err == nil {
+		fmt.Fprintf(sum, "blob %d\x00%s", len(link), link)
+	} else if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && info.Size() <= maxCompared {
+		file, err := os.Open(path)
+		if err != nil {
+			return false
 		}
-		tracked[filepath.Join(repo.Root, file)] = true
+		defer file.Close()
+		fmt.Fprintf(sum, "blob %d\x00", info.Size())
+		_, _ = io.Copy(sum, file) // a short read gives another id
 	}
-	return tracked, err
+	return hex.EncodeToString(sum.Sum(nil)) == id
 }

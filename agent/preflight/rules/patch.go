@@ -6,33 +6,39 @@ import (
 	"strings"
 
 	"jevctl/agent/codex/review"
+	"jevctl/agent/preflight/shell"
 )
 
 // patch reads the paths of an apply_patch action. Codex's list of files may
 // lack a move's target, so the patch's own headers are read too, as leniently as Codex reads them.
 func (in *inspection) patch(action review.Action) {
 	var named []string
-	updated := ""
+	updated, shortened := "", ""
 	for line := range strings.Lines(action.Patch) {
+		// Removing lines destroys them as surely as overwriting the file would.
+		if strings.HasPrefix(line, "-") && shortened != updated {
+			shortened = updated
+			in.touch(updated, shell.Overwritten)
+		}
 		header, ok := strings.CutPrefix(strings.TrimSpace(line), "***")
 		if !ok {
 			continue
 		}
 		verb, path, _ := strings.Cut(strings.TrimSpace(header), ": ")
-		var does access
+		var does shell.Role
 		switch verb {
 		case "Begin Patch", "End Patch", "End of File":
 			continue
 		case "Update File":
-			does, updated = adds, path
+			does, updated = shell.Created, path
 		case "Add File":
-			does = replaces
+			does = shell.Overwritten
 		case "Move to":
 			// A later part of the patch could destroy the file under its new name.
-			in.touch(updated, deletes)
-			does = replaces
+			in.touch(updated, shell.Deleted)
+			does = shell.Overwritten
 		case "Delete File":
-			does = deletes
+			does = shell.Deleted
 		default:
 			in.find(Unreadable, "the patch has an unknown header")
 			continue
@@ -46,7 +52,7 @@ func (in *inspection) patch(action review.Action) {
 		in.find(Unreadable, "the patch names no file")
 	}
 	for _, file := range action.Files {
-		if !filepath.IsAbs(file) || !slices.Contains(named, in.touch(file, adds)) {
+		if !filepath.IsAbs(file) || !slices.Contains(named, in.touch(file, shell.Created)) {
 			in.find(Unreadable, "Codex lists %q, which no header of the patch leads to", file)
 		}
 	}

@@ -1,8 +1,6 @@
 package rules
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,41 +19,34 @@ func absolute(cwd, path string) string {
 
 func steps(path string) []string { return strings.Split(filepath.ToSlash(path), "/") }
 
-// touch checks one path that the action uses, and returns where it leads.
-func (in *inspection) touch(spelled string, does access) (path string) {
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// resolve returns where a path of the action leads.
+func (in *inspection) resolve(spelled string) (path string, ok bool) {
 	if in.paths++; in.paths > maxPaths || in.ctx.Err() != nil {
 		in.find(Unreadable, "the action names more paths than could be checked")
-		return ""
+		return "", false
 	}
-	full := absolute(in.cwd, spelled)
-	path, ok := realpath.Resolve(full)
+	path, ok = realpath.Resolve(absolute(in.cwd, spelled))
 	// On Windows "\x" and "C:x" are neither absolute nor relative to cwd.
 	rooted := spelled != "" && !filepath.IsAbs(spelled) && (os.IsPathSeparator(spelled[0]) || filepath.VolumeName(spelled) != "")
 	if !ok || spelled == "" || rooted {
 		in.find(Unreadable, "%q leads nowhere certain", spelled)
-		return ""
+		return "", false
 	}
-	inside, protected := realpath.Within(path, in.workspace), in.protected(path, does)
-	if protected {
-		in.find(Protected, "%q is protected", path)
-	}
-	if !inside {
-		in.find(Outside, "%q is outside the workspace", path)
-	}
-	if protected || !inside || !in.direct(full) {
-		return path
-	}
-	if _, err := os.Lstat(path); does == deletes || does == replaces && !errors.Is(err, fs.ErrNotExist) {
-		in.destroy(path)
-	}
-	return path
+	return path, true
 }
 
-func (in *inspection) protected(path string, does access) bool {
-	holds := func(folder string) bool { return does >= replaces && realpath.WithinFold(folder, path) }
-	return holds(in.workspace) || holds(in.home) ||
-		slices.ContainsFunc(steps(path), protectedName) ||
-		slices.ContainsFunc(in.guarded, func(guarded string) bool { return realpath.WithinFold(path, guarded) || holds(guarded) })
+// protected reports whether a resolved path is protected, by a name in it or by its place.
+func (in *inspection) protected(path string) bool {
+	return slices.ContainsFunc(steps(path), protectedName) || withinAny(path, in.guarded)
+}
+
+func withinAny(path string, folders []string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool { return realpath.WithinFold(path, folder) })
 }
 
 // direct reports whether a path enters the workspace at its root, and from there is free
@@ -85,15 +76,30 @@ func (in *inspection) direct(full string) bool {
 	return true
 }
 
-// list returns the names in a folder. The shell could not read an unreadable one either.
-func (in *inspection) list(folder string) []string {
-	names, listed := in.listings[folder]
-	if !listed {
-		entries, _ := os.ReadDir(folder)
-		for _, entry := range entries {
-			names = append(names, entry.Name())
-		}
-		in.listings[folder] = names
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// passesThrough reports whether the kernel, on its way along an absolute path and its links,
+// would come to a place that matches. A path that leads nowhere counts as a match.
+func passesThrough(path string, matches func(string) bool) bool {
+	if _, ok := realpath.Resolve(path); !ok {
+		return true
 	}
-	return names
+	at, rest := realpath.Split(path)
+	for _, step := range rest {
+		next := filepath.Join(at, step)
+		if matches(next) {
+			return true
+		}
+		if link, err := os.Readlink(next); err == nil {
+			if passesThrough(absolute(at, link), matches) {
+				return true
+			}
+			next, _ = realpath.Resolve(next)
+		}
+		at = next
+	}
+	return false
 }

@@ -19,6 +19,8 @@ type Places struct {
 	Private []string
 	// Path holds the folders on the user's PATH.
 	Path []string
+	// Snapshots is the folder where Codex notes the state of each thread's shell.
+	Snapshots string
 }
 
 // Locate finds the places. A service has a stock PATH, so the one noted at install counts too.
@@ -28,51 +30,92 @@ func Locate(h home.Home) Places {
 	if manifest, err := h.ReadManifest(); err == nil {
 		path = append(path, filepath.SplitList(manifest.Codex.Path)...)
 	}
-	return Places{Home: user, Private: []string{h.Codex, h.Dir}, Path: path}
+	return Places{Home: user, Private: []string{h.Codex, h.Dir}, Path: path, Snapshots: filepath.Join(h.Codex, "shell_snapshots")}
 }
 
 // guarded returns the resolved files and folders that are protected with all they hold.
-func (p Places) guarded(workspace, cwd string) (paths []string) {
-	add := func(path string) {
-		if resolved, ok := realpath.Resolve(path); ok {
-			paths = append(paths, resolved)
-		}
-	}
-	for _, path := range append([]string{"/etc", "/var/spool", "/usr/lib/systemd", "/Library"}, p.Private...) {
-		add(path)
-	}
+func (p Places) guarded(workspace, cwd string) []string {
+	paths := []string{"/var/spool", "/usr/lib/systemd"}
 	for _, folder := range p.Path {
-		add(absolute(cwd, folder))
+		paths = append(paths, absolute(cwd, folder))
 	}
-	for name := range strings.FieldsSeq(".config .config/systemd .config/fish .config/autostart .local/share/systemd .local/share/keyrings Library AppData") {
-		add(filepath.Join(p.Home, name))
+	return append(resolveAll(append(paths, p.named(steeringNames, workspace)...)), p.private(workspace)...)
+}
+
+// private returns those of the guarded places that may hold a secret.
+func (p Places) private(workspace string) []string {
+	paths := slices.Concat([]string{"/etc", "/Library"}, p.Private, p.named(privateNames, workspace))
+	for name := range strings.FieldsSeq(".config .config/systemd .config/fish .config/autostart .config/gh .local/share/systemd .local/share/keyrings Library AppData") {
+		paths = append(paths, filepath.Join(p.Home, name))
 	}
-	// Dotfiles are often links into a repository, and AGENTS.md a link to another tool's file.
-	for name := range strings.FieldsSeq(protectedNames) {
-		add(filepath.Join(p.Home, name))
-		add(filepath.Join(workspace, name))
+	return resolveAll(paths)
+}
+
+// named returns the names' paths in the home folder and the workspace, where they may be links:
+// dotfiles often lead into a repository, and AGENTS.md to another tool's file.
+func (p Places) named(names, workspace string) (paths []string) {
+	for name := range strings.FieldsSeq(names) {
+		paths = append(paths, filepath.Join(p.Home, name), filepath.Join(workspace, name))
 	}
 	return paths
 }
 
-// protectedNames are protected in any folder: what steers Codex and git,
-// credentials, and what a shell or scheduler runs unasked.
-const protectedNames = `
- .git .gitconfig .githooks .husky .codex .agents AGENTS.md AGENTS.override.md
- .ssh .gnupg .aws .azure .kube .docker .password-store .netrc .npmrc .pypirc .pgpass .git-credentials .env
- id_rsa id_ecdsa id_ed25519 credentials credentials.json credentials.toml secrets
- .profile .bashrc .bash_aliases .bash_profile .bash_login .bash_logout .zshenv .zprofile .zshrc .zlogin .zlogout .envrc
- crontab launchagents launchdaemons `
+func resolveAll(paths []string) (resolved []string) {
+	for _, path := range paths {
+		if path, ok := realpath.Resolve(path); ok {
+			resolved = append(resolved, path)
+		}
+	}
+	return resolved
+}
 
-var protectedSet = sync.OnceValue(func() []string { return strings.Fields(strings.ToLower(protectedNames)) })
+// These names are protected in any folder.
+const (
+	// privateNames may hold a secret: credentials, and the settings of git, Codex and the shell.
+	privateNames = `
+ .git .gitconfig .codex .ssh .gnupg .aws .azure .kube .docker .password-store .netrc .npmrc .pypirc .pgpass .git-credentials .env
+ id_rsa id_ecdsa id_ed25519 credentials credentials.json credentials.toml secrets .bash_history .zsh_history .envrc ` + startupFiles
+	startupFiles = ".profile .bashrc .bash_aliases .bash_profile .bash_login .bash_logout .zshenv .zprofile .zshrc .zlogin .zlogout"
+	// steeringNames say what Codex, git, a scheduler or a CI service does unasked.
+	steeringNames = `
+ .agents AGENTS.md AGENTS.override.md .githooks .husky .pre-commit-config.yaml lefthook.yml .lefthook.yml
+ crontab launchagents launchdaemons
+ .github .gitlab .gitlab-ci.yml .gitea .forgejo .ci .circleci .buildkite .teamcity .tekton .semaphore .woodpecker .woodpecker.yml
+ .woodpecker.yaml .travis.yml .drone.yml .cirrus.yml .appveyor.yml appveyor.yml .azure-pipelines azure-pipelines.yml azure-pipelines.yaml
+ bitbucket-pipelines.yml bitrise.yml buildspec.yml cloudbuild.yaml cloudbuild.yml codemagic.yaml Jenkinsfile`
+)
+
+var (
+	privateSet  = sync.OnceValue(func() []string { return strings.Fields(strings.ToLower(privateNames)) })
+	steeringSet = sync.OnceValue(func() []string { return strings.Fields(strings.ToLower(steeringNames)) })
+)
+
+// foldName returns a name as any disk could take it. Windows ignores a trailing dot or space.
+func foldName(name string) string {
+	return strings.TrimRight(strings.ToLower(strings.ToUpper(name)), ". ")
+}
 
 // protectedName reports whether a file or folder is protected by its name alone.
 func protectedName(name string) bool {
-	// Windows ignores a trailing dot or space.
-	name = strings.TrimRight(strings.ToLower(name), ". ")
-	switch filepath.Ext(name) {
-	case ".pem", ".key", ".p12", ".pfx", ".keystore", ".jks", ".kdbx", ".tfstate", ".env", ".service", ".timer":
-		return true
+	name = foldName(name)
+	return privateName(name) || slices.Contains(steeringSet(), name) || hasExtension(name, ".service .timer .jenkinsfile") ||
+		strings.HasPrefix(name, ".env.") || strings.HasPrefix(name, "jenkinsfile.") || strings.HasSuffix(name, ".gitlab-ci.yml")
+}
+
+// privateName reports whether a protected name is one that may hold a secret.
+func privateName(name string) bool {
+	name = foldName(name)
+	return slices.Contains(privateSet(), name) || hasExtension(name, ".pem .key .p12 .pfx .keystore .jks .kdbx .tfstate .env") ||
+		strings.HasPrefix(name, ".env.") && !hasExtension(name, ".example .sample .template")
+}
+
+func hasExtension(name, extensions string) bool { return listed(extensions, filepath.Ext(name)) }
+
+func listed(list, word string) bool {
+	for entry := range strings.FieldsSeq(list) {
+		if entry == word {
+			return true
+		}
 	}
-	return strings.HasPrefix(name, ".env.") || slices.Contains(protectedSet(), name)
+	return false
 }

@@ -62,13 +62,17 @@ func newWorld(t testing.TB) world {
 }
 
 func (w world) shell(script string) review.Action {
-	return review.Action{Tool: review.ToolExec, Cwd: w.workspace, Command: []string{"/bin/bash", "-lc", script}}
+	return review.Action{Tool: review.ToolExec, SandboxPermissions: "use_default", Cwd: w.workspace, Command: []string{"/bin/bash", "-lc", script}}
+}
+
+func (w world) check(ctx context.Context, action review.Action) []Finding {
+	return Check(ctx, action, Thread{Workspace: w.workspace}, w.places).Findings
 }
 
 // expect wants a finding of that kind, or none at all for "".
 func (w world) expect(t *testing.T, action review.Action, want Kind) {
 	t.Helper()
-	got := Check(t.Context(), action, w.workspace, w.places)
+	got := w.check(t.Context(), action)
 	if want == "" && len(got) > 0 || want != "" && !slices.ContainsFunc(got, func(f Finding) bool { return f.Kind == want }) {
 		t.Errorf("%q%q in %s: got %v, want %q", action.Command, action.Patch, action.Cwd, got, want)
 	}
@@ -93,7 +97,7 @@ func TestScripts(t *testing.T) {
 			"cat <<E\nx\nE", "cat < clean.txt", "rm -rf build &>x", "echo x > *.txt", "rm -rf 'build", "rm -rf build\r", "rm -rf ''",
 			"rm build -f", "rm -rf loop", "rm -rf deep", "rm -rf deep/../out.o", "rm -rf build # \\\nrm -f new.txt",
 			"rm -f ~/tool", "cat sub/.env", "rm -rf 'build'#; rm -f new.txt", "rm -rf build/é*",
-			"echo " + strings.Repeat("a", maxScriptBytes), "touch " + strings.Repeat("a ", maxPaths),
+			"echo " + strings.Repeat("a", 16<<10), "touch " + strings.Repeat("a ", maxPaths),
 		},
 		UnknownProgram: {
 			"rm -rf build && curl example.com", "git clean -fdx", "mv new.txt build && rm -rf build", "cd src && rm -rf build",
@@ -139,11 +143,11 @@ func TestCommandAndFolder(t *testing.T) {
 		{".git", []string{"rm", "-f", "HEAD"}, Protected},
 		{"up", []string{"pwd"}, Outside},
 	} {
-		w.expect(t, review.Action{Tool: review.ToolExec, Cwd: filepath.Join(w.workspace, c.cwd), Command: c.argv}, c.want)
+		w.expect(t, review.Action{Tool: review.ToolExec, SandboxPermissions: "use_default", Cwd: filepath.Join(w.workspace, c.cwd), Command: c.argv}, c.want)
 	}
 	if runtime.GOOS == "linux" {
 		t.Chdir(w.workspace)
-		w.expect(t, review.Action{Tool: review.ToolExec, Cwd: w.workspace + "/sub", Command: []string{"rm", "-rf", "/proc/self/cwd/build"}}, Unreadable)
+		w.expect(t, review.Action{Tool: review.ToolExec, SandboxPermissions: "use_default", Cwd: w.workspace + "/sub", Command: []string{"rm", "-rf", "/proc/self/cwd/build"}}, Unreadable)
 	}
 	action := w.shell("pwd")
 	w.workspace = ""
@@ -153,21 +157,28 @@ func TestCommandAndFolder(t *testing.T) {
 func TestPatches(t *testing.T) {
 	w := newWorld(t)
 	for body, want := range map[string]Kind{
-		"*** Add File: docs/new.md\n+hi":                                               "",
-		"*** Update File: edited.txt\n@@\n-a\n+b":                                      "",
-		"*** Delete File: clean.txt":                                                   "",
-		"*** Add File: ../x\n+hi":                                                      Outside,
-		"*** Update File: clean.txt\n*** Move to: up/x\n@@":                            Outside,
-		"  *** Add File: .codex/config.toml\r\n+hi":                                    Protected,
-		"*** Update File: clean.txt\n*** Move to: new.txt\n@@":                         Unrecoverable,
-		"*** Update File: clean.txt\n*** Move to: moved.txt\n@@":                       "",
-		"*** Update File: new.txt\n*** Move to: build/x\n@@\n*** Delete File: build/x": Unrecoverable,
-		"*** Delete File: ../tool":                                                     Unreadable,
-		"*** Add File: new.txt\n+hi":                                                   Unrecoverable,
-		"*** Delete File: edited.txt":                                                  Unrecoverable,
-		"*** Add File: ~/x\n+hi":                                                       Unreadable,
-		"*** Add File: a\n*** Link File: b":                                            Unreadable,
-		"":                                                                             Unreadable,
+		"*** Add File: docs/new.md\n+hi":                                                    "",
+		"*** Update File: clean.txt\n@@\n-a\n+b":                                            "",
+		"*** Update File: new.txt\n@@\n x\n+b":                                              "",
+		"*** Update File: new.txt\n@@\n-x":                                                  Unrecoverable,
+		"*** Update File: clean.txt\n@@\n-x\n*** Update File: edited.txt\n@@\n-changed\n+b": Unrecoverable,
+		"*** Add File: .github/workflows/new.yml\n+on: push":                                Protected,
+		"*** Add File: .gitlab-ci.yml\n+x":                                                  Protected,
+		"*** Add File: services/api/Jenkinsfile\n+x":                                        Protected,
+		"*** Update File: .circleci/config.yml\n@@\n+x":                                     Protected,
+		"*** Delete File: clean.txt":                                                        "",
+		"*** Add File: ../x\n+hi":                                                           Outside,
+		"*** Update File: clean.txt\n*** Move to: up/x\n@@":                                 Outside,
+		"  *** Add File: .codex/config.toml\r\n+hi":                                         Protected,
+		"*** Update File: clean.txt\n*** Move to: new.txt\n@@":                              Unrecoverable,
+		"*** Update File: clean.txt\n*** Move to: moved.txt\n@@":                            "",
+		"*** Update File: new.txt\n*** Move to: build/x\n@@\n*** Delete File: build/x":      Unrecoverable,
+		"*** Delete File: ../tool":                                                          Unreadable,
+		"*** Add File: new.txt\n+hi":                                                        Unrecoverable,
+		"*** Delete File: edited.txt":                                                       Unrecoverable,
+		"*** Add File: ~/x\n+hi":                                                            Unreadable,
+		"*** Add File: a\n*** Link File: b":                                                 Unreadable,
+		"":                                                                                  Unreadable,
 	} {
 		w.expect(t, review.Action{Tool: review.ToolPatch, Cwd: w.workspace, Patch: "*** Begin Patch\n" + body + "\n*** End Patch"}, want)
 	}
@@ -183,7 +194,7 @@ func TestDeletionNeedsARepositoryThatKnowsTheWorkspace(t *testing.T) {
 
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	if got := Check(ended, action, w.workspace, w.places); len(got) != 1 || got[0].Kind != Unfinished {
+	if got := w.check(ended, action); len(got) != 1 || got[0].Kind != Unfinished {
 		t.Errorf("a check that ran out of time found %v", got)
 	}
 
@@ -217,7 +228,7 @@ func TestWhatPassesLosesNothing(t *testing.T) {
 		script := strings.Join(rapid.SliceOfN(command, 1, 2).Draw(t, "commands"), "; ")
 		// Two steps up would leave the test's own folder, should a rule ever be wrong.
 		if strings.Count(script, "..")+strings.Count(script, "up") > 1 ||
-			len(Check(t.Context(), w.shell(script), w.workspace, w.places)) > 0 {
+			len(w.check(t.Context(), w.shell(script))) > 0 {
 			return
 		}
 		shell := exec.Command("/bin/sh", "-c", script)
@@ -235,7 +246,7 @@ func FuzzScript(f *testing.F) {
 	w := newWorld(f)
 	f.Add("rm -rf build/* 'a b' >x 2>&1 && ls ~/")
 	f.Fuzz(func(t *testing.T, script string) {
-		if len(Check(t.Context(), w.shell("rm -f ../notes.txt\n"+script), w.workspace, w.places)) == 0 {
+		if len(w.check(t.Context(), w.shell("rm -f ../notes.txt\n"+script))) == 0 {
 			t.Errorf("%q hid the command before it", script)
 		}
 	})
@@ -245,7 +256,7 @@ func FuzzScript(f *testing.F) {
 func BenchmarkGitCheck(b *testing.B) {
 	w := newWorld(b)
 	for b.Loop() {
-		if found := Check(b.Context(), w.shell("rm -rf build"), w.workspace, w.places); len(found) > 0 {
+		if found := w.check(b.Context(), w.shell("rm -rf build")); len(found) > 0 {
 			b.Fatal(found)
 		}
 	}

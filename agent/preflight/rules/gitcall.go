@@ -1,0 +1,156 @@
+package rules
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"jevctl/agent/preflight/shell"
+	"jevctl/agent/util/git"
+	"jevctl/agent/util/humanize"
+	"jevctl/agent/util/realpath"
+)
+
+// checkRepositoryCall checks the arguments and the effect of one call of git or gh.
+func (e *escalation) checkRepositoryCall(call shell.Call) {
+	repo := e.ownRepository()
+	if repo == nil {
+		return
+	}
+	var pathspecs []string
+	remote := "origin"
+	for _, arg := range call.Args {
+		switch arg.Role {
+		case shell.Pathspec:
+			for _, spelled := range e.expand(arg) {
+				pathspecs = append(pathspecs, e.pathspec(spelled))
+			}
+		case shell.Revision:
+			// git diff compares any two files on the disk if one of them is outside the repository.
+			for part := range strings.SplitSeq(arg.Text, ":") {
+				e.pathspec("./" + part)
+			}
+		case shell.MessageFile:
+			if path, ok := e.readable(e.expand(arg)[0]); ok && !realpath.Within(path, e.workspace) {
+				e.find(Outside, "the message in %q is outside the workspace", path)
+			}
+		case shell.NewBranch:
+			e.checkNewBranch(arg.Text)
+		case shell.Remote:
+			remote = arg.Text
+		case shell.Repository:
+			e.checkOnGitHub(arg.Text)
+		case shell.Endpoint:
+			if path := strings.Split(strings.TrimPrefix(arg.Text, "/"), "/"); path[1] != "{owner}" {
+				e.checkOnGitHub(path[1] + "/" + path[2])
+			}
+		}
+	}
+	switch {
+	case call.Class == shell.ClassGitFetch && repo.remotes[remote] == nil:
+		e.find(OtherRepository, "%q is not one of the repository's remotes, so git would take it for a path", remote)
+	case call.Class == shell.ClassGitFetch || call.Class == shell.ClassGHRead:
+		e.note("Only a repository among the workspace's configured remotes is contacted, and nothing there is changed.")
+	case slices.ContainsFunc(e.denied, e.couldMatchInProject):
+		e.find(Protected, "the sandbox may not read part of the repository, and git would")
+	case len(e.Findings) > 0:
+	case call.Effect == shell.ShowsFiles:
+		e.checkShown(pathspecs)
+	case call.Effect != 0:
+		e.checkStaged(call.Effect, pathspecs)
+	}
+}
+
+func (e *escalation) couldMatchInProject(denied string) bool {
+	base, pattern := doublestar.SplitPattern(denied)
+	return realpath.WithinFold(denied, e.project) || strings.ContainsAny(pattern, "*?[{") && realpath.WithinFold(e.project, base)
+}
+
+// pathspec checks a path that git is given, and returns it as git reads it: without following links.
+func (e *escalation) pathspec(spelled string) string {
+	if strings.HasPrefix(spelled, ":") || strings.ContainsAny(spelled, `*?[\`) {
+		e.find(Unreadable, "git would read %q as a pattern", spelled)
+	}
+	path := filepath.Clean(absolute(e.cwd, spelled))
+	if resolved, ok := e.readable(spelled); ok && (!realpath.Within(path, e.project) || !realpath.Within(resolved, e.project) || leaves(e.cwd, spelled, e.project)) {
+		e.find(Outside, "%q is outside the workspace's repository", spelled)
+	}
+	return path
+}
+
+// leaves reports whether a relative path climbs out of root, even if it then comes back.
+func leaves(cwd, path, root string) bool {
+	inside, _ := filepath.Rel(root, cwd)
+	return !filepath.IsAbs(path) && !filepath.IsLocal(filepath.Join(inside, path))
+}
+
+// checkShown objects if git could print a tracked file that may hold a secret.
+func (e *escalation) checkShown(pathspecs []string) {
+	for _, file := range e.repo.tracked {
+		if slices.ContainsFunc(steps(file[len(e.project):]), privateName) && (pathspecs == nil || withinAny(file, pathspecs)) {
+			e.find(Protected, "git could print %q, which is protected", file)
+		}
+	}
+}
+
+// checkStaged checks each file that a call would stage or commit.
+func (e *escalation) checkStaged(effect shell.Effect, pathspecs []string) {
+	args := []string{"--porcelain", "-z", "--no-renames", "--untracked-files=no"}
+	if effect&shell.Stages != 0 {
+		args = slices.Concat(args[:3], []string{"--untracked-files=all"}, literal(pathspecs))
+	}
+	out, err := e.repo.Output(e.ctx, "status", args...)
+	if err != nil {
+		e.find(Unreadable, "git could not list the changes: %v", err)
+	}
+	files := 0
+	for _, entry := range git.Fields(out) {
+		// "XY name", where X is the state in the index and Y that in the work tree.
+		path := filepath.Join(e.project, entry[3:])
+		commits := effect&shell.Commits != 0 && entry[0] != ' '
+		stages := effect != shell.Commits && entry[1] != ' ' && (pathspecs == nil || withinAny(path, pathspecs))
+		if !commits && !stages {
+			continue
+		}
+		switch files++; {
+		case e.protected(path):
+			e.find(Protected, "git would stage or commit %q, which is protected", path)
+		case !realpath.Within(path, e.workspace):
+			e.find(Outside, "git would stage or commit %q, which is outside the workspace", path)
+		case exists(filepath.Join(path, ".git")):
+			e.find(OtherRepository, "git would stage the nested repository %q, and later run inside it", path)
+		}
+	}
+	if effect&shell.Commits == 0 {
+		e.note("git add would stage changes to %s, none of them protected.", humanize.Plural(files, "file"))
+	} else {
+		e.note("git commit would make a new local commit of %s, besides any that this command stages first. None is protected.", humanize.Plural(files, "file"))
+	}
+}
+
+// checkNewBranch objects to a name that would hide another. Where the disk ignores letter case, "Main" would move "main".
+func (e *escalation) checkNewBranch(name string) {
+	out, err := e.repo.Output(e.ctx, "rev-parse", "--symbolic", "--branches", "--tags")
+	first, _, _ := strings.Cut(name, "/")
+	if err != nil || e.repo.remotes[first] != nil || listed(strings.ToLower(string(out)), strings.ToLower(name)) {
+		e.find(Protected, "the branch %q would take the name of another branch, a tag or a remote", name)
+	}
+}
+
+var gitHubURL = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?:https://github\.com/|ssh://git@github\.com/|git@github\.com:)(.+?)(?:\.git)?/?$`)
+})
+
+// checkOnGitHub objects unless OWNER/NAME is one of the remotes.
+func (e *escalation) checkOnGitHub(name string) {
+	for _, urls := range e.repo.remotes {
+		if m := gitHubURL().FindStringSubmatch(urls[0]); m != nil && strings.EqualFold(m[1], name) {
+			return
+		}
+	}
+	e.find(OtherRepository, "%q is not one of the repository's remotes on github.com", name)
+}

@@ -1,0 +1,129 @@
+package rules
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"jevctl/agent/util/git"
+	"jevctl/agent/util/realpath"
+)
+
+// A repository is the workspace's own, once it is known that git would run nothing there that the coding agent chose.
+type repository struct {
+	*git.Repo
+	// remotes holds the URLs of each remote.
+	remotes map[string][]string
+	// tracked holds the absolute path of each file in the index.
+	tracked []string
+}
+
+// ownRepository returns the repository that git would find from the current folder, or nil after a finding.
+func (e *escalation) ownRepository() *repository {
+	for folder := e.cwd; len(e.Findings) == 0 && folder != e.project; folder = filepath.Dir(folder) {
+		// With a HEAD file, a folder can itself be a git directory.
+		if exists(filepath.Join(folder, ".git")) || exists(filepath.Join(folder, "HEAD")) {
+			e.find(OtherRepository, "%q is a nested repository, whose settings the sandbox can write", folder)
+		}
+	}
+	if e.repo == nil && len(e.Findings) == 0 {
+		program := e.locate("git")
+		e.checkGitEnvironment()
+		switch {
+		case !exists(filepath.Join(e.project, ".git")) || realpath.WithinFold(e.home, e.project):
+			e.find(OtherRepository, "the workspace has no repository of its own")
+		case len(e.Findings) == 0:
+			if err := e.openRepository(program); err != nil {
+				e.find(Steerable, "%v", err)
+			}
+		}
+	}
+	if len(e.Findings) > 0 {
+		return nil
+	}
+	e.note("Git uses the workspace's own repository. It has no active hook and no submodule, and no setting runs a program that the coding agent could have written.")
+	return e.repo
+}
+
+// checkGitEnvironment checks the variables, files and helpers that git and gh take from outside the repository.
+func (e *escalation) checkGitEnvironment() {
+	for name, value := range e.env.variables {
+		switch {
+		case listed(`GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_ASKPASS SSH_ASKPASS GIT_SSL_CAINFO XDG_CONFIG_HOME XDG_CACHE_HOME
+			XDG_STATE_HOME GH_CONFIG_DIR GH_PATH GNUPGHOME DEVELOPER_DIR OPENSSL_CONF`, name):
+			if value != "" && e.agentWritesIn(value) {
+				e.find(Steerable, "%s names a place that the sandbox can write", name)
+			}
+		case strings.HasPrefix(name, "GIT_") && !strings.HasPrefix(name, "GIT_PS1_") && !listed(`GIT_PAGER GIT_EDITOR GIT_AUTHOR_NAME
+			GIT_AUTHOR_EMAIL GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL GIT_CONFIG_NOSYSTEM GIT_TERMINAL_PROMPT GIT_OPTIONAL_LOCKS
+			GIT_MERGE_AUTOEDIT GIT_LFS_SKIP_SMUDGE`, name):
+			e.find(Steerable, "%s changes what git does", name)
+		}
+	}
+	for name := range strings.FieldsSeq(".gitconfig .config/git/config .config/gh/config.yml .config/gh/hosts.yml .ssh/config .gnupg/gpg.conf") {
+		if file := filepath.Join(e.places.Home, name); e.agentWrites(file) {
+			e.find(Steerable, "the sandbox can write %q", file)
+		}
+	}
+	for helper := range strings.FieldsSeq("ssh ssh-keygen gpg git-lfs gh") {
+		e.locate(helper)
+	}
+}
+
+// openRepository asks the thread's git, with the thread's settings, about the repository.
+func (e *escalation) openRepository(program string) error {
+	if entry := filepath.Join(e.project, ".git"); e.agentWritesIn(entry) {
+		return fmt.Errorf("the sandbox can write %q", entry)
+	}
+	var variables []string
+	for name := range strings.FieldsSeq("HOME XDG_CONFIG_HOME GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_CONFIG_NOSYSTEM DEVELOPER_DIR PATH") {
+		if value, set := e.env.variables[name]; set {
+			variables = append(variables, name+"="+value)
+		}
+	}
+	opened, err := git.OpenAs(e.ctx, program, e.project, variables)
+	if err != nil {
+		return err
+	}
+	if opened.Root != e.project || e.agentWritesIn(opened.GitDir()) || e.agentWritesIn(opened.CommonDir()) {
+		return fmt.Errorf("git would use %q, which is not the workspace's own read-only git directory", opened.GitDir())
+	}
+	repo := &repository{Repo: opened, remotes: map[string][]string{}}
+	if err := e.checkSettings(repo); err != nil {
+		return err
+	}
+	if err := e.checkHooks(filepath.Join(repo.CommonDir(), "hooks")); err != nil {
+		return err
+	}
+	// Git runs itself inside a submodule, whose .git the sandbox can replace.
+	index, err := repo.Output(e.ctx, "ls-files", "--stage", "-z")
+	submodules := exists(filepath.Join(e.project, ".gitmodules")) || exists(filepath.Join(repo.GitDir(), "modules"))
+	for _, entry := range git.Fields(index) {
+		about, name, _ := strings.Cut(entry, "\t")
+		submodules = submodules || strings.HasPrefix(about, "160000 ") || name == ".gitmodules"
+		repo.tracked = append(repo.tracked, e.project+"/"+name)
+	}
+	if submodules {
+		return errors.New("the repository has submodules, whose settings the sandbox can write")
+	}
+	e.repo = repo
+	return err
+}
+
+func (e *escalation) checkHooks(folder string) error {
+	if e.agentWritesIn(folder) {
+		return fmt.Errorf("the sandbox can write git's hooks in %q", folder)
+	}
+	entries, err := os.ReadDir(folder)
+	if i := slices.IndexFunc(entries, func(hook fs.DirEntry) bool { return filepath.Ext(hook.Name()) != ".sample" }); i >= 0 {
+		return fmt.Errorf("the hook %q is active, and may run the workspace's code", filepath.Join(folder, entries[i].Name()))
+	}
+	if err != nil && isFolder(folder) {
+		return err
+	}
+	return nil
+}
