@@ -12,6 +12,10 @@ type Cost struct {
 	Priced int     `json:"priced"`
 	// Assumed counts those of the Priced requests whose price is an assumed one.
 	Assumed int `json:"assumed_price"`
+	// Free counts those of the Priced requests that the login is not charged for.
+	Free int `json:"free,omitzero"`
+	// Credits is what those made with a ChatGPT login come to at its rates.
+	Credits float64 `json:"known_credits,omitzero"`
 	// NoUsage and NoPrice count the requests that USD leaves out.
 	NoUsage int `json:"unknown_usage"`
 	NoPrice int `json:"unknown_price"`
@@ -22,6 +26,8 @@ func (c *Cost) Add(other Cost) {
 	c.USD += other.USD
 	c.Priced += other.Priced
 	c.Assumed += other.Assumed
+	c.Free += other.Free
+	c.Credits += other.Credits
 	c.NoUsage += other.NoUsage
 	c.NoPrice += other.NoPrice
 }
@@ -40,6 +46,9 @@ func (c Cost) String() string { return c.Format(Dollars) }
 func (c Cost) Format(amount func(usd float64) string) string {
 	if c.Priced == 0 && c.Unknown() > 0 {
 		return "unknown"
+	}
+	if c.Free > 0 && c.Free == c.Priced && c.Unknown() == 0 {
+		return "free"
 	}
 	text := amount(c.USD)
 	if c.Assumed > 0 {

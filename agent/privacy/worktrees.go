@@ -24,6 +24,17 @@ func inOtherWorktrees(path string) (places []string) {
 	return places
 }
 
+// MainWorktree returns the main worktree of the repository that holds folder, or else folder.
+func MainWorktree(folder string) string {
+	for top := folder; top != filepath.Dir(top); top = filepath.Dir(top) {
+		// Codex's sandbox can leave an empty .git behind, which is no repository.
+		if tops := worktrees(top); len(tops) > 0 && (tops[0] != top || exists(filepath.Join(top, ".git", "HEAD"))) {
+			return tops[0]
+		}
+	}
+	return folder
+}
+
 // checkedOutBelow returns all worktrees of the repositories that are directly in folder.
 func checkedOutBelow(folder string) (tops []string) {
 	entries, _ := os.ReadDir(folder)

@@ -26,14 +26,14 @@ func newReport(a *app) *cobra.Command {
 	var o reportOptions
 	cmd := &cobra.Command{
 		Use:   "report",
-		Short: "Show what Codex used, what it cost, and how tasks and approvals went",
+		Short: "Show whether routing paid, what Codex used, and how tasks and approvals went",
 		Long: `Add up jevctl's records. This needs no key, no network and no running agent.
 
 Costs are API list prices, not subscription quota; prices.toml in jevctl's home
 overrides them. What is unknown is counted, and never added as zero.`,
 		Example: `  jevctl report
   jevctl report --since 7d --details
-  jevctl report --by task
+  jevctl report --by project
   jevctl report --last
   jevctl report --since all --html report.html`,
 		Args: cobra.NoArgs,
@@ -62,7 +62,7 @@ overrides them. What is unknown is counted, and never added as zero.`,
 				return err
 			}
 		}
-		r, err := o.build()
+		r, err := o.build(a)
 		if err != nil {
 			return err
 		}
@@ -71,7 +71,7 @@ overrides them. What is unknown is counted, and never added as zero.`,
 	return cmd
 }
 
-func (o *reportOptions) build() (*report.Report, error) {
+func (o *reportOptions) build(a *app) (*report.Report, error) {
 	h, err := home.Locate()
 	if err != nil {
 		return nil, err
@@ -91,6 +91,12 @@ func (o *reportOptions) build() (*report.Report, error) {
 	r, err := report.Build(h.Records(), o.query, prices)
 	if err == nil && o.query.Task != "" && len(r.Tasks) != 1 {
 		err = hint.With(fmt.Errorf("%d tasks match %q", len(r.Tasks), o.query.Task), "`jevctl report --by task` lists their ids")
+	}
+	showsNames := o.json || o.html != "" || o.by == "task" || o.by == "project" || o.query.Task != "" && (!o.last || o.details)
+	if err == nil && showsNames {
+		if err := r.NameTasks(h.Codex); err != nil {
+			a.notef("jevctl: some tasks have no name: %v", err)
+		}
 	}
 	return r, err
 }

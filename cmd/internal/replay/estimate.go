@@ -54,7 +54,7 @@ func (e *Estimate) add(prices cost.Table, jevModel string, usage record.Usage, r
 		if route.switched {
 			p.Switches++
 			if kept.Priced > 0 {
-				lost = prices.Call(route.pair.Model, report.WithCached(usage, 0))
+				lost = prices.Call(route.pair.Model, cost.WithCached(usage, 0))
 			}
 		}
 		jev := prices.Jev(jevModel, route.jev)

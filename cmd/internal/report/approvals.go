@@ -24,6 +24,21 @@ type Approvals struct {
 	Untimed int `json:"untimed"`
 	// Payoff is nil until a review has been both put to Jev and timed at Guardian.
 	Payoff *Payoff `json:"payoff"`
+	// SparedMS estimates the waiting that the preflight took away: Guardian's mean time for each
+	// fast result, less all the time that Codex waited for the preflight. It is nil without either.
+	SparedMS *float64 `json:"estimated_spared_ms"`
+	// Classes counts the escalated commands. One with parts in two classes counts in both.
+	Classes map[string]Class `json:"classes"`
+}
+
+// Class is the reviews of one class of escalated command.
+type Class struct {
+	Reviews  int `json:"reviews"`
+	Eligible int `json:"eligible"`
+	// JevAllows counts in shadow too.
+	JevAllows      int `json:"jev_allows"`
+	FastAllows     int `json:"fast_allows"`
+	GuardianDenies int `json:"guardian_denies"`
 }
 
 // FunnelStep is one stage on the way to a fast result.
@@ -82,6 +97,8 @@ type reviewTally struct {
 	Approvals
 	held           map[preflight.Reason]int
 	guardian, wait stats.Timings
+	// preflightWait is how long Codex waited for the preflight in all.
+	preflightWait float64
 	// The payoff's sample.
 	tj, tg       stats.Timings
 	needGuardian int
@@ -95,6 +112,19 @@ func (t *reviewTally) add(r *record.Review) {
 	decided := decision == preflight.Allow || decision == preflight.Deny
 	if !decided {
 		t.held[reason]++
+	}
+
+	for _, name := range r.Classes {
+		class := t.Classes[name]
+		class.Reviews++
+		class.Eligible += one(r.Eligible)
+		class.JevAllows += one(preflight.Outcome(r.Candidate) == preflight.Allow)
+		class.FastAllows += one(decision == preflight.Allow)
+		class.GuardianDenies += one(r.Guardian != nil && preflight.Outcome(r.Guardian.Outcome) == preflight.Deny)
+		t.Classes[name] = class
+	}
+	if r.Waited {
+		t.preflightWait += known(r.ElapsedMS)
 	}
 
 	var guardianMS *float64
@@ -126,6 +156,11 @@ func (t *reviewTally) withdraw(r *record.Review) {
 	t.FastDenies -= one(preflight.Outcome(r.Withdraws) == preflight.Deny)
 	t.held[preflight.Reason(r.Reason)]++
 	t.needGuardian++
+	for _, name := range r.Classes {
+		class := t.Classes[name]
+		class.FastAllows -= one(preflight.Outcome(r.Withdraws) == preflight.Allow)
+		t.Classes[name] = class
+	}
 }
 
 func (t *reviewTally) compare(jev, guardian preflight.Outcome) {
@@ -155,6 +190,9 @@ func (t *reviewTally) finish() Approvals {
 		p := float64(t.needGuardian) / float64(tj.Count)
 		t.Payoff = &Payoff{Evidence: Estimated, Reviews: tj.Count, Tj: tj.Mean, Tg: tg.Mean, P: p}
 		t.Payoff.Holds = tj.Mean < t.Payoff.Spared()
+	}
+	if decided := t.FastAllows + t.FastDenies; decided > 0 && t.GuardianMS != nil {
+		t.SparedMS = new(float64(decided)*t.GuardianMS.Mean - t.preflightWait)
 	}
 	return t.Approvals
 }

@@ -8,6 +8,7 @@ import (
 
 	"jevctl/agent/codex"
 	"jevctl/agent/cost"
+	"jevctl/agent/preflight"
 	"jevctl/agent/store/record"
 )
 
@@ -18,6 +19,26 @@ type builder struct {
 	tasks   *taskTally
 	routes  *routingTally
 	reviews reviewTally
+	limits  limitTally
+}
+
+func newBuilder(query Query, prices cost.Table) *builder {
+	return &builder{
+		report:  &Report{SchemaVersion: SchemaVersion, Query: query, Prices: prices},
+		usage:   newUsageTally(),
+		tasks:   newTaskTally(),
+		routes:  newRoutingTally(prices),
+		reviews: reviewTally{held: map[preflight.Reason]int{}, Approvals: Approvals{Classes: map[string]Class{}}},
+		limits:  limitTally{readings: map[int64][]Reading{}},
+	}
+}
+
+func (b *builder) finish() *Report {
+	r := b.report
+	r.Usage, r.Limits, r.Tasks = b.usage.finish(), b.limits.finish(), b.tasks.finish()
+	r.Metrics, r.Outcomes, r.Segments = measure(r.Tasks), outcomes(r.Tasks), segments(r.Tasks)
+	r.Routing, r.Approvals = b.routes.finish(r.Tasks), b.reviews.finish()
+	return r
 }
 
 func (b *builder) add(r record.Record) {
@@ -65,11 +86,12 @@ func (b *builder) admit(h record.Header, taskID, id string) *Task {
 func (b *builder) addCall(task *Task, c *record.Call) {
 	var cost cost.Cost
 	if !refused(c) {
-		cost = b.report.Prices.Call(c.ActualModel, c.Usage)
+		cost = b.report.Prices.Bill(c, c.ActualModel, c.Usage)
 	}
 	use, purpose := UseOf(c.Usage, cost), PurposeOf(c.CallKind)
 	use.MS, use.Refused = known(c.LatencyMS), one(refused(c))
 	b.usage.addCall(c, purpose, use)
+	b.limits.add(c)
 	task.addCall(c, purpose, use)
 	if purpose == Work {
 		b.routes.addCall(c, use)

@@ -15,10 +15,18 @@ type Figure struct {
 	Whole    float64  `json:"whole"`
 	// Unknown counts the tasks or requests that could add nothing to Part.
 	Unknown int `json:"unknown"`
+	// Assumed counts the requests in it whose price is an assumed one.
+	Assumed int `json:"assumed_price,omitzero"`
 }
 
 func quotient[P, W int | int64 | float64](part P, whole W, unknown int) Figure {
-	return Figure{stats.Ratio(float64(part), float64(whole)), Observed, float64(part), float64(whole), unknown}
+	return Figure{stats.Ratio(float64(part), float64(whole)), Observed, float64(part), float64(whole), unknown, 0}
+}
+
+// of notes that the figure rests on that cost.
+func (f Figure) of(c cost.Cost) Figure {
+	f.Unknown, f.Assumed = c.Unknown(), c.Assumed
+	return f
 }
 
 // unless takes the value away if nothing that would have made it up is known.
@@ -76,9 +84,9 @@ func measure(tasks []*Task) Metrics {
 		FirstPass:       quotient(first, due, unverified).unless(noVerdict),
 		CriticalFailure: quotient(critical, due-unverified, unverified),
 		Takeover:        quotient(takeovers, routed, 0),
-		CostPerTask:     quotient(cost.USD, called, cost.Unknown()).unless(cost.Priced == jev.Priced),
+		CostPerTask:     quotient(cost.USD, called, 0).of(cost).unless(cost.Priced-cost.Free == jev.Priced),
 		FrontierTokens:  quotient(frontier, called, frontierUnknown).unless(frontier == 0 && frontierUnknown > 0),
-		JevShare:        quotient(jev.USD, cost.USD, cost.Unknown()).unless(cost.Priced == jev.Priced || jev.Priced == 0 && jev.Unknown() > 0),
+		JevShare:        quotient(jev.USD, cost.USD, 0).of(cost).unless(cost.Priced-cost.Free == jev.Priced || jev.Priced == 0 && jev.Unknown() > 0),
 		Switches:        quotient(switches, called, 0),
 	}
 }
@@ -146,7 +154,7 @@ func outcomes(tasks []*Task) Outcomes {
 		o.CorrectionCycles += r.CorrectionCycles
 		waits.Add(r.VerifyMS)
 	}
-	o.VerificationShare = quotient(judge.USD, cost.USD, cost.Unknown()).unless(judge.Priced == 0 && judge.Unknown() > 0)
+	o.VerificationShare = quotient(judge.USD, cost.USD, 0).of(cost).unless(judge.Priced == 0 && judge.Unknown() > 0)
 	o.VerificationMS = waits.Summarize()
 	return o
 }

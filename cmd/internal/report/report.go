@@ -2,15 +2,14 @@
 // tasks and approvals went.
 //
 // Each response counts once, at the model that served it. What was not observed
-// stays unknown and is counted. No figure here is a saving, since the records
-// hold no run of the same task without routing.
+// stays unknown and is counted. Only the control group can show that routing paid:
+// every other comparison with the user's own model is an estimate.
 package report
 
 import (
 	"time"
 
 	"jevctl/agent/cost"
-	"jevctl/agent/preflight"
 	"jevctl/agent/store/record"
 )
 
@@ -26,7 +25,7 @@ const (
 	Observed Evidence = "observed"
 	// Estimated figures rest on an assumption about what did not happen.
 	Estimated Evidence = "estimated"
-	// Controlled figures come from running the same tasks both ways.
+	// Controlled figures come from running the same tasks both ways, or from dividing threads at random.
 	Controlled Evidence = "controlled"
 )
 
@@ -42,14 +41,18 @@ type Report struct {
 	SchemaVersion int   `json:"schema_version"`
 	Query         Query `json:"query"`
 	// First and Last are the times of the earliest and the latest record.
-	First     time.Time `json:"first,omitzero"`
-	Last      time.Time `json:"last,omitzero"`
-	Metrics   Metrics   `json:"metrics"`
-	Usage     Usage     `json:"usage"`
+	First   time.Time `json:"first,omitzero"`
+	Last    time.Time `json:"last,omitzero"`
+	Metrics Metrics   `json:"metrics"`
+	Usage   Usage     `json:"usage"`
+	// Limits are those of the latest call that had any.
+	Limits    []Limit   `json:"limits"`
 	Routing   Routing   `json:"routing"`
 	Approvals Approvals `json:"approvals"`
 	Outcomes  Outcomes  `json:"outcomes"`
 	Segments  []Segment `json:"segments"`
+	// Projects is in order of cost, and empty before NameTasks.
+	Projects []Project `json:"projects"`
 	// Tasks are in the order in which they began.
 	Tasks   []*Task        `json:"tasks"`
 	Prices  cost.Table     `json:"prices"`
@@ -63,23 +66,11 @@ func (r *Report) Empty() bool { return r.Last.IsZero() }
 
 // Build reads the records in dir. Days begin at midnight in the local zone.
 func Build(dir string, query Query, prices cost.Table) (*Report, error) {
-	b := builder{
-		report:  &Report{SchemaVersion: SchemaVersion, Query: query, Prices: prices},
-		usage:   newUsageTally(),
-		tasks:   newTaskTally(),
-		routes:  newRoutingTally(prices),
-		reviews: reviewTally{held: map[preflight.Reason]int{}},
-	}
+	b := newBuilder(query, prices)
 	skipped, err := record.ReadMentions(dir, query.Period, query.Task, b.add)
 	if err != nil {
 		return nil, err
 	}
-	r := b.report
-	r.Skipped = skipped
-	r.Usage = b.usage.finish()
-	r.Tasks = b.tasks.finish()
-	r.Metrics, r.Outcomes, r.Segments = measure(r.Tasks), outcomes(r.Tasks), segments(r.Tasks)
-	r.Routing = b.routes.finish(r.Tasks)
-	r.Approvals = b.reviews.finish()
-	return r, nil
+	b.report.Skipped = skipped
+	return b.finish(), nil
 }

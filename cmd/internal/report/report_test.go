@@ -26,6 +26,16 @@ func figures(t *testing.T, dir string, query Query) gjson.Result {
 	return gjson.ParseBytes(text)
 }
 
+func figuresOf(t *testing.T, records ...record.Record) gjson.Result {
+	t.Helper()
+	dir := t.TempDir()
+	log := record.NewLog(dir)
+	for _, r := range records {
+		log.Append(r)
+	}
+	return figures(t, dir, Query{})
+}
+
 // expect takes a number, or a string of JSON, for each path.
 func expect(t *testing.T, got gjson.Result, want map[string]any) {
 	t.Helper()

@@ -26,27 +26,26 @@ type Routing struct {
 	WaitMS       *stats.Quantiles `json:"wait_ms"`
 	FirstEventMS *stats.Quantiles `json:"first_event_ms"`
 	ModelMS      *stats.Quantiles `json:"model_ms"`
-	// Estimate is nil if no routed call could be priced both ways.
+	// Estimate is over the routed calls, and Shadow over those that would have been. Each is nil if it has none.
 	Estimate *Estimate `json:"estimate"`
+	Shadow   *Estimate `json:"shadow_estimate"`
+	// Control is nil if no thread was in either group.
+	Control *Control `json:"control_group"`
+	Dropped Dropped  `json:"dropped_reasoning"`
 }
 
-// Estimate sets the routed calls against the pair that Codex had asked for. It
-// assumes that this pair would have used the same tokens and kept its cache.
-type Estimate struct {
-	Evidence Evidence `json:"evidence"`
-	Calls    int      `json:"calls"`
-	// Unknown counts the routed calls that are on neither side, for want of usage or a price.
-	Unknown     int     `json:"unknown"`
-	RoutedUSD   float64 `json:"routed_usd"`
-	BaselineUSD float64 `json:"baseline_usd"`
-	// Overhead is Jev for these calls, and the verification of their tasks.
-	Overhead cost.Cost `json:"overhead"`
+// Dropped is the earlier reasoning that upstream said it left out of a call's input.
+type Dropped struct {
+	Calls int `json:"calls"`
+	// Switched counts those of the Calls that changed model or effort.
+	Switched int `json:"switched_calls"`
+	// Items counts by upstream's reason. An item counts again in each call that drops it.
+	Items map[string]int `json:"items"`
 }
 
 type routingTally struct {
 	Routing
-	prices   cost.Table
-	estimate Estimate
+	estimates estimateTally
 	// lastInput holds each thread's latest input, which its cache could still have.
 	lastInput                     map[string]int64
 	jev, wait, firstEvent, answer stats.Timings
@@ -56,9 +55,9 @@ func newRoutingTally(prices cost.Table) *routingTally {
 	return &routingTally{
 		Routing: Routing{
 			Evidence: Observed, Modes: map[record.Mode]int{}, Sources: map[record.Source]int{},
-			Reasons: map[string]int{}, Choices: map[string]map[string]int{},
+			Reasons: map[string]int{}, Choices: map[string]map[string]int{}, Dropped: Dropped{Items: map[string]int{}},
 		},
-		prices: prices, estimate: Estimate{Evidence: Estimated}, lastInput: map[string]int64{},
+		estimates: estimateTally{prices: prices, caches: map[string]*cost.Caches{}}, lastInput: map[string]int64{},
 	}
 }
 
@@ -74,12 +73,19 @@ func (t *routingTally) addCall(c *record.Call, use Use) {
 	}
 	t.firstEvent.Add(c.FirstEventMS)
 	t.answer.Add(c.LatencyMS)
+	if len(c.InputTransformations) > 0 {
+		t.Dropped.Calls++
+		t.Dropped.Switched += one(c.Switched)
+		for reason, n := range c.InputTransformations {
+			t.Dropped.Items[reason] += n
+		}
+	}
 
 	lastInput, continues := t.lastInput[c.ThreadID]
 	if c.Mode == record.ModeActive {
 		t.wait.Add(c.WaitMS)
-		t.addEstimate(c, use.Cost, lastInput)
 	}
+	t.estimates.addCall(c, use.Cost, lastInput)
 	if c.Status != record.StatusCompleted {
 		return
 	}
@@ -93,9 +99,7 @@ func (t *routingTally) addCall(c *record.Call, use Use) {
 
 func (t *routingTally) addJev(c *record.Call, use record.JevUse, cost cost.Cost) {
 	t.jev.Add(use.JevLatencyMS)
-	if c.Mode == record.ModeActive {
-		t.estimate.Overhead.Add(cost)
-	}
+	t.estimates.addJev(c, cost)
 }
 
 func (t *routingTally) addChoice(a *record.Answer) {
@@ -112,45 +116,10 @@ func (t *routingTally) addChoice(a *record.Answer) {
 	t.Choices[version][a.JevChoice]++
 }
 
-func (t *routingTally) addEstimate(c *record.Call, cost cost.Cost, lastInput int64) {
-	e := &t.estimate
-	if refused(c) {
-		return
-	}
-	usage := c.Usage
-	if c.Switched && cost.Priced > 0 {
-		usage = WithCached(usage, max(*usage.Cached, min(lastInput, *usage.Input)))
-	}
-	baseline := t.prices.Call(c.AskedModel, usage)
-	if cost.Priced == 0 || baseline.Priced == 0 {
-		e.Unknown++
-		return
-	}
-	e.Calls++
-	e.RoutedUSD += cost.USD
-	e.BaselineUSD += baseline.USD
-}
-
-// WithCached returns a known usage as it would be with that many tokens read
-// from the cache. What is no longer read is written, if the server bills writes.
-func WithCached(u record.Usage, cached int64) record.Usage {
-	if known(u.CacheWrite) > 0 {
-		u.CacheWrite = new(max(0, *u.CacheWrite+*u.Cached-cached))
-	}
-	u.Cached = &cached
-	return u
-}
-
 func (t *routingTally) finish(tasks []*Task) Routing {
 	t.JevMS, t.WaitMS = t.jev.Summarize(), t.wait.Summarize()
 	t.FirstEventMS, t.ModelMS = t.firstEvent.Summarize(), t.answer.Summarize()
-	for _, task := range tasks {
-		if task.Segment.Mode == record.ModeActive {
-			t.estimate.Overhead.Add(task.VerificationCost)
-		}
-	}
-	if t.estimate.Calls > 0 {
-		t.Estimate = new(t.estimate)
-	}
+	t.Estimate, t.Shadow = t.estimates.finish(tasks)
+	t.Control = compareGroups(tasks)
 	return t.Routing
 }

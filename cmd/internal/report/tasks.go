@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"hash/maphash"
 	"slices"
 	"time"
@@ -24,8 +25,15 @@ const (
 type Task struct {
 	ID      string    `json:"task_id"`
 	Started time.Time `json:"started"`
-	Segment Versions  `json:"segment"`
-	Calls   int       `json:"calls"`
+	// MS is the time from its first call to its end.
+	MS       float64 `json:"total_ms"`
+	ThreadID string  `json:"thread_id,omitzero"`
+	// Project and Title are empty before Report.NameTasks, and if Codex's history lacks the thread.
+	Project string       `json:"project,omitzero"`
+	Title   string       `json:"title,omitzero"`
+	Group   record.Group `json:"group,omitzero"`
+	Segment Versions     `json:"segment"`
+	Calls   int          `json:"calls"`
 	// Switches counts changes of model or of effort: either one loses the cache.
 	Switches int `json:"switches"`
 	// Cost includes JevCost and VerificationCost.
@@ -44,6 +52,9 @@ type Task struct {
 	seen            []uint64
 	frontierUnknown int
 	hasMainCall     bool
+	// lighter means that a call ran, or in shadow would have run, below the baseline.
+	lighter      bool
+	unpricedWork bool
 }
 
 // Step is one call of a task.
@@ -74,7 +85,13 @@ func (t *Task) addCall(c *record.Call, purpose Purpose, use Use) {
 	t.Calls++
 	t.Switches = summary.Switches
 	t.Cost.Add(cost)
-	t.hasMainCall = t.hasMainCall || c.CallKind == codex.KindMain
+	if c.CallKind == codex.KindMain && !t.hasMainCall {
+		t.hasMainCall, t.ThreadID = true, unique.Make(c.ThreadID).Value()
+	}
+	t.Group = cmp.Or(t.Group, c.Group)
+	t.lighter = t.lighter || c.Lighter
+	t.unpricedWork = t.unpricedWork || purpose == Work && cost.NoPrice > 0
+	t.lastUntil(c.Time, known(c.WaitMS)+use.MS)
 	if purpose == Verification {
 		t.VerificationCost.Add(cost)
 	}
@@ -92,8 +109,18 @@ func (t *Task) addCall(c *record.Call, purpose Purpose, use Use) {
 	}
 }
 
+// lastUntil notes that the task still ran some milliseconds after a time.
+func (t *Task) lastUntil(at time.Time, ms float64) {
+	t.MS = max(t.MS, float64(at.Sub(t.Started).Milliseconds())+ms)
+}
+
 // conclude keeps what the figures need of the result.
 func (t *Task) conclude(result *record.Task) {
+	// An abandoned task is concluded whenever the next hook happens to run.
+	if result.Ending != record.EndingAbandoned {
+		t.lastUntil(result.Time, 0)
+	}
+	t.ThreadID = cmp.Or(t.ThreadID, result.SessionID)
 	result.TaskID, result.SessionID, result.EvidenceRefs = t.ID, "", nil
 	t.Result = result
 }

@@ -67,9 +67,6 @@ func (u *Use) Add(other Use) {
 // CacheHit is the share of the input that was read from the cache.
 func (u Use) CacheHit() *float64 { return stats.Ratio(u.Cached, u.Input) }
 
-// CostPerCall is the mean over the calls that could be priced.
-func (u Use) CostPerCall() *float64 { return stats.Ratio(u.Cost.USD, float64(u.Cost.Priced)) }
-
 // Usage is where the tokens went.
 type Usage struct {
 	Evidence Evidence `json:"evidence"`
@@ -81,8 +78,10 @@ type Usage struct {
 	// Models is in order of cost, highest first.
 	Models []ModelUse `json:"models"`
 	Days   []Day      `json:"days"`
+	// Speeds holds the calls on Fast and Ultrafast, and what these added to the standard price.
+	Speeds map[cost.Speed]cost.Cost `json:"added_by_speed"`
 	// OtherServiceTier counts the calls that were priced at the standard service
-	// tier but asked for another, such as priority.
+	// tier but asked for another, such as flex.
 	OtherServiceTier int `json:"other_service_tier"`
 }
 
@@ -113,14 +112,26 @@ type usageKey struct {
 // usageTally keeps the finest division, from which all the others follow.
 type usageTally struct {
 	uses             map[usageKey]*Use
+	speeds           map[cost.Speed]cost.Cost
 	otherServiceTier int
 }
 
-func newUsageTally() *usageTally { return &usageTally{uses: map[usageKey]*Use{}} }
+func newUsageTally() *usageTally {
+	return &usageTally{uses: map[usageKey]*Use{}, speeds: map[cost.Speed]cost.Cost{}}
+}
 
 func (t *usageTally) addCall(c *record.Call, purpose Purpose, use Use) {
 	t.add(c.Time, usageKey{model: c.ActualModel, tier: cmp.Or(c.Tier, NoTier), purpose: purpose}, use)
-	if use.Cost.Priced > 0 && !slices.Contains([]string{"", "default", "auto"}, c.ServiceTier) {
+	if use.Cost.Priced == use.Cost.Free {
+		return
+	}
+	if speed := cost.SpeedOf(c.ServiceTier); speed != cost.Standard {
+		times, _ := speed.Multiplier(c.ActualModel)
+		added, sum := use.Cost, t.speeds[speed]
+		added.USD, added.Credits = added.USD*(1-1/times), added.Credits*(1-1/times)
+		sum.Add(added)
+		t.speeds[speed] = sum
+	} else if !slices.Contains([]string{"", "default", "auto"}, c.ServiceTier) {
 		t.otherServiceTier++
 	}
 }
@@ -140,7 +151,7 @@ func (t *usageTally) add(at time.Time, key usageKey, use Use) {
 }
 
 func (t *usageTally) finish() Usage {
-	u := Usage{Evidence: Observed, ByPurpose: map[Purpose]Use{}, ByTier: map[string]Use{}, OtherServiceTier: t.otherServiceTier}
+	u := Usage{Evidence: Observed, ByPurpose: map[Purpose]Use{}, ByTier: map[string]Use{}, Speeds: t.speeds, OtherServiceTier: t.otherServiceTier}
 	models := map[ModelUse]Use{}
 	// A fixed order of addition gives the same floats in every run.
 	for _, key := range slices.SortedFunc(maps.Keys(t.uses), func(a, b usageKey) int {

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"jevctl/agent/cost"
 	"jevctl/agent/util/humanize"
 	"jevctl/cmd/internal/report"
 	"jevctl/cmd/internal/stats"
@@ -19,7 +18,7 @@ func switchTable(r *report.Report) Table {
 	}
 	add := func(name string, u report.Use) {
 		if u.Calls > 0 {
-			t.Add(name, humanize.Count(u.Calls), humanize.Percent(u.CacheHit()), dollars(u.CostPerCall()))
+			t.Add(name, humanize.Count(u.Calls), humanize.Percent(u.CacheHit()), costEach(u.Cost, float64(u.Cost.Priced)))
 		}
 	}
 	add("switched", r.Routing.Switched)
@@ -27,33 +26,12 @@ func switchTable(r *report.Report) Table {
 	return t
 }
 
-func estimateTable(r *report.Report) Table {
-	t := Table{Title: "Routed calls against the baseline", Evidence: report.Estimated, Align: "lr"}
-	e := r.Routing.Estimate
-	if e == nil {
-		return t
-	}
-	t.Add(humanize.Plural(e.Calls, "routed call")+", as they ran", cost.Dollars(e.RoutedUSD))
-	t.Add("Jev and verification for them", e.Overhead.String())
-	t.Add("The same tokens on the baseline, cache kept", cost.Dollars(e.BaselineUSD))
-	t.Add("Difference", estimateVerdict(e))
-	t.Note = "The baseline would not have used the same tokens, done the same work or needed the same corrections. Only `jevctl router compare` measures that."
-	if e.Unknown > 0 {
-		t.Note += " Left out of both sides: " + humanize.Plural(e.Unknown, "call") + " without usage or a price."
-	}
+func droppedTable(r *report.Report) Table {
+	d := r.Routing.Dropped
+	t := CountTable("Reasoning items that OpenAI dropped", r.Routing.Evidence, d.Items, total(d.Items))
+	t.Note = fmt.Sprintf("In %s, %s of them at a switch. A model cannot read the reasoning of another family, and works without it.",
+		humanize.Plural(d.Calls, "call"), humanize.Count(d.Switched))
 	return t
-}
-
-func estimateVerdict(e *report.Estimate) string {
-	extra := e.RoutedUSD + e.Overhead.USD - e.BaselineUSD
-	bound, side := "at least ", " more"
-	if extra < 0 {
-		bound, side, extra = "at most ", " less", -extra
-	}
-	if e.Overhead.Unknown() == 0 {
-		bound = ""
-	}
-	return bound + cost.Dollars(extra) + side
 }
 
 // CountTable lists counts, most first, with their shares of the whole.
@@ -128,6 +106,19 @@ func funnelTable(r *report.Report) Table {
 	return t
 }
 
+func classTable(r *report.Report) Table {
+	t := Table{
+		Title: "Escalated commands by class", Evidence: r.Approvals.Evidence, Align: "lrrrrr",
+		Header: []string{"class", "reviews", "eligible", "Jev allows", "fast allows", "Guardian denies"},
+		Note:   "A class skips Guardian only if preflight.fast_allow_classes lists it. A command with parts in two classes counts in both.",
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Approvals.Classes)) {
+		c := r.Approvals.Classes[name]
+		t.Add(name, humanize.Count(c.Reviews), humanize.Count(c.Eligible), humanize.Count(c.JevAllows), humanize.Count(c.FastAllows), humanize.Count(c.GuardianDenies))
+	}
+	return t
+}
+
 func agreementTable(r *report.Report) Table {
 	a := r.Approvals.Agreement
 	t := Table{
@@ -144,6 +135,9 @@ func agreementTable(r *report.Report) Table {
 
 func payoffTable(r *report.Report) Table {
 	t := Table{Title: "Does the preflight shorten the wait?", Evidence: report.Estimated, Align: "lr"}
+	if spared := r.Approvals.SparedMS; spared != nil {
+		t.Add("All approvals together took", sparedTime(*spared))
+	}
 	p := r.Approvals.Payoff
 	if p == nil {
 		return t
@@ -155,6 +149,13 @@ func payoffTable(r *report.Report) Table {
 	t.Add("Quicker if Tj < (1-p)·Tg", payoffVerdict(p))
 	t.Note = "Over the " + humanize.Plural(p.Reviews, "eligible review") + " put to Jev. In shadow, each one that Jev would allow counts as skipping Guardian."
 	return t
+}
+
+func sparedTime(ms float64) string {
+	if ms < 0 {
+		return humanize.Millis(-ms) + " longer"
+	}
+	return humanize.Millis(ms) + " less"
 }
 
 func payoffVerdict(p *report.Payoff) string {

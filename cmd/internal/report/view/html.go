@@ -31,6 +31,8 @@ var (
 // pageData is all that the page's script draws.
 type pageData struct {
 	Empty    bool         `json:"empty"`
+	Verdict  verdict      `json:"verdict"`
+	Limits   []pageLimit  `json:"limits"`
 	Headline string       `json:"headline"`
 	Footnote string       `json:"footnote"`
 	Tiles    []tile       `json:"tiles"`
@@ -46,6 +48,11 @@ type pageBar struct {
 	Name  string  `json:"name"`
 	Count int     `json:"count"`
 	USD   float64 `json:"usd"`
+}
+
+type pageLimit struct {
+	Name     string           `json:"name"`
+	Readings []report.Reading `json:"readings"`
 }
 
 type pageTask struct {
@@ -73,13 +80,19 @@ func HTML(r *report.Report) ([]byte, error) {
 }
 
 func newPageData(r *report.Report) pageData {
+	active, shadow := estimateTables(r)
 	d := pageData{
-		Empty: r.Empty(), Headline: headline(r), Footnote: footnote(r), Tiles: tiles(r.Metrics), Days: r.Usage.Days,
+		Empty: r.Empty(), Verdict: verdictOf(r.Routing), Headline: headline(r), Footnote: footnote(r), Tiles: tiles(r.Metrics), Days: r.Usage.Days,
 		Tables: map[string]Table{
-			"models": ModelTable(r.Usage.Models), "outcomes": outcomeTable(r), "segments": segmentTable(r),
-			"switches": switchTable(r), "estimate": estimateTable(r), "reasons": reasonTable(r), "choices": choiceTable(r),
+			"models": modelTable(r).withCredits(), "projects": projectTable(r).withCredits(), "windows": limitTable(r),
+			"control": controlTable(r), "shadow": shadow, "dropped": droppedTable(r), "classes": classTable(r),
+			"outcomes": outcomeTable(r), "segments": segmentTable(r),
+			"switches": switchTable(r), "estimate": active, "reasons": reasonTable(r), "choices": choiceTable(r),
 			"latency": latencyTable(r), "held": funnelTable(r), "agreement": agreementTable(r), "payoff": payoffTable(r),
 		},
+	}
+	for _, limit := range r.Limits {
+		d.Limits = append(d.Limits, pageLimit{limit.Name(), limit.Readings})
 	}
 	for tier, use := range r.Usage.ByTier {
 		d.Tiers = append(d.Tiers, pageBar{tier, use.Calls, use.Cost.USD})
@@ -94,6 +107,9 @@ func newPageData(r *report.Report) pageData {
 	for _, task := range slices.Backward(r.Tasks) {
 		if len(task.Steps) > 0 {
 			label := fmt.Sprintf("%s · %s · %s · %s", task.Started.Local().Format("Jan 02 15:04"), humanize.Plural(task.Calls, "call"), task.Cost, result(task))
+			if name := taskName(task); name != "" {
+				label = printable(name) + " · " + label
+			}
 			d.Tasks = append(d.Tasks, pageTask{label, task.Line(), task.Steps, stepTable(task)})
 		}
 	}

@@ -31,7 +31,7 @@ func tiles(m report.Metrics) []tile {
 	mean := func(name string, f report.Figure, word func(float64) string) tile {
 		t := tile{name, humanize.Unknown, "", f.Evidence}
 		if f.Value != nil {
-			t.Value = word(*f.Value)
+			t.Value = marked(word(*f.Value), f.Assumed)
 		}
 		if f.Unknown > 0 {
 			t.Basis = humanize.Count(f.Unknown) + " unknown"
@@ -52,7 +52,7 @@ func tiles(m report.Metrics) []tile {
 		rate("Root takeover", m.Takeover, ""),
 		mean("Cost per task", m.CostPerTask, cost.Dollars),
 		mean("Frontier tokens/task", m.FrontierTokens, humanize.Tokens),
-		{"Jev's share of cost", humanize.Percent(m.JevShare.Value), "", m.JevShare.Evidence},
+		{"Jev's share of cost", marked(humanize.Percent(m.JevShare.Value), m.JevShare.Assumed), "", m.JevShare.Evidence},
 		mean("Switches per task", m.Switches, func(n float64) string { return fmt.Sprintf("%.1f", n) }),
 	}
 }
@@ -64,7 +64,7 @@ func headline(r *report.Report) string {
 		days += " to " + last
 	}
 	calls := r.Usage.Total.Calls - r.Usage.ByPurpose[report.Jev].Calls
-	return fmt.Sprintf("%s: %s, %s, cost %s", days, humanize.Plural(r.Metrics.Tasks, "task"), humanize.Plural(calls, "call"), r.Usage.Total.Cost)
+	return fmt.Sprintf("%s: %s, %s, cost %s", days, humanize.Plural(r.Metrics.Tasks, "task"), humanize.Plural(calls, "call"), dollarsAndCredits(r.Usage.Total.Cost))
 }
 
 // Unknowns says what a cost leaves out, or nothing.
@@ -91,6 +91,7 @@ func caveats(r *report.Report) []string {
 	if unknown := Unknowns(r.Usage.Total.Cost); unknown != "" {
 		list = append(list, unknown)
 	}
+	add(r.Routing.Dropped.Calls, "call", " lost earlier reasoning")
 	add(r.Metrics.Completion.Unknown, "task", " unverified")
 	add(r.Usage.OtherServiceTier, "call", " priced as standard but sent on another service tier")
 	add(r.Skipped.Damaged, "damaged line", "")
@@ -98,9 +99,34 @@ func caveats(r *report.Report) []string {
 	add(r.Repeated, "repeated record", "")
 	scored := slices.DeleteFunc(slices.Clone(r.Segments), func(s report.Segment) bool { return s.Policy == "" })
 	if len(scored) > 1 {
-		add(len(scored), "version segment", " blended")
+		add(len(scored), "version", " of the router or Jev mixed")
 	}
 	return list
+}
+
+// assumedPrices explains the mark, or says nothing if no amount has it.
+func assumedPrices(r *report.Report) string {
+	var models, assumptions []string
+	for _, m := range r.Usage.Models {
+		if m.Cost.Assumed > 0 {
+			models = append(models, m.Model)
+		}
+	}
+	if e := r.Routing.Estimate; e != nil && e.Assumed > 0 {
+		models = append(models, e.Baselines...)
+	}
+	for _, model := range slices.Compact(slices.Sorted(slices.Values(models))) {
+		if from := r.Prices.AssumedFrom(model); from != "" {
+			assumptions = append(assumptions, model+" as "+from)
+		}
+	}
+	switch e := r.Routing.Shadow; {
+	case len(assumptions) > 0:
+		return " " + cost.AssumedMark + " rests on an assumed price: " + strings.Join(assumptions, ", ") + "."
+	case len(models) > 0 || e != nil && e.Assumed > 0:
+		return " " + cost.AssumedMark + " rests on an assumed price."
+	}
+	return ""
 }
 
 func segmentTable(r *report.Report) Table {

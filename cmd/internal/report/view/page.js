@@ -19,6 +19,8 @@
   ]);
   const partName = (part) => ({ none: "no tier", guardian: "Guardian", jev: "Jev", other: "compaction etc." })[part] ?? part;
   const dollars = (usd) => "$" + usd.toLocaleString("en", usd >= 1 || usd === 0 ? { maximumFractionDigits: 2 } : { maximumSignificantDigits: 2 });
+  // In a proportional font, the terminal's mark for an assumed price passes for a minus sign.
+  const marked = (text) => text.replaceAll("~", "≈");
   const compact = (n) => n.toLocaleString("en", { notation: "compact" });
   const sum = (values) => values.reduce((a, b) => a + b, 0);
 
@@ -32,13 +34,13 @@
   const heading = (title, evidence) => element("h3", "", title, element("span", evidence, evidence));
 
   function note(text) {
-    const parts = text.split("`").map((part, i) => (i % 2 ? element("code", "", part) : part));
+    const parts = marked(text).split("`").map((part, i) => (i % 2 ? element("code", "", part) : part));
     return element("p", "note", ...parts);
   }
 
   function grid(table) {
     const row = (tag, cells) =>
-      element("tr", cells.at(-1).startsWith(" ") ? "sub" : "", ...cells.map((cell, i) => element(tag, table.align[i], cell)));
+      element("tr", cells.at(-1).startsWith(" ") ? "sub" : "", ...cells.map((cell, i) => element(tag, table.align[i], table.align[i] === "r" ? marked(cell) : cell)));
     const rows = table.rows.map((cells) => row("td", cells));
     if (table.header.length) rows.unshift(row("th", table.header));
     return [element("div", "scroll", element("table", "", ...rows)), ...(table.note ? [note(table.note)] : [])];
@@ -90,14 +92,57 @@
         data: groups.map((days) => sum(days.map((d) => d.known_usd_by_part[part] ?? 0))),
       }))
       .filter((set) => sum(set.data) > 0);
+    const assumed = (days) => (days.some((d) => d.cost.assumed_price) ? "≈" : "");
+    const mark = (index) => assumed(groups[index] ?? []);
     const footer = (items) => {
       const days = groups[items[0]?.dataIndex] ?? [];
       const unknown = sum(days.map((d) => d.cost.unknown_usage + d.cost.unknown_price));
-      return dollars(sum(items.map((item) => item.raw))) + (unknown ? `, and ${unknown} of unknown cost` : "");
+      return mark(items[0]?.dataIndex) + dollars(sum(items.map((item) => item.raw))) + (unknown ? `, and ${unknown} of unknown cost` : "");
     };
     bars("cost", [...buckets.keys()], datasets, {
-      tick: dollars,
-      tooltip: { label: (item) => `${item.dataset.label}: ${dollars(item.raw)}`, footer },
+      tick: (usd) => (usd ? assumed(data.days) : "") + dollars(usd),
+      tooltip: { label: (item) => `${item.dataset.label}: ${mark(item.dataIndex)}${dollars(item.raw)}`, footer },
+    });
+  }
+
+  function drawLimits() {
+    const canvas = byId("limits");
+    Chart.getChart(canvas)?.destroy();
+    canvas.closest(".card").hidden = !data.limits.length;
+    // A window that reset before the next reading falls to zero at that time.
+    const points = (readings) =>
+      readings.flatMap((reading, i) => {
+        const point = { x: Date.parse(reading.time), y: reading.used_percent };
+        const reset = Date.parse(reading.resets_at);
+        return reset > point.x && reset < Date.parse(readings[i + 1]?.time) ? [point, { x: reset, y: 0 }] : [point];
+      });
+    const datasets = data.limits.map((limit, i) => {
+      const colour = colours.get(i ? "frontier" : "luna");
+      return { label: limit.name, data: points(limit.readings), stepped: "before", order: -i, borderWidth: 1 + i, borderColor: colour, backgroundColor: colour };
+    });
+    const times = datasets.flatMap((set) => [set.data[0].x, set.data.at(-1).x]);
+    const day = { month: "short", day: "numeric" };
+    const hour = { ...day, hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+    const days = (Math.max(...times) - Math.min(...times)) / 86400000;
+    const when = (time, format) => new Date(time).toLocaleString("en", format);
+    const ticks = { callback: (time) => when(time, days > 5 ? day : hour), count: 5, maxRotation: 0, autoSkipPadding: 16 };
+    new Chart(canvas, {
+      type: "line",
+      data: { datasets },
+      options: {
+        animation: false,
+        maintainAspectRatio: false,
+        interaction: { mode: "nearest", intersect: false },
+        elements: { point: { radius: days > 1 ? 0 : 3 } },
+        scales: {
+          x: { type: "linear", min: Math.min(...times) - 60000, max: Math.max(...times) + 60000, grid: { display: false }, ticks },
+          y: { min: 0, suggestedMax: 100, border: { display: false }, ticks: { callback: (value) => value + "%", stepSize: 25 } },
+        },
+        plugins: {
+          legend: { position: "bottom", reverse: true, labels: { boxWidth: 12 } },
+          tooltip: { callbacks: { title: (items) => when(items[0].raw.x, hour), label: (item) => `${item.dataset.label}: ${item.raw.y}%` } },
+        },
+      },
     });
   }
 
@@ -149,6 +194,7 @@
     Chart.defaults.color = style.getPropertyValue("--muted");
     Chart.defaults.borderColor = style.getPropertyValue("--rule");
     Chart.defaults.font.family = style.fontFamily;
+    drawLimits();
     drawCost();
     drawTiers();
     drawTask(data.tasks[byId("task").selectedIndex]);
@@ -160,10 +206,11 @@
     return;
   }
   document.querySelector("main").hidden = false;
-  byId("headline").textContent = data.headline;
-  byId("footnote").textContent = data.footnote;
+  byId("headline").textContent = marked(data.headline);
+  byId("verdict").append(element("b", "", marked(data.verdict.answer)), note(data.verdict.basis));
+  byId("footnote").textContent = marked(data.footnote);
   for (const tile of data.tiles) {
-    byId("tiles").append(element("div", "card", heading(tile.name, tile.evidence), element("strong", "", tile.value), note(tile.basis)));
+    byId("tiles").append(element("div", "card", heading(tile.name, tile.evidence), element("strong", "", marked(tile.value)), note(tile.basis)));
   }
   for (const [id, table] of Object.entries(data.tables)) {
     byId(id).hidden = !table.rows.length;

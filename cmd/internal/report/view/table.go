@@ -8,6 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"jevctl/agent/cost"
 	"jevctl/cmd/internal/report"
 )
 
@@ -20,10 +21,19 @@ type Table struct {
 	Header []string   `json:"header"`
 	Rows   [][]string `json:"rows"`
 	Note   string     `json:"note"`
+
+	// costs holds each row's, in a table that has a column for them.
+	costs []cost.Cost
 }
 
 // Add appends a row.
 func (t *Table) Add(cells ...string) { t.Rows = append(t.Rows, cells) }
+
+// addPriced appends a row whose "cost" cell shows c.
+func (t *Table) addPriced(c cost.Cost, cells ...string) {
+	t.Add(cells...)
+	t.costs = append(t.costs, c)
+}
 
 // String lays the table out for a terminal, under its title.
 func (t Table) String() string {
@@ -38,6 +48,7 @@ func (t Table) String() string {
 }
 
 func (t Table) grid() []string {
+	t = t.withCredits()
 	rows := t.Rows
 	if t.Header != nil {
 		rows = append([][]string{t.Header}, rows...)
@@ -63,8 +74,8 @@ func (t Table) grid() []string {
 	return lines
 }
 
-// width is that of the smallest usual terminal.
-const width = 80
+// width and height are those of the smallest usual terminal.
+const width, height = 80, 24
 
 // printable keeps a name from a record or a rollout from steering the terminal.
 func printable(text string) string {
@@ -74,6 +85,14 @@ func printable(text string) string {
 		}
 		return r
 	}, text)
+}
+
+// shorten cuts a text to a number of characters.
+func shorten(text string, limit int) string {
+	if runes := []rune(text); len(runes) > limit {
+		return string(runes[:limit-1]) + "…"
+	}
+	return text
 }
 
 // Wrap breaks a paragraph to fit a terminal.

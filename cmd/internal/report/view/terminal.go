@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"jevctl/agent/cost"
+	"jevctl/agent/router"
 	"jevctl/agent/store/record"
 	"jevctl/agent/util/humanize"
 	"jevctl/cmd/internal/report"
@@ -14,12 +16,12 @@ import (
 
 // Summary is the report on one screen of 80 by 24.
 func Summary(r *report.Report) string {
-	lines := []string{headline(r)}
-	lines = append(lines, metricLines(r.Metrics)...)
-	lines = append(lines, usageLines(r)...)
-	lines = append(lines, labelled("Routing", routingLines(r))...)
-	lines = append(lines, labelled("Approvals", approvalLines(r.Approvals))...)
-	lines = append(lines, "Observed unless marked. "+strings.Replace(r.Prices.String(), "subscription ", "", 1)+".")
+	foot := "Observed unless marked. " + strings.Replace(r.Prices.String(), "subscription ", "", 1) + "."
+	if assumedPrices(r) != "" {
+		foot += " " + cost.AssumedMark + " is assumed."
+	}
+	lines := slices.Concat(verdictLines(r), []string{headline(r)}, metricLines(r.Metrics), usageLines(r), indent(speedLines(r.Usage)),
+		labelled("Limits", limitLines(r)), labelled("Routing", routingLines(r)), labelled("Approvals", approvalLines(r.Approvals)), wrap(foot, width))
 	if list := caveats(r); len(list) > 0 {
 		note := "Note: " + strings.Join(list, ", ") + "."
 		if len(note) > width {
@@ -27,14 +29,21 @@ func Summary(r *report.Report) string {
 		}
 		lines = append(lines, note)
 	}
-	for i, line := range lines {
-		if runes := []rune(printable(line)); len(runes) > width {
-			lines[i] = string(runes[:width-1]) + "…"
-		} else {
-			lines[i] = string(runes)
+	// A full screen does without the lines that only add detail.
+	for _, detail := range []string{"switched: ", "wait p50 ", "estimated: "} {
+		if len(lines) >= height {
+			lines = slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), detail) })
 		}
 	}
+	for i, line := range lines {
+		lines[i] = shorten(printable(line), width)
+	}
 	return strings.Join(lines, "\n")
+}
+
+func verdictLines(r *report.Report) []string {
+	v := verdictOf(r.Routing)
+	return append(wrap(v.Answer, width), wrap(v.Basis, width)...)
 }
 
 func metricLines(m report.Metrics) []string {
@@ -55,7 +64,7 @@ func indent(lines []string) []string {
 
 // usageLines gives the models that did the work, then the other purposes.
 func usageLines(r *report.Report) []string {
-	const rows = 4
+	const rows = 3
 	t := UseTable("", "Usage", "share")
 	work := slices.DeleteFunc(slices.Clone(r.Usage.Models), func(m report.ModelUse) bool { return m.Purpose != report.Work })
 	for len(work) > rows {
@@ -65,17 +74,24 @@ func usageLines(r *report.Report) []string {
 	}
 	for _, m := range work {
 		share := humanize.Percent(stats.Ratio(m.Calls, r.Usage.ByPurpose[report.Work].Calls))
-		t.Add(UseCells(m.Use, "  "+cmp.Or(m.Model, "unknown"), share)...)
+		t.addPriced(m.Cost, UseCells(m.Use, "  "+cmp.Or(m.Model, "unknown"), share)...)
 	}
 	for _, part := range []struct {
 		purpose report.Purpose
 		name    string
 	}{{report.Guardian, "Guardian"}, {report.Verification, "verification"}, {report.Other, "compaction etc."}, {report.Jev, "Jev"}} {
 		if use, ok := r.Usage.ByPurpose[part.purpose]; ok {
-			t.Add(purposeCells(part.purpose, use, "  "+part.name, "")...)
+			t.addPriced(use.Cost, purposeCells(part.purpose, use, "  "+part.name, "")...)
 		}
 	}
 	t.Align = "lrrrrrrr"
+	if r.Usage.Total.Cost.Credits > 0 { // they take the place of the output
+		at := slices.Index(t.Header, "output")
+		t.Header, t.Align = slices.Delete(t.Header, at, at+1), t.Align[:len(t.Align)-1]
+		for i, row := range t.Rows {
+			t.Rows[i] = slices.Delete(row, at, at+1)
+		}
+	}
 	return t.grid()
 }
 
@@ -89,19 +105,15 @@ func labelled(label string, lines []string) []string {
 func routingLines(r *report.Report) []string {
 	routing := r.Routing
 	line := fmt.Sprintf("Jev routed %s of calls", humanize.Percent(stats.Ratio(routing.Sources[record.SourceJev], total(routing.Sources))))
-	if reasons := mostFirst(routing.Reasons); len(reasons) > 0 {
+	intended := func(reason string) bool { return reason == router.ReasonControl }
+	if reasons := slices.DeleteFunc(mostFirst(routing.Reasons), intended); len(reasons) > 0 {
 		line += fmt.Sprintf("; top obstacle: %s (%s)", reasons[0], humanize.Count(routing.Reasons[reasons[0]]))
 	}
 	lines := []string{line}
-	if on, off := routing.Switched, routing.Unswitched; on.Calls > 0 {
+	if on, off := routing.Switched, routing.Unswitched; on.Calls > 0 && off.Calls > 0 {
 		lines = append(lines, fmt.Sprintf("switched: %s cached, %s a call; not switched: %s, %s",
-			humanize.Percent(on.CacheHit()), dollars(on.CostPerCall()), humanize.Percent(off.CacheHit()), dollars(off.CostPerCall())))
-	}
-	if e := routing.Estimate; e != nil {
-		lines = append(lines, fmt.Sprintf("estimated: %s than the same tokens on the baseline", estimateVerdict(e)))
-		if e.Unknown > 0 {
-			lines = append(lines, "  leaving out "+humanize.Plural(e.Unknown, "call")+" of unknown cost, which could reverse that")
-		}
+			humanize.Percent(on.CacheHit()), costEach(on.Cost, float64(on.Cost.Priced)),
+			humanize.Percent(off.CacheHit()), costEach(off.Cost, float64(off.Cost.Priced))))
 	}
 	return lines
 }
@@ -131,7 +143,9 @@ func approvalLines(a report.Approvals) []string {
 	if len(facts) > 0 {
 		lines = append(lines, strings.Join(facts, "; "))
 	}
-	if p := a.Payoff; p != nil {
+	if a.SparedMS != nil {
+		lines = append(lines, "estimated: with the preflight, approvals took "+sparedTime(*a.SparedMS)+" in all")
+	} else if p := a.Payoff; p != nil {
 		lines = append(lines, fmt.Sprintf("estimated: Jev first would be %s: it adds %s and spares %s",
 			payoffVerdict(p), humanize.Millis(p.Tj), humanize.Millis(p.Spared())))
 	}
@@ -139,7 +153,7 @@ func approvalLines(a report.Approvals) []string {
 }
 
 // Divisions lists what [By] can divide a report by.
-func Divisions() []string { return []string{"day", "model", "segment", "task"} }
+func Divisions() []string { return []string{"day", "model", "project", "segment", "task"} }
 
 // By is the report divided by one of the [Divisions].
 func By(r *report.Report, division string) string {
@@ -147,7 +161,9 @@ func By(r *report.Report, division string) string {
 	case "day":
 		return page(r, dayTable(r))
 	case "model":
-		return page(r, ModelTable(r.Usage.Models))
+		return page(r, modelTable(r))
+	case "project":
+		return page(r, projectTable(r))
 	case "segment":
 		return page(r, segmentTable(r))
 	}
@@ -160,13 +176,16 @@ func Details(r *report.Report) string {
 	for _, t := range tiles(r.Metrics) {
 		metrics.Add(t.Name, t.Value, t.Basis)
 	}
-	return page(r, metrics, outcomeTable(r), ModelTable(r.Usage.Models), tierTable(r), switchTable(r), estimateTable(r),
-		reasonTable(r), choiceTable(r), latencyTable(r), funnelTable(r), agreementTable(r), payoffTable(r))
+	active, shadow := estimateTables(r)
+	return strings.Join(verdictLines(r), "\n") + "\n" + page(r, metrics, controlTable(r), active, shadow, limitTable(r), outcomeTable(r),
+		modelTable(r), tierTable(r), switchTable(r), droppedTable(r), reasonTable(r), choiceTable(r), latencyTable(r),
+		funnelTable(r), classTable(r), agreementTable(r), payoffTable(r))
 }
 
 // Task is a report of one task, call by call.
 func Task(r *report.Report) string {
-	return printable(r.Tasks[0].Line()) + "\n" + page(r, stepTable(r.Tasks[0]), ModelTable(r.Usage.Models), funnelTable(r))
+	task := r.Tasks[0]
+	return strings.TrimPrefix(printable(taskName(task))+"\n", "\n") + printable(task.Line()) + "\n" + page(r, stepTable(task), modelTable(r), funnelTable(r))
 }
 
 func page(r *report.Report, tables ...Table) string {
@@ -180,7 +199,7 @@ func page(r *report.Report, tables ...Table) string {
 }
 
 func footnote(r *report.Report) string {
-	text := "Costs are " + r.Prices.String() + "."
+	text := "Costs are " + r.Prices.String() + "." + assumedPrices(r)
 	if r.Usage.Total.Cost.Unknown() > 0 {
 		text += " A + marks a sum that leaves out unknown costs."
 	}

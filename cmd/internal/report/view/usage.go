@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
-	"jevctl/agent/cost"
 	"jevctl/agent/store/config"
-	"jevctl/agent/store/record"
 	"jevctl/agent/util/humanize"
 	"jevctl/cmd/internal/report"
 	"jevctl/cmd/internal/stats"
@@ -26,7 +23,7 @@ func UseTable(title string, names ...string) Table {
 // UseCells makes a row of a [UseTable].
 func UseCells(u report.Use, names ...string) []string {
 	input, output, spent := humanize.Unknown, humanize.Unknown, humanize.Unknown
-	if u.Cost.Priced+u.Cost.NoPrice > 0 {
+	if u.Cost.Priced+u.Cost.NoPrice > u.Cost.Free || u.Input > 0 {
 		input, output = humanize.Tokens(u.Input), humanize.Tokens(u.Output)
 	}
 	if u.MS > 0 {
@@ -50,7 +47,7 @@ func ModelTable(models []report.ModelUse) Table {
 	var unpriced []string
 	for _, m := range models {
 		name := cmp.Or(m.Model, "unknown")
-		t.Add(purposeCells(m.Purpose, m.Use, name, string(m.Purpose))...)
+		t.addPriced(m.Cost, purposeCells(m.Purpose, m.Use, name, string(m.Purpose))...)
 		if m.Cost.NoPrice > 0 && !slices.Contains(unpriced, name) {
 			unpriced = append(unpriced, name)
 		}
@@ -61,11 +58,20 @@ func ModelTable(models []report.ModelUse) Table {
 	return t
 }
 
+// modelTable is a ModelTable that says what the faster speeds added.
+func modelTable(r *report.Report) Table {
+	t := ModelTable(r.Usage.Models)
+	for _, line := range speedLines(r.Usage) {
+		t.Note = strings.TrimSpace(t.Note + " " + line + ".")
+	}
+	return t
+}
+
 func tierTable(r *report.Report) Table {
 	t := UseTable("Work by tier", "tier", "share")
 	for _, tier := range append(config.TierNames(), report.NoTier) {
 		if use, ok := r.Usage.ByTier[tier]; ok {
-			t.Add(UseCells(use, tier, humanize.Percent(stats.Ratio(use.Calls, r.Usage.ByPurpose[report.Work].Calls)))...)
+			t.addPriced(use.Cost, UseCells(use, tier, humanize.Percent(stats.Ratio(use.Calls, r.Usage.ByPurpose[report.Work].Calls)))...)
 		}
 	}
 	return t
@@ -74,96 +80,13 @@ func tierTable(r *report.Report) Table {
 func dayTable(r *report.Report) Table {
 	t := UseTable("Usage by day", "day")
 	for _, day := range r.Usage.Days {
-		t.Add(UseCells(day.Use, day.Date)...)
+		t.addPriced(day.Cost, UseCells(day.Use, day.Date)...)
 	}
 	t.Note = "Requests to Jev count as calls here."
-	return t
-}
-
-// shortID is the end of a task's id: its start is only a time.
-func shortID(id string) string { return id[max(0, len(id)-12):] }
-
-func taskTable(tasks []*report.Task) Table {
-	t := Table{
-		Title: "Tasks", Evidence: report.Observed, Align: "lllrrrl",
-		Header: []string{"task", "began", "mode", "calls", "switches", "cost", "result"},
-		Note:   "`jevctl report --task ID` lists one task's calls.",
-	}
-	for _, task := range tasks {
-		cost := task.Cost.String()
-		if task.Calls == 0 {
-			cost = humanize.Unknown // its calls did not pass through the agent
-		}
-		t.Add(shortID(task.ID), task.Started.Local().Format("Jan 02 15:04"), cmp.Or(string(task.Segment.Mode), humanize.Unknown),
-			humanize.Count(task.Calls), humanize.Count(task.Switches), cost, result(task))
-	}
-	return t
-}
-
-func result(task *report.Task) string {
-	switch r := task.Result; {
-	case r == nil:
-		return humanize.Unknown
-	case r.RootTakeover:
-		return string(r.Verification) + ", takeover"
-	case r.CorrectionCycles > 0:
-		return string(r.Verification) + ", corrected"
-	default:
-		return string(r.Verification)
-	}
-}
-
-func stepTable(task *report.Task) Table {
-	t := Table{
-		Title: "Calls of task " + shortID(task.ID), Evidence: report.Observed, Align: "rllrrrl",
-		Header: []string{"#", "step", "ran on", "input", "cached", "cost", "why"},
-	}
-	for i, s := range task.Steps {
-		step, pair, why := s.Kind, strings.TrimSuffix(s.Model+":"+s.Effort, ":"), ""
-		if s.Purpose == report.Work {
-			step, why = cmp.Or(s.Type, s.Kind), cmp.Or(s.FallbackReason, string(s.Source))
-		}
-		if s.JevChoice != "" && s.Source != record.SourceJev {
-			why += " (" + s.JevChoice + ")"
-		}
-		if s.Switched {
-			pair, t.Note = pair+"*", "* switched model or effort"
-		}
-		if s.Status != record.StatusCompleted {
-			why = string(s.Status)
-		}
-		cells := UseCells(s.Use)
-		t.Add(strconv.Itoa(i+1), step, pair, cells[1], cells[2], s.Cost.String(), why)
-	}
-	return t
-}
-
-func outcomeTable(r *report.Report) Table {
-	o := r.Outcomes
-	t := Table{Title: "How tasks ended", Evidence: o.Evidence, Align: "rl"}
-	add := func(n int, what string) {
-		if n > 0 {
-			t.Add(humanize.Count(n), what)
-		}
-	}
-	add(o.Passed, "passed")
-	add(o.Failed, "failed")
-	for _, reason := range mostFirst(o.Unverified) {
-		add(o.Unverified[reason], "unverified: "+reason.Explain())
-	}
-	add(o.Open, "no result: still running, or no trusted hook saw the end")
-	t.Note = humanize.Plural(o.CorrectionCycles, "correction cycle") + ". Verification is " + humanize.Percent(o.VerificationShare.Value) + " of the tasks' cost."
 	return t
 }
 
 // mostFirst orders keys by their counts.
 func mostFirst[K ~string](counts map[K]int) []K {
 	return slices.SortedFunc(maps.Keys(counts), func(a, b K) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
-}
-
-func dollars(usd *float64) string {
-	if usd == nil {
-		return humanize.Unknown
-	}
-	return cost.Dollars(*usd)
 }

@@ -4,14 +4,19 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"jevctl/agent/agenttest"
+	"jevctl/agent/codex"
 	"jevctl/agent/cost"
 	"jevctl/agent/store/record"
 	"jevctl/cmd/internal/report"
+	"jevctl/cmd/internal/stats"
 )
 
 const markup = "</script><img src=x>{{script}}\x1b[2J"
@@ -28,7 +33,16 @@ func crowded(t *testing.T) *report.Report {
 		usage := record.Usage{Input: new(int64(9e9)), Cached: new(int64(0)), Output: new(int64(9e9))}
 		log.Append(&record.Call{TaskID: "big", CallKind: "main", ActualModel: model, Usage: usage, Status: record.StatusCompleted})
 	}
-	return build(t, dir)
+	resets := time.Now().Add(time.Hour)
+	log.Append(&record.Call{
+		TaskID: "big", CallKind: "main", ActualModel: "gpt-6.3-astra", Login: codex.LoginChatGPT, ServiceTier: "priority",
+		Usage:  record.Usage{Input: new(int64(9000)), Cached: new(int64(0)), Output: new(int64(0))},
+		Limits: codex.Limits{Primary: codex.Window{UsedPercent: 42, Minutes: 300, ResetsAt: resets}, Secondary: codex.Window{UsedPercent: 91, Minutes: 10080}},
+		Header: record.Header{Time: time.Date(2027, 1, 3, 0, 0, 0, 0, time.UTC)},
+	})
+	r := build(t, dir)
+	r.Tasks[0].Project, r.Tasks[0].Title, r.Projects = markup, markup, []report.Project{{Name: markup}}
+	return r
 }
 
 func build(t *testing.T, dir string) *report.Report {
@@ -52,11 +66,80 @@ func TestSummaryFitsOneScreen(t *testing.T) {
 		}
 	}
 	for _, want := range []string{
-		"other models", "Guardian", "1 of 5 skipped Guardian", "estimated: at most $0.0040 less", "leaving out 2 calls of unknown cost",
-		"would be quicker: it adds 600ms and spares 1.8s", "3 requests without usage", "not quota",
+		"other models", "Guardian", "1 of 5 skipped Guardian", "Routing seems to pay (estimated): ", "leaves out 2 calls of unknown cost",
+		"3 requests without usage", "not quota", "5-hour limit 42% used, resets ", "weekly limit 91% used",
+		"Fast added ~$0.072 (~1.8 credits) to the cost of 1 call", "~ is assumed",
 	} {
-		if !strings.Contains(screen, want) {
+		if !strings.Contains(strings.ReplaceAll(screen, "\n", " "), want) {
 			t.Errorf("no %q in:\n%s", want, screen)
+		}
+	}
+}
+
+func TestOnlyTheControlGroupSaysOutrightWhetherRoutingPaid(t *testing.T) {
+	estimate := func(routed float64) *report.Estimate {
+		return &report.Estimate{RoutedUSD: routed, BaselineUSD: 10, Assumed: 1, Baselines: []string{"gpt-6.3-astra"}}
+	}
+	control := func(change *stats.Interval) *report.Control {
+		return &report.Control{Routed: report.Group{Threads: 40}, Control: report.Group{Threads: 2}, CostChange: change}
+	}
+	for want, routing := range map[string]report.Routing{
+		"Whether routing pays is not known": {},
+		"Routing would pay (estimated): ~$6.00, against ~$10.00 on gpt-6.3-astra. Nothing was routed": {Shadow: estimate(6)},
+		"Routing would not pay (estimated)": {Shadow: estimate(12)},
+		"Routing breaks even (estimated)":   {Estimate: estimate(10.01)},
+		"Routing seems not to pay (estimated): ~$12.00, against ~$10.00 on gpt-6.3-astra. No control group ran": {Estimate: estimate(12), Shadow: estimate(6)},
+		"The control group cannot tell yet, from 40 routed and 2 control threads":                               {Estimate: estimate(6), Control: control(nil)},
+		"seems to pay (estimated): ~$6.00, against ~$10.00 on gpt-6.3-astra. The control group cannot tell yet: a thread cost 60% less to 10% more": {
+			Estimate: estimate(6), Control: control(&stats.Interval{Value: -0.4, Low: -0.6, High: 0.1}),
+		},
+		"Routing paid (controlled): a thread cost 40% less than on gpt-6.3-astra. 95% interval: 60% less to 10% less": {
+			Estimate: estimate(12), Control: control(&stats.Interval{Value: -0.4, Low: -0.6, High: -0.1}),
+		},
+		"Routing did not pay (controlled): a thread cost 40% more": {Estimate: estimate(6), Control: control(&stats.Interval{Value: 0.4, Low: 0.1, High: 0.9})},
+	} {
+		if got := strings.Join(verdictLines(&report.Report{Routing: routing}), " "); !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestEveryAmountAtAnAssumedPriceIsMarked(t *testing.T) {
+	dir := t.TempDir()
+	log := record.NewLog(dir)
+	for i := range 12 {
+		id := strconv.Itoa(i / 2)
+		log.Append(&record.Call{
+			TaskID: id, ThreadID: id, CallKind: "main", Mode: record.ModeActive, Status: record.StatusCompleted, Switched: i == 1,
+			AskedModel: "gpt-6.3-astra", ActualModel: "gpt-6.3-astra", ServiceTier: "priority", Login: codex.LoginChatGPT,
+			Group: []record.Group{record.GroupRouted, record.GroupControl}[i/6],
+			Usage: record.Usage{Input: new(int64(9000)), Cached: new(int64(0)), Output: new(int64(100))},
+		})
+	}
+	r := build(t, dir)
+	if err := r.NameTasks(t.TempDir()); err != nil {
+		t.Fatal(err)
+	}
+	for _, text := range everyView(r) {
+		if unmarked := regexp.MustCompile(`.*[^~]\$\d\.\d*[1-9].*`).FindString(text); unmarked != "" || !strings.Contains(text, "assumed") {
+			t.Errorf("%q is not marked, or the mark is not explained, in:\n%s", unmarked, text)
+		}
+	}
+}
+
+func everyView(r *report.Report) []string {
+	views := []string{Summary(r), Details(r), Task(r)}
+	for _, division := range Divisions() {
+		views = append(views, By(r, division))
+	}
+	return views
+}
+
+func TestDetailsHaveWhatAFullScreenLeavesOut(t *testing.T) {
+	details := strings.Join(strings.Fields(Details(crowded(t))), " ")
+	for _, want := range []string{"Difference at most $0.0040 less", "All approvals together took 1.9s less", "(1-p)·Tg quicker", "gpt-6.3-astra as gpt-6.2-astra"} {
+		if !strings.Contains(details, want) {
+			t.Errorf("no %q in:\n%s", want, details)
 		}
 	}
 }
@@ -70,12 +153,7 @@ func TestSummaryDoesNotHideAnAllowThatGuardianDenied(t *testing.T) {
 }
 
 func TestNoViewClaimsASavingOrSteersTheTerminal(t *testing.T) {
-	r := crowded(t)
-	views := []string{Summary(r), Details(r), Task(r)}
-	for _, division := range Divisions() {
-		views = append(views, By(r, division))
-	}
-	for _, text := range views {
+	for _, text := range everyView(crowded(t)) {
 		if strings.Contains(text, "\x1b") || strings.Contains(text, "saved") || strings.Contains(text, "saving") {
 			t.Errorf("in:\n%q", text)
 		}
@@ -121,7 +199,7 @@ func TestPageDrawsInABrowser(t *testing.T) {
 	}
 	full := body(crowded(t))
 	// Chart.js gives a canvas its style when it draws on it.
-	for text, want := range map[string]int{"<main>": 1, "<strong": 8, "box-sizing: border-box; height": 4, "<img": 0} {
+	for text, want := range map[string]int{"<main>": 1, "<strong": 8, "box-sizing: border-box; height": 5, "<img": 0} {
 		if got := strings.Count(full, text); got != want {
 			t.Errorf("%q occurs %d times, want %d", text, got, want)
 		}

@@ -1,0 +1,107 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+
+	"jevctl/agent/codex"
+	"jevctl/agent/cost"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/record"
+)
+
+// Estimate prices some calls both routed and on the baseline, the user's own model. One side
+// ran. The other is assumed to have used the same tokens.
+type Estimate struct {
+	Evidence Evidence `json:"evidence"`
+	Calls    int      `json:"calls"`
+	// Unknown counts the calls that are on neither side, for want of usage or a price.
+	Unknown int `json:"unknown"`
+	// Assumed counts the calls with an assumed price on either side.
+	Assumed     int      `json:"assumed_price"`
+	Baselines   []string `json:"baseline_models"`
+	RoutedUSD   float64  `json:"routed_usd"`
+	BaselineUSD float64  `json:"baseline_usd"`
+	// Overhead is Jev for these calls, and the verification of their tasks.
+	Overhead cost.Cost `json:"overhead"`
+}
+
+func (e *Estimate) add(baselineModel string, routed, baseline cost.Cost) {
+	if routed.Priced == 0 || baseline.Priced == 0 {
+		e.Unknown++
+		return
+	}
+	e.Calls++
+	e.Assumed += max(routed.Assumed, baseline.Assumed)
+	e.RoutedUSD += routed.USD
+	e.BaselineUSD += baseline.USD
+	if !slices.Contains(e.Baselines, baselineModel) {
+		e.Baselines = append(e.Baselines, baselineModel)
+	}
+}
+
+// estimateTally estimates the baseline for the calls that were routed, and routing for those in shadow.
+type estimateTally struct {
+	prices         cost.Table
+	active, shadow Estimate
+	// caches follows each thread in shadow along the route that it would have taken.
+	caches map[string]*cost.Caches
+}
+
+// addCall takes a call of the work, what it cost, and the input of its thread's call before.
+func (t *estimateTally) addCall(c *record.Call, paid cost.Cost, previousInput int64) {
+	if refused(c) {
+		return
+	}
+	baseline, caches := cmp.Or(c.BaselineModel, c.AskedModel), t.caches[c.ThreadID]
+	switch {
+	// Until Jev has answered in a thread, as without a key or consent, there is no route to follow.
+	case c.Mode == record.ModeShadow && c.WouldModel != "" && (caches != nil || c.JevChoice != ""):
+		if caches == nil {
+			caches = &cost.Caches{KeptFor: cost.CacheLife}
+			t.caches[c.ThreadID] = caches
+		}
+		usage := caches.Run(codex.Pair{Model: c.WouldModel, Effort: c.WouldEffort}, c.Time, c.Usage)
+		t.shadow.add(baseline, t.prices.Bill(c, c.WouldModel, usage), paid)
+	case c.Mode == record.ModeActive:
+		usage := c.Usage
+		if c.Switched {
+			usage = cost.Unswitched(usage, previousInput)
+		}
+		t.active.add(baseline, paid, t.prices.Bill(c, baseline, usage))
+	case caches != nil && c.ActualModel != "":
+		// Routing would not have moved this call, but could have left its cache cold.
+		usage := caches.Run(codex.Pair{Model: c.ActualModel, Effort: c.ActualEffort}, c.Time, c.Usage)
+		if cost.Known(usage) && *usage.Cached != *c.Cached {
+			t.shadow.Overhead.Add(cost.Cost{USD: t.prices.Bill(c, c.ActualModel, usage).USD - paid.USD})
+		}
+	}
+}
+
+func (t *estimateTally) addJev(c *record.Call, spent cost.Cost) {
+	if c.Mode == record.ModeActive {
+		t.active.Overhead.Add(spent)
+	} else if c.WouldModel != "" {
+		t.shadow.Overhead.Add(spent)
+	}
+}
+
+// finish returns nil for an estimate without a call that could be priced both ways.
+func (t *estimateTally) finish(tasks []*Task) (active, shadow *Estimate) {
+	for _, task := range tasks {
+		if task.Segment.Mode == record.ModeActive {
+			t.active.Overhead.Add(task.VerificationCost)
+		} else if task.lighter && task.VerificationCost.Priced == 0 {
+			// Records do not say whether it changed files, so each such task is taken to need the judge.
+			t.shadow.Overhead.Add(cost.Cost{USD: t.prices.Newest(config.Sol).Judge(0), Priced: 1})
+		}
+	}
+	done := func(e Estimate) *Estimate {
+		if e.Calls == 0 {
+			return nil
+		}
+		e.Evidence = Estimated
+		return &e
+	}
+	return done(t.active), done(t.shadow)
+}
