@@ -64,7 +64,7 @@ func (h Handler) stop(ctx context.Context, e event) (reply, error) {
 	if state.Record.Unverified == record.UnverifiedInterrupted {
 		ending = record.EndingInterrupted
 	}
-	return tell(summary, &state.Record, settings), errors.Join(err, h.end(task, state, ending))
+	return h.withLimits(e, summary.Limits, tell(summary, &state.Record, settings)), errors.Join(err, h.end(task, state, ending))
 }
 
 // verifyTask puts the result of one verification in state. If the task goes

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -63,6 +64,9 @@ func (a *app) printStatus(s *status.Status) {
 			either(set.Preflight.AllowRemoteContext, "reviews", "nothing"),
 			humanize.Plural(week.Reviews, "review"), humanize.Count(week.Eligible), humanize.Count(week.Skipped))
 		row("Verify", "%s; 7 days: %s passed, %s failed", set.Verify.Mode, humanize.Plural(week.Passed, "task"), humanize.Count(week.Failed))
+		for i, window := range week.Limits.Windows() {
+			row(either(i == 0, "Limits", ""), "%s", window.Describe(time.Now()))
+		}
 	} else if s.Installed {
 		row("Switch", "off, because the settings cannot be used: calls and reviews are only forwarded")
 	}

@@ -40,6 +40,9 @@ type Activity struct {
 	Failed int `json:"tasks_failed"`
 	// NoStop counts the routed tasks that reached no Stop hook.
 	NoStop int `json:"routed_tasks_without_stop"`
+
+	// Limits is the ChatGPT plan's meter at the latest call that had one.
+	Limits codex.Limits `json:"limits,omitzero"`
 }
 
 // ReadActivity counts the records, and says why jevctl does less than s suggests.
@@ -65,6 +68,9 @@ func (a *Activity) read(h home.Home, s *config.Settings, now time.Time) (notices
 	_, err = record.Read(h.Records(), record.Period{Since: now.AddDate(0, 0, -7)}, func(r record.Record) {
 		switch r := r.(type) {
 		case *record.Call:
+			if !r.Limits.IsZero() {
+				a.Limits = r.Limits
+			}
 			if !r.CallKind.Loop() {
 				return
 			}

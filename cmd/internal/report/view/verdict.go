@@ -95,7 +95,7 @@ func span(i *stats.Interval) string { return change(i.Low) + " to " + change(i.H
 
 // marked puts the mark on an amount that rests on any assumed prices.
 func marked(amount string, assumed int) string {
-	if assumed > 0 && amount != humanize.Unknown && amount[0] != '<' {
+	if assumed > 0 && amount != humanize.Unknown && amount != "0%" && amount[0] != '<' {
 		return cost.AssumedMark + amount
 	}
 	return amount
