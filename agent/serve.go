@@ -78,7 +78,7 @@ func serve(ctx context.Context, h home.Home, m home.Manifest, log *slog.Logger, 
 func newServer(life context.Context, h home.Home, m home.Manifest, calls proxy.Interceptor, log *slog.Logger) (*http.Server, func(), error) {
 	handler, err := proxy.New(proxy.Options{
 		Token: m.Token, APIKeyURL: m.Upstream.APIKey, ChatGPTURL: m.Upstream.ChatGPT,
-		Residency: codexinfo.NewWorkspaces(life, h, m, log).Residency, Interceptor: calls, Log: log,
+		Residency: codexinfo.NewWorkspaces(h, m, log).Residency, Interceptor: calls, Log: log,
 	})
 	if err != nil {
 		return nil, nil, err

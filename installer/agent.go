@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"time"
 
-	"jevctl/agent/codex"
 	"jevctl/agent/control"
 	"jevctl/agent/store/home"
 	"jevctl/agent/util/hint"
@@ -110,19 +108,6 @@ func healthCheck(m home.Manifest) plan.Action {
 // CheckHealth asks the proxy at Codex's URL for an answer of its own. Nothing
 // goes upstream.
 func CheckHealth(ctx context.Context, m home.Manifest) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, m.BaseURL()+codex.HealthPath, nil)
-	if err != nil {
-		return err
-	}
-	// A bare transport follows no redirect and uses no outbound proxy.
-	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
-	if err == nil {
-		defer response.Body.Close()
-		if response.StatusCode != http.StatusNoContent {
-			err = fmt.Errorf("%s answers %s", m.Address(), response.Status)
-		}
-	}
+	_, err := askHealth(ctx, m.BaseURL(), 10*time.Second)
 	return hint.With(err, "see `jevctl service logs`")
 }

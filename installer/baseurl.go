@@ -9,6 +9,7 @@ import (
 
 	"jevctl/agent/codex"
 	"jevctl/agent/store/home"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
 	"jevctl/agent/util/tomlfile"
 	"jevctl/installer/tomledit"
@@ -45,10 +46,10 @@ func isOurs(value any) bool {
 }
 
 // pointAt makes proxy the base URL in the text of Codex's config.
-func pointAt(config []byte, proxy string) ([]byte, error) {
+func (r receipt) pointAt(config []byte, proxy string) ([]byte, error) {
 	key := tomledit.Key{baseURLName}
 	values, err := tomlfile.Values(config)
-	if err != nil || values[baseURLName] == proxy {
+	if err != nil || values[baseURLName] == proxy || r.chained {
 		return config, err
 	}
 	if config, err = tomledit.Set(config, key, tomledit.Quote(proxy)); err != nil || isOurs(values[baseURLName]) {
@@ -97,8 +98,17 @@ func restore(config []byte, name, earlier string) ([]byte, error) {
 }
 
 // learnUpstream notes in r the base URL that Codex would use without jevctl, and
-// returns where calls must therefore go.
+// returns where calls must therefore go. A tool that has taken our URL's place and
+// forwards to us stays in front, since as our upstream it would close a loop.
 func (r *receipt) learnUpstream(h home.Home) (home.Upstream, error) {
+	installed, _ := h.ReadManifest() // without one, nothing can lead back
+	if leadsBack(installed.Upstream.APIKey, installed) {
+		return home.Upstream{}, hint.With(errors.New("calls go round in a loop, because the tool that is jevctl's upstream forwards them back to jevctl"), codex.LoopNextStep)
+	}
+	current, _ := usercodex.ReadConfig(h) // one that cannot be read is reported below
+	if r.chained = leadsBack(current.BaseURL, installed); r.chained {
+		return installed.Upstream, nil
+	}
 	path := h.CodexConfig()
 	config, _, err := readTOML(path)
 	if err != nil {

@@ -36,7 +36,7 @@ func connect(ctx context.Context, h home.Home) error {
 		writeJSON(p, receiptPath(h), r)
 		m.Stopped = false
 		writeJSON(p, h.Manifest(), m)
-		p.Edit(h.CodexConfig(), 0o600, func(config []byte) ([]byte, error) { return pointAt(config, m.BaseURL()) })
+		p.Edit(h.CodexConfig(), 0o600, func(config []byte) ([]byte, error) { return r.pointAt(config, m.BaseURL()) })
 		return nil
 	})
 }
@@ -62,7 +62,7 @@ func CheckConnection(config usercodex.Config, m home.Manifest) error {
 	switch {
 	case m.Stopped:
 		return hint.With(errors.New("the service is stopped, and Codex goes straight upstream"), "run `jevctl service start`")
-	case config.BaseURL != m.BaseURL():
+	case config.BaseURL != m.BaseURL() && !leadsBack(config.BaseURL, m):
 		return hint.With(errors.New("the "+baseURLName+" in Codex's config is not this proxy's"), "run `jevctl install --apply`")
 	}
 	return checkProvider(config)

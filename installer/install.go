@@ -94,6 +94,10 @@ func (r *receipt) learn(p *plan.Plan, h home.Home) (home.Upstream, error) {
 		}
 	}
 	upstream, err := r.learnUpstream(h)
+	if r.chained {
+		p.Notef("Codex's %s belongs to another tool that forwards to jevctl, so it stays. "+
+			"Before `jevctl rollback` or `jevctl service stop`, make that tool forward to OpenAI.", baseURLName)
+	}
 	return upstream, errors.Join(err, r.learnHooks(p, h))
 }
 
@@ -103,7 +107,7 @@ func (r receipt) editCodex(p *plan.Plan, h home.Home, m home.Manifest) {
 	p.Edit(CodexHooks(h), 0o600, hooks.edit)
 	p.Edit(h.CodexConfig(), 0o600, inOrder(
 		hooks.carryTrust,
-		func(config []byte) ([]byte, error) { return pointAt(config, m.BaseURL()) },
+		func(config []byte) ([]byte, error) { return r.pointAt(config, m.BaseURL()) },
 		func(config []byte) ([]byte, error) { return plugin.Register(config, h) },
 	))
 }

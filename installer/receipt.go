@@ -34,6 +34,9 @@ type receipt struct {
 	Defaults []replacedDefault `json:"defaults,omitempty"`
 	// CodexSource is the checkout that `install --codex-src` patched.
 	CodexSource string `json:"codex_source,omitempty"`
+
+	// chained is set, and never stored, while Codex calls another tool that forwards to our proxy.
+	chained bool
 }
 
 func receiptPath(h home.Home) string { return h.Path("rollback.json") }

@@ -58,3 +58,10 @@ func chatGPTToken() string {
 		`{"chatgpt_plan_type":"pro","chatgpt_user_id":"made-up-user","chatgpt_account_id":"` + AccountID + `"}}`
 	return encode([]byte(`{"alg":"none","typ":"JWT"}`)) + "." + encode([]byte(claims)) + "." + encode([]byte("unsigned"))
 }
+
+// SignIn replaces Codex's login, as `codex login` does.
+func (m *Machine) SignIn(login Login) {
+	m.t.Helper()
+	m.Login = login
+	m.WriteFile(m.CodexFile("auth.json"), login.authFile())
+}

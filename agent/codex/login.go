@@ -2,9 +2,7 @@ package codex
 
 import (
 	"encoding/base64"
-	"errors"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 )
@@ -16,11 +14,25 @@ const BackendPath = "/backend-api/codex"
 // HealthPath is the one path under the base URL that is ours. It answers 204 without going upstream.
 const HealthPath = "/jevctl/health"
 
+// These headers of the answer at HealthPath name what keeps calls from upstream, if anything, and the way out.
+const (
+	ProblemHeader  = "Jevctl-Problem"
+	NextStepHeader = "Jevctl-Next-Step"
+)
+
+// LoopNextStep is the way out when the proxy's upstream leads back to it.
+const LoopNextStep = "make that tool forward to OpenAI, or to your gateway, and not to jevctl"
+
 // The base URLs that Codex calls when openai_base_url is not set.
 const (
 	DefaultAPIKeyURL  = "https://api.openai.com/v1"
 	DefaultChatGPTURL = "https://chatgpt.com" + BackendPath
 )
+
+// OpenAIHost reports whether a host is OpenAI's own, and so no gateway of the user's.
+func OpenAIHost(host string) bool {
+	return strings.HasSuffix("."+host, ".openai.com") || strings.HasSuffix("."+host, ".chatgpt.com")
+}
 
 // Login is how a request is paid for. Records hold it, so no value is ever renamed.
 type Login string
@@ -34,8 +46,7 @@ const (
 // LoginOf tells the logins apart. Codex names a ChatGPT account in a header only if it
 // knows the account's id, so the token counts too: a JWT of OpenAI's, an access token or an agent's assertion.
 func LoginOf(header http.Header) Login {
-	token := header.Get("Authorization")
-	if AccountID(header) != "" || strings.HasPrefix(token, "Bearer at-") || strings.HasPrefix(token, "AgentAssertion ") || authClaim(header) != nil {
+	if AccountID(header) != "" || strings.HasPrefix(header.Get("Authorization"), "Bearer at-") || agentIdentity(header) || authClaim(header) != nil {
 		return LoginChatGPT
 	}
 	return LoginAPIKey
@@ -54,42 +65,18 @@ func authClaim(header http.Header) []byte {
 	return member(claims, "https://api.openai.com/auth")
 }
 
-// PersonalPlan reports whether a ChatGPT login is known to be one person's, and so has no data residency.
-func PersonalPlan(header http.Header) bool {
+// HasNoRegion reports whether a ChatGPT login is known to have no data residency: one person's plan, or an agent's identity.
+func HasNoRegion(header http.Header) bool {
 	plan := unquote(member(authClaim(header), "chatgpt_plan_type"))
-	return slices.Contains([]string{"free", "go", "plus", "pro", "prolite"}, string(plan))
+	return slices.Contains([]string{"free", "go", "plus", "pro", "prolite"}, string(plan)) || agentIdentity(header)
+}
+
+func agentIdentity(header http.Header) bool {
+	return strings.HasPrefix(header.Get("Authorization"), "AgentAssertion ")
 }
 
 // RoutingCookie reports whether Codex would keep a cookie. It keeps those of the load
 // balancer and the firewall, and none that belong to the account.
 func RoutingCookie(name string) bool {
 	return name == "__oailb" || strings.HasPrefix(strings.TrimLeft(name, "_"), "cf")
-}
-
-// Residency is where a ChatGPT workspace wants its model calls. The zero value constrains nothing.
-type Residency struct {
-	// Origin replaces the scheme and host of the base URL.
-	Origin string `json:"origin,omitzero"`
-	Region string `json:"region,omitzero"`
-}
-
-// Resident reports whether a path under the base URL follows the workspace's residency. Model
-// calls and the web tool's searches do. Codex sends /models and /images to the default origin.
-func Resident(path string) bool {
-	return strings.HasPrefix(path, "/responses") || strings.HasPrefix(path, "/alpha/")
-}
-
-// Apply addresses a call as Codex does when it has no proxy in front of it.
-func (r Residency) Apply(target *url.URL, header http.Header) error {
-	if r.Origin != "" {
-		origin, err := url.Parse(r.Origin)
-		if err != nil || origin.Host == "" {
-			return errors.New("your workspace's backend origin is not a URL; run `jevctl rollback` to use Codex directly")
-		}
-		target.Scheme, target.Host = origin.Scheme, origin.Host
-	}
-	if r.Region != "" {
-		header.Set("X-Openai-Account-Routing-Override", r.Region)
-	}
-	return nil
 }

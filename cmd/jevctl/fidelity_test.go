@@ -97,7 +97,7 @@ func TestSessionsInputAndReviewsArriveAsCodexSentThem(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		mayDiffer := []string{"Accept-Encoding", "Connection"}
+		mayDiffer := []string{"Connection"}
 		if arrived[i].Kind == agenttest.Main {
 			mayDiffer = append(mayDiffer, "Content-Length", "X-Codex-Routing-Hint")
 			if !slices.Equal(beyondThePair(body), beyondThePair(arrived[i].Body)) {

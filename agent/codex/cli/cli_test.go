@@ -36,7 +36,6 @@ func must[T any](value T, err error) T {
 func TestInspectingCodex(t *testing.T) {
 	eachCodex(t, func(t *testing.T, m *agenttest.Machine) {
 		ctx := agenttest.Context(t)
-		m.OpenAI.SetWorkspace("https://us.chatgpt.invalid", "us")
 		m.WriteFile(m.CodexFile("hooks.json"), `{"hooks":{"Stop":[{"hooks":[{"type":"command","command":"true"}]}]}}`)
 
 		if version := must(m.CLI().Version(ctx)); version != m.Codex {
@@ -46,9 +45,8 @@ func TestInspectingCodex(t *testing.T) {
 			t.Error("the catalogue has no gpt-6-luna")
 		}
 		server := m.AppServer()
-		want := cli.WorkspaceRouting{AccountID: agenttest.AccountID, BackendOrigin: "https://us.chatgpt.invalid", Override: "us"}
-		if account := must(server.Account(ctx)); account.Type != "chatgpt" || account.Routing == nil || *account.Routing != want {
-			t.Errorf("account %+v, routing %+v", account, account.Routing)
+		if account := must(server.Account(ctx)); account.Type != "chatgpt" {
+			t.Errorf("account %+v", account)
 		}
 		if requirements := must(server.Requirements(ctx)); requirements != nil {
 			t.Errorf("an unmanaged Codex has requirements: %+v", requirements)

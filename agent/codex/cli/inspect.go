@@ -8,33 +8,17 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// NoConstraint is the [WorkspaceRouting] value that pins nothing.
-const NoConstraint = "NO_CONSTRAINT"
-
 // Account is Codex's login.
 type Account struct {
 	// Type is "chatgpt", "apiKey" or another provider's; empty if logged out.
 	Type string
-	// Routing is nil unless Codex resolved a ChatGPT workspace.
-	Routing *WorkspaceRouting
-}
-
-// WorkspaceRouting is where a ChatGPT workspace's model calls must go.
-type WorkspaceRouting struct {
-	AccountID     string `json:"chatgptAccountId"`
-	BackendOrigin string `json:"backendOrigin"`
-	// Override is the value of x-openai-account-routing-override, or NoConstraint.
-	Override string `json:"accountRoutingOverride"`
 }
 
 // Account reads the login without refreshing its token.
 func (s *AppServer) Account(ctx context.Context) (Account, error) {
-	var reply struct {
-		Account          struct{ Type string }
-		WorkspaceRouting *WorkspaceRouting
-	}
+	var reply struct{ Account Account }
 	err := s.Call(ctx, "account/read", struct{}{}, &reply)
-	return Account{Type: reply.Account.Type, Routing: reply.WorkspaceRouting}, err
+	return reply.Account, err
 }
 
 // Requirements are the limits that an administrator put on Codex, as far as

@@ -1,5 +1,5 @@
-// Package codexinfo learns, by running the user's Codex, what the wire does not tell: the
-// model catalogue, an administrator's requirements and a workspace's data residency.
+// Package codexinfo learns what a call does not tell: from the user's Codex, the model catalogue
+// and an administrator's requirements; from ChatGPT's backend, a workspace's data residency.
 //
 // It answers from memory and refreshes in the background when it is used. A call
 // waits only for a fact that has never been learned, and an idle agent runs nothing.

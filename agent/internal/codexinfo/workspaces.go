@@ -1,10 +1,11 @@
 package codexinfo
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -17,25 +18,23 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"jevctl/agent/codex"
-	"jevctl/agent/codex/cli"
+	"jevctl/agent/internal/proxy"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/usercodex"
 )
 
-// ErrUnresolved is the one case in which a call is refused: sending it could break a data-residency rule.
-var ErrUnresolved = errors.New("this ChatGPT workspace may keep its data in one region, and Codex has not told jevctl which, " +
-	"so the call was not sent. Run `jevctl doctor` to see why, or `jevctl rollback` and restart Codex to work without jevctl")
-
 // Workspaces knows where each ChatGPT account's model calls must go. Codex applies that
-// rule only to its own backend, so behind a proxy it would be lost.
+// rule only to its own backend, so behind a proxy it would be lost. Like Codex, Workspaces
+// asks the backend with the call's own login, which it does not keep.
 type Workspaces struct {
-	path    string
-	applies bool
-	latest  *fact[struct{}]
-	first   sync.Once // a personal account waits once, and not at each failed refresh
+	path string
+	// backend is Codex's chatgpt_base_url, or "" if Codex would not apply the rule to our upstream.
+	backend string
+	log     *slog.Logger
 
-	mu   sync.Mutex
-	file workspacesFile
+	mu     sync.Mutex
+	file   workspacesFile
+	checks map[string]*workspaceCheck
 }
 
 type workspacesFile struct {
@@ -44,23 +43,35 @@ type workspacesFile struct {
 	Accounts map[string]codex.Residency `json:"accounts"`
 }
 
-// NewWorkspaces starts from what was stored, so that calls flow even when Codex cannot be run.
-func NewWorkspaces(ctx context.Context, h home.Home, m home.Manifest, log *slog.Logger) *Workspaces {
-	w := &Workspaces{path: h.Path("workspaces.json"), applies: ownBackend(h, m.Upstream.ChatGPT)}
+// workspaceCheck lets one call ask for an account while the others wait.
+type workspaceCheck struct {
+	turn chan struct{}
+	due  time.Time // belongs to whoever has the turn
+}
+
+// NewWorkspaces starts from what was stored, so that calls flow even when the backend does not answer.
+func NewWorkspaces(h home.Home, m home.Manifest, log *slog.Logger) *Workspaces {
+	w := &Workspaces{path: h.Path("workspaces.json"), log: log, checks: map[string]*workspaceCheck{}}
 	if data, _ := os.ReadFile(w.path); json.Unmarshal(data, &w.file) != nil || w.file.Accounts == nil {
 		w.file = workspacesFile{SchemaVersion: 1, Accounts: map[string]codex.Residency{}}
 	}
-	w.latest = newFact(ctx, log, "the workspace's routing", 15*time.Minute, func(ctx context.Context) (struct{}, error) {
-		return struct{}{}, w.learn(ctx, usercodex.Find(h))
-	})
+	backend, upstream := chatGPTBaseURL(h), origin(m.Upstream.ChatGPT)
+	if upstream == origin(codex.DefaultChatGPTURL) || upstream == origin(backend) { // any other is a gateway of the user's
+		w.backend = backend
+	}
 	return w
 }
 
-// ownBackend reports whether Codex, calling upstream itself, would apply workspace routing.
-// It does not for a gateway of the user's.
-func ownBackend(h home.Home, upstream string) bool {
+// chatGPTBaseURL gives an administrator's files and the user's the order that Codex gives them.
+func chatGPTBaseURL(h home.Home) string {
+	managed := func(name string) string {
+		text, _ := os.ReadFile(filepath.Join(systemFolder(), name))
+		config, _ := usercodex.ParseConfig(text)
+		return config.ChatGPTBaseURL
+	}
 	config, _ := usercodex.ReadConfig(h) // Codex does not start with a file that cannot be read
-	return origin(upstream) == origin(codex.DefaultChatGPTURL) || origin(upstream) == origin(config.ChatGPTBaseURL)
+	return cmp.Or(managed("requirements.toml"), managed("managed_config.toml"), config.ChatGPTBaseURL, managed("config.toml"),
+		strings.TrimSuffix(codex.DefaultChatGPTURL, "/codex"))
 }
 
 func origin(address string) string {
@@ -71,74 +82,111 @@ func origin(address string) string {
 	return strings.TrimSuffix(strings.ToLower(u.Scheme+"://"+u.Host), ":443")
 }
 
-// Residency waits only for an account that has never been resolved. If that fails, a
-// personal account goes ahead, having no region to keep to.
-func (w *Workspaces) Residency(ctx context.Context, header http.Header) (codex.Residency, error) {
-	if !w.applies {
+// Residency asks the backend when its last answer for the account is old. If that fails
+// the last answer stands. Without one only a login that has no region goes ahead.
+func (w *Workspaces) Residency(ctx context.Context, header http.Header, upstream http.RoundTripper) (codex.Residency, error) {
+	if w.backend == "" {
 		return codex.Residency{}, nil
 	}
-	account := codex.AccountID(header)
-	if residency, known := w.stored(account); known {
-		w.latest.refresh()
-		return residency, nil
+	key := fmt.Sprintf("%x", sha256.Sum256([]byte(codex.AccountID(header))))
+	check := w.check(key)
+	select {
+	case check.turn <- struct{}{}:
+		defer func() { <-check.turn }()
+	case <-ctx.Done():
+		return codex.Residency{}, ctx.Err()
 	}
-	if codex.PersonalPlan(header) {
-		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-		defer cancel()
-		w.first.Do(func() { w.latest.get(ctx) })
-		residency, _ := w.stored(account)
-		w.latest.refresh()
-		return residency, nil
+	w.mu.Lock()
+	last, known := w.file.Accounts[key]
+	w.mu.Unlock()
+	now := time.Now().Round(0) // without the monotonic clock, which stands still while a laptop sleeps
+	if now.Before(check.due) {
+		return last, nil
 	}
-	// A run that began earlier may have read the previous login, so there is a second chance.
-	for range 2 {
-		select {
-		case <-w.latest.renew():
-		case <-ctx.Done():
-			return codex.Residency{}, ErrUnresolved
+	life, timeout, anywhere := 15*time.Minute, 15*time.Second, codex.HasNoRegion(header)
+	if anywhere {
+		life = 24 * time.Hour
+	}
+	if known || anywhere {
+		timeout = 3 * time.Second
+	}
+	asking, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	residency, err := w.ask(asking, header, upstream)
+	switch {
+	case err == nil:
+		if check.due = now.Add(life); !known || residency != last {
+			w.store(key, residency)
 		}
-		if residency, known := w.stored(account); known {
-			return residency, nil
-		}
+		return residency, nil
+	case (known || anywhere) && ctx.Err() == nil:
+		w.log.Warn("the workspace's region could not be checked, so the last answer stands", "error", err)
+		check.due = now.Add(life / 15)
+		return last, nil
 	}
-	return codex.Residency{}, ErrUnresolved
+	return codex.Residency{}, err
 }
 
-func accountKey(id string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(id))) }
-
-func (w *Workspaces) stored(account string) (codex.Residency, bool) {
+func (w *Workspaces) check(key string) *workspaceCheck {
+	const maxAccounts = 1024
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	residency, known := w.file.Accounts[accountKey(account)]
-	return residency, known
+	if w.checks[key] == nil {
+		if len(w.checks) >= maxAccounts {
+			clear(w.checks)
+		}
+		w.checks[key] = &workspaceCheck{turn: make(chan struct{}, 1)}
+	}
+	return w.checks[key]
 }
 
-func (w *Workspaces) learn(ctx context.Context, program cli.Codex) error {
-	server, err := program.StartAppServer(ctx)
+// ask returns a *proxy.Refusal if it fails, with the status that makes Codex renew its login, retry or stop.
+func (w *Workspaces) ask(ctx context.Context, login http.Header, upstream http.RoundTripper) (codex.Residency, error) {
+	fail := func(status int, cause any) (codex.Residency, error) {
+		return codex.Residency{}, &proxy.Refusal{
+			Status:  status,
+			Problem: fmt.Sprintf("the call was not sent, because this ChatGPT workspace may keep its data in one region and %s did not say which: %v", origin(w.backend), cause),
+			Next:    "try again, or run `jevctl service stop` and restart Codex to work without jevctl",
+		}
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, codex.AccountsURL(w.backend), nil)
 	if err != nil {
-		return err
+		return fail(http.StatusBadRequest, err)
 	}
-	defer server.Close()
-	account, err := server.Account(ctx)
+	for _, name := range []string{"Authorization", "Chatgpt-Account-Id", "X-Openai-Fedramp", "User-Agent", "Originator"} {
+		req.Header[name] = login[name]
+	}
+	resp, err := upstream.RoundTrip(req)
 	if err != nil {
-		return err
+		return fail(http.StatusBadGateway, err)
 	}
-	if account.Routing == nil {
-		return errors.New("no workspace routing in Codex's answer")
+	defer resp.Body.Close()
+	const maxAnswer = 4 << 20
+	answer, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
+	switch {
+	case resp.StatusCode == http.StatusUnauthorized:
+		return fail(http.StatusUnauthorized, resp.Status)
+	case proxy.Challenged(resp):
+		return fail(http.StatusBadGateway, "Cloudflare answered with a challenge")
+	case resp.StatusCode != http.StatusOK:
+		return fail(http.StatusBadGateway, resp.Status)
+	case err != nil:
+		return fail(http.StatusBadGateway, err)
 	}
-	constraint := func(value string) string { return strings.TrimPrefix(value, cli.NoConstraint) }
-	residency := codex.Residency{Origin: constraint(account.Routing.BackendOrigin), Region: constraint(account.Routing.Override)}
+	residency, err := codex.ReadResidency(answer, codex.AccountID(login))
+	if err != nil {
+		return fail(http.StatusBadRequest, err)
+	}
+	residency.Origin = cmp.Or(residency.Origin, origin(w.backend))
+	return residency, nil
+}
 
+func (w *Workspaces) store(key string, residency codex.Residency) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	key := accountKey(account.Routing.AccountID)
-	if old, known := w.file.Accounts[key]; known && old == residency {
-		return nil
-	}
 	w.file.Accounts[key] = residency
 	// A forwarder that outlives `rollback --purge` must not bring the home back.
-	if _, err := os.Stat(filepath.Dir(w.path)); err != nil {
-		return nil
+	if _, err := os.Stat(filepath.Dir(w.path)); err == nil {
+		_ = home.WriteJSON(w.path, w.file) // the next agent can ask again
 	}
-	return home.WriteJSON(w.path, w.file)
 }

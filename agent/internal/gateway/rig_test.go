@@ -68,7 +68,9 @@ func newRig(t testing.TB, upstream http.HandlerFunc, changes ...func(*config.Set
 	}
 	p, err := proxy.New(proxy.Options{
 		Token: "tok", APIKeyURL: target, ChatGPTURL: target, Interceptor: r.gateway, Log: log,
-		Residency: func(context.Context, http.Header) (codex.Residency, error) { return codex.Residency{}, nil },
+		Residency: func(context.Context, http.Header, http.RoundTripper) (codex.Residency, error) {
+			return codex.Residency{}, nil
+		},
 	})
 	r.must(err)
 	r.url = r.serve(p) + "/tok/backend-api/codex/responses"

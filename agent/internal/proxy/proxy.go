@@ -20,9 +20,7 @@ import (
 	"jevctl/agent/codex"
 )
 
-const (
-	responsesPath = "/responses"
-)
+const responsesPath = "/responses"
 
 // Interceptor takes the model calls. All other requests pass it by.
 type Interceptor interface {
@@ -38,8 +36,8 @@ type Options struct {
 	Token string
 	// APIKeyURL and ChatGPTURL are the upstreams for each login.
 	APIKeyURL, ChatGPTURL string
-	// Residency says where a ChatGPT account's model calls must go. Its error is shown to the user.
-	Residency func(ctx context.Context, header http.Header) (codex.Residency, error)
+	// Residency says where a ChatGPT account's model calls must go. Its error, best a *Refusal, is shown to the user.
+	Residency func(ctx context.Context, header http.Header, upstream http.RoundTripper) (codex.Residency, error)
 	// Interceptor is nil in a bare forwarder.
 	Interceptor Interceptor
 	Log         *slog.Logger
@@ -49,7 +47,8 @@ type Options struct {
 type Proxy struct {
 	Options
 	apiKey, chatGPT *url.URL
-	upstream        http.RoundTripper
+	upstream        *upstream
+	loops           *loops
 	buffers         bufferPool
 	sockets         chan struct{}
 }
@@ -63,27 +62,39 @@ func New(o Options) (*Proxy, error) {
 	}
 	return &Proxy{
 		Options: o, apiKey: apiKey, chatGPT: chatGPT,
-		upstream: newUpstream(o.Log), sockets: make(chan struct{}, maxSockets),
+		upstream: newUpstream(o.Log), loops: newLoops(), sockets: make(chan struct{}, maxSockets),
 	}, nil
 }
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	path, err := p.admit(r)
 	if err != nil {
-		refuse(w, http.StatusForbidden, err.Error())
+		(&Refusal{Status: http.StatusForbidden, Problem: err.Error()}).write(w)
 		return
 	}
 	if path == codex.HealthPath {
+		if trouble := p.upstream.trouble.Load(); trouble != nil {
+			w.Header().Set(codex.ProblemHeader, trouble.Problem)
+			w.Header().Set(codex.NextStepHeader, trouble.Next)
+		}
 		w.WriteHeader(http.StatusNoContent)
 		return
 	}
-	upgrade := strings.EqualFold(r.Header.Get("Upgrade"), "websocket")
 	target, err := p.address(r, path)
+	if err == nil && !codex.OpenAIHost(target.Hostname()) {
+		looped, leave := p.loops.enter(r, path)
+		defer leave()
+		if looped {
+			err = &Refusal{
+				Status: http.StatusBadRequest, Problem: "calls go round in a loop, because the tool at " + target.Host + ", jevctl's upstream, forwards them back to jevctl",
+				Next: codex.LoopNextStep,
+			}
+		}
+	}
+	upgrade := isUpgrade(r)
 	switch {
-	case err != nil && upgrade:
-		fallBack(w) // Codex shows an error's message only over HTTP
 	case err != nil:
-		refuse(w, http.StatusBadRequest, err.Error()) // the one status that Codex shows without retrying
+		p.refuse(w, r, err)
 	case p.Interceptor == nil || path != responsesPath:
 		p.forward(w, r, target, p.upstream)
 	case upgrade:
@@ -95,6 +106,25 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		p.forward(w, r, target, p.upstream)
 	}
+}
+
+func isUpgrade(r *http.Request) bool { return strings.EqualFold(r.Header.Get("Upgrade"), "websocket") }
+
+// refuse answers a request that cannot go upstream.
+func (p *Proxy) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	refusal, ok := errors.AsType[*Refusal](err)
+	if !ok {
+		refusal = &Refusal{Status: http.StatusBadRequest, Problem: err.Error(), Next: "run `jevctl service stop` and restart Codex to work without jevctl"}
+	}
+	renewsLogin := refusal.Status == http.StatusUnauthorized
+	if !renewsLogin && r.Context().Err() == nil {
+		p.upstream.trouble.Store(refusal)
+	}
+	if isUpgrade(r) && !renewsLogin {
+		fallBack(w) // Codex shows an error's message only over HTTP
+		return
+	}
+	refusal.write(w)
 }
 
 // admit returns the path under the base URL, still escaped. Any web page can reach
@@ -115,30 +145,6 @@ func (p *Proxy) admit(r *http.Request) (string, error) {
 	return path, nil
 }
 
-// address returns the URL that Codex would have called, and adds the header that it would have added.
-func (p *Proxy) address(r *http.Request, path string) (*url.URL, error) {
-	target := *p.apiKey
-	if codex.LoginOf(r.Header) == codex.LoginChatGPT {
-		target = *p.chatGPT
-		if codex.Resident(path) && codex.AccountID(r.Header) != "" {
-			residency, err := p.Residency(r.Context(), r.Header)
-			if err != nil {
-				return nil, err
-			}
-			if err := residency.Apply(&target, r.Header); err != nil {
-				return nil, err
-			}
-		}
-	}
-	target.RawPath = strings.TrimSuffix(target.EscapedPath(), "/") + path
-	target.Path, _ = url.PathUnescape(target.RawPath) // both halves came out of a parsed URL
-	if target.RawQuery != "" && r.URL.RawQuery != "" {
-		target.RawQuery += "&"
-	}
-	target.RawQuery += r.URL.RawQuery
-	return &target, nil
-}
-
 func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, target *url.URL, via http.RoundTripper) {
 	// Otherwise the server closes the request's body at the first byte of the response,
 	// and an upstream that answers early has its stream cut.
@@ -153,16 +159,10 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, target *url.URL,
 			if r.Context().Err() == nil {
 				p.Log.Warn("upstream is unreachable", "upstream", target.Host, "error", err)
 			}
-			refuse(w, http.StatusBadGateway, fmt.Sprintf("cannot reach %s: %v", target.Host, err))
+			(&Refusal{Status: http.StatusBadGateway, Problem: fmt.Sprintf("cannot reach %s: %v", target.Host, err)}).write(w)
 		},
 	}
 	reverse.ServeHTTP(w, r)
-}
-
-func refuse(w http.ResponseWriter, status int, message string) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_, _ = w.Write(codex.ErrorBody(message))
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)

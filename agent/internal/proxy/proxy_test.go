@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"jevctl/agent/agenttest"
@@ -27,7 +29,9 @@ func forwarder(t *testing.T, upstream string, residency codex.Residency, unresol
 	t.Helper()
 	p, err := proxy.New(proxy.Options{
 		Token: "tok", APIKeyURL: upstream + "/v1/", ChatGPTURL: upstream + "/chatgpt?tenant=a", Log: slog.New(slog.DiscardHandler),
-		Residency: func(context.Context, http.Header) (codex.Residency, error) { return residency, unresolved },
+		Residency: func(context.Context, http.Header, http.RoundTripper) (codex.Residency, error) {
+			return residency, unresolved
+		},
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -118,5 +122,67 @@ func TestAnUnreachableUpstreamIsNamed(t *testing.T) {
 	status, body := get(t, forwarder(t, gone.URL, codex.Residency{}, nil)+"/models", http.Header{})
 	if status != http.StatusBadGateway || !strings.Contains(body, "jevctl: cannot reach 127.0.0.1") {
 		t.Errorf("got %d %s", status, body)
+	}
+}
+
+// problem is what the proxy tells `status` of its way upstream.
+func problem(t *testing.T, base string) string {
+	t.Helper()
+	req, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, base+codex.HealthPath, nil)
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	return resp.Header.Get(codex.ProblemHeader)
+}
+
+func TestALoopIsRefusedEvenThroughAToolThatDropsHeaders(t *testing.T) {
+	for _, dropsHeaders := range []bool{false, true} {
+		var base string
+		var rounds atomic.Int32
+		base = forwarder(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if rounds.Add(1); dropsHeaders {
+				r.Header = http.Header{}
+			}
+			status, body := get(t, base+"/models", r.Header)
+			http.Error(w, body, status)
+		}), codex.Residency{}, nil)
+		status, body := get(t, base+"/models", http.Header{})
+		if status != http.StatusBadRequest || !strings.Contains(body, codex.LoopNextStep) || !strings.Contains(problem(t, base), "loop") || !dropsHeaders && rounds.Load() != 3 {
+			t.Errorf("got %d %s after %d rounds", status, body, rounds.Load())
+		}
+	}
+}
+
+func TestManyLikeRequestsAtOnceAreNoLoop(t *testing.T) {
+	const n = 64
+	var arrived, done sync.WaitGroup
+	arrived.Add(n)
+	base := forwarder(t, serve(t, func(http.ResponseWriter, *http.Request) { arrived.Done(); arrived.Wait() }), codex.Residency{}, nil)
+	for range n {
+		done.Go(func() {
+			if status, body := get(t, base+"/models", http.Header{}); status != http.StatusOK {
+				t.Errorf("got %d %s", status, body)
+				arrived.Done()
+			}
+		})
+	}
+	done.Wait()
+}
+
+func TestAChallengeIsNamedUntilACallGetsThrough(t *testing.T) {
+	base := forwarder(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.RawQuery == "challenge" {
+			w.Header().Set("Cf-Mitigated", "challenge")
+			http.Error(w, "<html>Just a moment...</html>", http.StatusForbidden)
+		}
+	}), codex.Residency{}, nil)
+	status, body := get(t, base+"/models?challenge", http.Header{})
+	if status != http.StatusForbidden || !strings.Contains(body, "jevctl service stop") || !strings.Contains(problem(t, base), "Cloudflare") {
+		t.Errorf("got %d %s", status, body)
+	}
+	if get(t, base+"/models", http.Header{}); problem(t, base) != "" {
+		t.Error("the problem outlives its end")
 	}
 }

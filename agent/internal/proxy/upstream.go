@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
@@ -23,6 +24,8 @@ import (
 type upstream struct {
 	transport *http.Transport
 	cookies   *cookiejar.Jar
+	// trouble is what last kept a call from upstream, until one gets through.
+	trouble atomic.Pointer[Refusal]
 }
 
 func newUpstream(log *slog.Logger) *upstream {
@@ -75,5 +78,10 @@ func (u *upstream) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	u.cookies.SetCookies(req.URL, slices.DeleteFunc(resp.Cookies(), func(c *http.Cookie) bool { return !codex.RoutingCookie(c.Name) }))
+	if Challenged(resp) {
+		u.trouble.Store(explainChallenge(resp, req.URL.Host))
+	} else if resp.StatusCode < http.StatusBadRequest || resp.StatusCode == http.StatusUnauthorized {
+		u.trouble.Store(nil)
+	}
 	return resp, nil
 }

@@ -31,7 +31,6 @@ type codexView struct {
 	hookProblems    []string
 	shell           cli.Shell
 	account         cli.Account
-	accountErr      error
 	requirements    *cli.Requirements
 	requirementsErr error
 }
@@ -54,7 +53,7 @@ func (p *patient) askCodex(ctx context.Context) (v codexView, err error) {
 		return v, err
 	}
 	v.config = effective.Config
-	v.account, v.accountErr = server.Account(ctx)
+	v.account, _ = server.Account(ctx) // the check that needs it can do without
 	v.requirements, v.requirementsErr = server.Requirements(ctx)
 	v.shell, _ = server.Shell(ctx) // the check that needs it says so
 	v.hooks, v.hookProblems, err = server.Hooks(ctx, p.home.Codex)

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"jevctl/agent/control"
+	"jevctl/agent/util/hint"
 	"jevctl/cmd/internal/status"
 	"jevctl/installer"
 	"jevctl/installer/plan"
@@ -80,19 +81,32 @@ func (p *patient) upstream(ctx context.Context) Finding {
 	if p.proxy(ctx).Verdict != OK {
 		return after("proxy")
 	}
-	view, _ := p.view() // without Codex, the API's upstream is tried
-	if view.accountErr != nil || view.account.Type == "chatgpt" && view.account.Routing == nil {
-		return Unchecked.finding("run `codex login` again", "Codex does not say where this ChatGPT account's calls must go, so a workspace's may be refused")
+	earlier := installer.UpstreamProblem(ctx, p.manifest)
+	view, _ := p.view() // when Codex does not say which login it has, both upstreams are tried
+	chatGPT := http.Header{"Chatgpt-Account-Id": {"none"}}
+	logins := map[string][]http.Header{"apiKey": {{}}, "chatgpt": {chatGPT}}[view.account.Type]
+	if logins == nil {
+		logins = []http.Header{{}, chatGPT}
 	}
+	for _, login := range logins {
+		if found := p.reach(ctx, login); found.Verdict != OK {
+			return found
+		}
+	}
+	if earlier != nil {
+		return Warning.finding(hint.Next(earlier), "it answers now, but at Codex's latest call: %v", earlier)
+	}
+	return ok("a request through the proxy reached it")
+}
+
+func (p *patient) reach(ctx context.Context, login http.Header) Finding {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.manifest.BaseURL()+"/models", nil)
 	if err != nil {
 		return Unchecked.because(err)
 	}
-	if routing := view.account.Routing; routing != nil {
-		request.Header.Set("Chatgpt-Account-Id", routing.AccountID)
-	}
+	request.Header = login
 	const fix = "check your network; if it needs proxy or CA variables, " + reinstall + " in a shell that has them"
 	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {
@@ -102,7 +116,10 @@ func (p *patient) upstream(ctx context.Context) Finding {
 	var body struct{ Error struct{ Message string } }
 	_ = json.UnmarshalRead(io.LimitReader(response.Body, 1<<16), &body, json.MatchCaseInsensitiveNames(true)) // upstream's may be anything
 	if refusal, ours := strings.CutPrefix(body.Error.Message, "jevctl: "); ours {
+		if known := installer.UpstreamProblem(ctx, p.manifest); known != nil && strings.HasPrefix(refusal, known.Error()) {
+			return Broken.because(known)
+		}
 		return Broken.finding(fix, "%s", refusal)
 	}
-	return ok("a request through the proxy reached it")
+	return ok("reached")
 }

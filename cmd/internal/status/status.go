@@ -73,6 +73,9 @@ func Read(ctx context.Context, h home.Home) Status {
 	s.fault(connection)
 	if !m.Stopped {
 		s.fault(AgentProblem(agent, silence, m))
+		if silence == nil {
+			s.fault(installer.UpstreamProblem(ctx, m))
+		}
 	}
 	s.fault(installer.CheckLoopback(h))
 
