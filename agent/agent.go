@@ -15,6 +15,7 @@ import (
 
 	"jevctl/agent/codex"
 	"jevctl/agent/control"
+	"jevctl/agent/cost"
 	"jevctl/agent/internal/approval"
 	"jevctl/agent/internal/codexinfo"
 	"jevctl/agent/internal/gateway"
@@ -57,8 +58,10 @@ func Run(ctx context.Context, h home.Home, log *slog.Logger) error {
 			Home: h, Settings: a.settings, Jev: a.jev, Records: a.tasks.CountReviews(a.records),
 			Unmanaged: a.host.Unmanaged, UserMessages: a.tasks.UserMessages,
 		})
+		balances := router.OpenBalances(h)
 		a.calls = gateway.New(life, gateway.Options{
-			Home: h, Settings: a.settings, Tasks: a.tasks, Host: a.host, Jev: a.jev, Warm: a.jev.Warm, Records: a.records, Log: log,
+			Router:   router.New(router.Options{Jev: a.jev, Prices: pricesOf(h), Balances: balances, Home: h}),
+			Settings: a.settings, Tasks: a.tasks, Host: a.host, Warm: a.jev.KeepWarm, Records: a.records, Log: log,
 			Reviewer: reviews,
 		})
 		return parts{
@@ -67,6 +70,7 @@ func Run(ctx context.Context, h home.Home, log *slog.Logger) error {
 			drain: func(ctx context.Context) {
 				a.calls.Drain(ctx)
 				reviews.Close(ctx)
+				_ = balances.Close()  // what the file holds already errs on the safe side
 				_ = a.records.Flush() // the last try for what a full disk refused
 			},
 		}
@@ -83,6 +87,16 @@ func Forward(ctx context.Context, h home.Home, m home.Manifest) error {
 			drain:      func(context.Context) {},
 		}
 	})
+}
+
+// pricesOf gives the built-in prices while the user's own cannot be read, which `jevctl status` reports.
+func pricesOf(h home.Home) func() cost.Table {
+	return func() cost.Table {
+		if prices, err := cost.Load(h); err == nil {
+			return prices
+		}
+		return cost.Builtin()
+	}
 }
 
 func identity(role control.Role, h home.Home, m home.Manifest) control.Status {

@@ -13,6 +13,7 @@ import (
 	"jevctl/agent/internal/gateway"
 	"jevctl/agent/internal/task"
 	"jevctl/agent/jev"
+	"jevctl/agent/router"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
@@ -35,6 +36,8 @@ type PrivateOptions struct {
 	Records  record.Appender
 	// Watch is optional.
 	Watch gateway.Watch
+	// Probing is that of router.Options.
+	Probing bool
 	// Hooks makes the home, which must then be a scratch one, serve Codex's hooks:
 	// it gets this gateway's manifest and a control socket.
 	Hooks bool
@@ -52,7 +55,8 @@ func StartPrivate(ctx context.Context, h home.Home, m home.Manifest, o PrivateOp
 	m.Port, m.Token = listener.Addr().(*net.TCPAddr).Port, rand.Text()
 	codexHost, tasks := codexinfo.New(ctx, cmp.Or(o.Installed, h), log), task.NewStore()
 	calls := gateway.New(ctx, gateway.Options{
-		Home: h, Settings: config.Fixed(o.Settings), Tasks: tasks, Host: codexHost, Jev: o.Jev, Watch: o.Watch, Records: o.Records, Log: log,
+		Router:   router.New(router.Options{Jev: o.Jev, Prices: pricesOf(cmp.Or(o.Installed, h)), Home: h, Probing: o.Probing}),
+		Settings: config.Fixed(o.Settings), Tasks: tasks, Host: codexHost, Watch: o.Watch, Records: o.Records, Log: log,
 	})
 	server, hangUp, err := newServer(ctx, h, m, calls, log)
 	if err == nil && o.Hooks {

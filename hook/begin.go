@@ -6,9 +6,10 @@ import (
 	"io/fs"
 	"time"
 
+	"jevctl/agent/codex"
 	"jevctl/agent/codex/cli"
 	"jevctl/agent/codex/rollout"
-	"jevctl/agent/privacy"
+	"jevctl/agent/router"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
@@ -76,26 +77,25 @@ func (h Handler) open(ctx context.Context, e event, settings config.Settings, ta
 
 // admit returns the rights of a task that may be verified, or why it will not be.
 func (h Handler) admit(ctx context.Context, e event, settings config.Settings) (cli.Rights, record.Unverified, error) {
-	onlyRouted, router := settings.Verify.Mode == config.ModeRouted, settings.Router
+	unrouted := func(effort string) bool {
+		return settings.Verify.Mode == config.ModeRouted && !router.MayRoute(&settings, e.SessionID, codex.Pair{Model: e.Model, Effort: effort}, e.Dir)
+	}
 	switch {
 	case settings.Verify.Mode == config.ModeOff:
 		return cli.Rights{}, record.UnverifiedOff, nil
-	case onlyRouted && (router.Mode != config.ModeActive || router.Send == config.SendNothing || privacy.Excluded(settings.Privacy.Exclude, e.Dir)):
+	case unrouted(""):
 		return cli.Rights{}, record.UnverifiedNotRouted, nil
 	}
 	status, up := h.status(ctx)
 	if !up {
 		return cli.Rights{}, record.UnverifiedAgentDown, nil
 	}
-	// Until its first call, an agent may not know which model the baseline is.
-	if baseline := status.ModelOf(settings, config.Terra); onlyRouted && baseline != "" && e.Model != baseline {
-		return cli.Rights{}, record.UnverifiedNotRouted, nil
-	}
+	settings.Router.Tiers.Terra.Model = status.ModelOf(settings, config.Terra) // the baseline, if the settings name none
 	turn, rights, err := readTurn(e)
 	if err != nil {
 		return cli.Rights{}, record.UnverifiedUnknownRights, err
 	}
-	if onlyRouted && turn.Effort != "" && turn.Effort != router.Tiers.Terra.Efforts[0] {
+	if unrouted(turn.Effort) {
 		return cli.Rights{}, record.UnverifiedNotRouted, nil
 	}
 	return rights, "", nil

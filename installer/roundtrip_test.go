@@ -135,9 +135,8 @@ func TestInstallThenRollbackIsTheIdentity(t *testing.T) {
 		if again := r.installFiles(t, h); again.Len() > 0 {
 			t.Fatalf("a second install changed:\n%s", again)
 		}
-		if rapid.Bool().Draw(t, "router enable") {
-			check(t, r.learnDefaults(readFiles(h).config, codex.Pair{Model: "terra", Effort: "medium"}))
-			apply(t, h, func(p *plan.Plan) { p.Edit(h.CodexConfig(), 0, r.setDefaults) })
+		if rapid.Bool().Draw(t, "the first release's router enable") {
+			apply(t, h, func(p *plan.Plan) { p.Edit(h.CodexConfig(), 0, r.replaceDefaults) })
 		}
 		r.rollBackFiles(t, h)
 		original.expect(t, h)
@@ -241,9 +240,24 @@ func TestAnAdministratorsBaseURLBecomesTheUpstream(t *testing.T) {
 	}
 }
 
+// replaceDefaults edits Codex's config as the first release's `router enable` did.
+func (r *receipt) replaceDefaults(text []byte) (_ []byte, err error) {
+	r.Defaults = []replacedDefault{{Name: "model", Value: "terra"}, {Name: "model_reasoning_effort", Value: "medium"}}
+	for i, d := range r.Defaults {
+		if r.Defaults[i].Earlier, err = tomledit.Raw(text, tomledit.Key{d.Name}); err != nil {
+			return nil, err
+		}
+		if text, err = tomledit.Set(text, tomledit.Key{d.Name}, tomledit.Quote(d.Value)); err != nil {
+			return nil, err
+		}
+	}
+	return text, nil
+}
+
 func TestAPairThatTheUserPickedSinceIsNotRestored(t *testing.T) {
 	r, config := &receipt{}, []byte("model = 'a'\nmodel_reasoning_effort = 'high'\n")
-	check(t, r.learnDefaults(config, codex.Pair{Model: "terra", Effort: "medium"}))
+	_, err := r.replaceDefaults(config)
+	check(t, err)
 	picked := []byte(strings.NewReplacer("'a'", "'sol'", "high", "medium").Replace(string(config)))
 	if got, err := r.restoreDefaults(picked); err != nil || !bytes.Equal(got, picked) {
 		t.Errorf("got %q, %v", got, err)

@@ -2,11 +2,10 @@ package installer
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
-	"jevctl/agent/codex"
+	"jevctl/agent/cost"
 	"jevctl/agent/router"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
@@ -18,7 +17,7 @@ import (
 	"jevctl/installer/tomledit"
 )
 
-// replacedDefault is a root key of Codex's config that we gave a value.
+// replacedDefault is a root key of Codex's config that the first release's `router enable` gave a value.
 type replacedDefault struct {
 	Name  string `json:"name"`
 	Value string `json:"value"`
@@ -26,7 +25,11 @@ type replacedDefault struct {
 	Earlier string `json:"earlier,omitempty"`
 }
 
-// EnableRouter plans active routing: the mode, and the baseline pair as Codex's default.
+// controlShare is the share of threads that a newly enabled router leaves alone, for comparison.
+const controlShare = 0.1
+
+// EnableRouter plans active routing from the pair that Codex runs by default. It never edits
+// Codex's config. Run again, it follows a new default and replaces outdated tier models.
 func EnableRouter(ctx context.Context, h home.Home) (*plan.Plan, error) {
 	r, err := requireReceipt(h)
 	if err != nil {
@@ -36,81 +39,96 @@ func EnableRouter(ctx context.Context, h home.Home) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	baseline, err := readyToRoute(ctx, h, settings)
+	if err := router.RequireConsent(&settings); err != nil {
+		return nil, err
+	}
+	setup, lineup, err := DefaultLineup(ctx, h, &settings)
 	if err != nil {
 		return nil, err
 	}
-	text, _, err := readTOML(h.CodexConfig())
-	if err != nil {
-		return nil, err
+	if settings.Router.Scope == config.ScopeCall {
+		if err := RequireProof(ctx, h, lineup); err != nil {
+			return nil, err
+		}
 	}
-	if err := r.learnDefaults(text, baseline); err != nil {
-		return nil, err
+	changes := []Setting{
+		{"router.mode", tomledit.Quote(string(config.ModeActive))},
+		{"router.baseline", tomledit.Quote(lineup.Baseline.Pair.String())},
+	}
+	for _, name := range config.TierNames() {
+		if model := setup.Settings.Router.Tiers.Named(name).Model; model != settings.Router.Tiers.Named(name).Model {
+			changes = append(changes, Setting{"router.tiers." + name + ".model", tomledit.Quote(model)})
+		}
+	}
+	text, _ := plan.Read(h.Config()) // it has just been loaded
+	if own, _ := tomledit.Raw(text, tomledit.Key{"router", "control_share"}); own == "" {
+		changes = append(changes, Setting{"router.control_share", fmt.Sprint(controlShare)})
+		setup.Settings.Router.ControlShare = controlShare
 	}
 	p := &plan.Plan{}
-	writeJSON(p, receiptPath(h), r)
-	SetSettings(p, h, Setting{"router.mode", tomledit.Quote(string(config.ModeActive))})
-	p.Edit(h.CodexConfig(), 0o600, r.setDefaults)
-	p.Notef("%s at %s effort is Codex's default for new threads, and now means \"route me\". "+
-		"Pick any other model or effort in Codex, and its calls go through as asked.", baseline.Model, baseline.Effort)
-	if v := settings.Verify; v.Mode != config.ModeOff {
-		p.Notef("Each routed task that changes files is verified: your project's checks run, and a judge on the %s tier reads the diff "+
-			"(twice for a sensitive change), at your cost. A failure is corrected and verified again, up to %d verifications of at most %s each. "+
-			"`jevctl config set verify.mode off` stops that.", v.Tier, v.MaxCycles+2, v.Timeout)
+	SetSettings(p, h, changes...)
+	explainRouting(ctx, p, h, setup, lineup)
+	if len(r.Defaults) > 0 {
+		p.Notef("An earlier jevctl replaced your default model in Codex. To have it back, and route from it, " +
+			"run `jevctl router disable` and then `jevctl router enable`.")
 	}
 	return p, nil
 }
 
-// readyToRoute returns the baseline, or all that stands in the way of routing.
-func readyToRoute(ctx context.Context, h home.Home, settings config.Settings) (codex.Pair, error) {
-	if settings.Router.Send == config.SendNothing {
-		return codex.Pair{}, hint.With(errors.New("the router may send nothing to Jev, so it could not route"),
-			"consent with `jevctl config set router.send facts`")
-	}
-	if !settings.Jev.Pinned() {
-		return codex.Pair{}, hint.With(fmt.Errorf("%s is an alias, which only ever runs in shadow", settings.Jev.Expected()),
-			"pin a version with `jevctl config set jev.model %s`", config.Default().Jev.Model)
-	}
-	version, err := usercodex.Find(h).Version(ctx)
-	if err != nil {
-		return codex.Pair{}, hint.With(err, "install Codex, or put it on the PATH")
-	}
+// DefaultLineup returns what `router enable` would route, and the setup with the tiers that it would write.
+func DefaultLineup(ctx context.Context, h home.Home, settings *config.Settings) (router.Setup, *router.Lineup, error) {
 	catalogue, err := Catalogue(ctx, h)
 	if err != nil {
-		return codex.Pair{}, err
+		return router.Setup{}, nil, hint.With(err, "install Codex, or run `jevctl doctor`")
 	}
-	tiers := router.ResolveTiers(settings.Router.Tiers, catalogue)
-	baseline := router.PairOf(tiers.Terra)
-	if catalogue.Find(baseline.Model) == nil {
-		return baseline, hint.With(fmt.Errorf("the baseline %q is not in Codex's catalogue", baseline.Model),
-			"name one that is with `jevctl config set router.tiers.terra.model MODEL`")
+	setup, err := router.ReadSetup(h, new(*settings), catalogue)
+	if err != nil {
+		return setup, nil, err
 	}
-	if settings.Router.Scope == config.ScopeCall {
-		if err := RequireProof(h, version, tiers); err != nil {
-			return baseline, err
-		}
+	for _, update := range setup.TierUpdates(setup.Default()) {
+		setup.Settings.Router.Tiers.Named(update.Tier).Model = update.To
 	}
-	if settings.Verify.Mode != config.ModeOff {
-		if err := CheckHooks(ctx, h); err != nil {
-			return baseline, hint.With(fmt.Errorf("routed tasks could not be verified: %w", err),
-				"%s; or route unverified, with `jevctl config set verify.mode off`", hint.Next(err))
-		}
-	}
-	return baseline, nil
+	lineup, err := setup.Lineup(setup.Default())
+	return setup, lineup, err
 }
 
-// RequireProof returns nil if `router probe` passed for this Codex and these resolved tiers.
-func RequireProof(h home.Home, codexVersion string, tiers config.Tiers) error {
-	var pairs []string
-	for _, name := range config.TierNames() {
-		if tier := tiers.Named(name); tier.Model != "" {
-			for _, effort := range tier.Efforts {
-				pairs = append(pairs, tier.Model+":"+effort)
-			}
+func explainRouting(ctx context.Context, p *plan.Plan, h home.Home, setup router.Setup, lineup *router.Lineup) {
+	settings, baseline := setup.Settings, lineup.Baseline.Pair
+	p.Notef("Jev may route %s. Codex keeps that default, and any other model or effort that you pick goes through as asked.", lineup)
+	rate, _ := setup.Prices.Rate(baseline.Model)
+	assumed := ""
+	if from := setup.Prices.AssumedFrom(baseline.Model); from != "" {
+		assumed = fmt.Sprintf(" (assuming that it costs what %s does)", from)
+	}
+	p.Notef("Switching can lose at most %s plus %.0f%% of what %s would have cost, at list prices%s and for equal tokens.",
+		cost.Dollars(rate.Allowance()), 100*cost.Margin, baseline.Model, assumed)
+	if share := settings.Router.ControlShare; share > 0 {
+		p.Notef("%.3g%% of threads are not routed, so that `jevctl report` can compare. router.control_share sets that.", 100*share)
+	}
+	if settings.Router.Send == config.SendFacts {
+		p.Notef("%s We recommend `jevctl config set router.send request`, which also sends what you type.", router.FactsAreBlind)
+	}
+	if v := settings.Verify; v.Mode != config.ModeOff {
+		p.Notef("Each task in which a lighter model changes files is verified: your project's checks run, and a judge on the %s tier reads the diff "+
+			"(twice for a sensitive change), at your cost. A failure is corrected and verified again, up to %d verifications of at most %s each. "+
+			"`jevctl config set verify.mode off` stops that.", v.Tier, v.MaxCycles+2, v.Timeout)
+		if err := CheckHooks(ctx, h); err != nil {
+			p.Notef("No task is verified yet: %v. Next: %s.", err, hint.Next(err))
 		}
 	}
-	baseline := router.PairOf(tiers.Terra)
-	return proof.Require(h, codexVersion, baseline.Model+":"+baseline.Effort, pairs)
+}
+
+// RequireProof returns nil if `router probe` passed for this Codex and this lineup.
+func RequireProof(ctx context.Context, h home.Home, lineup *router.Lineup) error {
+	version, err := usercodex.Version(ctx, usercodex.Find(h))
+	if err != nil {
+		return hint.With(err, "install Codex, or run `jevctl doctor`")
+	}
+	var pairs []string
+	for _, option := range lineup.Options {
+		pairs = append(pairs, option.Pair.String())
+	}
+	return proof.Require(h, version, lineup.Baseline.Pair.String(), pairs)
 }
 
 // DisableRouter plans the undoing of EnableRouter. The router goes on in shadow.
@@ -127,39 +145,17 @@ func DisableRouter(h home.Home) (*plan.Plan, error) {
 	if settings.Router.Mode == config.ModeActive {
 		SetSettings(p, h, Setting{"router.mode", tomledit.Quote(string(config.ModeShadow))})
 	}
-	p.Edit(h.CodexConfig(), 0o600, r.restoreDefaults)
-	r.Defaults = nil
-	writeJSON(p, receiptPath(h), r)
+	if len(r.Defaults) > 0 {
+		hideSecrets(p, h)
+		p.Edit(h.CodexConfig(), 0o600, r.restoreDefaults)
+		r.Defaults = nil
+		writeJSON(p, receiptPath(h), r)
+	}
 	return p, nil
 }
 
-// learnDefaults notes in r the user's own default, which baseline is to replace.
-func (r *receipt) learnDefaults(text []byte, baseline codex.Pair) error {
-	text, err := r.restoreDefaults(text)
-	if err != nil {
-		return err
-	}
-	r.Defaults = []replacedDefault{{Name: "model", Value: baseline.Model}, {Name: "model_reasoning_effort", Value: baseline.Effort}}
-	for i, d := range r.Defaults {
-		if r.Defaults[i].Earlier, err = tomledit.Raw(text, tomledit.Key{d.Name}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r receipt) setDefaults(text []byte) ([]byte, error) {
-	values, err := tomlfile.Values(text)
-	for _, d := range r.Defaults {
-		if err == nil && values[d.Name] != d.Value {
-			text, err = tomledit.Set(text, tomledit.Key{d.Name}, tomledit.Quote(d.Value))
-		}
-	}
-	return text, err
-}
-
-// restoreDefaults undoes setDefaults, unless the user has since picked a pair of
-// their own, of which half may happen to equal ours.
+// restoreDefaults gives back the default that the first release replaced, unless the user
+// has since picked a pair of their own, of which half may happen to equal ours.
 func (r receipt) restoreDefaults(text []byte) ([]byte, error) {
 	values, err := tomlfile.Values(text)
 	if err != nil || slices.ContainsFunc(r.Defaults, func(d replacedDefault) bool { return values[d.Name] != d.Value }) {

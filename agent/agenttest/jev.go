@@ -38,7 +38,7 @@ func (r *JevRequest) Get(path string) gjson.Result { return gjson.GetBytes(r.Bod
 // option and sees no hazard.
 type JevReply struct {
 	// Labels are the options to pick: each Choice gets the first that it offers.
-	// A tier's name, such as "luna", stands for its first option, "luna:max".
+	// A tier's name, such as "luna", stands for its first option, "luna:medium".
 	Labels []string
 	// Probability is the picked option's. The default is 0.95.
 	Probability float64

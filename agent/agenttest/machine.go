@@ -95,9 +95,9 @@ func NewSink(t TB) string {
 // Tier returns "model:effort" for "luna", "terra" or "sol" on the machine's Codex.
 func (m *Machine) Tier(name string) string {
 	if m.Codex == OldCodex {
-		return map[string]string{"luna": "gpt-6-luna:max", "terra": "gpt-5.6-terra:medium", "sol": "gpt-5.6-sol:high"}[name]
+		return map[string]string{"luna": "gpt-6-luna:medium", "terra": "gpt-5.6-terra:medium", "sol": "gpt-5.6-sol:high"}[name]
 	}
-	return map[string]string{"luna": "gpt-6-luna:max", "terra": "gpt-6.1-terra:medium", "sol": "gpt-6.2-sol:high"}[name]
+	return map[string]string{"luna": "gpt-6-luna:medium", "terra": "gpt-6.1-terra:medium", "sol": "gpt-6.2-sol:high"}[name]
 }
 
 func (m *Machine) codexConfig() string {

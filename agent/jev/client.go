@@ -30,6 +30,9 @@ const (
 	// A connection is closed after idleLife, and is taken to be open for warmFor after its last use.
 	idleLife = 5 * time.Minute
 	warmFor  = 30 * time.Second
+	// KeepWarm uses the connection this often, well within the idle limits of servers and home routers.
+	keepWarmEvery = 2 * time.Minute
+	keepWarmFor   = 2 * time.Hour
 )
 
 // Client is an Asker over one pooled connection. It never retries, follows no
@@ -37,6 +40,8 @@ const (
 type Client struct {
 	key     func() (string, error)
 	problem atomic.Value // the latest request's Failure
+	// stopKeeping ends the latest KeepWarm.
+	stopKeeping atomic.Pointer[context.CancelFunc]
 
 	mu   sync.Mutex
 	line *line
@@ -91,6 +96,20 @@ func (c *Client) Warm(ctx context.Context, service config.Jev) {
 	}
 	if used := l.usedAt.Load(); used == nil || time.Since(*used) > warmFor {
 		_, _ = l.send(ctx, http.MethodGet, "/v1/models", nil)
+	}
+}
+
+// KeepWarm is Warm, again and again, so that the first question after a pause need not wait for a
+// new connection. It returns after two hours, when ctx ends, or when it is called again.
+func (c *Client) KeepWarm(ctx context.Context, service config.Jev) {
+	keeping, stop := context.WithTimeout(ctx, keepWarmFor)
+	defer stop()
+	if earlier := c.stopKeeping.Swap(&stop); earlier != nil {
+		(*earlier)()
+	}
+	c.Warm(ctx, service)
+	for pause(keeping, keepWarmEvery) {
+		c.Warm(ctx, service)
 	}
 }
 

@@ -94,13 +94,13 @@ func namesModel(text string) bool {
 }
 
 // mandate returns what the user asked for by name, and the pair that would honour it.
-func mandate(prompts []string, tiers config.Tiers) (name string, pair codex.Pair) {
-	name = mandateIn(prompts)
+func mandate(prompts []string, lineup *Lineup) (name string, pair codex.Pair) {
+	name, tiers := mandateIn(prompts), lineup.tiers
 	switch name {
 	case "":
 		return "", codex.Pair{}
 	case "gpt-6":
-		if generation, _ := codex.SplitSlug(tiers.Terra.Model); len(generation) > 0 && generation[0] == 6 {
+		if generation, _ := codex.SplitSlug(lineup.Baseline.Pair.Model); len(generation) > 0 && generation[0] == 6 {
 			return "", codex.Pair{} // the baseline is a GPT-6 model already
 		}
 		return name, PairOf(tiers.Frontier)
@@ -110,7 +110,7 @@ func mandate(prompts []string, tiers config.Tiers) (name string, pair codex.Pair
 	if tier := tiers.Named(name); tier != nil {
 		return name, PairOf(*tier)
 	}
-	pair = PairOf(tiers.Terra)
+	pair = lineup.Baseline.Pair
 	if tier := tiers.Named(TierOf(tiers, name)); tier != nil && len(tier.Efforts) > 0 {
 		pair = PairOf(*tier)
 	}

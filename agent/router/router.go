@@ -1,159 +1,133 @@
-// Package router decides which model and effort take a call, as a plain function of
-// facts and settings. It changes only a call that asks for the baseline pair, and
-// every failure leaves the call as Codex made it.
+// Package router decides which model and effort take a call. It changes only a call that
+// asks for the baseline pair, every failure leaves the call as Codex made it, and a balance
+// bounds what switching can lose.
 //
-// Prepare settles what needs no classifier, and otherwise returns the question for
-// Jev. Resolve turns Jev's response into the decision.
+// Each thread has a Session, with one method to decide a call and one to take in its
+// outcome. The package reads no clock for this, so that stored threads can be replayed.
 package router
 
 import (
-	"slices"
-	"strings"
+	"sync"
+	"sync/atomic"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"jevctl/agent/codex"
+	"jevctl/agent/cost"
 	"jevctl/agent/jev"
-	"jevctl/agent/privacy"
-	"jevctl/agent/store/config"
-	"jevctl/agent/store/record"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/taskstate"
 )
 
-// PolicyVersion names the rules that turn an answer into a route.
-func PolicyVersion(s *config.Settings) string { return string(s.Router.Scope) + "-1" }
+// The least recently used is forgotten past these, which costs at most a question to Jev.
+const (
+	maxSessions = 1024
+	maxTasks    = 1024
+	maxAnswers  = 1024
+)
 
-// Skip returns why no call of that kind needs a look under these settings, or "".
-func Skip(s *config.Settings, kind codex.Kind) string {
-	switch {
-	case !s.Enabled:
-		return ReasonOff
-	case s.Router.Mode == config.ModeOff:
-		return ReasonRouterOff
-	case !kind.Loop():
-		return ReasonNotRoutable
-	case s.Router.Send == config.SendNothing && !Acts(s):
-		return ReasonNoConsent
-	}
-	return ""
+// Options are a router's collaborators.
+type Options struct {
+	Jev jev.Asker
+	// Prices is called once in each turn. Nil means the built-in prices.
+	Prices func() cost.Table
+	// Balances, if nil, are kept in memory and start at the allowance.
+	Balances *Balances
+	// Home holds what verification has concluded. With none, no task is ever taken over.
+	Home home.Home
+	// AnyBaseline treats whatever pair a call asks for as the baseline, as shadow always does.
+	AnyBaseline bool
+	// Probing asks every question afresh and moves calls whatever they may cost, since the probe must switch.
+	Probing bool
 }
 
-// Acts reports whether these settings can change a call, which must then wait for its decision.
-func Acts(s *config.Settings) bool {
-	return s.Enabled && s.Router.Mode == config.ModeActive && s.Jev.Pinned()
+// Router holds what all threads share: the balances, Jev's answers and the running tasks.
+type Router struct {
+	options Options
+	// shadowBalances follow the routes that shadow would have taken.
+	shadowBalances *Balances
+	answers        answers
+	sessions       *lru.Cache[string, *Session]
+	tasks          *lru.Cache[string, *task]
 }
 
-// Prepare decides the call, unless it returns a question. The decision then goes to Resolve.
-func Prepare(s *config.Settings, f *Facts) (Decision, *Question) {
-	if reason := Skip(s, f.Kind); reason != "" {
-		return Bypass(reason), nil
-	}
-	tiers := ResolveTiers(s.Router.Tiers, f.Catalogue)
-	d := Decision{Mode: record.ModeShadow, Source: record.SourceBypass}
-	if Acts(s) {
-		var settled bool
-		if d, settled = f.commanded(tiers); settled {
-			return d, nil
-		}
-	}
-	if d.Reason = f.unaskable(s); d.Reason != "" {
-		return d, nil
-	}
-	options := f.options(tiers)
-	for _, o := range options {
-		d.Eligible = append(d.Eligible, o.label())
-		if o.tier == config.Frontier {
-			d.FrontierReason = f.FrontierReason
-		}
-	}
-	midLoop := f.Step.Type == codex.StepTool || f.Step.Type == codex.StepOther
-	switch {
-	case len(options) < 2:
-		d.Reason = ReasonNoAlternative
-	case f.JevDown:
-		d = d.Fallback(ReasonJevDown)
-	case s.Router.Scope == config.ScopeTurn && midLoop && d.FrontierReason == "" &&
-		slices.ContainsFunc(options, func(o option) bool { return o.pair == f.Held }):
-		d = d.choose(s, f.Held)
-	default:
-		return d, f.question(s, tiers, options)
-	}
-	return d, nil
+// task is what the threads that work on one user turn share.
+type task struct {
+	// jevDown is set once Jev has failed in a way that the next question would too.
+	jevDown atomic.Bool
+	// mandated is set while the user's prompt names a model.
+	mandated atomic.Bool
+	takeover atomic.Bool
+	// movedFrom is the baseline whose balance pays for the judge, once Jev has moved a call.
+	movedFrom atomic.Pointer[codex.Pair]
 }
 
-// commanded settles an active call whose pair the user or verification has fixed. None of this involves Jev.
-func (f *Facts) commanded(tiers config.Tiers) (d Decision, settled bool) {
-	name, wanted := mandate(f.Prompts, tiers)
-	if tiers.Terra.Model == "" {
-		d = Bypass(ReasonNoCatalogue)
-		d.UnmetMandate = name
-		return d, true
+// New returns a router that knows no thread yet.
+func New(o Options) *Router {
+	if o.Prices == nil {
+		o.Prices = sync.OnceValue(cost.Builtin)
 	}
-	if f.Asked != PairOf(tiers.Terra) {
-		d = Decision{Mode: record.ModeBypass, Source: record.SourceMandate, Reason: ReasonUserChoice}
-		if _, line := codex.SplitSlug(f.Asked.Model); wanted.Model != f.Asked.Model && name != line {
-			d.UnmetMandate = name
-		}
-		return d, true
+	if o.Balances == nil {
+		o.Balances = new(Balances)
 	}
-	d = Decision{Mode: record.ModeActive, Source: record.SourceBypass}
-	can := func(pair codex.Pair) bool { return pair == f.Asked || !f.Unswitchable && f.admits(pair) }
-	switch {
-	case name != "" && can(wanted):
-		d.Pair, d.Source, d.Reason = wanted, record.SourceMandate, ReasonMandate
-		if wanted != f.Asked {
-			d.mandate = name
-		}
-		if wanted.Model == tiers.Frontier.Model {
-			d.FrontierReason = ReasonMandate
-		}
-	case name != "":
-		d.Reason, d.UnmetMandate = ReasonMandateUnmet, name
-	case f.UnderMandate:
-		d.Reason = ReasonMandate
-	case f.Takeover:
-		if d.Reason = ReasonTakeover; can(PairOf(tiers.Sol)) {
-			d.Pair, d.Source = PairOf(tiers.Sol), record.SourceTakeover
-		}
-	default:
-		return d, false
+	return &Router{
+		options: o, shadowBalances: new(Balances),
+		answers:  answers{jev: o.Jev, reuse: !o.Probing, known: newLRU[questionKey, *answer](maxAnswers)},
+		sessions: newLRU[string, *Session](maxSessions), tasks: newLRU[string, *task](maxTasks),
 	}
-	return d, true
 }
 
-// unaskable returns why Jev may not or need not be asked, or "".
-func (f *Facts) unaskable(s *config.Settings) string {
-	folders := f.Folders
-	if len(folders) == 0 {
-		folders = []string{""} // unknown
-	}
-	sendsRequest := s.Router.Send == config.SendRequest
-	switch {
-	case s.Router.Send == config.SendNothing:
-		return ReasonNoConsent
-	case slices.ContainsFunc(folders, func(folder string) bool { return privacy.Excluded(s.Privacy.Exclude, folder) }):
-		return ReasonExcluded
-	case f.Catalogue == nil:
-		return ReasonNoCatalogue
-	case f.Unswitchable:
-		return ReasonUnswitchable
-	case sendsRequest && len(strings.Join(f.Prompts, "\n\n")) > maxRequest:
-		return ReasonRequestTooLong
-	case sendsRequest && privacy.HasSecret(f.Prompts...):
-		return ReasonSecret
-	}
-	return ""
+// Session returns the session of the thread with that id, new if need be.
+func (r *Router) Session(threadID string) *Session {
+	return findOrAdd(r.sessions, threadID, func() *Session {
+		return &Session{router: r, real: account{balances: r.options.Balances}, shadow: account{balances: r.shadowBalances}}
+	})
 }
 
-// Resolve completes Prepare's decision with Jev's response. The chosen label is looked up, never repaired.
-func (q *Question) Resolve(s *config.Settings, d Decision, response jev.Response, err error) Decision {
-	if err != nil {
-		return d.Fallback(string(jev.Reason(err)))
+func (r *Router) task(id string) *task {
+	return findOrAdd(r.tasks, id, func() *task { return new(task) })
+}
+
+// ChargeJudge pays for the verification of a task in which Jev moved a call, and frees what was
+// reserved for it. Session.Observe does this for each call of the judge's.
+func (r *Router) ChargeJudge(taskID string, usd float64) {
+	if t, ok := r.tasks.Peek(taskID); ok {
+		if baseline := t.movedFrom.Load(); baseline != nil {
+			r.options.Balances.add(*baseline, -usd)
+			r.options.Balances.freeJudges(func(id string) bool { return id == taskID })
+		}
 	}
-	choice := Answer(response)
-	i := slices.IndexFunc(q.options, func(o option) bool { return o.label() == choice.Label })
-	switch {
-	case i < 0:
-		return d.Fallback(string(jev.Malformed))
-	case choice.Tied() || choice.Probability() < s.Router.MinProbability-jev.Epsilon:
-		return d.Fallback(ReasonLowProbability)
+}
+
+// concluded reads what the Stop hook found. Only files in the home count, since
+// a sandboxed command can write neither those nor a hook's verdict.
+func (r *Router) concluded(taskID string) taskstate.Routing {
+	if r.options.Home.Dir == "" {
+		return taskstate.Routing{}
 	}
-	return d.choose(s, q.options[i].pair)
+	return taskstate.Read(r.options.Home, taskID)
+}
+
+// ended reports whether no judge will run for a task any more.
+func (r *Router) ended(taskID string) bool {
+	return r.options.Home.Dir != "" && !taskstate.Running(r.options.Home, taskID)
+}
+
+func newLRU[K comparable, V any](size int) *lru.Cache[K, V] {
+	cache, _ := lru.New[K, V](size) // it fails only for a size below 1
+	return cache
+}
+
+// findOrAdd keeps nothing under the empty id, which unrelated calls could share.
+func findOrAdd[V any](cache *lru.Cache[string, V], id string, create func() V) V {
+	if v, ok := cache.Get(id); ok {
+		return v
+	}
+	v := create()
+	if id != "" {
+		if earlier, found, _ := cache.PeekOrAdd(id, v); found {
+			return earlier
+		}
+	}
+	return v
 }

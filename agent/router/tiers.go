@@ -1,12 +1,10 @@
 package router
 
 import (
-	"errors"
 	"slices"
 
 	"jevctl/agent/codex"
 	"jevctl/agent/store/config"
-	"jevctl/agent/util/hint"
 )
 
 // frontierLine is the one line of models that is not named as its tier is.
@@ -21,7 +19,7 @@ func line(tier string) string {
 }
 
 // ResolveTiers gives each tier that names no model the newest listed one of its line,
-// preferring one that can stand in for the baseline. A tier with no such model stays empty.
+// preferring one that can stand in for terra. A tier with no such model stays empty.
 func ResolveTiers(tiers config.Tiers, catalogue codex.Catalogue) config.Tiers {
 	for _, name := range []string{config.Terra, config.Luna, config.Sol, config.Frontier} {
 		if tier := tiers.Named(name); tier.Model == "" {
@@ -31,16 +29,6 @@ func ResolveTiers(tiers config.Tiers, catalogue codex.Catalogue) config.Tiers {
 		}
 	}
 	return tiers
-}
-
-// FixTiers gives each tier its model for good, and returns the baseline.
-func FixTiers(s *config.Settings, catalogue codex.Catalogue) (codex.Pair, error) {
-	s.Router.Tiers = ResolveTiers(s.Router.Tiers, catalogue)
-	baseline := PairOf(s.Router.Tiers.Terra)
-	if catalogue.Find(baseline.Model) == nil {
-		return baseline, hint.With(errors.New("the baseline model is not one that this Codex lists"), "set router.tiers.terra.model")
-	}
-	return baseline, nil
 }
 
 // PairOf is a resolved tier's model at its first effort. A disabled tier has no effort.
@@ -64,43 +52,4 @@ func TierOf(tiers config.Tiers, model string) string {
 		return ""
 	}
 	return names[i]
-}
-
-// option is a pair that Jev may choose.
-type option struct {
-	tier string
-	pair codex.Pair
-}
-
-func (o option) label() string { return o.tier + ":" + o.pair.Effort }
-
-// options admits or excludes each configured pair, and ranks none.
-func (f *Facts) options(tiers config.Tiers) []option {
-	var admitted []option
-	// Jev leans to the first option, so that is the baseline: doubt then changes nothing.
-	for _, name := range []string{config.Terra, config.Sol, config.Luna, config.Frontier} {
-		if name == config.Frontier && f.FrontierReason == "" {
-			continue
-		}
-		tier := tiers.Named(name)
-		for _, effort := range tier.Efforts {
-			o := option{name, codex.Pair{Model: tier.Model, Effort: effort}}
-			if f.admits(o.pair) && !slices.ContainsFunc(admitted, func(a option) bool { return a.pair == o.pair }) {
-				admitted = append(admitted, o)
-			}
-		}
-	}
-	return admitted
-}
-
-// admits reports whether pair can take the call.
-func (f *Facts) admits(pair codex.Pair) bool {
-	if pair == f.Asked {
-		return true
-	}
-	target, asked := f.Catalogue.Find(pair.Model), f.Catalogue.Find(f.Asked.Model)
-	// Codex applies the asked model's review policy, so a swap would slip past the administrator's.
-	evadesReview := slices.Contains(f.ReviewRequired, pair.Model) && !slices.Contains(f.ReviewRequired, f.Asked.Model)
-	return target != nil && asked != nil && !evadesReview && !slices.Contains(f.Rejected, pair) &&
-		target.Unfit(pair.Effort, asked, f.Needs) == ""
 }

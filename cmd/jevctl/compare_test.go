@@ -52,22 +52,22 @@ func writeHello(r *agenttest.Request) agenttest.Reply {
 func TestCompareTellsAGoodRouterFromAFlappingOne(t *testing.T) {
 	for name, c := range map[string]struct {
 		codex    string
-		choose   func(current string) string
+		choose   func(tool string) string
 		want     string
 		switches int64
 	}{
 		"good": {agenttest.OldCodex, func(string) string { return "luna" }, "Routing saved $0.", 0},
 		// The model stays and the price too. Only the cache is lost.
-		"flapping": {agenttest.NewCodex, func(current string) string {
-			return map[bool]string{true: "terra:high", false: "terra:medium"}[current == "terra:medium"]
+		"flapping": {agenttest.NewCodex, func(tool string) string {
+			return map[bool]string{true: "terra:high", false: "terra:medium"}[tool == "exec_command"]
 		}, "Routing lost $0.", 4},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			m := compareMachine(t, agenttest.Options{Codex: c.codex}, "repeats = 2", "verify.mode=off", `router.tiers.terra.efforts=["medium","high"]`)
+			m := compareMachine(t, agenttest.Options{Codex: c.codex}, "repeats = 2", "verify.mode=off", "router.scope=call", `router.tiers.terra.efforts=["medium","high"]`)
 			m.OpenAI.Handle(agenttest.Main, writeHello)
 			m.Jev.Handle(agenttest.Route, func(r *agenttest.JevRequest) agenttest.JevReply {
-				return agenttest.Choose(c.choose(r.Get("state.current").Str))
+				return agenttest.Choose(c.choose(r.Get("state.tool").Str))
 			})
 			notified := filepath.Join(m.Project, "notified")
 			codexConfig := fmt.Sprintf("notify = ['sh', '-c', 'touch %s']\n%s", notified, m.ReadFile(m.CodexFile("config.toml")))

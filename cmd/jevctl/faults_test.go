@@ -53,7 +53,7 @@ func (w *troubled) must(err error) {
 func (w *troubled) task(meanwhile ...func()) string {
 	w.t.Helper()
 	ctx := agenttest.Context(w.t)
-	id, err := w.server.StartTurn(ctx, w.thread, "carry on")
+	id, err := w.server.StartTurn(ctx, w.thread, "tidy the notes")
 	w.must(err)
 	for _, harm := range meanwhile {
 		harm()

@@ -113,12 +113,8 @@ func comparisonPlan(c *compare.Comparison, prices cost.Table) string {
 	text := []string{fmt.Sprintf("%d of %s of Codex to go, on your account, each for up to %s. Each task runs %s routed (%s scope, sending Jev the %s) and as often on %s:%s, "+
 		"with a %s cache, in the order of seed %d. verify.mode is %s.", len(c.Pending()), humanize.Plural(len(c.Runs()), "run"), c.File.Timeout,
 		humanize.Plural(c.File.Repeats, "time"), s.Router.Scope, s.Router.Send, c.Baseline.Model, c.Baseline.Effort, c.File.Cache, c.File.Seed, s.Verify.Mode)}
-	for _, name := range config.TierNames() {
-		if tier := s.Router.Tiers.Named(name); tier.Model != "" && len(tier.Efforts) > 0 {
-			if _, known := prices.Rate(tier.Model); !known {
-				text = append(text, "If "+tier.Model+" is used, the result needs its price in prices.toml, which you can add afterwards.")
-			}
-		}
+	if from := prices.AssumedFrom(c.Baseline.Model); from != "" {
+		text = append(text, c.Baseline.Model+" has no published price, and is assumed to cost what "+from+" does. You can add its price to prices.toml afterwards.")
 	}
 	return plan.String() + view.Wrap(strings.Join(text, " "))
 }

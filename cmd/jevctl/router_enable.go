@@ -13,10 +13,10 @@ import (
 func newRouterEnable(a *app) *cobra.Command {
 	return a.routerChange(&cobra.Command{
 		Use:   "enable",
-		Short: "Route calls, and make the baseline pair Codex's default",
-		Long: "Set router.mode to active, and make the baseline pair, which then means \"route me\", Codex's default.\n" +
-			"It needs your consent (router.send), a passing `jevctl router probe` unless router.scope is turn,\n" +
-			"and trusted hooks unless verify.mode is off.",
+		Short: "Route easy work down from the model that Codex runs by default",
+		Long: "Set router.mode to active, and record Codex's default model and effort as router.baseline. Codex's own\n" +
+			"config is not changed. It needs your consent (router.send), and with router.scope call a passing\n" +
+			"`jevctl router probe`. Run it again after you change Codex's default, or when a model is retired.",
 		Example: "  jevctl router enable --dry-run\n  jevctl router enable",
 	}, installer.EnableRouter)
 }
@@ -24,7 +24,7 @@ func newRouterEnable(a *app) *cobra.Command {
 func newRouterDisable(a *app) *cobra.Command {
 	return a.routerChange(&cobra.Command{
 		Use:     "disable",
-		Short:   "Go back to shadow, and restore Codex's earlier default model",
+		Short:   "Stop routing, and go back to scoring calls in shadow",
 		Example: "  jevctl router disable",
 	}, func(_ context.Context, h home.Home) (*plan.Plan, error) { return installer.DisableRouter(h) })
 }

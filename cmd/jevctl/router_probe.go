@@ -1,21 +1,17 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/proof"
 	"jevctl/agent/util/hint"
 	"jevctl/agent/util/humanize"
 	"jevctl/cmd/internal/probe"
-	"jevctl/cmd/internal/status"
-	"jevctl/installer"
 )
 
 func newRouterProbe(a *app) *cobra.Command {
@@ -23,12 +19,12 @@ func newRouterProbe(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "probe",
 		Short: "Prove that your Codex and account can switch models within a tool loop",
-		Long: `Take one short thread from the baseline to each other tier and back, with your
-own Codex and account, read-only in a scratch folder. It spends a little of your
+		Long: `Take one short thread from Codex's default model to each other tier and back,
+with your own account, read-only in a scratch folder. It spends a little of your
 quota, says how much, and asks first. Jev is not involved.
 
-Each item passes, fails or is not observable. "jevctl router enable" needs a
-probe in which nothing failed.`,
+Each item passes, fails or is not observable. With router.scope call,
+"jevctl router enable" needs a probe in which nothing failed.`,
 		Example: "  jevctl router probe\n  jevctl router probe --yes --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -58,7 +54,10 @@ probe in which nothing failed.`,
 			if err := result.Err(); err != nil {
 				return hint.With(err, "run it again, or drop that tier: `jevctl config set router.tiers.TIER.efforts '[]'`")
 			}
-			a.notef("The probe passed. Next: %s", afterProbe(cmd.Context(), h))
+			if result.LosesReasoning() {
+				a.notef("A switch inside a tool loop loses the model's reasoning so far. We recommend `jevctl config set router.scope turn`.")
+			}
+			a.notef("The probe passed. Next: run `jevctl router enable`.")
 			return nil
 		},
 	}
@@ -73,9 +72,6 @@ func (a *app) noteSpending(p *probe.Probe) {
 	for _, target := range p.Targets {
 		a.notef("  %2d on %s (%s)", probe.CallsOnTarget, target.Pair, target.Tier)
 	}
-	for _, excluded := range p.Excluded {
-		a.notef("It leaves out %s, which the router never offers: %s.", excluded.Pair, excluded.Reason)
-	}
 }
 
 func (a *app) printLoop(loop proof.Loop) {
@@ -83,13 +79,4 @@ func (a *app) printLoop(loop proof.Loop) {
 	for _, check := range loop.Checks {
 		a.printf("%s", strings.TrimRight(fmt.Sprintf("  %-16s%-16s%s", check.Item, check.Verdict, check.Detail), " "))
 	}
-}
-
-// afterProbe names the trust in the hooks where `router enable` would refuse without it.
-func afterProbe(ctx context.Context, h home.Home) string {
-	const enable = "run `jevctl router enable`."
-	if s := status.Read(ctx, h); !s.HooksTrusted && s.Settings != nil && s.Settings.Verify.Mode != config.ModeOff {
-		return "trust jevctl's hooks:\n  " + installer.TrustStep + ".\nThen " + enable
-	}
-	return enable
 }

@@ -59,11 +59,27 @@ func TestWhatTheUserPicksInARoutedThreadStands(t *testing.T) {
 		for _, picked := range []map[string]any{
 			{}, {"effort": "high"}, {}, {"effort": "medium"}, {}, {"model": "gpt-6.2-sol"},
 		} {
-			c.send("turn/start", "Go on.", picked)
+			c.send("turn/start", "Tidy the notes.", picked)
 			c.finish()
 		}
 		luna, harder := m.Tier("luna"), "gpt-6.1-terra:high"
 		expectPairs(t, m, luna, harder, harder, luna, luna, "gpt-6.2-sol:medium")
+	})
+}
+
+func TestJevIsToldOfPlanModeAndThePlanIsImplementedOnTheSameModel(t *testing.T) {
+	eachTransport(t, func(t *testing.T, httpOnly bool) {
+		m := routedMachine(t, agenttest.Options{Codex: agenttest.NewCodex, HTTPOnly: httpOnly})
+		m.Jev.Handle(agenttest.Route, func(r *agenttest.JevRequest) agenttest.JevReply {
+			return agenttest.Choose(map[bool]string{true: "terra", false: "luna"}[r.Get("state.plan_mode").Bool()])
+		})
+		c := converse(t, m)
+		for _, turn := range [][2]string{{"plan", "Add a cache."}, {"default", "Implement the plan."}, {"default", "List the files."}} {
+			settings := map[string]any{"model": "gpt-6.1-terra", "reasoning_effort": "medium", "developer_instructions": nil}
+			c.send("turn/start", turn[1], map[string]any{"collaborationMode": map[string]any{"mode": turn[0], "settings": settings}})
+			c.finish()
+		}
+		expectPairs(t, m, m.Tier("terra"), m.Tier("terra"), m.Tier("luna"))
 	})
 }
 
@@ -94,11 +110,11 @@ func TestATurnSurvivesTheRefusalOfAModelThatWeChose(t *testing.T) {
 			agenttest.Fail(http.StatusBadRequest, "unsupported_value", "no"),
 		} {
 			m.OpenAI.Script(agenttest.Main, refusal)
-			c.send("turn/start", "Go on.", map[string]any{})
+			c.send("turn/start", "Tidy the notes.", map[string]any{})
 			c.finish()
 			want = append(want, m.Tier("luna"), m.Tier("terra"))
 		}
-		c.send("turn/start", "Go on.", map[string]any{})
+		c.send("turn/start", "Tidy the notes.", map[string]any{})
 		c.finish()
 		expectPairs(t, m, append(want, m.Tier("terra"))...)
 	})

@@ -13,15 +13,18 @@ import (
 	"jevctl/agent/store/record"
 )
 
-// routedMachine has an active router whose Jev moves every call on to another tier.
+// routedMachine has an active router whose Jev picks another tier after most steps.
 func routedMachine(t *testing.T, options agenttest.Options) *agenttest.Machine {
 	t.Helper()
 	t.Parallel()
 	m := agenttest.NewMachine(t, options)
-	m.Install("router.mode=active", "router.send=facts", "verify.mode=off")
-	next := map[string]string{"none": "luna", "luna:max": "sol", "sol:high": "terra", "terra:medium": "luna"}
+	m.Install("router.mode=active", "router.send=facts", "router.scope=call", "verify.mode=off")
+	after := map[string]string{"": "luna", "apply_patch": "sol", "exec_command": "sol"}
 	m.Jev.Handle(agenttest.Route, func(r *agenttest.JevRequest) agenttest.JevReply {
-		return agenttest.Choose(next[r.Get("state.current").Str])
+		if r.Get("state.outcome").Str == "failure" {
+			return agenttest.Choose("luna")
+		}
+		return agenttest.Choose(after[r.Get("state.tool").Str], "terra")
 	})
 	return m
 }
@@ -98,11 +101,11 @@ func switchThroughATask(t *testing.T, m *agenttest.Machine) {
 	m.OpenAI.Script(agenttest.Subagent, agenttest.Shell("echo found > scout.txt"), agenttest.Say("scouted"))
 	m.OpenAI.Script(agenttest.Main,
 		agenttest.AddFile("notes.txt", "noted"), agenttest.Spawn("scout", "Look around."), agenttest.AwaitAgents(),
-		overflow, agenttest.Shell("ls"), agenttest.Shell("true"), endless,
+		overflow, agenttest.Shell("ls"), agenttest.Shell("false"), endless,
 		agenttest.Shell("cat notes.txt scout.txt > result.txt"), agenttest.Say("finished"))
 
 	c := converse(t, m)
-	first, second := c.turn("Do the work.", endless.Gate), c.turn("Go on.", nil)
+	first, second := c.turn("Do the work.", endless.Gate), c.turn("Join the notes.", nil)
 
 	if first.Status != "interrupted" || second.Status != "completed" || second.Message != "finished" {
 		t.Fatalf("the turns ended %s and %s: %s", first.Status, second.Status, second.Failure)
@@ -116,19 +119,16 @@ func switchThroughATask(t *testing.T, m *agenttest.Machine) {
 }
 
 func checkSwitchedCalls(t *testing.T, m *agenttest.Machine, transport string) {
-	cycle := []string{m.Tier("luna"), m.Tier("sol"), m.Tier("terra")}
+	luna, sol, terra := m.Tier("luna"), m.Tier("sol"), m.Tier("terra")
 	calls := m.OpenAI.Requests(agenttest.Main)
 	agenttest.Await(t, "the interrupt to reach upstream", calls[len(calls)-3].Abandoned())
-	// Whether the interrupted call counts as the thread's latest depends on how far it got.
-	for i, call := range calls[:len(calls)-2] {
-		if call.Pair() != cycle[i%3] {
-			t.Fatalf("the main loop ran on %q", agenttest.Pairs(calls))
-		}
+	if got := agenttest.Pairs(calls); !slices.Equal(got, []string{luna, sol, terra, terra, luna, sol, luna, luna, sol}) {
+		t.Fatalf("the main loop ran on %q", got)
 	}
-	if got := agenttest.Pairs(m.OpenAI.Requests(agenttest.Subagent)); !slices.Equal(got, cycle[:2]) {
+	if got := agenttest.Pairs(m.OpenAI.Requests(agenttest.Subagent)); len(got) != 2 || got[0] == sol || got[1] != sol {
 		t.Errorf("the sub-agent ran on %q", got)
 	}
-	if got := agenttest.Pairs(m.OpenAI.Requests(agenttest.Compaction)); !slices.Equal(got, cycle[2:]) {
+	if got := agenttest.Pairs(m.OpenAI.Requests(agenttest.Compaction)); !slices.Equal(got, []string{terra}) {
 		t.Errorf("the compaction ran on %q", got)
 	}
 	records := agenttest.Records[record.Call](m, record.KindCall, len(calls), "call_kind=main")

@@ -10,6 +10,7 @@ import (
 
 	"jevctl/agent/agenttest"
 	"jevctl/agent/jev"
+	"jevctl/agent/router"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/record"
 )
@@ -36,7 +37,7 @@ func TestAToolLoopRunsOnWhatJevChose(t *testing.T) {
 		second.Input == nil || second.JevInputTokens == nil || second.JevResolvedVersion != "jev-1.14.0" {
 		t.Errorf("got %+v", second)
 	}
-	const state = `{"step":"tool_step","current":"luna:max","context":"small","tool":"exec_command","outcome":"failure","error":"nonzero_exit"}`
+	const state = `{"step":"tool_step","tool":"exec_command","outcome":"failure","error":"nonzero_exit"}`
 	if got := r.jev.Requests()[1].Get("state").Raw; got != state {
 		t.Errorf("Jev was told %s", got)
 	}
@@ -56,11 +57,11 @@ func TestAChangeOfEffortAloneIsASwitch(t *testing.T) {
 	}
 }
 
-func TestAnIdenticalQuestionIsAskedOncePerTask(t *testing.T) {
+func TestAnIdenticalQuestionIsAskedOnce(t *testing.T) {
 	r := newRig(t, nil)
 	r.jev.Always(agenttest.Route, agenttest.Choose("luna"))
 	next := loop(0, 0, 0)
-	next.Turn = "turn-2"
+	next.Thread, next.Turn = "thread-2", "turn-2"
 	var answers []string
 	for _, c := range []agenttest.Call{loop(), loop(0), loop(0, 0), next} {
 		r.call(c)
@@ -69,7 +70,7 @@ func TestAnIdenticalQuestionIsAskedOncePerTask(t *testing.T) {
 	for _, c := range r.records() {
 		answers, paid = append(answers, c.JevAnswer), paid+len(c.JevUses())
 	}
-	if want := []string{"fresh", "fresh", "reused", "fresh"}; !slices.Equal(answers, want) || paid != len(r.jev.Requests()) {
+	if want := []string{"fresh", "fresh", "reused", "reused"}; !slices.Equal(answers, want) || paid != len(r.jev.Requests()) {
 		t.Errorf("got %v, with %d of %d requests counted", answers, paid, len(r.jev.Requests()))
 	}
 }
@@ -79,9 +80,9 @@ func TestTurnScopeHoldsOneChoiceThroughTheLoop(t *testing.T) {
 	r.jev.Script(agenttest.Route, choices("luna", "sol")...)
 	r.call(loop())
 	r.call(loop(1))
-	r.call(agenttest.Call{Thread: "thread-2", Turn: "turn-2"})
+	r.call(agenttest.Call{Thread: "thread-2", Turn: "turn-2", Prompt: strings.Repeat("design it well ", 20)})
 	r.expectSent(luna, luna, sol)
-	if got := r.records()[1].PolicyVersion; got != "turn-1" {
+	if got := r.records()[1].PolicyVersion; got != "turn-2" {
 		t.Errorf("the policy is %s", got)
 	}
 }
@@ -115,7 +116,7 @@ func (panicking) Ask(context.Context, jev.Request) (jev.Response, error) { panic
 func TestAPanickingDecisionLeavesCodexsOwnCall(t *testing.T) {
 	for _, mode := range []config.Mode{config.ModeActive, config.ModeShadow} {
 		r := newRig(t, nil, func(s *config.Settings) { s.Router.Mode = mode })
-		r.gateway.Jev = panicking{}
+		r.gateway.Router = router.New(router.Options{Jev: panicking{}})
 		r.call(loop())
 		r.expect(terra + " bypass internal_error completed")
 	}
@@ -174,7 +175,7 @@ func TestAMandateHoldsForItsTurnAlone(t *testing.T) {
 		r.call(c)
 	}
 	next := loop(0)
-	next.Turn = "turn-2"
+	next.Turn, next.Prompt = "turn-2", "list the files"
 	r.call(next)
 	r.expectSent("gpt-6.3-astra:high", "gpt-6.3-astra:high", luna)
 	if n := len(r.jev.Requests()); n != 1 {

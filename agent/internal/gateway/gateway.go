@@ -18,21 +18,18 @@ import (
 	"jevctl/agent/codex"
 	"jevctl/agent/internal/proxy"
 	"jevctl/agent/internal/task"
-	"jevctl/agent/jev"
+	"jevctl/agent/router"
 	"jevctl/agent/store/config"
-	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
 )
 
 // Options are a gateway's collaborators.
 type Options struct {
-	// Home holds what verification has concluded about each task.
-	Home     home.Home
 	Settings config.Source
 	Tasks    *task.Store
 	Host     Host
-	Jev      jev.Asker
-	// Warm, if set, opens the connection to Jev ahead of a thread's first question.
+	Router   *router.Router
+	// Warm, if set, opens the connection to Jev ahead of the next question. It may go on for as long as its context.
 	Warm func(context.Context, config.Jev)
 	// Reviewer, if set, sees Guardian's requests.
 	Reviewer Reviewer

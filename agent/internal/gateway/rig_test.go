@@ -23,6 +23,7 @@ import (
 	"jevctl/agent/internal/proxy"
 	"jevctl/agent/internal/task"
 	"jevctl/agent/jev"
+	"jevctl/agent/router"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
@@ -42,6 +43,7 @@ type rig struct {
 	gateway  *gateway.Gateway
 	settings config.Settings
 	live     *config.Live
+	home     home.Home
 	url      string
 
 	mu      sync.Mutex
@@ -55,12 +57,13 @@ func newRig(t testing.TB, upstream http.HandlerFunc, changes ...func(*config.Set
 	r.settings.Router.Scope, r.settings.Router.Tiers.Luna.Efforts = config.ScopeCall, []string{"max"}
 	r.must(r.settings.Router.Timeout.UnmarshalText([]byte("1m")))
 	h := home.Home{Dir: t.TempDir()}
+	r.home = h
 	r.save(h, changes...)
 	r.live = config.Watch(t.Context(), h.Config(), func(*config.Snapshot) {})
 	log := slog.New(slog.DiscardHandler)
 	r.gateway = gateway.New(t.Context(), gateway.Options{
-		Home: h, Settings: r.live, Tasks: task.NewStore(), Host: r, Records: r, Log: log,
-		Jev: jev.NewClient(func() (string, error) { return agenttest.JevKey, nil }),
+		Settings: r.live, Tasks: task.NewStore(), Host: r, Records: r, Log: log,
+		Router: router.New(router.Options{Home: h, Jev: jev.NewClient(func() (string, error) { return agenttest.JevKey, nil })}),
 	})
 	target := r.openai.URL
 	if upstream != nil {
@@ -108,7 +111,7 @@ func (r *rig) save(h home.Home, changes ...func(*config.Settings)) {
 // change saves the settings as a user would, and waits until they have ended those before.
 func (r *rig) change(change func(*config.Settings)) {
 	before := r.live.Current()
-	r.save(r.gateway.Home, change)
+	r.save(r.home, change)
 	agenttest.Await(r, "the old settings to end", before.Valid.Done())
 }
 

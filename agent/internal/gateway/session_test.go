@@ -34,7 +34,7 @@ func (c *client) send() string {
 	_, body := loop().Build(agenttest.APIKey)
 	frame := `{"type":"response.create",` + string(body[1:])
 	if c.n++; c.last != "" {
-		news, _ := json.Marshal(agenttest.ToolStep(fmt.Sprint("call-", c.n), "make", c.n%2))
+		news, _ := json.Marshal(agenttest.ToolStep(fmt.Sprint("call-", c.n), "make", []int{0, 1, 127}[(c.n+1)%3]))
 		frame = strings.Replace(frame, gjson.Get(frame, "input").Raw, fmt.Sprintf(`%s,"previous_response_id":%q`, news, c.last), 1)
 	}
 	c.must(c.conn.Write(c.Context(), websocket.MessageText, []byte(frame)))

@@ -1,6 +1,5 @@
-// Package task is the agent's memory of running tasks and threads. All of it is
-// bounded, and losing it costs at most a question to Jev: what must outlive the agent
-// is in the records and in package progress.
+// Package task counts what each running task has done, for the hooks and the preflight.
+// It is bounded, and can be lost: the records hold the same.
 package task
 
 import (
@@ -12,21 +11,20 @@ import (
 )
 
 const (
-	maxTasks   = 256
-	maxThreads = 1024
+	maxTasks    = 256
+	maxSessions = 1024
 )
 
-// Store holds the most recently used tasks and threads.
+// Store holds the most recently used tasks and sessions.
 type Store struct {
 	mu       sync.Mutex
 	tasks    *simplelru.LRU[string, *Task]
-	threads  *simplelru.LRU[string, *Thread]
 	sessions *simplelru.LRU[string, uint64]
 }
 
 // NewStore returns an empty store.
 func NewStore() *Store {
-	return &Store{tasks: newLRU[*Task](maxTasks), threads: newLRU[*Thread](maxThreads), sessions: newLRU[uint64](maxThreads)}
+	return &Store{tasks: newLRU[*Task](maxTasks), sessions: newLRU[uint64](maxSessions)}
 }
 
 func newLRU[V any](size int) *simplelru.LRU[string, V] {
@@ -35,23 +33,18 @@ func newLRU[V any](size int) *simplelru.LRU[string, V] {
 }
 
 // Task returns the task with that id, new if need be.
-func (s *Store) Task(id string) *Task { return entry(s, s.tasks, id) }
-
-// Thread returns the thread with that id, new if need be.
-func (s *Store) Thread(id string) *Thread { return entry(s, s.threads, id) }
-
-func entry[V any](s *Store, lru *simplelru.LRU[string, *V], id string) *V {
+func (s *Store) Task(id string) *Task {
 	if id == "" {
-		return new(V)
+		return new(Task)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	v, ok := lru.Get(id)
+	t, ok := s.tasks.Get(id)
 	if !ok {
-		v = new(V)
-		lru.Add(id, v)
+		t = new(Task)
+		s.tasks.Add(id, t)
 	}
-	return v
+	return t
 }
 
 // Peek is Task for a caller that must not be able to push running tasks out.

@@ -27,14 +27,6 @@ type Proof struct {
 	// Baseline is the A of every A, B, A loop, as "model:effort".
 	Baseline string `json:"baseline"`
 	Loops    []Loop `json:"loops"`
-	// Excluded holds the pairs that the router never offers, and that so need no proof.
-	Excluded []Exclusion `json:"excluded,omitzero"`
-}
-
-// Exclusion is a pair that cannot stand in for the baseline.
-type Exclusion struct {
-	Pair   string `json:"pair"`
-	Reason string `json:"reason"`
 }
 
 // Loop is the switch from the baseline to one pair and back.
@@ -66,6 +58,7 @@ const (
 	Cancellation   Item = "cancellation"
 	Continuation   Item = "continuation"
 	Compaction     Item = "compaction"
+	Reasoning      Item = "reasoning"
 )
 
 // Verdict is how a check came out.
@@ -76,6 +69,8 @@ const (
 	Pass          Verdict = "pass"
 	Fail          Verdict = "fail"
 	NotObservable Verdict = "not observable"
+	// Lost means that the thread goes on without something, which does not fail the probe.
+	Lost Verdict = "lost"
 )
 
 // Err says why the proof does not pass, or is nil. An item may go unobserved,
@@ -95,6 +90,13 @@ func (p Proof) Err() error {
 	return nil
 }
 
+// LosesReasoning reports whether upstream said that it dropped reasoning at a switch.
+func (p Proof) LosesReasoning() bool {
+	return slices.ContainsFunc(p.Loops, func(l Loop) bool {
+		return slices.ContainsFunc(l.Checks, func(c Check) bool { return c.Item == Reasoning && c.Verdict == Lost })
+	})
+}
+
 func path(h home.Home) string { return h.Path("probe.json") }
 
 // Save replaces the stored proof, whether or not this one passes.
@@ -106,14 +108,15 @@ func (p Proof) Save(h home.Home) error {
 // Codex and this baseline, and covers each of the other "model:effort" pairs.
 func Require(h home.Home, codexVersion, baseline string, pairs []string) error {
 	const again = "run `jevctl router probe`"
+	const orTurns = ", or switch between turns only: `jevctl config set router.scope turn`"
 	var p Proof
 	switch err := home.ReadJSON(path(h), &p, &p.SchemaVersion, SchemaVersion); {
 	case errors.Is(err, fs.ErrNotExist):
-		return hint.With(errors.New("switching within a tool loop has not been proven on this account"), again)
+		return hint.With(errors.New("switching within a tool loop has not been proven on this account"), again+orTurns)
 	case err != nil:
 		return hint.With(err, again)
 	case p.Err() != nil:
-		return hint.With(p.Err(), again+" again, or switch between turns only: `jevctl config set router.scope turn`")
+		return hint.With(p.Err(), again+" again"+orTurns)
 	case p.CodexVersion != codexVersion:
 		return hint.With(fmt.Errorf("the probe ran with Codex %s, and this is %s", p.CodexVersion, codexVersion), again)
 	case p.Baseline != baseline:
@@ -121,8 +124,7 @@ func Require(h home.Home, codexVersion, baseline string, pairs []string) error {
 	}
 	for _, pair := range pairs {
 		tried := slices.ContainsFunc(p.Loops, func(l Loop) bool { return l.Pair == pair })
-		excluded := slices.ContainsFunc(p.Excluded, func(e Exclusion) bool { return e.Pair == pair })
-		if pair != baseline && !tried && !excluded {
+		if pair != baseline && !tried {
 			return hint.With(fmt.Errorf("the probe did not try %s", pair), again)
 		}
 	}

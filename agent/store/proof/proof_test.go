@@ -21,7 +21,7 @@ func TestOnlyAPassingProofOfThisSetupCounts(t *testing.T) {
 		"another Codex":      {func(p *Proof) { p.CodexVersion = "0.1.0" }, "Codex 0.1.0"},
 		"another baseline":   {func(p *Proof) { p.Baseline = "terra:low" }, "baseline terra:low"},
 		"another pair":       {func(p *Proof) { p.Loops[0].Pair = "luna:low" }, "did not try luna:max"},
-		"an excluded pair":   {func(p *Proof) { p.Loops[0].Pair, p.Excluded = "sol:high", []Exclusion{{Pair: "luna:max"}} }, ""},
+		"lost reasoning":     {func(p *Proof) { p.Loops[0].Checks[0] = Check{Item: Reasoning, Verdict: Lost} }, ""},
 		"a later format":     {func(p *Proof) { p.SchemaVersion++ }, "newer jevctl"},
 	} {
 		t.Run(name, func(t *testing.T) {

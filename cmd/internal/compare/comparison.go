@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -77,10 +78,7 @@ func OpenComparison(ctx context.Context, h home.Home, conditions Conditions, cat
 	if c.manifest, err = h.ReadManifest(); err != nil {
 		return nil, err
 	}
-	if err := routable(c.Settings); err != nil {
-		return nil, err
-	}
-	if c.Baseline, err = router.FixTiers(&c.Settings, catalogue); err != nil {
+	if err := c.fixRouting(catalogue); err != nil {
 		return nil, err
 	}
 	// Enabling the router, or approving the preflight, changes nothing that is measured here.
@@ -106,16 +104,23 @@ func OpenComparison(ctx context.Context, h home.Home, conditions Conditions, cat
 	return c, c.load()
 }
 
-func routable(s config.Settings) error {
-	switch {
-	case !s.Enabled:
+// fixRouting settles the baseline and the tiers for all runs, none of which is a control thread.
+// The baseline is the active router's, or else the one that `router enable` would record.
+func (c *Comparison) fixRouting(catalogue codex.Catalogue) error {
+	if !c.Settings.Enabled {
 		return hint.With(errors.New("jevctl is switched off"), "run `jevctl on`")
-	case s.Router.Send == config.SendNothing:
-		return hint.With(errors.New("routing needs your consent to ask Jev"), "run `jevctl config set router.send facts`")
-	case !s.Jev.Pinned():
-		return hint.With(fmt.Errorf("%s is an alias, which never routes", s.Jev.Model), "set jev.model to a version")
 	}
-	return nil
+	setup, err := router.ReadSetup(c.user, &c.Settings, catalogue)
+	if err = cmp.Or(router.RequireConsent(&c.Settings), err); err != nil {
+		return err
+	}
+	r := &c.Settings.Router
+	if c.Baseline = setup.Default(); r.Mode == config.ModeActive {
+		c.Baseline = router.Baseline(&c.Settings, catalogue)
+	}
+	r.Baseline, r.Tiers, r.ControlShare = c.Baseline.String(), router.ResolveTiers(r.Tiers, catalogue), 0
+	_, err = setup.Lineup(c.Baseline)
+	return err
 }
 
 func (c *Comparison) statePath() string { return c.scratch.Path("comparison.json") }

@@ -38,6 +38,7 @@ func (o *observations) checks() (checks []proof.Check) {
 	add(proof.Cancellation, o.cancellation())
 	add(proof.Continuation, o.continuation())
 	add(proof.Compaction, o.compacted())
+	add(proof.Reasoning, o.reasoning())
 	return checks
 }
 
@@ -193,6 +194,16 @@ func (o *observations) continuation() finding {
 		return fail("the answer lacks what the tools had read")
 	}
 	return pass()
+}
+
+// reasoning can only show a loss: a server that drops reasoning need not say so.
+func (o *observations) reasoning() finding {
+	for _, a := range o.loop.attempts {
+		if len(a.reply.InputTransformations) > 0 {
+			return finding{proof.Lost, fmt.Sprintf("upstream dropped earlier reasoning when the tool loop switched to %s", a.sent)}
+		}
+	}
+	return unobserved("upstream reported no loss, but need not report one")
 }
 
 func (o *observations) compacted() finding {

@@ -9,7 +9,6 @@ package probe
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -21,6 +20,7 @@ import (
 	"jevctl/agent/store/proof"
 	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
+	"jevctl/installer"
 )
 
 // What one loop usually spends. Nearly all of the tokens are Codex's own instructions.
@@ -33,22 +33,14 @@ const (
 // Probe is a run that has been planned, and has spent nothing yet.
 type Probe struct {
 	Baseline codex.Pair
-	Targets  []Target
-	// Excluded holds the configured pairs that the router would never offer.
-	Excluded []proof.Exclusion
+	Targets  []router.Option
 
 	home         home.Home
 	manifest     home.Manifest
 	codexVersion string
 }
 
-// Target is a pair to switch to.
-type Target struct {
-	Tier string
-	Pair codex.Pair
-}
-
-// Plan works out which switches the settings allow.
+// Plan works out which switches the settings allow from the pair that Codex runs by default.
 func Plan(ctx context.Context, h home.Home) (*Probe, error) {
 	manifest, err := h.ReadManifest()
 	if err != nil {
@@ -62,48 +54,13 @@ func Plan(ctx context.Context, h home.Home) (*Probe, error) {
 	if p.codexVersion, err = usercodex.Find(h).Version(ctx); err != nil {
 		return nil, hint.With(err, "install Codex, then run `jevctl install --apply`")
 	}
-	data, err := usercodex.Find(h).Catalogue(ctx)
-	if err != nil {
-		return nil, hint.With(err, "run `codex debug models` to see why")
-	}
-	catalogue, err := codex.ReadCatalogue(data)
+	_, lineup, err := installer.DefaultLineup(ctx, h, &settings)
 	if err != nil {
 		return nil, err
 	}
-	return p, p.choose(router.ResolveTiers(settings.Router.Tiers, catalogue), catalogue)
-}
-
-func (p *Probe) choose(tiers config.Tiers, catalogue codex.Catalogue) error {
-	const fix = "set router.tiers to models that `codex debug models` lists"
-	p.Baseline = router.PairOf(tiers.Terra)
-	baseline := catalogue.Find(p.Baseline.Model)
-	if baseline == nil {
-		return hint.With(fmt.Errorf("the baseline model %q is not in Codex's catalogue", p.Baseline.Model), fix)
-	}
-	seen := []codex.Pair{p.Baseline}
-	for _, name := range config.TierNames() {
-		tier := tiers.Named(name)
-		for _, effort := range tier.Efforts {
-			pair := codex.Pair{Model: tier.Model, Effort: effort}
-			if pair.Model == "" || slices.Contains(seen, pair) {
-				continue
-			}
-			seen = append(seen, pair)
-			why := "not in the catalogue"
-			if model := catalogue.Find(pair.Model); model != nil {
-				why = model.Unfit(effort, baseline, codex.Needs{})
-			}
-			if why == "" {
-				p.Targets = append(p.Targets, Target{name, pair})
-			} else {
-				p.Excluded = append(p.Excluded, proof.Exclusion{Pair: pair.String(), Reason: why})
-			}
-		}
-	}
-	if len(p.Targets) == 0 {
-		return hint.With(errors.New("no tier can stand in for the baseline, so there is no switch to try"), fix)
-	}
-	return nil
+	p.Baseline = lineup.Baseline.Pair
+	p.Targets = slices.DeleteFunc(lineup.Options, func(o router.Option) bool { return o == lineup.Baseline })
+	return p, nil
 }
 
 // Run tries each target, tells done of each loop as it ends, and stores the proof.
@@ -111,7 +68,7 @@ func (p *Probe) choose(tiers config.Tiers, catalogue codex.Catalogue) error {
 func (p *Probe) Run(ctx context.Context, done func(proof.Loop)) (proof.Proof, error) {
 	result := proof.Proof{
 		SchemaVersion: proof.SchemaVersion, Time: time.Now().UTC().Truncate(time.Second),
-		CodexVersion: p.codexVersion, Baseline: p.Baseline.String(), Excluded: p.Excluded,
+		CodexVersion: p.codexVersion, Baseline: p.Baseline.String(),
 	}
 	for _, target := range p.Targets {
 		seen, err := p.try(ctx, target.Pair)

@@ -48,11 +48,11 @@ func itemsWith(verdict proof.Verdict, loop proof.Loop) (items []proof.Item) {
 
 func TestTheProbePassesOnASoundUpstream(t *testing.T) {
 	for name, c := range map[string]struct {
-		options         agenttest.Options
-		loops, excluded int
+		options agenttest.Options
+		loops   int
 	}{
-		"new, ChatGPT, WebSocket": {agenttest.Options{Codex: agenttest.NewCodex, Login: agenttest.ChatGPT}, 3, 0},
-		"old, key, HTTP":          {agenttest.Options{Codex: agenttest.OldCodex, HTTPOnly: true}, 2, 1},
+		"new, ChatGPT, WebSocket": {agenttest.Options{Codex: agenttest.NewCodex, Login: agenttest.ChatGPT}, 3},
+		"old, key, HTTP":          {agenttest.Options{Codex: agenttest.OldCodex, HTTPOnly: true}, 2},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t, c.options)
@@ -60,7 +60,7 @@ func TestTheProbePassesOnASoundUpstream(t *testing.T) {
 
 			p, result := runProbe(t, m)
 
-			if result.ExitCode != 0 || len(p.Loops) != c.loops || len(p.Excluded) != c.excluded {
+			if result.ExitCode != 0 || len(p.Loops) != c.loops {
 				t.Fatal(result)
 			}
 			for _, loop := range p.Loops {

@@ -44,6 +44,7 @@ type steering struct {
 func (s *steering) settings() config.Settings {
 	settings := config.Default()
 	settings.Router.Mode, settings.Router.Send = config.ModeActive, config.SendFacts
+	settings.Router.Scope = config.ScopeCall
 	settings.Router.Timeout.Duration = time.Minute // a busy machine is no reason to skip the switch
 	settings.Router.Tiers = config.Tiers{
 		Terra: config.Tier{Model: s.baseline.Model, Efforts: []string{s.baseline.Effort}},

@@ -74,7 +74,7 @@ func (p *Probe) try(ctx context.Context, target codex.Pair) (*observations, erro
 
 	t := &trial{steering: &steering{baseline: p.Baseline, target: target, stop: stop}}
 	t.gateway, err = agent.StartPrivate(ctx, p.home, p.manifest, agent.PrivateOptions{
-		Settings: t.steering.settings(), Jev: t.steering, Watch: t.steering.watch, Records: noRecords{},
+		Settings: t.steering.settings(), Jev: t.steering, Watch: t.steering.watch, Records: noRecords{}, Probing: true,
 	})
 	if err != nil {
 		return nil, err

@@ -160,11 +160,6 @@ type threadReplay struct {
 func (r *replayer) add(ctx context.Context, t *threadReplay, call *rollout.Call) error {
 	newThread, newTurn := !t.begun, !t.begun || t.turn != call.TurnID
 	t.begun, t.turn = true, call.TurnID
-	if newTurn {
-		for i := range t.routes {
-			t.routes[i].newTurn()
-		}
-	}
 	if newTurn && call.Kind == codex.KindGuardian {
 		t.review = kindOfReview(call.Review())
 	}

@@ -205,8 +205,8 @@ func TestEstimateOfEachScopeAndCache(t *testing.T) {
 	if call.Switches != 2 || turn.Switches != 0 || call.Jev.Priced != 3 || turn.Jev.Priced != 1 || e.Label != "ESTIMATED/COUNTERFACTUAL" {
 		t.Errorf("got %+v", e)
 	}
-	if n := len(server.Requests()); n != 3 {
-		t.Errorf("Jev was asked %d times, though the scopes share their first question", n)
+	if n := len(server.Requests()); n != 4 {
+		t.Errorf("Jev was asked %d times, want three for the calls and one for the turn", n)
 	}
 }
 
@@ -235,8 +235,8 @@ func (f askFunc) Ask(_ context.Context, r jev.Request) (jev.Response, error) { r
 func TestAnOutageGivesNoEstimate(t *testing.T) {
 	codexHome := t.TempDir()
 	w := newThread("one")
-	w.turn("t1", "go")
-	for range 2 * maxOutages {
+	for n := range 2 * maxOutages {
+		w.turn(strings.Repeat("t", n+1), "tidy up")
 		w.call(0, 1000, 0)
 	}
 	w.save(t, codexHome)

@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -35,6 +34,7 @@ var scopes = [...]config.Scope{config.ScopeCall, config.ScopeTurn}
 // baseline. It asks Jev each distinct question once.
 type Router struct {
 	settings  [len(scopes)]config.Settings
+	routers   [len(scopes)]*router.Router
 	catalogue codex.Catalogue
 	baseline  codex.Pair
 	jev       jev.Asker
@@ -46,16 +46,15 @@ type questionKey [sha256.Size]byte
 
 // NewRouter sends Jev only what settings.Router.Send and settings.Privacy allow.
 func NewRouter(settings config.Settings, catalogue codex.Catalogue, asker jev.Asker) (*Router, error) {
-	baseline, err := router.FixTiers(&settings, catalogue)
-	if err != nil {
-		return nil, err
-	}
+	baseline := router.Baseline(&settings, catalogue)
 	r := &Router{catalogue: catalogue, baseline: baseline, jev: asker}
+	settings.Router.Baseline, settings.Router.ControlShare, settings.Router.Timeout.Duration = baseline.String(), 0, patience
 	settings.Enabled, settings.Router.Mode = true, config.ModeActive
 	for i, scope := range scopes {
 		settings.Router.Scope = scope
-		r.settings[i] = settings
+		r.settings[i], r.routers[i] = settings, router.New(router.Options{Jev: r})
 	}
+	var err error
 	r.answers, err = lru.New[questionKey, func() (jev.Response, error)](maxAnswers)
 	return r, err
 }
@@ -67,17 +66,12 @@ type route struct {
 	switched bool
 	// jev is empty unless a running agent would have asked.
 	jev record.JevUse
-
-	// held and asked last for a turn.
-	held  codex.Pair
-	asked map[questionKey]bool
 }
-
-func (r *route) newTurn() { r.held, r.asked = codex.Pair{}, nil }
 
 func (r *Router) route(ctx context.Context, call *rollout.Call, routes *[len(scopes)]route) error {
 	facts := router.Facts{
-		Kind: call.Kind, Asked: r.baseline, Step: call.History.Step(), Needs: call.History.Needs(), Catalogue: r.catalogue,
+		Kind: call.Kind, Asked: r.baseline, Step: call.History.Step(), Needs: call.History.Needs(),
+		Time: call.Time, TaskID: call.TurnID, TurnID: call.TurnID, Details: router.Details{Catalogue: r.catalogue},
 	}
 	// A rollout may lack the tools and instructions, which the usage includes.
 	if call.Usage.Input != nil {
@@ -90,36 +84,27 @@ func (r *Router) route(ctx context.Context, call *rollout.Call, routes *[len(sco
 		facts.Folders = append(call.History.Folders(), call.Folders...)
 	}
 	for i := range routes {
-		if err := r.advance(ctx, &r.settings[i], facts, &routes[i]); err != nil {
-			return err
+		session := r.routers[i].Session(call.ThreadID)
+		d := session.Decide(ctx, &r.settings[i], facts)
+		if ctx.Err() != nil {
+			return ctx.Err()
 		}
+		if r.outages.Load() >= maxOutages {
+			return hint.With(fmt.Errorf("no estimate, since Jev keeps failing: %w", jev.Failure(d.Reason)), "`jevctl doctor` checks the key and the service")
+		}
+		switched := session.Observe(d, router.Outcome{
+			Time: call.Time, TaskID: call.TurnID, Kind: call.Kind, Ran: d.Route(), Rewritten: d.Route() != r.baseline,
+			Status: record.StatusCompleted, Usage: call.Usage,
+		})
+		routes[i] = route{d.Route(), d.Reason, switched, d.Answer.JevUse}
 	}
 	return nil
 }
 
-func (r *Router) advance(ctx context.Context, settings *config.Settings, facts router.Facts, last *route) error {
-	facts.Current, facts.Held, last.jev = last.pair, last.held, record.JevUse{}
-	decision, question := router.Prepare(settings, &facts)
-	if question != nil {
-		key, response, err := r.ask(ctx, question.Request)
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if err != nil && r.outages.Load() >= maxOutages {
-			return hint.With(fmt.Errorf("no estimate, since Jev keeps failing: %w", err), "`jevctl doctor` checks the key and the service")
-		}
-		if !last.asked[key] {
-			if last.asked == nil {
-				last.asked = map[questionKey]bool{}
-			}
-			last.asked[key], last.jev = true, response.Use
-		}
-		decision = question.Resolve(settings, decision, response, err)
-	}
-	pair := cmp.Or(decision.Pair, decision.Would, r.baseline)
-	last.switched = last.pair != codex.Pair{} && last.pair != pair
-	last.pair, last.held, last.reason = pair, cmp.Or(decision.Would, r.baseline), decision.Reason
-	return nil
+// Ask implements jev.Asker for the routers of both scopes.
+func (r *Router) Ask(ctx context.Context, request jev.Request) (jev.Response, error) {
+	_, response, err := r.ask(ctx, request)
+	return response, err
 }
 
 func (r *Router) ask(ctx context.Context, request jev.Request) (questionKey, jev.Response, error) {

@@ -4,10 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"jevctl/agent/router"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
-	"jevctl/agent/store/usercodex"
 	"jevctl/installer"
 )
 
@@ -35,7 +33,7 @@ func (s *Status) nextStep(ctx context.Context, h home.Home) string {
 		return consentStep
 	case promoting && s.Week.Scored < shadowCalls:
 		return fmt.Sprintf("work in Codex as usual, to gather shadow evidence (%d of %d calls scored)", s.Week.Scored, shadowCalls)
-	case promoting && r.Scope == config.ScopeCall && !proven(ctx, h, r.Tiers):
+	case promoting && r.Scope == config.ScopeCall && !proven(ctx, h, s.Settings):
 		return "read `jevctl report`, then prove that your account can switch models with `jevctl router probe`"
 	case !s.HooksTrusted:
 		return "trust jevctl's hooks: " + installer.TrustStep
@@ -49,11 +47,7 @@ func (s *Status) nextStep(ctx context.Context, h home.Home) string {
 	return "see whether it pays with `jevctl report`"
 }
 
-func proven(ctx context.Context, h home.Home, tiers config.Tiers) bool {
-	version, err := usercodex.Find(h).Version(ctx)
-	if err != nil {
-		return false
-	}
-	catalogue, _ := installer.Catalogue(ctx, h) // tiers that name their models need none
-	return installer.RequireProof(h, version, router.ResolveTiers(tiers, catalogue)) == nil
+func proven(ctx context.Context, h home.Home, settings *config.Settings) bool {
+	_, lineup, err := installer.DefaultLineup(ctx, h, settings)
+	return err == nil && installer.RequireProof(ctx, h, lineup) == nil
 }

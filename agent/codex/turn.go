@@ -1,0 +1,27 @@
+package codex
+
+import (
+	"bytes"
+	"slices"
+)
+
+// PlanMode reports whether Codex's latest word on the collaboration mode turns plan mode on.
+func (h History) PlanMode() bool {
+	tag := []byte("<collaboration_mode>")
+	for _, item := range slices.Backward(h) {
+		if item.kind != itemOther || !bytes.Contains(item.Raw, tag) || string(unquote(member(item.Raw, "role"))) != "developer" {
+			continue
+		}
+		for _, text := range texts(member(item.Raw, "content")) {
+			if mode, ok := bytes.CutPrefix(unquote(text), tag); ok {
+				return bytes.HasPrefix(bytes.TrimSpace(mode), []byte("# Plan Mode"))
+			}
+		}
+	}
+	return false
+}
+
+// HasReplies reports whether the model has said anything in the thread yet.
+func (h History) HasReplies() bool {
+	return slices.ContainsFunc(h, func(item Item) bool { return item.kind == itemAssistant || item.kind == itemCompaction })
+}

@@ -1,0 +1,205 @@
+package router
+
+import (
+	"cmp"
+	"math"
+
+	"jevctl/agent/codex"
+	"jevctl/agent/cost"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/record"
+)
+
+// What cannot be known before a call is reserved at these sizes, in tokens.
+const (
+	// reservedOutput matters only on a model whose output costs more than the baseline's.
+	// Nine in ten real replies are shorter.
+	reservedOutput = 1000
+	// reservedQuestion is more than the longest question to Jev.
+	reservedQuestion = 10_000
+	// reservedGrowth may take the next call into the higher prices of a long context.
+	reservedGrowth = 32_000
+)
+
+// account is one thread's dealings with the balances.
+type account struct {
+	balances *Balances
+	// awayFrom is the baseline that Jev has moved the thread off, until the way back is paid.
+	awayFrom codex.Pair
+	// warm is the pair of the last call, and input that call's size.
+	warm  codex.Pair
+	input int64
+	// judgedTask is the last task in which Jev moved a call.
+	judgedTask string
+}
+
+func (s *Session) accountOf(d *Decision) *account {
+	if d.Mode == record.ModeShadow {
+		return &s.shadow
+	}
+	return &s.real
+}
+
+func (t *turn) rate(pair codex.Pair) cost.Rate {
+	rate, _ := t.prices.Rate(pair.Model)
+	return rate
+}
+
+func (t *turn) priced(pair codex.Pair) bool {
+	_, ok := t.prices.Rate(pair.Model)
+	return ok
+}
+
+// worstCall is the most that a call on pair can cost beyond the baseline's.
+func (t *turn) worstCall(pair, baseline codex.Pair, tokens int64) float64 {
+	rate := t.rate(pair)
+	return rate.Cold(tokens) + max(0, rate.Output-t.rate(baseline).Output)*reservedOutput/1e6
+}
+
+// wayBack is the most that the baseline's cold cache can cost a thread of that size.
+func (t *turn) wayBack(baseline codex.Pair, tokens int64) float64 {
+	grown := tokens + reservedGrowth
+	return (1 + cost.Margin) * t.rate(baseline).Rebuild(grown) * float64(tokens) / float64(grown)
+}
+
+// questionUSD prices a version of Jev that has no price as the default one.
+func (t *turn) questionUSD(s *config.Settings, tokens *int64) float64 {
+	rate, ok := t.prices.Rate(s.Jev.Expected())
+	if !ok {
+		rate, _ = t.prices.Rate(config.Default().Jev.Model)
+	}
+	return rate.Cold(*cmp.Or(tokens, new(int64(reservedQuestion))))
+}
+
+func judgeEstimate(s *config.Settings, catalogue codex.Catalogue, prices cost.Table) float64 {
+	tiers := ResolveTiers(s.Router.Tiers, catalogue)
+	if tier := tiers.Named(s.Verify.Tier); tier != nil && s.Verify.Mode != config.ModeOff {
+		rate, _ := prices.Rate(tier.Model)
+		return rate.Judge(0)
+	}
+	return 0
+}
+
+// judgeCharge is the cost of a call of the judge's, or the estimate if its usage is missing.
+func (r *Router) judgeCharge(o *Outcome) float64 {
+	prices := r.options.Prices()
+	if rate, _ := prices.Rate(o.Ran.Model); !cost.Known(o.Usage) {
+		return rate.Judge(0)
+	}
+	return prices.Call(o.Ran.Model, o.Usage).USD
+}
+
+// owed is what the thread keeps reserved between calls: the way back, and the judge.
+func (s *Session) owed(a *account, baseline codex.Pair, taskID string) reserve {
+	r := reserve{baseline: baseline, allowance: s.turn.rate(baseline).Allowance()}
+	if a.awayFrom == baseline {
+		r.usd = s.turn.wayBack(baseline, a.input)
+	}
+	if a.judgedTask == taskID {
+		r.task, r.judgeUSD = taskID, s.turn.judgeUSD
+	}
+	return r
+}
+
+// reserveCall reserves all that can follow from running the call on pair, and extraUSD.
+func (s *Session) reserveCall(d *Decision, f *Facts, pair codex.Pair, extraUSD float64) bool {
+	a, tokens := s.accountOf(d), int64(f.Needs.Tokens)
+	r := s.owed(a, d.Baseline, f.TaskID)
+	r.usd = max(r.usd, s.turn.wayBack(d.Baseline, tokens)) + s.turn.worstCall(pair, d.Baseline, tokens) + extraUSD
+	r.task, r.judgeUSD = f.TaskID, s.turn.judgeUSD
+	if s.router.options.Probing || a.balances.reserve(a, r, f.Time) {
+		return true
+	}
+	a.balances.freeJudges(s.router.ended) // this reads the disk, so only when money is short
+	return a.balances.reserve(a, r, f.Time)
+}
+
+// reserveQuestion spares Jev a question whose answer could move nothing. It also lets
+// the balance go to disk while Jev thinks.
+func (s *Session) reserveQuestion(d *Decision, f *Facts, options []Option) bool {
+	lightest := options[0].Pair
+	if lightest == d.Baseline {
+		lightest = options[1].Pair
+	}
+	return s.reserveCall(d, f, lightest, s.turn.questionUSD(d.settings, nil))
+}
+
+// afford withdraws a move that the balance does not cover.
+func (s *Session) afford(d Decision, f *Facts) Decision {
+	a := s.accountOf(&d)
+	switch {
+	case !d.moved:
+	case !s.reserveCall(&d, f, d.chosen, 0):
+		d = d.Fallback(ReasonBalanceLow)
+	case a.balances.makeDurable(d.Baseline) != nil:
+		d = d.Fallback(ReasonBalanceUnsaved)
+	default:
+		return d
+	}
+	if d.Mode != record.ModeBypass {
+		a.balances.settle(a, 0, s.owed(a, d.Baseline, f.TaskID), f.Time)
+	}
+	return d
+}
+
+// settle books an attempt that has ended: as it ran, and in shadow also as it would have.
+func (s *Session) settle(d *Decision, o *Outcome) {
+	input := *cmp.Or(o.Usage.Input, new(cmp.Or(d.size.tokens, s.size.tokens)))
+	if o.Kind == codex.KindCompaction {
+		s.size = contextSize{}
+	} else if d.number > 0 && o.mayBeBilled() {
+		s.size = contextSize{input, d.size.estimate}
+	}
+	real := *d
+	if real.moved = d.moved && o.Rewritten; d.Mode != record.ModeActive {
+		real.Baseline = codex.Pair{}
+	}
+	if real.moved && o.mayBeBilled() {
+		s.router.task(o.TaskID).movedFrom.Store(&real.Baseline)
+	}
+	s.book(&s.real, &real, o, input)
+	if d.Mode == record.ModeShadow {
+		would := *o
+		would.Ran, would.Usage = d.Route(), s.shadowCaches.Run(d.Route(), o.Time, o.Usage)
+		s.book(&s.shadow, d, &would, input)
+	}
+}
+
+// book adds what the baseline would have cost, with the margin, and subtracts the real cost.
+func (s *Session) book(a *account, d *Decision, o *Outcome, input int64) {
+	t, baseline := &s.turn, cmp.Or(d.Baseline, a.awayFrom)
+	returns := o.Ran == a.awayFrom
+	var gain float64
+	switch {
+	case !o.mayBeBilled(), !d.moved && o.Ran != baseline: // a pair that the user or a takeover chose is left out
+	case cost.Known(o.Usage):
+		unswitched := o.Usage
+		if o.Ran != a.warm { // of a thread that is new to us, all may have been cached
+			unswitched = cost.Unswitched(o.Usage, cmp.Or(a.input, math.MaxInt64))
+		}
+		baselineUSD := t.prices.Call(baseline.Model, unswitched).USD
+		if gain = cost.Margin * baselineUSD; d.moved || returns {
+			gain += baselineUSD - t.prices.Call(o.Ran.Model, o.Usage).USD
+		}
+	case d.moved:
+		gain = -t.worstCall(o.Ran, baseline, input)
+	case returns:
+		gain = -t.wayBack(baseline, a.input)
+	}
+	if o.mayBeBilled() {
+		a.awayFrom, a.warm, a.input = codex.Pair{}, o.Ran, input
+		if d.moved {
+			a.awayFrom, a.judgedTask = baseline, o.TaskID
+		}
+		if !cost.Known(o.Usage) {
+			a.warm = codex.Pair{}
+		}
+	}
+	switch {
+	case baseline == codex.Pair{}:
+	case d.number > 0 && d.number < s.decisions: // a later call is running on the thread's reserve
+		a.balances.add(baseline, gain)
+	default:
+		a.balances.settle(a, gain, s.owed(a, baseline, o.TaskID), o.Time)
+	}
+}

@@ -1,0 +1,130 @@
+package router
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"jevctl/agent/codex"
+	"jevctl/agent/store/config"
+)
+
+// Option is a pair that Jev may choose.
+type Option struct {
+	Tier string
+	Pair codex.Pair
+}
+
+func (o Option) label() string { return o.Tier + ":" + o.Pair.Effort }
+
+// compare orders options from light to heavy.
+func (o Option) compare(other Option) int {
+	return cmp.Or(
+		cmp.Compare(weight(o.Tier), weight(other.Tier)),
+		cmp.Compare(slices.Index(config.Efforts(), o.Pair.Effort), slices.Index(config.Efforts(), other.Pair.Effort)),
+	)
+}
+
+func weight(tier string) int { return slices.Index(config.TierNames(), tier) }
+
+// Lineup is a baseline and the pairs that can stand in for it.
+type Lineup struct {
+	Baseline Option
+	// Options run from light to heavy, and include the baseline and the frontier tier.
+	Options []Option
+
+	tiers config.Tiers // each with the model that fills it under this baseline
+	// supposed means that the options could not really take the baseline's calls.
+	supposed bool
+}
+
+// NewLineup gives each tier its own model if that can stand in for the baseline, and otherwise
+// the newest of its line that can. The baseline takes the place of its own tier.
+func NewLineup(tiers config.Tiers, baseline codex.Pair, catalogue codex.Catalogue) *Lineup {
+	base := catalogue.Find(baseline.Model)
+	return newLineup(ResolveTiers(tiers, catalogue), baseline, func(name, model string) *codex.Model {
+		for _, m := range []*codex.Model{catalogue.Find(model), catalogue.Newest(line(name), base)} {
+			if m != nil && base != nil && m.Incompatible(base) == "" {
+				return m
+			}
+		}
+		return nil
+	})
+}
+
+// lineupForAny is NewLineup for an estimate. A model that is retired, or that nothing lighter
+// can stand in for, is set against the tiers as they are.
+func lineupForAny(tiers config.Tiers, baseline codex.Pair, catalogue codex.Catalogue) *Lineup {
+	l := NewLineup(tiers, baseline, catalogue)
+	if len(l.Lighter()) == 0 {
+		l = newLineup(ResolveTiers(tiers, catalogue), baseline, func(_, model string) *codex.Model { return catalogue.Find(model) })
+		l.supposed = true
+	}
+	return l
+}
+
+func newLineup(tiers config.Tiers, baseline codex.Pair, standIn func(tier, model string) *codex.Model) *Lineup {
+	l := &Lineup{Baseline: Option{classOf(tiers, baseline.Model), baseline}, tiers: tiers}
+	if PairOf(tiers.Terra) == baseline { // even if a lighter tier has the same model
+		l.Baseline.Tier = config.Terra
+	}
+	l.Options = []Option{l.Baseline}
+	if own := l.tiers.Named(l.Baseline.Tier); TierOf(tiers, baseline.Model) != "" && PairOf(*own) != baseline {
+		*own = config.Tier{Model: baseline.Model, Efforts: []string{baseline.Effort}}
+	}
+	for _, name := range config.TierNames() {
+		tier := l.tiers.Named(name)
+		m := standIn(name, tier.Model)
+		if m == nil || name == l.Baseline.Tier && m.Slug != baseline.Model {
+			continue
+		}
+		tier.Model = m.Slug
+		for _, effort := range tier.Efforts {
+			pair := codex.Pair{Model: m.Slug, Effort: effort}
+			if m.Unfit(effort, m, codex.Needs{}) == "" && indexOf(l.Options, pair) < 0 {
+				l.Options = append(l.Options, Option{name, pair})
+			}
+		}
+	}
+	slices.SortStableFunc(l.Options, Option.compare)
+	return l
+}
+
+// classOf is TierOf, which also places the models from before there were lines.
+func classOf(tiers config.Tiers, model string) string {
+	if strings.Contains(model, "-mini") || strings.Contains(model, "-nano") {
+		return cmp.Or(TierOf(tiers, model), config.Luna)
+	}
+	return cmp.Or(TierOf(tiers, model), config.Sol)
+}
+
+func indexOf(options []Option, pair codex.Pair) int {
+	return slices.IndexFunc(options, func(o Option) bool { return o.Pair == pair })
+}
+
+// Lighter lists the options on a lighter model than the baseline.
+func (l *Lineup) Lighter() []Option {
+	return l.Options[:slices.IndexFunc(l.Options, func(o Option) bool { return o.Tier == l.Baseline.Tier })]
+}
+
+// String says what is routed down to what, as "gpt-6.2-sol:high down to gpt-6.1-terra:medium or gpt-6-luna:medium".
+func (l *Lineup) String() string {
+	var pairs []string
+	for _, o := range slices.Backward(l.Lighter()) {
+		pairs = append(pairs, o.Pair.String())
+	}
+	return l.Baseline.Pair.String() + " down to " + strings.Join(pairs, " or ")
+}
+
+func (l *Lineup) isLighter(model string) bool {
+	return model != l.Baseline.Pair.Model && weight(classOf(l.tiers, model)) < weight(l.Baseline.Tier)
+}
+
+// Takeover is the option that finishes a task which corrections have not mended: the sol
+// tier, unless the baseline is at least as strong.
+func (l *Lineup) Takeover() Option {
+	if i := indexOf(l.Options, PairOf(l.tiers.Sol)); i > slices.Index(l.Options, l.Baseline) {
+		return l.Options[i]
+	}
+	return l.Baseline
+}
