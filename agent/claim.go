@@ -26,6 +26,7 @@ const (
 
 // place is what only one process of an install may hold.
 type place struct {
+	lock *flock.Flock
 	port net.Listener
 	// socket is nil if the home is not writable.
 	socket  net.Listener
@@ -41,7 +42,7 @@ func claim(ctx context.Context, h home.Home, m home.Manifest, log *slog.Logger) 
 		return nil, hint.With(errors.New("another jevctl agent or forwarder is running"),
 			"`jevctl status` shows it, and `jevctl service restart` replaces it")
 	}
-	p := new(place)
+	p := &place{lock: lock}
 	var err error
 	if p.port, err = listen(ctx, m.Address()); err != nil {
 		_ = lock.Unlock()

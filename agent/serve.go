@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime"
 	"time"
 
 	"jevctl/agent/control"
@@ -37,6 +38,9 @@ func serve(ctx context.Context, h home.Home, m home.Manifest, log *slog.Logger, 
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	defer end()
 	p := build(life)
+	if p.interceptor == nil && runtime.GOOS == "windows" {
+		_ = place.lock.Unlock() // a forwarder outlives `rollback --purge`, which could not delete an open file
+	}
 	server, hangUp, err := newServer(life, h, m, p.interceptor, log)
 	if err != nil {
 		return err

@@ -40,6 +40,16 @@ func installAgent(ctx context.Context, p *plan.Plan, h home.Home, r receipt, old
 		}
 		return err
 	})
+	p.Finally = func(ctx context.Context, err error) error {
+		if err != nil && disturbed && served {
+			return freeCodex(ctx, h, err)
+		}
+		if err == nil && now.RefusedAtLogon(ctx) {
+			p.Notef("Windows lets nothing of ours start at logon. jevctl's hooks then start the agent, " +
+				"once you have trusted them; so does `jevctl service start`.")
+		}
+		return err
+	}
 	writeJSON(p, receiptPath(h), r)
 	before := p.Len()
 	p.Write(h.Binary(), 0o700, binary)

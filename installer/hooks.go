@@ -30,10 +30,21 @@ func program(h home.Home) string {
 		quoted, _ := syntax.Quote(h.Binary(), syntax.LangBash)
 		return quoted
 	}
-	if strings.ContainsAny(h.Binary(), " &()^;,'") {
-		return `cmd /c "` + h.Binary() + `"` // the one form that cmd and PowerShell read alike
+	return windowsProgram(h.Binary())
+}
+
+// windowsProgram spells path so that both cmd and PowerShell run it: Codex may use either.
+func windowsProgram(path string) string {
+	quoted := strings.ContainsAny(path, " '")
+	switch {
+	case strings.ContainsAny(path, "&()^;,=$`{}") || quoted && strings.Contains(path, "@"):
+		// `--%` keeps PowerShell from reading the rest, and cmd skips it. The `if`
+		// keeps the quotes, which cmd drops when they come first around such a path.
+		return `cmd --% /d /c if 1==1 "` + path + `"`
+	case quoted:
+		return `cmd /c "` + path + `"`
 	}
-	return h.Binary()
+	return path
 }
 
 // HookCommand is the command of each of our hooks.
@@ -44,7 +55,8 @@ func HookCommand(h home.Home) string { return program(h) + " hook" }
 func ourCommand(h home.Home) func(string) bool {
 	plain := strings.NewReplacer(`\`, "/", `"`, "", "'", "", ".exe", "")
 	return func(command string) bool {
-		return command == HookCommand(h) || strings.HasSuffix(plain.Replace(command), "/jevctl/bin/jevctl hook")
+		spelled := plain.Replace(command)
+		return command == HookCommand(h) || strings.HasSuffix(spelled, "/jevctl/bin/jevctl hook") || spelled == plain.Replace(`cmd /c `+h.Binary()+" hook")
 	}
 }
 

@@ -32,15 +32,26 @@ func purge(p *plan.Plan, h home.Home) {
 		_ = os.Remove(config.OffMarker(h.Config())) // there seldom is one
 		entries, err := os.ReadDir(h.Dir)
 		for _, entry := range entries {
-			if path := h.Path(entry.Name()); ourEntry(h, entry.Name()) {
-				err = errors.Join(err, home.RemoveAll(path))
-			} else if entry.Name() != "bin" {
-				p.Notef("%s stays, since jevctl does not know it.", path)
+			switch name := entry.Name(); {
+			case name == "bin" || name == plan.LockName:
+			case ourEntry(h, name):
+				err = errors.Join(err, home.RemoveAll(h.Path(name)))
+			default:
+				p.Notef("%s stays, since jevctl does not know it.", h.Path(name))
 			}
 		}
 		return err
 	}})
-	p.Prune(h.Dir)
+	// This may be the running program, which starts itself to reach the keyring. So it
+	// goes after the key, and stays for another try if anything has failed.
+	p.DiscardIf(h.Binary(), p.Whole)
+	p.Finally = func(_ context.Context, err error) error {
+		if err == nil {
+			_ = os.Remove(h.Path(plan.LockName)) // Windows cannot delete it while it is held
+		}
+		return err
+	}
+	p.Prune(filepath.Dir(h.Binary()), h.Dir)
 }
 
 // ourEntry reports whether jevctl made that entry of its home. A folder that

@@ -131,7 +131,7 @@ func removeAgent(ctx context.Context, p *plan.Plan, h home.Home, options Rollbac
 			"them, and exits when that Codex does. `jevctl rollback --now` ends it at once.")
 	}
 	// The hooks of open threads go on running this copy.
-	if holders == 0 || options.Purge {
+	if holders == 0 && !options.Purge {
 		p.Discard(h.Binary())
 		p.Prune(filepath.Dir(h.Binary()))
 	}

@@ -3,10 +3,12 @@ package installer
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"jevctl/agent/control"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/usercodex"
+	"jevctl/agent/util/hint"
 	"jevctl/installer/service"
 )
 
@@ -35,6 +37,7 @@ func StartAgent(ctx context.Context, h home.Home, m home.Manifest, launch func(s
 		return err
 	}
 	s := service.New(h, m)
+	before, _ := s.Status(ctx) // no answer leaves the role empty
 	err := launch(s, ctx)
 	if err == nil {
 		err = connect(ctx, h)
@@ -43,7 +46,28 @@ func StartAgent(ctx context.Context, h home.Home, m home.Manifest, launch func(s
 		_, undo := stepAside(ctx, s)
 		return errors.Join(err, undo)
 	}
+	if err != nil && before.Role != "" {
+		return freeCodex(context.WithoutCancel(ctx), h, err)
+	}
 	return err
+}
+
+// freeCodex follows a failure that may have left Codex calling a dead port. If it has,
+// Codex is pointed back upstream and open threads get a forwarder. It returns the
+// failure, with what came of that.
+func freeCodex(ctx context.Context, h home.Home, failure error) error {
+	m, _ := h.ReadManifest() // disconnect reports one that cannot be used
+	s := service.New(h, m)
+	if _, silence := s.Status(ctx); silence == nil || !pointsAtUs(h) {
+		return failure
+	}
+	if err := disconnect(ctx, h); err != nil {
+		return hint.With(fmt.Errorf("%w\nthe agent is down, and Codex still points at it: %w", failure, err), "run `jevctl rollback`")
+	}
+	_ = s.Stop(ctx) // the manager is likely to be what has failed
+	_, err := s.LeaveForwarder(ctx)
+	return hint.With(errors.Join(failure, err, errors.New("the agent is down, so Codex now goes straight upstream")),
+		"correct the cause, then run `jevctl install --apply`")
 }
 
 // Revive is for the moment before Codex sends a prompt. It starts an agent that should

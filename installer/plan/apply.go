@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	lockName = "plan.lock"
+	// LockName is the file in jevctl's home that Apply holds open.
+	LockName = "plan.lock"
 	lockWait = time.Minute
 	// maxRebases bounds how often one write starts over because another program
 	// changed the file first.
@@ -31,6 +32,12 @@ func Apply(ctx context.Context, h home.Home, build func() (*Plan, error)) (*Plan
 		return nil, err
 	}
 	defer unlock()
+	finish := func(p *Plan, err error) error {
+		if unlock(); p.Finally == nil {
+			return err
+		}
+		return p.Finally(context.WithoutCancel(ctx), err)
+	}
 	recovered, unrecovered := recoverJournal(h)
 	if _, onDisk := errors.AsType[*fs.PathError](unrecovered); unrecovered != nil && !onDisk {
 		return nil, unrecovered
@@ -47,8 +54,10 @@ func Apply(ctx context.Context, h home.Home, build func() (*Plan, error)) (*Plan
 	}
 	p.Notes = append(recovered, p.Notes...)
 	j := newJournal(h)
-	if err := p.run(ctx, j); err != nil {
-		return nil, errors.Join(err, j.close())
+	err = p.run(ctx, j)
+	removeSetAside(h.Binary())
+	if err != nil {
+		return nil, finish(p, errors.Join(err, j.close()))
 	}
 	// Once the journal is closed, a kill would leave nothing that names these folders.
 	p.pruneFolders()
@@ -62,8 +71,9 @@ func Apply(ctx context.Context, h home.Home, build func() (*Plan, error)) (*Plan
 			p.Notef("%s was changed with no backup, since none could be written.", s.file.path)
 		}
 	}
-	p.pruneFolders() // the journal may have been the last file in one
-	return p, p.Err()
+	err = finish(p, p.Err())
+	p.pruneFolders() // the journal or the lock may have been the last file in one
+	return p, err
 }
 
 func (p *Plan) pruneFolders() {
@@ -74,7 +84,7 @@ func (p *Plan) pruneFolders() {
 
 // Used reports whether Apply has ever taken its lock in this home.
 func Used(h home.Home) bool {
-	_, err := os.Stat(h.Path(lockName))
+	_, err := os.Stat(h.Path(LockName))
 	return err == nil
 }
 
@@ -84,7 +94,7 @@ func lock(ctx context.Context, h home.Home) (unlock func(), err error) {
 	}
 	wait, cancel := context.WithTimeout(ctx, lockWait)
 	defer cancel()
-	l := flock.New(h.Path(lockName))
+	l := flock.New(h.Path(LockName))
 	if _, err := l.TryLockContext(wait, 20*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
 		return nil, fmt.Errorf("another jevctl command is still changing files (it holds %s)", l.Path())
 	} else if _, unwritable := errors.AsType[*fs.PathError](err); err != nil && !unwritable {

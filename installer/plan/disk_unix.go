@@ -25,6 +25,10 @@ func copyOwner(from, to string) error {
 	return nil
 }
 
+// A program that is running can be replaced and deleted here, so none is set aside.
+func setAside(string) string { return "" }
+func removeSetAside(string)  {}
+
 func rename(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err

@@ -2,10 +2,10 @@ package plan
 
 import (
 	"os"
-	"path/filepath"
 
-	"github.com/rogpeppe/go-internal/robustio"
 	"golang.org/x/sys/windows"
+
+	"jevctl/agent/store/home"
 )
 
 // canCreateIn has no cheap answer under access control lists. A refusal shows
@@ -25,12 +25,11 @@ func hardLinked(path string) bool {
 // copyOwner has nothing to do: a new file inherits its folder's access rules.
 func copyOwner(_, _ string) error { return nil }
 
-// rename moves a program aside first, since one that is running can be renamed
-// but not replaced.
 func rename(from, to string) error {
-	if filepath.Ext(to) == ".exe" {
-		_ = os.Rename(to, to+".old")
-		defer os.Remove(to + ".old")
+	aside := setAside(to)
+	err := home.Replace(from, to)
+	if err != nil && aside != "" {
+		_ = os.Rename(aside, to)
 	}
-	return robustio.Rename(from, to)
+	return err
 }

@@ -18,7 +18,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"jevctl/agent/store/home"
 	"jevctl/agent/util/realpath"
 )
 
@@ -32,6 +31,9 @@ type Plan struct {
 	Urgent bool
 	// Dispensable, if set, is a folder in which a change that cannot be made is only noted.
 	Dispensable string
+	// Finally, if set, is called once the steps have run or been undone, and the lock is
+	// free. It gets the plan's error, and returns the one to report.
+	Finally func(context.Context, error) error
 	// Notes are what the user should know beside the diffs.
 	Notes []string
 	// Own lists the folders that hold only our files, for a short text: see String.
@@ -143,7 +145,7 @@ func (p *Plan) DiscardIf(path string, condition func() bool) {
 		if !condition() {
 			return nil
 		}
-		return p.spare(path, home.RemoveAll(path))
+		return p.spare(path, Delete(path))
 	}})
 }
 

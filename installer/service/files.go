@@ -34,42 +34,29 @@ func remove(paths ...string) error {
 	return errors.Join(errs...)
 }
 
-// withLibrary runs an action of kardianos/service on our own finished text. Its
-// default units do not start at login, wait two minutes after a crash and quote
-// nothing, and it could not show them in a dry run.
-func (s Service) withLibrary(definition File, action func(kardianos.Service) error) error {
+// installUnit has kardianos/service install our own finished text. Its default
+// units do not start at login, wait two minutes after a crash and quote nothing,
+// and it could not show them in a dry run.
+func (d systemd) installUnit(unit File) error {
 	library, err := kardianos.New(nil, &kardianos.Config{
-		Name:       s.name(),
-		Executable: s.home.Binary(),
-		Option: kardianos.KeyValue{
-			"UserService":   true,
-			"SystemdScript": string(definition.Data),
-			"LaunchdConfig": string(definition.Data),
-		},
+		Name:       d.name(),
+		Executable: d.home.Binary(),
+		Option:     kardianos.KeyValue{"UserService": true, "SystemdScript": string(unit.Data)},
 	})
 	if err == nil {
-		err = action(library)
+		err = errors.Join(remove(unit.Path), library.Install()) // it refuses to overwrite one
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", definition.Path, err)
+		return fmt.Errorf("%s: %w", unit.Path, err)
 	}
 	return nil
 }
 
-// replace installs a definition. The library refuses to overwrite one.
-func (s Service) replace(definition File) error {
-	if err := remove(definition.Path); err != nil {
-		return err
-	}
-	return s.withLibrary(definition, kardianos.Service.Install)
-}
-
-// xmlText escapes into plain ASCII, which schtasks reads whatever the code page,
-// and hides the braces that the library would take for a template's.
+// xmlText escapes into plain ASCII, which schtasks reads whatever the code page.
 func xmlText(text string) string {
 	var b strings.Builder
 	for _, r := range text {
-		if r < ' ' || r > '~' || strings.ContainsRune(`<>&"'{`, r) {
+		if r < ' ' || r > '~' || strings.ContainsRune(`<>&"'`, r) {
 			fmt.Fprintf(&b, "&#%d;", r)
 		} else {
 			b.WriteRune(r)

@@ -10,14 +10,13 @@ import (
 	"jevctl/agent/store/home"
 )
 
-// No test runs launchd or the Task Scheduler, so their files are read back instead.
 func TestPathsStayTextInXML(t *testing.T) {
 	const dir = `/Users/R&D <é> 'x' {{Path}}`
 	s := New(home.Home{Dir: dir, Codex: dir + "/codex"}, home.Manifest{})
 	plist, task := launchd{s}.file().Data, logonTask{supervisor{s}}.file().Data
 	for _, text := range []string{string(plist), string(task)} {
-		if strings.Contains(text, "{{") || strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }) {
-			t.Errorf("not plain ASCII, or a template:\n%s", text)
+		if strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }) {
+			t.Errorf("not plain ASCII:\n%s", text)
 		}
 	}
 
@@ -26,7 +25,7 @@ func TestPathsStayTextInXML(t *testing.T) {
 		Environment []string `xml:"dict>dict>string"`
 	}
 	err := xml.Unmarshal(plist, &job)
-	if err != nil || !slices.Equal(job.Arguments, []string{s.home.Binary(), "agent", "run", "--service"}) ||
+	if err != nil || !slices.Equal(job.Arguments, []string{s.home.Binary(), "service", "supervise", dir, dir + "/codex"}) ||
 		!slices.Equal(job.Environment, []string{dir, dir + "/codex"}) {
 		t.Errorf("the launchd job is %q, %v", job, err)
 	}

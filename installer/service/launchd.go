@@ -2,14 +2,14 @@ package service
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
-	"os/user"
+	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
 
-	kardianos "github.com/kardianos/service"
+	"jevctl/agent/store/home"
 )
 
 const propertyList = `<?xml version="1.0" encoding="UTF-8"?>
@@ -19,13 +19,13 @@ const propertyList = `<?xml version="1.0" encoding="UTF-8"?>
 <dict>
 	<key>Label</key><string>%s</string>
 	<key>ProgramArguments</key>
-	<array><string>%s</string><string>%s</string></array>
+	<array><string>%s</string><string>service</string><string>supervise</string><string>%s</string><string>%s</string></array>
 	<key>EnvironmentVariables</key>
 	<dict>
-		<key>JEVCTL_HOME</key><string>%s</string>
-		<key>CODEX_HOME</key><string>%s</string>
+		<key>JEVCTL_HOME</key><string>%[3]s</string>
+		<key>CODEX_HOME</key><string>%[4]s</string>
 	</dict>
-	<key>StandardErrorPath</key><string>%s</string>
+	<key>StandardErrorPath</key><string>%[5]s</string>
 	<key>RunAtLoad</key><true/>
 	<key>KeepAlive</key><true/>
 	<key>ThrottleInterval</key><integer>1</integer>
@@ -35,14 +35,9 @@ const propertyList = `<?xml version="1.0" encoding="UTF-8"?>
 </plist>
 `
 
+// launchd runs our supervisor, since it would not notice a frozen agent itself. Every call
+// names the login's domain. The library's `load` would take that of the caller's session.
 type launchd struct{ Service }
-
-// inAccountHome reports whether $HOME is the account's own. launchd and the
-// Task Scheduler know of no other.
-func inAccountHome() bool {
-	account, err := user.Current()
-	return err == nil && filepath.Clean(account.HomeDir) == inUserHome()
-}
 
 func launchctl(ctx context.Context, args ...string) error {
 	_, err := run(ctx, "launchctl", args...)
@@ -59,21 +54,19 @@ func (launchd) reachable(ctx context.Context) bool {
 
 func (d launchd) file() File {
 	return File{inUserHome("Library", "LaunchAgents", d.name()+".plist"), fmt.Appendf(nil, propertyList,
-		d.name(), xmlText(d.home.Binary()), strings.Join(agentArguments(), "</string><string>"),
-		xmlText(d.home.Dir), xmlText(d.home.Codex), xmlText(d.crashLog()), int(stopGrace.Seconds()))}
+		d.name(), xmlText(d.home.Binary()), xmlText(d.home.Dir), xmlText(d.home.Codex),
+		xmlText(d.crashLog()), int(supervisorGrace.Seconds()))}
 }
 
 func (d launchd) files() []File { return []File{d.file()} }
 
 func (d launchd) install(ctx context.Context) error {
-	if err := os.MkdirAll(filepath.Dir(d.crashLog()), 0o700); err != nil {
-		return err
-	}
-	if !d.file().current() {
-		if err := d.unload(ctx); err != nil { // launchd reads the file only as it loads the job
+	_ = os.MkdirAll(filepath.Dir(d.crashLog()), 0o700) // it is there, unless the home is new and so writable
+	if file := d.file(); !file.current() {
+		if err := home.WriteFile(file.Path, file.Data); err != nil {
 			return err
 		}
-		if err := d.replace(d.file()); err != nil {
+		if err := d.unload(ctx); err != nil { // launchd reads the file only as it loads the job
 			return err
 		}
 	}
@@ -83,28 +76,39 @@ func (d launchd) install(ctx context.Context) error {
 func (d launchd) active(ctx context.Context) bool { return launchctl(ctx, "print", d.target()) == nil }
 
 func (d launchd) start(ctx context.Context) error {
-	if d.active(ctx) {
-		return launchctl(ctx, "kickstart", d.target())
+	// A job that is loaded but cannot be started is on its way out.
+	if d.active(ctx) && launchctl(ctx, "kickstart", d.target()) == nil {
+		return nil
 	}
-	return d.withLibrary(d.file(), kardianos.Service.Start)
+	return d.restart(ctx)
 }
 
+// restart loads the job anew. After `kickstart -k` the old agent might still be the one that answers.
 func (d launchd) restart(ctx context.Context) error {
-	return launchctl(ctx, "kickstart", "-k", d.target())
-}
-
-func (d launchd) stop(ctx context.Context) error {
 	if err := d.unload(ctx); err != nil {
 		return err
 	}
-	return launchctl(ctx, "disable", d.target())
+	return launchctl(ctx, "bootstrap", loginDomain(), d.file().Path)
 }
 
+func (d launchd) stop(ctx context.Context) error {
+	return errors.Join(launchctl(ctx, "disable", d.target()), d.unload(ctx))
+}
+
+// unload waits for the label to go. It lingers after bootout, and cannot be loaded until then.
 func (d launchd) unload(ctx context.Context) error {
 	if !d.active(ctx) {
 		return nil
 	}
-	return launchctl(ctx, "bootout", d.target())
+	const inProgress = 36
+	err := launchctl(ctx, "bootout", d.target())
+	if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != inProgress) && d.active(ctx) {
+		return err
+	}
+	if !await(ctx, func(ctx context.Context) bool { return !d.active(ctx) && ctx.Err() == nil }) {
+		return fmt.Errorf("launchd has not let go of %s", d.target())
+	}
+	return nil
 }
 
 func (d launchd) uninstall(context.Context) error { return remove(d.file().Path) }

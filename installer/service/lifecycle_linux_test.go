@@ -36,7 +36,7 @@ var scenarios = map[string]func(machine){
 
 func TestSupervisor(t *testing.T) {
 	t.Parallel()
-	all := map[string]func(machine){"forwarder after purge": forwarderAfterPurge, "rollback now": rollbackNow}
+	all := map[string]func(machine){"forwarder after purge": forwarderAfterPurge, "rollback now": rollbackNow, "no way back": upgradeWithNoWayBack}
 	maps.Copy(all, scenarios)
 	for name, scenario := range all {
 		t.Run(name, func(t *testing.T) {
@@ -90,13 +90,32 @@ func killedInMidTask(m machine) {
 	m.wantText(codex.Succeed().Stdout, "finished")
 }
 
-func upgradedInMidStream(m machine) {
-	pid := m.install()
+// laterBuild returns a program that differs from the one on the machine's PATH.
+func (m machine) laterBuild() string {
 	newer := filepath.Join(m.Dir, "newer", "jevctl")
-	m.WriteFile(newer+".part", m.ReadFile(agenttest.Binary(m.t))+"a later build")
+	m.WriteFile(newer+".part", m.ReadFile(filepath.Join(m.Dir, "bin", "jevctl"))+"a later build")
 	// Copied by another process: a file that this one has open for writing may leak into a fork, and then cannot be run.
 	m.Start(m.Command("install", newer+".part", newer)).Succeed()
+	return newer
+}
 
+// The upgrade fails at its last step, and the program that it puts back does not run.
+func upgradeWithNoWayBack(m machine) {
+	m.install()
+	newer := m.laterBuild()
+	m.check(os.Remove(m.Paths.Binary()))
+	m.WriteFile(m.Paths.Binary(), "damaged")
+	m.check(os.Remove(m.CodexFile("hooks.json")))
+	m.check(os.MkdirAll(m.CodexFile(".hooks.json.jevctl-new/in the way"), 0o700))
+	finish := m.openTask()
+	m.wantText(m.Run(newer, "install", "--apply").Stderr, "Codex now goes straight upstream")
+	finish()
+	m.runTask()
+}
+
+func upgradedInMidStream(m machine) {
+	pid := m.install()
+	newer := m.laterBuild()
 	codex, gate := m.heldTask()
 	upgrade := m.Start(m.Command(newer, "install", "--apply"))
 	agenttest.Eventually(m.t, "the old agent to be told to stop", func() bool {

@@ -39,34 +39,63 @@ func schtasks(ctx context.Context, args ...string) error {
 
 func (logonTask) reachable(context.Context) bool { return inAccountHome() }
 
+// A Windows path cannot hold a quote, and %q would double its backslashes.
+func (t logonTask) arguments() string {
+	return fmt.Sprintf(`service supervise --detach "%s" "%s"`, t.home.Dir, t.home.Codex)
+}
+
 func (t logonTask) file() File {
 	var sid string
 	if account, err := user.Current(); err == nil {
 		sid = account.Uid
 	}
-	// A Windows path cannot hold a quote, and %q would double its backslashes.
-	arguments := fmt.Sprintf(`service supervise --detach "%s" "%s"`, t.home.Dir, t.home.Codex)
 	return File{t.home.Path("logon-task.xml"), fmt.Appendf(nil, taskDefinition,
-		xmlText(sid), xmlText(`"`+t.home.Binary()+`"`), xmlText(arguments))}
+		xmlText(sid), xmlText(`"`+t.home.Binary()+`"`), xmlText(t.arguments()))}
 }
 
 func (t logonTask) files() []File { return []File{t.file()} }
 
+// runKey holds the commands that Windows runs at logon. It needs no scheduler and no rights.
+const runKey = `HKCU\Software\Microsoft\Windows\CurrentVersion\Run`
+
+// install never fails. Where a policy forbids both ways, the supervisor still runs
+// now, and after a logon Codex's hooks start it.
 func (t logonTask) install(ctx context.Context) error {
 	file := t.file()
-	if err := home.WriteFile(file.Path, file.Data); err != nil {
-		return err
+	if file.current() && t.scheduled(ctx) {
+		return nil
 	}
 	// All accounts share the scheduler's names.
-	return schtasks(ctx, "/Create", "/F", "/TN", t.uniqueName(), "/XML", file.Path)
+	if home.WriteFile(file.Path, file.Data) != nil || schtasks(ctx, "/Create", "/F", "/TN", t.uniqueName(), "/XML", file.Path) != nil {
+		_, _ = run(ctx, "reg", "add", runKey, "/v", t.uniqueName(), "/d", `"`+t.home.Binary()+`" `+t.arguments(), "/f")
+	}
+	return nil
+}
+
+func (t logonTask) scheduled(ctx context.Context) bool {
+	return schtasks(ctx, "/Query", "/TN", t.uniqueName()) == nil
+}
+
+func (t logonTask) inRunKey(ctx context.Context) bool {
+	_, err := run(ctx, "reg", "query", runKey, "/v", t.uniqueName())
+	return err == nil
+}
+
+// RefusedAtLogon reports whether Windows has accepted no way of starting the agent at logon.
+func (s Service) RefusedAtLogon(ctx context.Context) bool {
+	t, ok := s.manager().(logonTask)
+	return ok && !t.scheduled(ctx) && !t.inRunKey(ctx)
 }
 
 func (t logonTask) stop(ctx context.Context) error {
-	var err error
-	if schtasks(ctx, "/Query", "/TN", t.uniqueName()) == nil {
-		err = schtasks(ctx, "/Delete", "/F", "/TN", t.uniqueName())
+	var task, key error
+	if t.scheduled(ctx) {
+		task = schtasks(ctx, "/Delete", "/F", "/TN", t.uniqueName())
 	}
-	return errors.Join(err, t.supervisor.stop(ctx))
+	if t.inRunKey(ctx) {
+		_, key = run(ctx, "reg", "delete", runKey, "/v", t.uniqueName(), "/f")
+	}
+	return errors.Join(task, key, t.supervisor.stop(ctx))
 }
 
 func (t logonTask) uninstall(context.Context) error { return remove(t.file().Path) }

@@ -17,6 +17,8 @@ import (
 const (
 	// stopGrace is how long a process may drain before it is killed.
 	stopGrace = 8 * time.Second
+	// supervisorGrace lets a supervisor give its agent all of that.
+	supervisorGrace = stopGrace + 2*time.Second
 	// patience bounds each wait for a manager or a process.
 	patience     = 30 * time.Second
 	pollInterval = 10 * time.Millisecond

@@ -16,7 +16,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"runtime"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -99,7 +98,7 @@ func Detect(ctx context.Context) Kind {
 
 // native is this operating system's own manager.
 func (s Service) native() (Kind, manager) {
-	switch runtime.GOOS {
+	switch system() {
 	case "darwin":
 		return Launchd, launchd{s}
 	case "windows":

@@ -84,8 +84,7 @@ func (s supervisor) stop(ctx context.Context) error {
 	if pid == 0 {
 		return nil
 	}
-	// It needs the whole grace period for an agent that hangs.
-	if err := endProcess(ctx, pid, stopGrace+2*time.Second); err != nil {
+	if err := endProcess(ctx, pid, supervisorGrace); err != nil {
 		return err
 	}
 	return s.end(ctx, control.RoleAgent) // left behind if the supervisor had to be killed

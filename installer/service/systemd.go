@@ -108,7 +108,7 @@ func (d systemd) install(ctx context.Context) error {
 		}
 	}
 	if service := d.serviceFile(); moved || !service.current() {
-		if err := d.replace(service); err != nil {
+		if err := d.installUnit(service); err != nil {
 			return err
 		}
 	}

@@ -98,6 +98,9 @@ func runnable(h home.Home, likely, searchPath []string, allowed func(string) boo
 // program returns the absolute path of the file to run for a candidate, if there is one.
 func program(candidate string) (string, bool) {
 	path, err := exec.LookPath(candidate)
+	if err == nil && isBatchFile(path) {
+		path, err = exec.LookPath(behindBatchFile(path))
+	}
 	return path, err == nil && filepath.IsAbs(path)
 }
 

@@ -1,0 +1,7 @@
+package service
+
+import "os"
+
+func system() string { return os.Getenv("JEVCTL_TEST_SYSTEM") }
+
+func inAccountHome() bool { return true }
