@@ -71,13 +71,22 @@ func (t *turn) questionUSD(s *config.Settings, tokens *int64) float64 {
 	return rate.Cold(*cmp.Or(tokens, new(int64(reservedQuestion))))
 }
 
-func judgeEstimate(s *config.Settings, catalogue codex.Catalogue, prices cost.Table) float64 {
+// JudgeCost estimates one run of the judge on a diff of that size. It is zero if nothing is verified.
+func JudgeCost(s *config.Settings, catalogue codex.Catalogue, prices cost.Table, diffBytes int) cost.Cost {
 	tiers := ResolveTiers(s.Router.Tiers, catalogue)
-	if tier := tiers.Named(s.Verify.Tier); tier != nil && s.Verify.Mode != config.ModeOff {
-		rate, _ := prices.Rate(tier.Model)
-		return rate.Judge(0)
+	tier := tiers.Named(s.Verify.Tier)
+	if tier == nil || s.Verify.Mode == config.ModeOff {
+		return cost.Cost{}
 	}
-	return 0
+	rate, priced := prices.Rate(tier.Model)
+	if !priced {
+		return cost.Cost{NoPrice: 1}
+	}
+	estimate := cost.Cost{USD: rate.Judge(diffBytes), Priced: 1}
+	if prices.AssumedFrom(tier.Model) != "" {
+		estimate.Assumed = 1
+	}
+	return estimate
 }
 
 // judgeCharge is the cost of a call of the judge's, or the estimate if its usage is missing.

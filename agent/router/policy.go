@@ -107,7 +107,7 @@ func (s *Session) readTurn(ctx context.Context, settings *config.Settings, f *Fa
 	} else {
 		t.lineup = lineupForAny(tiers, f.Asked, f.Catalogue)
 	}
-	t.judgeUSD = judgeEstimate(settings, f.Catalogue, t.prices)
+	t.judgeUSD = JudgeCost(settings, f.Catalogue, t.prices, 0).USD
 	if Acts(settings) {
 		concluded := s.router.concluded(f.TaskID)
 		t.task.takeover.Store(concluded.Takeover)

@@ -3,15 +3,14 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"jevctl/agent/cost"
+	"jevctl/agent/router"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/util/humanize"
@@ -29,14 +28,17 @@ func newRouterReplay(a *app) *cobra.Command {
 		Long: `Read the threads that Codex has kept and show what they cost, with Guardian's
 share by kind of review. This needs no install and no key, and sends nothing.
 
-With --send, each call's routing state is put to Jev and the calls are priced
-again as routed. That is an estimate: another model uses other tokens.`,
+With --send, the threads also go through the router, which asks Jev, and are
+priced again as it would have routed them, with Jev and the judge. The model
+that you really ran is the baseline. The result is an estimate: another model
+uses other tokens.`,
 		Example: `  jevctl router replay
-  jevctl router replay --since 7d --send facts`,
+  jevctl router replay --since 7d --send request`,
 		Args: cobra.NoArgs,
 	}
 	period := periodFlags(cmd, "30d")
 	send := cmd.Flags().String("send", "", "ask Jev, and consent to send it the `facts` of each call, or with \"request\" your requests too")
+	scopes := cmd.Flags().StringSlice("scope", nil, "estimate under this `scope`, turn or call, or both with a comma (default: router.scope)")
 	asJSON := cmd.Flags().Bool("json", false, "print every figure as JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		h, err := home.Locate()
@@ -44,15 +46,15 @@ again as routed. That is an estimate: another model uses other tokens.`,
 			return err
 		}
 		meter := a.meter("threads")
-		o := replay.ReplayOptions{CodexHome: h.Codex, Progress: meter.set}
+		o := replay.Options{CodexHome: h.Codex, Progress: meter.set}
 		if o.Period, err = period(); err != nil {
 			return err
 		}
 		if o.Prices, err = cost.Load(h); err != nil {
 			return err
 		}
-		if *send != "" {
-			if o.Router, err = a.replayRouter(cmd.Context(), h, config.Send(*send)); err != nil {
+		if *send != "" || *scopes != nil {
+			if o.Estimator, err = a.estimator(cmd.Context(), h, config.Send(*send), *scopes); err != nil {
 				return err
 			}
 		}
@@ -73,15 +75,19 @@ again as routed. That is an estimate: another model uses other tokens.`,
 	return cmd
 }
 
-func (a *app) replayRouter(ctx context.Context, h home.Home, send config.Send) (*replay.Router, error) {
+func (a *app) estimator(ctx context.Context, h home.Home, send config.Send, scopeNames []string) (*replay.Estimator, error) {
 	if send != config.SendFacts && send != config.SendRequest {
 		return nil, usageError{fmt.Errorf("--send is %q, but must be facts or request", send)}
 	}
-	settings, err := config.Load(h.Config())
-	// An install's settings may have excluded folders, so only their absence before one is harmless.
-	if errors.Is(err, fs.ErrNotExist) && !installer.Installed(h) {
-		settings, err = config.Uninstalled()
+	var scopes []config.Scope
+	for _, name := range scopeNames {
+		scope := config.Scope(name)
+		if scope != config.ScopeTurn && scope != config.ScopeCall {
+			return nil, usageError{fmt.Errorf("--scope is %q, but must be turn or call", name)}
+		}
+		scopes = append(scopes, scope)
 	}
+	settings, err := replay.Settings(h)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +100,10 @@ func (a *app) replayRouter(ctx context.Context, h home.Home, send config.Send) (
 	if err != nil {
 		return nil, err
 	}
-	return replay.NewRouter(settings, catalogue, asker)
+	if send == config.SendFacts {
+		a.notef("%s", router.FactsAreBlind)
+	}
+	return replay.NewEstimator(settings, scopes, catalogue, asker), nil
 }
 
 func (a *app) printReplay(h home.Home, r *replay.Replayed) {
@@ -104,21 +113,21 @@ func (a *app) printReplay(h home.Home, r *replay.Replayed) {
 		return
 	}
 	a.printf("Codex's history: %s, %s, cost %s", humanize.Plural(history.Threads, "thread"), humanize.Plural(history.Total.Calls, "call"), history.Total.Cost)
+	if e := r.Estimate; e != nil && e.Calls == 0 {
+		a.printf("\nNone of these calls could be routed: routing needs Codex's own model provider.")
+	} else if e != nil {
+		a.printEstimate(e)
+	}
 	a.printf("\n%s\n\n%s", view.ModelTable(history.Models), guardianTable(history))
 	footnote := "Costs are " + r.Prices.String() + ", at the model that Codex asked for."
 	if unknown := view.Unknowns(history.Total.Cost); unknown != "" {
 		footnote += " A + marks a sum that leaves out " + unknown + "."
 	}
-	if e := r.Estimate; e != nil {
-		a.printf("\n%s", estimateTable(history, e))
-		for _, p := range e.Policies {
-			a.printf("\n%s", view.CountTable(fmt.Sprintf("Pairs under %s scope", p.Scope), e.Evidence, p.Pairs, e.Calls))
-		}
-		if reasons := e.Policies[0].Reasons; len(reasons) > 0 {
-			a.printf("\n%s", view.CountTable("Why Jev's choice would not have run", e.Evidence, reasons, e.Calls))
-		}
-	} else {
-		footnote += " With a key, `--send facts` adds an estimate of routing."
+	if history.Total.Cost.Assumed > 0 {
+		footnote += " A " + cost.AssumedMark + " marks a sum that rests on an assumed price."
+	}
+	if r.Estimate == nil {
+		footnote += " With a key, `--send request` adds an estimate of routing."
 	}
 	a.printf("\n%s", view.Wrap(footnote))
 }
@@ -131,27 +140,32 @@ func guardianTable(h replay.History) view.Table {
 		t.Add(view.UseCells(h.Guardian[kind], string(kind), humanize.Count(h.Reviews[kind]))...)
 	}
 	guardian := h.ByPurpose[report.Guardian]
-	t.Note = fmt.Sprintf("Guardian made %s of the calls and used %s of the input tokens. The preflight can decide only sandboxed commands and patches.",
+	t.Note = fmt.Sprintf("Guardian made %s of the calls and used %s of the input tokens. `jevctl preflight replay` shows how many reviews could be avoided.",
 		humanize.Percent(stats.Ratio(guardian.Calls, h.Total.Calls)), humanize.Percent(stats.Ratio(guardian.Input, h.Total.Input)))
 	return t
 }
 
-func estimateTable(h replay.History, e *replay.Estimate) view.Table {
-	t := view.Table{
-		Title: "The work's " + humanize.Plural(e.Calls, "call") + ", priced again", Evidence: replay.EstimateLabel, Align: "lrrr",
-		Header: []string{"", "switches", "cache kept", "cache lost at each switch"},
-		Note: "As they ran, these calls cost " + h.ByPurpose[report.Work].Cost.String() + ". The figures include Jev but not verification, " +
-			"and assume the same tokens and the same results on every model. `jevctl router compare` measures instead.",
-	}
-	t.Add("always "+e.BaselineModel, "0", e.Baseline.String(), e.Baseline.String())
-	against := func(cost cost.Cost) string {
-		if cost.NoPrice > 0 || e.Baseline.NoPrice > 0 || e.Baseline.USD == 0 {
-			return cost.String()
+func (a *app) printEstimate(e *replay.Estimate) {
+	change := func(routed cost.Cost) string {
+		if routed.NoPrice != e.Baseline.NoPrice || e.Baseline.USD == 0 {
+			return routed.String()
 		}
-		return fmt.Sprintf("%s (%+.0f%%)", cost, 100*(cost.USD/e.Baseline.USD-1))
+		return fmt.Sprintf("%s (%+.0f%%)", routed, 100*(routed.USD/e.Baseline.USD-1))
 	}
 	for _, p := range e.Policies {
-		t.Add(fmt.Sprintf("routed, %s scope", p.Scope), humanize.Count(p.Switches), against(p.CacheKept), against(p.CacheLost))
+		ends := []cost.Cost{p.CacheKept, p.CacheLost}
+		slices.SortFunc(ends, func(a, b cost.Cost) int { return cmp.Compare(a.USD, b.USD) })
+		t := view.Table{Title: fmt.Sprintf("Routed by %s", p.Scope), Evidence: replay.EstimateLabel, Align: "ll"}
+		t.Add("as you ran them", fmt.Sprintf("%s for %s, mostly on %s", e.Baseline, humanize.Plural(e.Calls, "call"), e.BaselineModel))
+		t.Add("estimate", fmt.Sprintf("%s, of which Jev %s and the judge %s", change(p.CacheKept), p.Jev, p.Judge))
+		t.Add("range", fmt.Sprintf("%s to %s, as switches keep or lose the cache", change(ends[0]), change(ends[1])))
+		t.Add("switches", humanize.Count(p.Switches))
+		t.Add("furthest behind", fmt.Sprintf("%s, where the balance allows %s", cost.Dollars(p.MostBehindUSD), cost.Dollars(e.BoundUSD)))
+		a.printf("\n%s\n\n%s", t, view.CountTable("Where the calls would have run", e.Evidence, p.Pairs, e.Calls))
+		if len(p.Reasons) > 0 {
+			a.printf("\n%s", view.CountTable("Calls that Jev would not have decided", e.Evidence, p.Reasons, e.Calls))
+		}
 	}
-	return t
+	a.printf("\n%s", view.Wrap("The estimate assumes that every model uses the same tokens and does as well. "+
+		"Once routing is on, `jevctl report` measures that against a control group."))
 }

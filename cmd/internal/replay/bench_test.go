@@ -11,8 +11,8 @@ import (
 )
 
 // BenchmarkReplay reads threads of 5 MB, in which a call comes with about 8 kB of
-// reasoning, command output and events. With Jev, each call's routing state is
-// built under both scopes. MiB is all that the process has had from the system.
+// reasoning, command output and events. With Jev, the calls are routed
+// under both scopes. MiB is all that the process has had from the system.
 func BenchmarkReplay(b *testing.B) {
 	output := strings.Repeat(`ok  \texample.com/\"pkg\"\t0.01s\n`, 70)
 	for _, megabytes := range []int{100, 1000} {
@@ -37,11 +37,11 @@ func BenchmarkReplay(b *testing.B) {
 			b.Run(fmt.Sprintf("%dMB/%s", megabytes, name), func(b *testing.B) {
 				b.SetBytes(int64(size))
 				for b.Loop() {
-					var router *Router
+					var estimator *Estimator
 					if name == "jev" {
-						router = newTestRouter(b, server, func(*config.Settings) {})
+						estimator = scriptedEstimator(server, func(*config.Settings) {})
 					}
-					replay(b, codexHome, router)
+					replay(b, codexHome, estimator)
 				}
 				var memory runtime.MemStats
 				runtime.ReadMemStats(&memory)

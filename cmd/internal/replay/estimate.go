@@ -1,71 +1,140 @@
 package replay
 
 import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io/fs"
+	"slices"
+	"time"
+
+	"jevctl/agent/codex"
 	"jevctl/agent/cost"
+	"jevctl/agent/jev"
 	"jevctl/agent/store/config"
-	"jevctl/agent/store/record"
+	"jevctl/agent/store/home"
 	"jevctl/cmd/internal/report"
+	"jevctl/installer"
 )
 
 // EstimateLabel goes with every figure of an [Estimate].
 const EstimateLabel = "ESTIMATED/COUNTERFACTUAL"
 
-// Estimate re-prices the calls of the main loop and its sub-agents. It assumes
-// that any model would have used the same tokens and done the same work.
+// jevTimeout is long enough to wait out a rate limit.
+const jevTimeout = time.Minute
+
+// Estimate prices the calls of the main loop and its sub-agents again, as they would have been
+// routed. It assumes that any model would have used the same tokens and done the same work.
 type Estimate struct {
 	Evidence report.Evidence `json:"evidence"`
 	Label    string          `json:"label"`
 	Calls    int             `json:"calls"`
-	// BaselineModel took every call of Baseline, which never switches and so keeps its cache.
+	// Baseline is what the calls cost as they really ran. BaselineModel took the most of them.
 	BaselineModel string    `json:"baseline_model"`
 	Baseline      cost.Cost `json:"baseline"`
-	Policies      []Policy  `json:"policies"`
+	// BoundUSD is the most that the balances would have let switching lose.
+	BoundUSD float64  `json:"bound_usd"`
+	Policies []Policy `json:"policies"`
 }
 
 // Policy is the same calls as the router would have sent them under one scope.
 type Policy struct {
 	Scope config.Scope `json:"scope"`
-	// CacheKept has each call find the cache as it really did. CacheLost has a
-	// call find nothing after a switch. Both include Jev.
+	// CacheKept is the estimate, in which a model that a thread has left keeps its cache for
+	// as long as OpenAI says. In CacheLost every switch loses it. Both include Jev and the judge.
 	CacheKept cost.Cost `json:"cache_kept"`
 	CacheLost cost.Cost `json:"cache_lost"`
-	// Jev is what a running agent would have asked: each distinct question once a turn.
+	// MostBehindUSD is the largest loss at any moment, in either case.
+	MostBehindUSD float64 `json:"most_behind_usd"`
+
+	// The rest goes with CacheKept.
 	Jev      cost.Cost      `json:"jev"`
+	Judge    cost.Cost      `json:"judge"`
 	Switches int            `json:"switches"`
 	Pairs    map[string]int `json:"pairs"`
 	Reasons  map[string]int `json:"fallback_reasons"`
 }
 
-func newEstimate(r *Router) *Estimate {
-	e := &Estimate{Evidence: report.Estimated, Label: EstimateLabel, BaselineModel: r.baseline.Model}
-	for _, scope := range scopes {
-		e.Policies = append(e.Policies, Policy{Scope: scope, Pairs: map[string]int{}, Reasons: map[string]int{}})
+// Estimator puts stored calls to the live router, with the pair that each really ran on as its baseline.
+type Estimator struct {
+	// settings holds one for each scope.
+	settings  []config.Settings
+	catalogue codex.Catalogue
+	answers   *answers
+}
+
+// Settings returns the user's settings, or the defaults before an install. Once
+// there is one, a missing file is an error, since it may have excluded folders.
+func Settings(h home.Home) (config.Settings, error) {
+	settings, err := config.Load(h.Config())
+	if errors.Is(err, fs.ErrNotExist) && !installer.Installed(h) {
+		return config.Uninstalled()
+	}
+	return settings, err
+}
+
+// NewEstimator sends Jev only what settings.Router.Send and settings.Privacy allow.
+// With no scopes it uses that of the settings.
+func NewEstimator(settings config.Settings, scopes []config.Scope, catalogue codex.Catalogue, asker jev.Asker) *Estimator {
+	e := &Estimator{catalogue: catalogue, answers: &answers{jev: asker, known: map[[sha256.Size]byte]func() (jev.Response, error){}}}
+	settings.Enabled, settings.Router.Mode, settings.Router.ControlShare = true, config.ModeActive, 0
+	settings.Router.Timeout.Duration, settings.Jev.ShadowModel = jevTimeout, ""
+	if len(scopes) == 0 {
+		scopes = []config.Scope{settings.Router.Scope}
+	}
+	for _, settings.Router.Scope = range scopes {
+		e.settings = append(e.settings, settings)
 	}
 	return e
 }
 
-func (e *Estimate) add(prices cost.Table, jevModel string, usage record.Usage, routes []route) {
-	e.Calls++
-	e.Baseline.Add(prices.Call(e.BaselineModel, usage))
-	for i, route := range routes {
-		p := &e.Policies[i]
-		kept := prices.Call(route.pair.Model, usage)
-		lost := kept
-		if route.switched {
-			p.Switches++
-			if kept.Priced > 0 {
-				lost = prices.Call(route.pair.Model, cost.WithCached(usage, 0))
-			}
-		}
-		jev := prices.Jev(jevModel, route.jev)
-		kept.Add(jev)
-		lost.Add(jev)
-		p.Jev.Add(jev)
-		p.CacheKept.Add(kept)
-		p.CacheLost.Add(lost)
-		p.Pairs[route.pair.String()]++
-		if route.reason != "" {
-			p.Reasons[route.reason]++
+// fetchAnswers routes one thread alone and keeps only Jev's answers. Several threads can
+// do so at once, and the estimate, which takes one call at a time, then seldom waits for Jev.
+func (e *Estimator) fetchAnswers(ctx context.Context, prices cost.Table, thread storedThread) error {
+	for i := range e.settings {
+		if _, err := e.simulate(ctx, &e.settings[i], prices, cost.CacheLife, thread); err != nil {
+			return err
 		}
 	}
+	return nil
+}
+
+// estimate routes the calls of all threads in the order in which they ran, since they share the balances.
+func (e *Estimator) estimate(ctx context.Context, prices cost.Table, threads []storedThread) (*Estimate, error) {
+	calls := slices.Concat(threads...)
+	slices.SortStableFunc(calls, func(a, b *storedCall) int { return a.time.Compare(b.time) })
+	estimate := asTheyRan(prices, calls)
+	for i := range e.settings {
+		kept, keptErr := e.simulate(ctx, &e.settings[i], prices, cost.CacheLife, calls)
+		lost, lostErr := e.simulate(ctx, &e.settings[i], prices, 0, calls)
+		if err := cmp.Or(keptErr, lostErr); err != nil {
+			return nil, err
+		}
+		estimate.Policies = append(estimate.Policies, Policy{
+			Scope: e.settings[i].Router.Scope, CacheKept: kept.total, CacheLost: lost.total,
+			MostBehindUSD: max(kept.mostBehindUSD, lost.mostBehindUSD),
+			Jev:           kept.jev, Judge: kept.judge, Switches: kept.switches, Pairs: kept.pairs, Reasons: kept.reasons,
+		})
+	}
+	return estimate, e.answers.failure(true)
+}
+
+func asTheyRan(prices cost.Table, calls []*storedCall) *Estimate {
+	e := &Estimate{Evidence: report.Estimated, Label: EstimateLabel, Calls: len(calls)}
+	callsByModel, usdByBaseline := map[string]int{}, map[codex.Pair]float64{}
+	for _, c := range calls {
+		model := c.turn.asked.Model
+		paid := prices.Call(model, c.usage)
+		e.Baseline.Add(paid)
+		usdByBaseline[c.turn.asked] += paid.USD
+		if callsByModel[model]++; callsByModel[model] > callsByModel[e.BaselineModel] {
+			e.BaselineModel = model
+		}
+	}
+	for baseline, usd := range usdByBaseline {
+		rate, _ := prices.Rate(baseline.Model)
+		e.BoundUSD += rate.Bound(usd)
+	}
+	return e
 }

@@ -18,13 +18,13 @@ import (
 // readers is how many threads are replayed at once. Each holds one history in memory.
 const readers = 4
 
-// ReplayOptions say what to replay.
-type ReplayOptions struct {
+// Options say what to replay.
+type Options struct {
 	CodexHome string
 	Period    record.Period
 	Prices    cost.Table
-	// Router, if not nil, adds the estimate.
-	Router *Router
+	// Estimator, if not nil, adds the estimate.
+	Estimator *Estimator
 	// Progress is told how many threads are done, from several goroutines.
 	Progress func(done, total int)
 }
@@ -56,7 +56,7 @@ type History struct {
 // ReviewKind is what Guardian was asked about.
 type ReviewKind string
 
-// The kinds. The preflight can decide only the first two.
+// The kinds.
 const (
 	SandboxedCommand ReviewKind = "sandboxed command"
 	Patch            ReviewKind = "patch"
@@ -84,7 +84,7 @@ func kindOfReview(parts []review.Part) ReviewKind {
 }
 
 type replayer struct {
-	ReplayOptions
+	Options
 	files []rollout.File
 
 	mu     sync.Mutex
@@ -95,49 +95,61 @@ type replayer struct {
 
 // Replay reads the rollouts of the period. A file that cannot be read is named
 // in the result, and does not stop the others.
-func Replay(ctx context.Context, o ReplayOptions) (*Replayed, error) {
+func Replay(ctx context.Context, o Options) (*Replayed, error) {
 	files, err := rollout.List(o.CodexHome)
 	if err != nil {
 		return nil, err
 	}
-	r := &replayer{ReplayOptions: o, files: files, models: map[report.ModelUse]report.Use{}, result: Replayed{
+	r := &replayer{Options: o, files: files, models: map[report.ModelUse]report.Use{}, result: Replayed{
 		SchemaVersion: report.SchemaVersion, Period: o.Period, Prices: o.Prices,
 		History: History{
 			Evidence: report.Observed, ByPurpose: map[report.Purpose]report.Use{},
 			Reviews: map[ReviewKind]int{}, Guardian: map[ReviewKind]report.Use{},
 		},
 	}}
-	if o.Router != nil {
-		r.result.Estimate = newEstimate(o.Router)
-	}
 	recent := slices.DeleteFunc(slices.Clone(files), func(f rollout.File) bool { return f.Modified.Before(o.Period.Since) })
-	group, ctx := errgroup.WithContext(ctx)
+	threads := make([]storedThread, len(recent))
+	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(readers)
-	for _, file := range recent {
-		group.Go(func() error { return r.replayThread(ctx, file, len(recent)) })
+	for i, file := range recent {
+		group.Go(func() (err error) {
+			threads[i], err = r.readThread(groupCtx, file, len(recent))
+			return err
+		})
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
+	}
+	if o.Estimator != nil {
+		if r.result.Estimate, err = o.Estimator.estimate(ctx, o.Prices, threads); err != nil {
+			return nil, err
+		}
 	}
 	r.result.History.Models = report.RankModels(r.models)
 	slices.Sort(r.result.Unreadable)
 	return &r.result, nil
 }
 
-func (r *replayer) replayThread(ctx context.Context, file rollout.File, of int) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	var thread threadReplay
-	var stop error
+// readThread adds a thread to the history, and returns its calls if there is to be an estimate.
+func (r *replayer) readThread(ctx context.Context, file rollout.File, of int) (storedThread, error) {
+	var previous previousCall
+	var stored storedThread
 	unreadable := rollout.Calls(file, r.files, func(call *rollout.Call) error {
-		if stop = ctx.Err(); stop == nil && r.Period.Contains(call.Time) {
-			stop = r.add(ctx, &thread, call)
+		if r.Period.Contains(call.Time) {
+			r.add(&previous, call)
+			if r.Estimator != nil && routable(call) {
+				stored = stored.with(call)
+			}
 		}
-		return stop
+		return ctx.Err()
 	})
-	if stop != nil {
-		return stop
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if stored != nil {
+		if err := r.Estimator.fetchAnswers(ctx, r.Prices, stored); err != nil {
+			return nil, err
+		}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -146,28 +158,21 @@ func (r *replayer) replayThread(ctx context.Context, file rollout.File, of int) 
 	}
 	r.done++
 	r.Progress(r.done, of)
-	return nil
+	return stored, nil
 }
 
-// threadReplay is what one call of a thread leaves for the next.
-type threadReplay struct {
-	begun  bool
+// previousCall is what one call of a thread leaves for the next.
+type previousCall struct {
+	exists bool
 	turn   string
 	review ReviewKind
-	routes [len(scopes)]route
 }
 
-func (r *replayer) add(ctx context.Context, t *threadReplay, call *rollout.Call) error {
-	newThread, newTurn := !t.begun, !t.begun || t.turn != call.TurnID
-	t.begun, t.turn = true, call.TurnID
+func (r *replayer) add(t *previousCall, call *rollout.Call) {
+	newThread, newTurn := !t.exists, !t.exists || t.turn != call.TurnID
+	t.exists, t.turn = true, call.TurnID
 	if newTurn && call.Kind == codex.KindGuardian {
 		t.review = kindOfReview(call.Review())
-	}
-	routed := r.Router != nil && call.Kind.Loop()
-	if routed {
-		if err := r.Router.route(ctx, call, &t.routes); err != nil {
-			return err
-		}
 	}
 	use := report.UseOf(call.Usage, r.Prices.Call(call.Asked.Model, call.Usage))
 	use.MS = *record.Millis(call.Took)
@@ -187,8 +192,4 @@ func (r *replayer) add(ctx context.Context, t *threadReplay, call *rollout.Call)
 			history.Reviews[t.review]++
 		}
 	}
-	if routed {
-		r.result.Estimate.add(r.Prices, r.Router.settings[0].Jev.Expected(), call.Usage, t.routes[:])
-	}
-	return nil
 }

@@ -1,20 +1,18 @@
 package replay
 
 import (
-	"context"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 
 	"jevctl/agent/agenttest"
-	"jevctl/agent/codex"
 	"jevctl/agent/codex/cli"
 	"jevctl/agent/codex/review"
 	"jevctl/agent/codex/rollout"
@@ -31,9 +29,9 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func replay(t testing.TB, codexHome string, router *Router) *Replayed {
+func replay(t testing.TB, codexHome string, estimator *Estimator) *Replayed {
 	t.Helper()
-	r, err := Replay(t.Context(), ReplayOptions{CodexHome: codexHome, Prices: cost.Builtin(), Router: router, Progress: func(int, int) {}})
+	r, err := Replay(t.Context(), Options{CodexHome: codexHome, Prices: cost.Builtin(), Estimator: estimator, Progress: func(int, int) {}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -122,15 +120,16 @@ func TestReplayTotalsEqualWhatUpstreamSent(t *testing.T) {
 // thread writes the entries of a rollout that Codex would.
 type thread struct {
 	id   string
+	now  time.Time
 	text strings.Builder
 }
 
 func (w *thread) entry(kind, format string, args ...any) {
-	fmt.Fprintf(&w.text, `{"timestamp":"2027-01-02T12:00:00.000Z","type":%q,"payload":`+format+"}\n", append([]any{kind}, args...)...)
+	fmt.Fprintf(&w.text, `{"timestamp":%q,"type":%q,"payload":`+format+"}\n", append([]any{w.now.Format(time.RFC3339), kind}, args...)...)
 }
 
 func newThread(id string) *thread {
-	w := &thread{id: id}
+	w := &thread{id: id, now: time.Date(2027, 1, 2, 12, 0, 0, 0, time.UTC)}
 	w.entry("session_meta", `{"id":%q,"source":"cli","thread_source":"user"}`, id)
 	return w
 }
@@ -157,23 +156,6 @@ func (w *thread) save(t testing.TB, codexHome string) {
 	}
 }
 
-// byState picks luna for a user's turn and after a success, and otherwise sol.
-func byState(r *agenttest.JevRequest) agenttest.JevReply {
-	if r.Get("state.outcome").Str == "failure" {
-		return agenttest.Choose("sol")
-	}
-	return agenttest.Choose("luna")
-}
-
-func newTestRouter(t testing.TB, server *agenttest.Jev, change func(*config.Settings)) *Router {
-	t.Helper()
-	settings := config.Default()
-	settings.Jev.BaseURL, settings.Router.Send = server.URL, config.SendFacts
-	change(&settings)
-	client := jev.NewClient(func() (string, error) { return agenttest.JevKey, nil })
-	return must(NewRouter(settings, must(codex.ReadCatalogue(agenttest.Catalogue())), client))
-}
-
 func threeCalls(t *testing.T) (codexHome string) {
 	codexHome = t.TempDir()
 	w := newThread("one")
@@ -183,69 +165,6 @@ func threeCalls(t *testing.T) (codexHome string) {
 	w.call(0, 30_000, 20_000)
 	w.save(t, codexHome)
 	return codexHome
-}
-
-func TestEstimateOfEachScopeAndCache(t *testing.T) {
-	server := agenttest.NewJev(t)
-	server.Handle(agenttest.Route, byState)
-	e := replay(t, threeCalls(t), newTestRouter(t, server, func(*config.Settings) {})).Estimate
-	call, turn := e.Policies[0], e.Policies[1]
-	// Under call scope the calls go to luna, sol and luna; under turn scope all to luna.
-	const first = 10_000*0.1 + 1000*0.5
-	for name, c := range map[string][2]float64{
-		"baseline":   {e.Baseline.USD, 30_000*1 + 30_000*0.05 + 3000*5},
-		"call, kept": {call.CacheKept.USD - call.Jev.USD, first + 10_000*2 + 10_000*0.1 + 1000*10 + 10_000*0.1 + 20_000*0.01 + 1000*0.5},
-		"call, lost": {call.CacheLost.USD - call.Jev.USD, first + 20_000*2 + 1000*10 + 30_000*0.1 + 1000*0.5},
-		"turn, lost": {turn.CacheLost.USD - turn.Jev.USD, 30_000*0.1 + 30_000*0.01 + 3000*0.5},
-	} {
-		if math.Abs(c[0]-c[1]/1e6) > 1e-9 {
-			t.Errorf("%s: got %v, want %v", name, c[0], c[1]/1e6)
-		}
-	}
-	if call.Switches != 2 || turn.Switches != 0 || call.Jev.Priced != 3 || turn.Jev.Priced != 1 || e.Label != "ESTIMATED/COUNTERFACTUAL" {
-		t.Errorf("got %+v", e)
-	}
-	if n := len(server.Requests()); n != 4 {
-		t.Errorf("Jev was asked %d times, want three for the calls and one for the turn", n)
-	}
-}
-
-func TestReplaySendsOnlyWhatWasAllowed(t *testing.T) {
-	for name, c := range map[string]struct {
-		change         func(*config.Settings)
-		asked, request bool
-	}{
-		"facts":    {func(*config.Settings) {}, true, false},
-		"request":  {func(s *config.Settings) { s.Router.Send = config.SendRequest }, true, true},
-		"excluded": {func(s *config.Settings) { s.Privacy.Exclude = []string{"/work"} }, false, false},
-	} {
-		server := agenttest.NewJev(t)
-		replay(t, threeCalls(t), newTestRouter(t, server, c.change))
-		request := slices.ContainsFunc(server.Requests(), func(r *agenttest.JevRequest) bool { return strings.Contains(string(r.Body), "private") })
-		if asked := len(server.Requests()) > 0; asked != c.asked || request != c.request {
-			t.Errorf("%s: asked %t, with the request %t", name, asked, request)
-		}
-	}
-}
-
-type askFunc func(jev.Request) (jev.Response, error)
-
-func (f askFunc) Ask(_ context.Context, r jev.Request) (jev.Response, error) { return f(r) }
-
-func TestAnOutageGivesNoEstimate(t *testing.T) {
-	codexHome := t.TempDir()
-	w := newThread("one")
-	for n := range 2 * maxOutages {
-		w.turn(strings.Repeat("t", n+1), "tidy up")
-		w.call(0, 1000, 0)
-	}
-	w.save(t, codexHome)
-	router := newTestRouter(t, agenttest.NewJev(t), func(*config.Settings) {})
-	router.jev = askFunc(func(jev.Request) (jev.Response, error) { return jev.Response{}, jev.Unauthorized })
-	_, err := Replay(t.Context(), ReplayOptions{CodexHome: codexHome, Router: router, Progress: func(int, int) {}})
-	if jev.Reason(err) != jev.Unauthorized {
-		t.Errorf("got %v", err)
-	}
 }
 
 func TestCopiedHistoryAndDamageAreNotCounted(t *testing.T) {
@@ -272,13 +191,12 @@ func FuzzReplay(f *testing.F) {
 	w.entry("compacted", `{"replacement_history":[{"type":"compaction"}]}`)
 	f.Add(w.text.String())
 	f.Add(`{"type":"session_meta","payload":{"id":"x","history_base":{"thread_id":"fuzz"},"source":{"subagent":{"other":"guardian"}}}}` + "\n" + w.text.String())
-	router := newTestRouter(f, &agenttest.Jev{URL: "http://127.0.0.1"}, func(*config.Settings) {})
-	router.jev = askFunc(func(jev.Request) (jev.Response, error) { return jev.Response{}, jev.Malformed })
+	estimator := newTestEstimator(askFunc(func(jev.Request) (jev.Response, error) { return jev.Response{}, jev.Malformed }), func(*config.Settings) {})
 	f.Fuzz(func(t *testing.T, text string) {
 		codexHome, damaged := t.TempDir(), &thread{id: "fuzz"}
 		damaged.text.WriteString(text)
 		damaged.save(t, codexHome)
-		if calls := replay(t, codexHome, router).History.Total.Calls; calls > strings.Count(text, "\n")+1 {
+		if calls := replay(t, codexHome, estimator).History.Total.Calls; calls > strings.Count(text, "\n")+1 {
 			t.Errorf("%d calls, which is more than one a line", calls)
 		}
 	})
