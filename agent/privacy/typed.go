@@ -29,7 +29,7 @@ const (
 type word struct{ text, before, after string }
 
 type vocabulary struct {
-	password, token, login, otherKey, link, state, technical, hash, runs *regexp.Regexp
+	password, token, login, otherKey, link, state, technical, hash, chosen, runs *regexp.Regexp
 	// stems spare most words the patterns: every cue holds one.
 	stems []string
 }
@@ -37,20 +37,21 @@ type vocabulary struct {
 var terms = sync.OnceValue(func() vocabulary {
 	whole := func(pattern string) *regexp.Regexp { return regexp.MustCompile(`(?i)^(?:` + pattern + `)$`) }
 	return vocabulary{
-		stems:    strings.Fields("pass pw wort woord contraseña senha пароль 密 パス 비밀 token secret key bearer pat 令牌 log cred auth cookie sign user"),
-		password: whole(`[\w.$-]*(?:pass(?:word|wd|phrase|code|wort)|(?:\b|_|store|key|require)pass|(?:\b|_)pwd?)(?:'s)?|kennwort|contraseña|senha|passe|wachtwoord|пароль|.*(?:密码|密碼|パスワード|비밀번호).*`),
+		stems:    strings.Fields("pass pw pin wort woord contraseña senha пароль 密 パス 비밀 token secret key bearer pat 令牌 log cred auth cookie sign user"),
+		password: whole(`[\w.$-]*(?:pass(?:word|wd|phrase|code|wort)|(?:\b|_|store|key|require)pass|(?:\b|_)pwd?)(?:'s)?|pin|kennwort|contraseña|senha|passe|wachtwoord|пароль|.*(?:密码|密碼|パスワード|비밀번호).*`),
 		token:    whole(`[\w.$/-]*(?:token|secret|(?:\b|_|api|access|license)key)(?:'s)?|bearer|pat|.*(?:密钥|令牌).*`),
-		login:    whole(`[\w-]*(?:login|logon|creds|credentials?|auth|authenticate|cookie)|log|sign|user(?:name)?|add_?user|passwords|tokens|secrets`),
+		login:    whole(`[\w.-]*(?:login|logon|creds|credentials?|auth|authenticate|cookie)|sign|user(?:name)?|add_?user|passwords|tokens|secrets`),
 		// otherKey goes before a "key" or "token" that opens nothing.
 		otherKey: whole(`cache|primary|foreign|idempotency|sort|partition|public|host|object|s3|row|map|unique|duplicate|gpg|pgp|design|page|continuation|by|the|a`),
-		link:     whole(`is|was|be|to|as|now|still|just|should|will|set|changed|here|value|ist|es|est|é|[-*>]+`),
+		link:     whole(`is|was|be|to|as|now|still|just|should|will|set|changed|here|value|type|enter|use|both|ist|es|est|é|[-*>]+`),
 		// state is what people say of a password, where others would give it.
 		state: whole(`\w*(?:ed|ing|ly|ble|less|word|secret|token)|wrong|(?:in)?correct|(?:in)?valid|empty|blank|null|nil|none|undefined|optional|mandatory|weak|strong|short|long|` +
 			`fine|okay|right|good|same|different|unknown|hidden|shown|sent|kept|lost|unset|reset|gone|there|here|below|above|what|(?:in)?secure|(?:un)?safe|broken|stale|` +
 			`random|plain(?:text)?|public|private|sensitive|temporary|present|absent|forgotten|given|known|true|false|string|that|this|enough|necessary|bcrypt|scrypt`),
 		// technical words have digits and are no password: amounts, versions, algorithms, types, files and addresses.
-		technical: whole(`[v#~^]?\d[\d.,x-]*[a-z%/]{0,5}|(?:sha|md|aes|rsa|argon|pbkdf|base|utf|oauth|u?int|[hre]s|ed|x|i|l|p|ipv|tls|http|python)-?\d[\w.-]*|\d+-?[a-z-]+|1password|.*(?:/|\.[a-z_]{2}).*|[$%@*].*`),
+		technical: whole(`[v#~^]?\d[\d.,x-]*[a-z%/]{0,5}|(?:sha|md|aes|rsa|argon|pbkdf|base|utf|oauth|u?int|[hre]s|ed|x|i|l|p|ipv|tls|http|python|float|postgres|mysql|windows|ubuntu|debian|android|chrome|firefox|safari|node|java|issue|ticket|line|port|user)-?\d[\w.-]*|\d+-?[a-z-]+|1password|.*(?:/|\.[a-z_]{2}|\.\.).*|[$%@*].*`),
 		hash:      whole(`(?:0x)?[0-9a-f-]+`),
+		chosen:    regexp.MustCompile(`^[A-Za-z][a-z]{4,}\d{2,}[!@#$%]*$`),
 		runs:      regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+|\d+`),
 	}
 })
@@ -98,8 +99,8 @@ func cueAt(words []word, i int) cue {
 	case !slices.ContainsFunc(v.stems, func(stem string) bool { return strings.Contains(lower, stem) }):
 		return noCue
 	case v.password.MatchString(text):
-		// "pass" is mostly a verb, and "pwd" a command.
-		if (lower == "pass" || text == "pwd") && !strings.HasPrefix(words[i].after, ":") && !strings.HasPrefix(words[i].after, " is ") {
+		// "pass" and "pin" are mostly verbs, and "pwd" a command.
+		if (lower == "pass" || text == "pwd" || text == "pin") && !strings.HasPrefix(words[i].after, ":") && !strings.HasPrefix(words[i].after, " is ") {
 			return loginCue
 		}
 		return passwordCue
@@ -108,7 +109,7 @@ func cueAt(words []word, i int) cue {
 			return loginCue
 		}
 		return tokenCue
-	case v.login.MatchString(text):
+	case v.login.MatchString(text), lower == "log" && strings.HasPrefix(words[i].after, " in"):
 		return loginCue
 	}
 	return noCue
@@ -120,15 +121,15 @@ func valueFollows(kind cue, words []word) bool {
 	introduced, qualified, stated := true, false, false
 	for i, w := range words[:min(len(words), reach)] {
 		assigned := strings.ContainsAny(w.before, ":=")
-		if !assigned && !stated && (strings.Contains(w.before, ". ") || strings.Contains(w.before, "\n") && i > 0 || strings.Contains(w.before, "?")) {
+		if !assigned && !stated && (strings.Contains(w.before, ". ") || strings.Contains(w.before, "\n") && i > 0 && !strings.Contains(w.before, "|") || strings.Contains(w.before, "?")) {
 			return false
 		}
-		introduced = introduced && !strings.ContainsAny(w.before, ",;()") || qualified && (assigned || stated)
-		if looksMadeUp(w.text) || introduced && isValue(kind, w, stated) {
+		introduced = introduced && (!strings.ContainsAny(w.before, ",;()") || w.text == "type" || w.text == "enter") || qualified && (assigned || stated)
+		if looksMadeUp(w.text) || kind != tokenCue && looksChosen(w) || introduced && isValue(kind, w, stated) {
 			return true
 		}
 		stated = w.text == "is"
-		qualified = qualified || i == 0 && slices.Contains([]string{"for", "of", "on"}, w.text)
+		qualified = qualified || i == 0 && slices.Contains([]string{"for", "of", "on"}, w.text) || i == 0 && w.before == " ("
 		introduced = introduced && terms().link.MatchString(w.text)
 	}
 	return false
@@ -152,12 +153,12 @@ func isValue(kind cue, w word, stated bool) bool {
 	switch {
 	case kind == loginCue || len(w.text) < 4 || strings.HasPrefix(w.after, "(") || strings.HasSuffix(w.before, "<") || strings.HasSuffix(w.before, "{"):
 		return false
-	case len(w.text) >= 16 && hasDigit && v.hash.MatchString(w.text), len(w.text) >= 10 && shortRuns(w.text) && !v.technical.MatchString(w.text):
+	case len(w.text) >= 16 && hasDigit && v.hash.MatchString(w.text), len(w.text) >= 10 && shortRuns(w.text) && !v.technical.MatchString(w.text) && !v.hash.MatchString(w.text):
 		return true
 	case kind == tokenCue:
 		return false
 	case strings.Trim(w.text, "0123456789") == "":
-		return stated
+		return stated || strings.Contains(w.before, ":")
 	case v.technical.MatchString(w.text):
 		return false
 	case hasDigit || strings.ContainsAny(w.text[:len(w.text)-1], "!@#$%^&"):
@@ -176,7 +177,16 @@ func looksMadeUp(text string) bool {
 	if prefix, _, ok := strings.Cut(text, "_"); !mixed || ok && len(prefix) <= 5 && prefix == strings.ToLower(prefix) {
 		return false // an id such as req_7Hq2Lm; the tokens that look so have rules of their own
 	}
+	if terms().hash.MatchString(text) || strings.Contains(text, "..") { // a range of commits
+		return false
+	}
 	return shortRuns(text) || strings.ContainsAny(text[1:], "!@#$%^&") && !terms().technical.MatchString(text)
+}
+
+// looksChosen reports whether a word is a plain word with a number after it, as weak passwords are.
+func looksChosen(w word) bool {
+	v := terms()
+	return v.chosen.MatchString(w.text) && !v.technical.MatchString(w.text) && !strings.HasPrefix(w.after, "(")
 }
 
 // shortRuns reports whether a word's runs of letters and of digits are too short to be words.

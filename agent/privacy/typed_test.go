@@ -64,6 +64,16 @@ func TestTypedSecretsAreRefusedAndOrdinaryPromptsAreNot(t *testing.T) {
 	}
 }
 
+// The rules are not to be tuned to these files, or their figures would say nothing.
+func TestFormsThatTheRulesWereNotTunedTo(t *testing.T) {
+	if missed := wrongShare(t, "held-out-secrets.txt", true); missed > 0.25 {
+		t.Errorf("missed %.1f%%", 100*missed)
+	}
+	if refused := wrongShare(t, "held-out-ordinary.txt", false); refused >= 0.02 {
+		t.Errorf("refused %.1f%%", 100*refused)
+	}
+}
+
 func BenchmarkScan(b *testing.B) {
 	text, _ := os.ReadFile("testdata/ordinary.txt")
 	prose := strings.Repeat(fill(string(text), rand.New(rand.NewPCG(1, 2))), 400)

@@ -11,12 +11,14 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"jevctl/agent/codex"
 	"jevctl/agent/cost"
 	"jevctl/agent/store/record"
 )
 
 // writeLog writes n records of the usual length: tasks of 18 routed calls, a review and a result.
-func writeLog(b *testing.B, dir string, n int) (size int64) {
+// With plan, each call also has a ChatGPT login, its usage limits and a group.
+func writeLog(b *testing.B, dir string, n int, plan bool) (size int64) {
 	file, err := os.Create(filepath.Join(dir, "records.jsonl"))
 	if err != nil {
 		b.Fatal(err)
@@ -38,7 +40,7 @@ func writeLog(b *testing.B, dir string, n int) (size int64) {
 			header.Kind = record.KindReview
 			r = record.Review{Header: header, TaskID: task, ReviewID: id(3, i), Decision: "defer", Reason: "escalated", Guardian: &record.Guardian{ElapsedMS: ms}}
 		default:
-			r = record.Call{
+			call := record.Call{
 				Header: header, TaskID: task, SessionID: thread, ThreadID: thread, TurnID: task, CallIndex: i%20 + 1,
 				ResponseID: fmt.Sprintf("resp_%050d", i), CallKind: "main", StepType: "tool_step", Transport: "websocket",
 				Mode: record.ModeActive, PolicyVersion: "call-1", QuestionSchemaVersion: "route-1",
@@ -52,6 +54,19 @@ func writeLog(b *testing.B, dir string, n int) (size int64) {
 				Usage:  record.Usage{Input: new(int64(51_234)), Cached: new(int64(48_000)), CacheWrite: new(int64(3000)), Output: new(int64(512)), Reasoning: new(int64(128))},
 				Status: record.StatusCompleted, HTTPStatus: 200,
 			}
+			if plan {
+				window := func(minutes int64) codex.Window {
+					length := time.Duration(minutes) * time.Minute
+					began := header.Time.Truncate(length)
+					return codex.Window{UsedPercent: float64(100 * header.Time.Sub(began) / length), Minutes: minutes, ResetsAt: began.Add(length)}
+				}
+				call.Login, call.Limits = codex.LoginChatGPT, codex.Limits{Primary: window(300), Secondary: window(10080)}
+				call.BaselineModel, call.BaselineEffort, call.Group = call.AskedModel, call.AskedEffort, record.GroupRouted
+				if i/100%10 == 0 {
+					call.Group = record.GroupControl
+				}
+			}
+			r = call
 		}
 		line, err := json.Marshal(r)
 		if err != nil {
@@ -66,10 +81,14 @@ func writeLog(b *testing.B, dir string, n int) (size int64) {
 // BenchmarkReport shows, in ns/record, whether the time grows linearly. MiB is
 // all the memory that the process has had from the system.
 func BenchmarkReport(b *testing.B) {
-	for _, n := range []int{100_000, 1_000_000} {
-		b.Run(fmt.Sprint(n), func(b *testing.B) {
-			dir := b.TempDir()
-			b.SetBytes(writeLog(b, dir, n))
+	for _, log := range []struct {
+		name string
+		n    int
+		plan bool
+	}{{"100000", 100_000, false}, {"1000000", 1_000_000, false}, {"plan", 1_000_000, true}} {
+		b.Run(log.name, func(b *testing.B) {
+			dir, n := b.TempDir(), log.n
+			b.SetBytes(writeLog(b, dir, n, log.plan))
 			for b.Loop() {
 				if r, err := Build(dir, Query{}, cost.Builtin()); err != nil || r.Metrics.Tasks != n/20 {
 					b.Fatal("the report is wrong", err)
