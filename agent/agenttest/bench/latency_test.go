@@ -114,21 +114,24 @@ func BenchmarkPeers(b *testing.B) {
 	w.raceHTTP(w.floor(), w.routed(), w.openAIProxy(), w.opencodex())
 }
 
+// zstdStream compresses as Codex does, without stating the size.
+func zstdStream(body []byte) []byte {
+	var wire bytes.Buffer
+	encoder, _ := zstd.NewWriter(&wire, zstd.WithWindowSize(2<<20), zstd.WithEncoderConcurrency(1))
+	_, _ = encoder.Write(body)
+	_ = encoder.Close()
+	return wire.Bytes()
+}
+
 func BenchmarkZstd(b *testing.B) {
 	w := newWorld(b)
 	targets := []*target{w.floor(), w.routed()}
-	encoder, err := zstd.NewWriter(nil, zstd.WithWindowSize(2<<20))
-	w.must(err)
 	for _, size := range sizes {
 		c := newCall(b, size.bytes)
 		c.header.Set("Content-Encoding", "zstd")
 		w.race("zstd "+size.name, roundsFor(size.bytes), targets, func(t *target) (timings, error) {
 			c.newTask()
-			var wire bytes.Buffer
-			encoder.Reset(&wire) // as a stream, like Codex's, which does not state its size
-			_, _ = encoder.Write(c.body)
-			w.must(encoder.Close())
-			took, err := t.post(c.header, wire.Bytes())
+			took, err := t.post(c.header, zstdStream(c.body))
 			return timings{took}, err
 		})
 	}

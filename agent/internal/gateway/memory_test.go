@@ -1,0 +1,113 @@
+package gateway_test
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/coder/websocket"
+
+	"jevctl/agent/agenttest"
+	"jevctl/agent/internal/gateway"
+	"jevctl/agent/internal/proxy"
+)
+
+// withBudget puts a gateway with that much memory in front of the rig's upstream.
+func (r *rig) withBudget(size int) {
+	options := r.gateway.Options
+	options.Memory = size
+	r.gateway = gateway.New(r.Context(), options)
+	p, err := proxy.New(proxy.Options{Token: "tok", APIKeyURL: r.openai.URL, ChatGPTURL: r.openai.URL, Interceptor: r.gateway, Log: options.Log})
+	r.must(err)
+	r.url = r.serve(p) + "/tok/backend-api/codex/responses"
+}
+
+// padded is a call of that size whose context is still small.
+func padded(thread string, size int) (http.Header, []byte) {
+	header, body := agenttest.Call{Thread: thread, Turn: thread, Prompt: "build it"}.Build(agenttest.APIKey)
+	return header, append(body, bytes.Repeat([]byte(" "), size)...)
+}
+
+func (c *client) sendFrame(body []byte) string {
+	frame := `{"type":"response.create",` + string(body[1:])
+	c.must(c.conn.Write(c.Context(), websocket.MessageText, []byte(frame)))
+	return frame
+}
+
+func TestPastTheBudgetACallGoesThroughUndecided(t *testing.T) {
+	r := newRig(t, nil)
+	r.withBudget(8 << 20)
+	r.jev.Always(agenttest.Route, agenttest.Choose("luna"))
+	running := agenttest.NewGate()
+	r.openai.Script(agenttest.Main, agenttest.Reply{Gate: running})
+	done := make(chan result)
+	go func() { done <- r.post(padded("first", 6<<20)) }()
+	running.Wait(t)
+
+	header, body := padded("second", 3<<20)
+	r.post(header, body)
+	c := r.dial()
+	frame := c.sendFrame(body)
+	c.receive()
+	if got := r.openai.Requests(); !bytes.Equal(got[1].Body, body) || string(got[2].Body) != frame {
+		t.Error("an undecided call changed")
+	}
+	r.post(padded("small", 0))
+	running.Release()
+	agenttest.Await(t, "the first call", done)
+	r.post(padded("after", 6<<20))
+
+	full, routed := terra+" bypass memory_full completed", luna+" jev  completed"
+	r.expect(full, full, routed, routed, routed)
+	if kind := r.records()[1].CallKind; kind != "main" {
+		t.Errorf("an unread frame is recorded as %s", kind)
+	}
+}
+
+func TestCallsThatFailGiveTheirMemoryBack(t *testing.T) {
+	r := newRig(t, nil)
+	r.withBudget(4 << 20)
+	r.jev.Always(agenttest.Route, agenttest.Choose("luna"))
+	interrupted := agenttest.NewGate()
+	r.openai.Script(agenttest.Main, agenttest.Reply{Gate: interrupted}, agenttest.Reply{Fault: agenttest.Reset}, agenttest.Reply{Fault: agenttest.Cut},
+		agenttest.Fail(http.StatusBadRequest, "cyber_policy", "no"), agenttest.Fail(http.StatusNotFound, "model_not_found", "no"))
+	ctx, hangUp := context.WithCancel(t.Context())
+	header, body := padded("interrupted", 1<<20)
+	resp, err := r.start(ctx, header, body)
+	r.must(err)
+	defer resp.Body.Close()
+	interrupted.Wait(t)
+	hangUp()
+	for _, thread := range []string{"reset", "cut", "stopped", "rejected"} {
+		r.post(padded(thread, 1<<20))
+	}
+	agenttest.Eventually(t, "the whole budget to be free", func() bool {
+		r.post(padded("large", 3<<20))
+		records := r.records()
+		return records[len(records)-1].FallbackReason != "memory_full"
+	})
+}
+
+func TestInALongThreadCodexIsAskedToResendOnlyForASwitch(t *testing.T) {
+	r := newRig(t, nil)
+	r.jev.Always(agenttest.Route, agenttest.Choose("luna"))
+	_, body := loop().Build(agenttest.APIKey)
+	image := `{"type":"message","role":"user","content":[{"type":"input_image","image_url":"` + strings.Repeat("A", 5<<20) + `"}]},`
+	body = bytes.Replace(body, []byte(`"input":[`), []byte(`"input":[`+image), 1)
+	r.openai.Lenient()
+	c := r.dial()
+	c.sendFrame(body)
+	c.receive()
+	c.step()
+	r.change(off)
+	c.send()
+	if got := c.receive(); got.Get("error.code").Str != "previous_response_not_found" {
+		t.Fatalf("got %s", got)
+	}
+	c = r.dial()
+	c.sendFrame(body)
+	c.receive()
+	r.expectSent(luna, luna, terra)
+}

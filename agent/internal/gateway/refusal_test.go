@@ -1,0 +1,71 @@
+package gateway_test
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"jevctl/agent/agenttest"
+)
+
+func TestARefusalOfUpstreamsOwnReachesCodexAndStaysOnItsModel(t *testing.T) {
+	for code, status := range map[string]int{"misalignment_policy_violation": 403, "cyber_policy": 400, "never_seen": 429} {
+		r := newRig(t, nil)
+		r.jev.Always(agenttest.Route, agenttest.Choose("luna"))
+		stop := agenttest.Fail(status, code, "no")
+		r.openai.Always(agenttest.Main, stop)
+		for range 3 { // as Codex retries
+			if got := r.call(loop()); got.status != status || got.body != stop.Body {
+				t.Errorf("%s: got %+v", code, got)
+			}
+			c := r.dial()
+			if c.send(); c.receive().Get("error.code").Str != code {
+				t.Errorf("%s did not reach a WebSocket", code)
+			}
+		}
+		r.expectSent(luna, luna, luna, luna, luna, luna)
+	}
+}
+
+func TestASafetyStopInsideTheStreamReachesCodex(t *testing.T) {
+	const stop = "data: {\"type\":\"response.failed\",\"response\":{\"error\":{\"code\":\"bio_policy\"}}}\n\n"
+	r := newRig(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, stop) })
+	r.jev.Always(agenttest.Route, agenttest.Choose("luna"))
+	if got := r.call(loop()); got.body != stop {
+		t.Errorf("got %+v", got)
+	}
+	r.expect(luna + " jev  failed")
+}
+
+func TestACompressedReplyIsReadAndRecorded(t *testing.T) {
+	const events = `data: {"type":"codex.rate_limits","rate_limits":{"primary":{"used_percent":42,"window_minutes":300}}}
+
+data: {"type":"response.completed","response":{"service_tier":"default","usage":{"input_tokens":7},"input_transformations":[{"reason":"model_mismatch"},{"reason":"model_mismatch"}]}}
+
+`
+	for _, encoding := range []string{"gzip", "zstd"} {
+		var calls atomic.Int32
+		r := newRig(t, func(w http.ResponseWriter, req *http.Request) {
+			reply := events
+			w.Header().Set("Content-Encoding", req.Header.Get("Accept-Encoding"))
+			if calls.Add(1) == 1 {
+				w.WriteHeader(http.StatusNotFound)
+				reply = `{"error":{"code":"model_not_found"}}`
+			}
+			_, _ = w.Write(compress(&rig{TB: t}, encoding, []byte(reply)))
+		})
+		r.jev.Always(agenttest.Route, agenttest.Choose("luna"))
+		header, body := loop().Build(agenttest.ChatGPT)
+		header.Set("Accept-Encoding", encoding)
+		if got := r.post(header, []byte(strings.Replace(string(body), `"stream":`, `"service_tier":"priority","stream":`, 1))); got.body != events {
+			t.Fatalf("%s: got %+v", encoding, got)
+		}
+		c := r.records()[1]
+		if *c.Input != 7 || c.Login != "chatgpt" || c.ServiceTier != "priority" || c.InputTransformations["model_mismatch"] != 2 ||
+			c.Limits.Primary.UsedPercent != 42 || r.gateway.Limits() != c.Limits {
+			t.Errorf("%s: got %+v", encoding, c)
+		}
+	}
+}

@@ -1,0 +1,58 @@
+package proxy
+
+import (
+	"bytes"
+	"errors"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"testing"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+// streamed compresses as Codex does, without stating the size.
+func streamed(text []byte) []byte {
+	var wire bytes.Buffer
+	w, _ := zstd.NewWriter(&wire, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
+	_, _ = w.Write(text)
+	_ = w.Close()
+	return wire.Bytes()
+}
+
+func decodeWithin(budget int, wire []byte) ([]byte, *Budget, error) {
+	b := NewBudget(budget)
+	text, err := b.Body().decode(http.Header{"Content-Encoding": {"zstd"}}, wire)
+	return text, b, err
+}
+
+func TestEveryKindOfZstdBlockIsDecoded(t *testing.T) {
+	noise := make([]byte, 300_000)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	text := slices.Concat(noise, make([]byte, 300_000), bytes.Repeat([]byte("words and more "), 30_000))
+	if got, _, err := decodeWithin(DefaultBudget, slices.Concat(streamed(text), streamed(text))); err != nil || !bytes.Equal(got, slices.Concat(text, text)) {
+		t.Errorf("got %d bytes, %v", len(got), err)
+	}
+}
+
+func TestAZstdBombIsRefusedBeforeAnyMemoryIsTaken(t *testing.T) {
+	mebibyte := streamed(bytes.Repeat([]byte("boom"), 1<<18))
+	for size, want := range map[int]error{256: ErrTooLarge, 32: ErrMemoryFull} {
+		if _, b, err := decodeWithin(16<<20, bytes.Repeat(mebibyte, size)); !errors.Is(err, want) || b.used > 0 {
+			t.Errorf("%d MiB: got %v, with %d bytes in use", size, err, b.used)
+		}
+	}
+}
+
+func FuzzZstdBound(f *testing.F) {
+	f.Add(streamed([]byte(`{"model":"m"}`)))
+	f.Add(streamed(make([]byte, 200_000)))
+	f.Add(streamed(bytes.Repeat([]byte("words and more "), 100)))
+	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(1<<20))
+	f.Fuzz(func(t *testing.T, wire []byte) {
+		bound, err := zstdBound(wire)
+		if text, invalid := decoder.DecodeAll(wire, nil); err == nil && invalid == nil && len(text) > bound {
+			t.Fatalf("%d bytes, where the bound is %d", len(text), bound)
+		}
+	})
+}
