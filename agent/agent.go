@@ -37,7 +37,6 @@ type agent struct {
 	host     *codexinfo.Host
 	tasks    *task.Store
 	records  *record.Log
-	calls    *gateway.Gateway
 	identity control.Status
 }
 
@@ -59,16 +58,16 @@ func Run(ctx context.Context, h home.Home, log *slog.Logger) error {
 			Unmanaged: a.host.Unmanaged, UserMessages: a.tasks.UserMessages,
 		})
 		balances := router.OpenBalances(h)
-		a.calls = gateway.New(life, gateway.Options{
+		calls := gateway.New(life, gateway.Options{
 			Router:   router.New(router.Options{Jev: a.jev, Prices: pricesOf(h), Balances: balances, Home: h}),
 			Settings: a.settings, Tasks: a.tasks, Host: a.host, Warm: a.jev.KeepWarm, Records: a.records, Log: log,
 			Reviewer: reviews,
 		})
 		return parts{
-			interceptor: a.calls,
+			interceptor: calls,
 			operations:  map[string]control.Handler{control.OpStatus: a.status, control.OpTask: a.task, control.OpReview: reviews.Serve},
 			drain: func(ctx context.Context) {
-				a.calls.Drain(ctx)
+				calls.Drain(ctx)
 				reviews.Close(ctx)
 				_ = balances.Close()  // what the file holds already errs on the safe side
 				_ = a.records.Flush() // the last try for what a full disk refused
@@ -127,7 +126,6 @@ func (a *agent) status(context.Context, []byte) (any, error) {
 	_, keyProblem := a.key.Key()
 	status.Enabled, status.ConfigProblem = settings.Enabled, text(settings.Problem)
 	status.KeyProblem, status.RecordProblem, status.JevProblem = text(keyProblem), text(a.records.Flush()), string(a.jev.Problem())
-	status.Limits = a.calls.Limits()
 	tiers := router.ResolveTiers(settings.Router.Tiers, a.host.Known())
 	status.Models = map[string]string{}
 	for _, name := range config.TierNames() {

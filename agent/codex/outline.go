@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// Outline returns the history without the text that no later decision needs. Step,
-// Prompts, Folders and Needs give the same answers for it and whatever follows it, but it
+// Outline returns the history without the text that no later decision needs. Step, Prompts,
+// Folders, PlanMode and Needs give the same answers for it and whatever follows it, but it
 // cannot be sent upstream. It keeps the latest turn's prompts, the folders, the effort,
 // the collaboration mode and the latest tool step.
 func (h History) Outline() History {
@@ -31,8 +31,10 @@ func (h History) Outline() History {
 			}
 			keep = typed && m.turnID == turn || slices.Contains(m.kinds, environmentContext) || !outputs && len(item.Raw) <= maxTool
 		case itemOther:
-			keep = !mode && bytes.Contains(item.Raw, []byte("<collaboration_mode>"))
-			mode = mode || keep
+			if !mode {
+				_, mode = item.collaborationMode()
+				keep = mode
+			}
 		}
 		if !keep {
 			outline[i].Raw = nil

@@ -16,7 +16,7 @@ func TestAnOutlineGivesTheSameAnswersAsItsHistory(t *testing.T) {
 	const reasoning, said = `{"type":"reasoning","encrypted_content":"x"}`, `{"type":"message","role":"assistant","content":[]}`
 	answers := func(h codex.History, turn string) []any {
 		call, _ := (&codex.Call{}).Continue(h, nil)
-		return []any{h.Step(), h.Prompts(turn), h.Folders(), h.Needs(), call.Asked}
+		return []any{h.Step(), h.Prompts(turn), h.Folders(), h.Needs(), h.PlanMode(), h.HasReplies(), call.Asked}
 	}
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 1))
@@ -32,6 +32,12 @@ func TestAnOutlineGivesTheSameAnswersAsItsHistory(t *testing.T) {
 				news = []string{typed(turn, "steer"), fmt.Sprintf(`{"type":"configuration_update","reasoning":{"effort":"e%d"}}`, i)}
 			case n == 2:
 				news = []string{said, userItem(turn, "hook", `<hook_prompt hook_run_id="x">fix</hook_prompt>`)}
+			case n == 4:
+				mode := []string{"# Plan Mode", "Default"}[random.IntN(2)]
+				news = []string{
+					`{"type":"message","role":"developer","content":[{"text":"<collaboration_mode>` + mode + `"}]}`,
+					`{"type":"agent_message","content":[{"text":"<collaboration_mode>"}]}`, typed(turn, "go"),
+				}
 			case n == 3:
 				news = []string{said, `{"type":"message","role":"user","content":[{"type":"input_image","image_url":"data:"}]}`}
 			default:

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"time"
 
-	"jevctl/agent/codex"
 	"jevctl/agent/store/config"
 )
 
@@ -32,8 +31,6 @@ type Status struct {
 	Enabled bool `json:"enabled"`
 	// Models gives each tier's model, as far as the agent has resolved it.
 	Models map[string]string `json:"models,omitzero"`
-	// Limits is the ChatGPT plan's meter at the latest call since the agent started.
-	Limits codex.Limits `json:"limits,omitzero"`
 	// The problems are empty when all is well.
 	ConfigProblem string `json:"config_problem,omitzero"`
 	KeyProblem    string `json:"key_problem,omitzero"`

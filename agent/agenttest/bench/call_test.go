@@ -18,6 +18,7 @@ import (
 	"testing"
 
 	"jevctl/agent/agenttest"
+	"jevctl/agent/codex"
 )
 
 // sizes are a thread's first call, a long thread and a very long one.
@@ -86,11 +87,29 @@ func newCall(b testing.TB, size int) *call {
 func (c *call) clone() *call { return &call{c.header.Clone(), slices.Clone(c.body), c.turnAt} }
 
 // newTask moves the call to a task of its own, so that no answer of Jev's can be reused.
-func (c *call) newTask() {
+func (c *call) newTask() { c.setTurn(fmt.Sprintf("turn-%012d", 1e9+turns.Add(1))) }
+
+func (c *call) setTurn(turn string) {
 	const metadata = "X-Codex-Turn-Metadata"
-	old, turn := string(c.body[c.turnAt[0]:][:len(firstTurn)]), fmt.Sprintf("turn-%012d", turns.Add(1))
+	old := string(c.body[c.turnAt[0]:][:len(firstTurn)])
 	c.header.Set(metadata, strings.ReplaceAll(c.header.Get(metadata), old, turn))
 	for _, at := range c.turnAt {
 		copy(c.body[at:], turn)
+	}
+}
+
+// BenchmarkReadCall is the one pass that the gateway makes over a body.
+func BenchmarkReadCall(b *testing.B) {
+	for _, size := range sizes {
+		c := newCall(b, size.bytes)
+		b.Run(size.name, func(b *testing.B) {
+			b.SetBytes(int64(len(c.body)))
+			b.ReportAllocs()
+			for b.Loop() {
+				if _, err := codex.ReadCall(c.header, c.body); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }

@@ -5,6 +5,7 @@ package bench
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"jevctl/agent/agenttest"
+	"jevctl/agent/codex"
 	"jevctl/agent/store/record"
 )
 
@@ -83,30 +85,48 @@ func (w *world) race(title string, rounds int, targets []*target, measure func(*
 
 func roundsFor(size int) int { return min(300, max(40, 100_000_000/size)) }
 
-// provenRouted fails unless every call ran on a fresh answer of Jev's and was recorded.
-func (w *world) provenRouted(t *target) {
-	for _, c := range agenttest.Records[record.Call](t.machine, record.KindCall, 1) {
-		if c.JevAnswer != record.Fresh || c.ActualModel == c.AskedModel || c.Input == nil {
-			w.Fatalf("a call was not routed: %+v", c)
+// provenRouted fails unless the calls were rewritten and recorded: each on a fresh answer of
+// Jev's, or inside a turn with no question. The first two calls of each size may differ.
+func (w *world) provenRouted(targets ...*target) {
+	for _, t := range targets {
+		if !t.routes {
+			continue
+		}
+		others := slices.DeleteFunc(agenttest.Records[record.Call](t.machine, record.KindCall, 1), func(c record.Call) bool {
+			return (c.JevAnswer == record.Fresh) != t.inTurn && c.ActualModel != c.AskedModel && c.Input != nil
+		})
+		if len(others) > 2*len(sizes) {
+			w.Fatalf("%s: %d calls were not routed so, such as %+v", t.name, len(others), others[len(others)-1])
 		}
 	}
 }
 
-func (w *world) raceHTTP(targets ...*target) {
+// raceSizes races the targets at each size, with a call that send has made ready.
+func (w *world) raceSizes(title string, targets []*target, send func(*target, *call) (time.Duration, error)) {
 	for _, size := range sizes {
-		c := newCall(w, size.bytes)
-		w.race("plain "+size.name, roundsFor(size.bytes), targets, func(t *target) (timings, error) {
-			c.newTask()
-			took, err := t.post(c.header, c.body)
+		c, sent := newCall(w, size.bytes), map[*target]bool{}
+		w.race(title+" "+size.name, roundsFor(size.bytes), targets, func(t *target) (timings, error) {
+			// The router takes a thread's size from the last usage, so the turn starts after one call.
+			if t.inTurn && sent[t] {
+				c.setTurn(fmt.Sprintf("turn-%012d", size.bytes))
+			} else {
+				c.newTask()
+			}
+			sent[t] = true
+			took, err := send(t, c)
 			return timings{took}, err
 		})
 	}
-	w.provenRouted(targets[1])
+	w.provenRouted(targets...)
+}
+
+func (w *world) raceHTTP(targets ...*target) {
+	w.raceSizes("plain", targets, func(t *target, c *call) (time.Duration, error) { return t.post(c.header, c.body) })
 }
 
 func BenchmarkFirstEvent(b *testing.B) {
 	w := newWorld(b)
-	w.raceHTTP(w.floor(), w.routed(), w.jevctl("shadow"), w.jevctl("off", "enabled=false"))
+	w.raceHTTP(w.floor(), w.inTurn(), w.routed(), w.jevctl("shadow"), w.jevctl("off", "enabled=false"))
 }
 
 func BenchmarkPeers(b *testing.B) {
@@ -125,45 +145,40 @@ func zstdStream(body []byte) []byte {
 
 func BenchmarkZstd(b *testing.B) {
 	w := newWorld(b)
-	targets := []*target{w.floor(), w.routed()}
-	for _, size := range sizes {
-		c := newCall(b, size.bytes)
+	w.raceSizes("zstd", []*target{w.floor(), w.inTurn(), w.routed()}, func(t *target, c *call) (time.Duration, error) {
 		c.header.Set("Content-Encoding", "zstd")
-		w.race("zstd "+size.name, roundsFor(size.bytes), targets, func(t *target) (timings, error) {
-			c.newTask()
-			took, err := t.post(c.header, zstdStream(c.body))
-			return timings{took}, err
-		})
+		return t.post(c.header, zstdStream(c.body))
+	})
+}
+
+var errResend = errors.New("the proxy wants the whole history")
+
+// exchange returns the time to a frame's first event, and reads the reply to its end.
+func exchange(conn *websocket.Conn, frame []byte) (first time.Duration, err error) {
+	start := time.Now()
+	err = conn.Write(context.Background(), websocket.MessageText, frame)
+	for event := []byte{}; err == nil && !bytes.Contains(event, []byte("response.completed")); {
+		if _, event, err = conn.Read(context.Background()); string(event) == codex.ResendEvent {
+			err = errResend
+		}
+		first = cmp.Or(first, time.Since(start))
 	}
-	w.provenRouted(targets[1])
+	return first, err
 }
 
 func BenchmarkWebSocket(b *testing.B) {
-	w, ctx := newWorld(b), context.Background()
-	targets := []*target{w.floor(), w.routed()}
+	w := newWorld(b)
+	targets := []*target{w.floor(), w.inTurn(), w.routed()}
 	sockets := map[*target]*websocket.Conn{}
 	for _, t := range targets {
-		conn, _, err := websocket.Dial(ctx, t.url, &websocket.DialOptions{HTTPHeader: agenttest.APIKey.Header()}) //nolint:bodyclose // Dial closes it
+		conn, _, err := websocket.Dial(context.Background(), t.url, &websocket.DialOptions{HTTPHeader: agenttest.APIKey.Header()}) //nolint:bodyclose // Dial closes it
 		w.must(err)
 		defer conn.CloseNow() //nolint:errcheck // the benchmark is over
 		sockets[t] = conn
 	}
-	for _, size := range sizes {
-		c := newCall(b, size.bytes)
-		w.race("websocket "+size.name, roundsFor(size.bytes), targets, func(t *target) (timings, error) {
-			c.newTask()
-			frame := append([]byte(`{"type":"response.create",`), c.body[1:]...)
-			start := time.Now()
-			w.must(sockets[t].Write(ctx, websocket.MessageText, frame))
-			_, event, err := sockets[t].Read(ctx)
-			took := time.Since(start)
-			for err == nil && !bytes.Contains(event, []byte("response.completed")) {
-				_, event, err = sockets[t].Read(ctx)
-			}
-			return timings{took}, err
-		})
-	}
-	w.provenRouted(targets[1])
+	w.raceSizes("websocket", targets, func(t *target, c *call) (time.Duration, error) {
+		return exchange(sockets[t], append([]byte(`{"type":"response.create",`), c.body[1:]...))
+	})
 }
 
 func BenchmarkManyStreams(b *testing.B) {

@@ -35,23 +35,21 @@ func (w *world) sockets(t *target, n int, c *call) (closeAll func()) {
 	first := slices.Concat([]byte(`{"type":"response.create",`), c.body[1:])
 	next := slices.Concat([]byte(`{"type":"response.create","previous_response_id":"resp_1",`), newCall(w, 3000).body[1:])
 	w.atOnce(n, func() error {
-		conn, _, err := websocket.Dial(ctx, t.url, &websocket.DialOptions{HTTPHeader: c.header}) //nolint:bodyclose // Dial closes it
-		if err != nil {
-			return err
-		}
-		context.AfterFunc(ctx, func() { _ = conn.CloseNow() })
-		for _, frame := range [][]byte{first, next} {
-			err = conn.Write(ctx, websocket.MessageText, frame)
-			for event := []byte{}; err == nil && !bytes.Contains(event, []byte("response.completed")); {
-				if _, event, err = conn.Read(ctx); bytes.Contains(event, []byte(`"type":"error"`)) {
-					err = fmt.Errorf("the proxy said %s", event)
-				}
-			}
+		for frames := [][]byte{first, next}; ; frames = frames[:1] {
+			conn, _, err := websocket.Dial(ctx, t.url, &websocket.DialOptions{HTTPHeader: c.header}) //nolint:bodyclose // Dial closes it
 			if err != nil {
 				return err
 			}
+			context.AfterFunc(ctx, func() { _ = conn.CloseNow() })
+			for _, frame := range frames {
+				if _, err = exchange(conn, frame); err != nil {
+					break
+				}
+			}
+			if !errors.Is(err, errResend) || len(frames) == 1 {
+				return err
+			}
 		}
-		return nil
 	})
 	return cancel
 }
@@ -75,7 +73,7 @@ func BenchmarkLoad(b *testing.B) {
 		w.atOnce(64, func() (err error) { _, err = t.post(large.header, large.body); return err })
 	}
 	sockets := func(t *target) { w.sockets(t, 50, thread)() }
-	active, off := []string{"router.mode=active"}, []string{"enabled=false"}
+	active, off := routing(), []string{"enabled=false"}
 	var loaded []*target
 	for _, load := range []struct {
 		name     string

@@ -71,19 +71,22 @@ func serveUpstreamSocket(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// serveJev picks the last option, which for jevctl is never the baseline.
+// serveJev picks luna, which is never the baseline.
 func serveJev(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	var answers []string
 	for id, question := range gjson.GetBytes(body, "questions").ForEach {
-		var zeros, last string
+		var zeros, choice string
 		for label := range question.Get("criteria").ForEach {
-			if last != "" {
-				zeros += last + ":0,"
+			if choice == "" {
+				choice = label.Raw
+			} else if strings.Contains(label.Str, "luna") {
+				zeros, choice = zeros+choice+":0,", label.Raw
+			} else {
+				zeros += label.Raw + ":0,"
 			}
-			last = label.Raw
 		}
-		answers = append(answers, id.Raw+`:{"type":"choice","choice":`+last+`,"confidence":1,"probabilities":{`+zeros+last+`:1}}`)
+		answers = append(answers, id.Raw+`:{"type":"choice","choice":`+choice+`,"confidence":1,"probabilities":{`+zeros+choice+`:1}}`)
 	}
 	w.Header().Set("Content-Type", "application/json")
 	fmt.Fprintf(w, `{"model":"jev-1.14.0","answers":{%s},"usage":{"input_tokens":400,"output_tokens":30}}`, strings.Join(answers, ","))

@@ -26,6 +26,8 @@ type target struct {
 	adapt func([]byte) []byte
 	// machine is set for jevctl.
 	machine *agenttest.Machine
+	// routes marks an active router. Its calls each start a turn, unless they are all inTurn.
+	routes, inTurn bool
 }
 
 // world is the upstream and the Jev that all targets share.
@@ -87,7 +89,22 @@ func (w *world) jevctl(name string, settings ...string) *target {
 	return &target{name: name, url: manifest.BaseURL() + "/responses", pid: m.Agent().Cmd.Process.Pid, machine: m}
 }
 
-func (w *world) routed() *target { return w.jevctl("routed", "router.mode=active") }
+func (w *world) routed() *target {
+	t := w.jevctl("asking", routing()...)
+	t.routes = true
+	return t
+}
+
+func (w *world) inTurn() *target {
+	t := w.jevctl("inside a turn", routing()...)
+	t.routes, t.inTurn = true, true
+	return t
+}
+
+// routing is the settings that `router enable` writes, without a control group.
+func routing() []string {
+	return []string{"router.baseline=gpt-6.1-terra:medium", "router.mode=active"}
+}
 
 // openAIProxy decides nothing.
 func (w *world) openAIProxy() *target {

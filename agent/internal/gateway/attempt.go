@@ -91,9 +91,6 @@ func (a *attempt) finish(status record.Status) {
 	if a.after != nil {
 		g.safely(func() { a.after(&a.reply, took) })
 	}
-	if !a.reply.Limits.IsZero() {
-		g.limits.Store(new(a.reply.Limits))
-	}
 	rec := a.record(r, status, took)
 	g.safely(func() { d.ended(rec, a.change.pair, &a.reply) })
 	select {

@@ -12,7 +12,6 @@ import (
 	"log/slog"
 	"runtime/debug"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"jevctl/agent/codex"
@@ -65,7 +64,6 @@ type Gateway struct {
 	Options
 	budget    *proxy.Budget
 	unwritten chan func() *record.Call
-	limits    atomic.Pointer[codex.Limits]
 
 	mu   sync.Mutex
 	open int           // calls being decided, and attempts whose record is not written yet
@@ -87,14 +85,6 @@ func New(ctx context.Context, o Options) *Gateway {
 		}
 	}()
 	return g
-}
-
-// Limits is the plan's meter at the latest call that had one.
-func (g *Gateway) Limits() codex.Limits {
-	if latest := g.limits.Load(); latest != nil {
-		return *latest
-	}
-	return codex.Limits{}
 }
 
 // Drain returns once every call so far has ended and is recorded, or when ctx ends.

@@ -97,6 +97,7 @@ func TestInALongThreadCodexIsAskedToResendOnlyForASwitch(t *testing.T) {
 	image := `{"type":"message","role":"user","content":[{"type":"input_image","image_url":"` + strings.Repeat("A", 5<<20) + `"}]},`
 	body = bytes.Replace(body, []byte(`"input":[`), []byte(`"input":[`+image), 1)
 	r.openai.Lenient()
+	r.openai.Always(agenttest.Main, agenttest.Reply{Usage: &agenttest.Usage{Input: 1000}})
 	c := r.dial()
 	c.sendFrame(body)
 	c.receive()

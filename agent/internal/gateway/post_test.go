@@ -239,7 +239,7 @@ func TestAnAnswerThatComesBeforeTheUploadEndsReachesCodex(t *testing.T) {
 		<-t.Context().Done()
 	}, shadow)
 	header, body := loop().Build(agenttest.APIKey)
-	resp, err := r.start(agenttest.Context(t), header, append(body, bytes.Repeat([]byte(" "), 32<<20)...))
+	resp, err := r.start(agenttest.Context(t), header, append(body, bytes.Repeat([]byte(" "), 24<<20)...))
 	r.must(err)
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusRequestEntityTooLarge {

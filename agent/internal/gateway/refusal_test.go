@@ -64,7 +64,7 @@ data: {"type":"response.completed","response":{"service_tier":"default","usage":
 		}
 		c := r.records()[1]
 		if *c.Input != 7 || c.Login != "chatgpt" || c.ServiceTier != "priority" || c.InputTransformations["model_mismatch"] != 2 ||
-			c.Limits.Primary.UsedPercent != 42 || r.gateway.Limits() != c.Limits {
+			c.Limits.Primary.UsedPercent != 42 || r.gateway.Tasks.Peek("turn-1").Summary().Limits != c.Limits {
 			t.Errorf("%s: got %+v", encoding, c)
 		}
 	}

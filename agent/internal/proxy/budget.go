@@ -22,7 +22,7 @@ const (
 	// maxCoders bounds the compressors at work, whose tables are megabytes each.
 	maxCoders = 4
 	// collectAfter is how much may be dropped before the garbage collector is told to look.
-	collectAfter = 16 << 20
+	collectAfter = 8 << 20
 	// trimAfter is how long memory that a call has finished with is kept for the next.
 	trimAfter = 20 * time.Second
 )
@@ -49,8 +49,8 @@ func NewBudget(size int) *Budget {
 func (b *Budget) Body() *Body { return &Body{budget: b, limit: b.size} }
 
 // SpareBody returns memory for what is only looked at or kept for later. It gives way
-// once a third of the budget is in use, so it never keeps a call from being decided.
-func (b *Budget) SpareBody() *Body { return &Body{budget: b, limit: b.size / 3} }
+// once a quarter of the budget is in use, so it never keeps a call from being decided.
+func (b *Budget) SpareBody() *Body { return &Body{budget: b, limit: b.size / 4} }
 
 // take returns an empty buffer with room for size bytes, or nil if more than limit would then be in use.
 func (b *Budget) take(size, limit int) []byte {
