@@ -28,7 +28,7 @@ func newRoot(a *app) *cobra.Command {
 		group("router", "Prove, enable and evaluate the choice of model for each call",
 			newRouterReplay(a), newRouterProbe(a), newRouterEnable(a), newRouterDisable(a), newRouterCompare(a)),
 		group("preflight", "Inspect, evaluate and approve the check that runs before Guardian",
-			newPreflightQuestions(a), newPreflightReview(a), newPreflightEval(a),
+			newPreflightReplay(a), newPreflightQuestions(a), newPreflightReview(a), newPreflightEval(a),
 			newPreflightCompare(a), newPreflightCalibrate(a), newPreflightApprove(a)),
 		newVerify(a), newPatch(a))
 	section("Under the hood", newService(a), group("agent", "Run the agent without a service", newAgentRun(a)), newHook(a))
