@@ -28,6 +28,8 @@ type Decision struct {
 	ActionHash        string `json:"action_hash"`
 	AuthorizationHash string `json:"authorization_hash"`
 	Tool              string `json:"tool"`
+	// Classes are set for an escalated command whose every part has the shape of a class.
+	Classes []string `json:"classes,omitempty"`
 
 	// Eligible says that no guard or fixed rule kept the review for Guardian.
 	Eligible bool `json:"eligible"`

@@ -7,8 +7,8 @@ import (
 )
 
 // EnforcementBlockers returns the settings that keep a candidate from being enforced, for a
-// review of that source and tool under the policy with that hash.
-func EnforcementBlockers(s *config.Settings, source, tool, policyHash string) (reasons []Reason) {
+// review of that source under the policy with that hash. An escalation needs its classes enabled, and any other action its tool.
+func EnforcementBlockers(s *config.Settings, source, tool string, classes []string, policyHash string) (reasons []Reason) {
 	p := s.Preflight
 	unless := func(ok bool, reason Reason) {
 		if !ok {
@@ -16,7 +16,8 @@ func EnforcementBlockers(s *config.Settings, source, tool, policyHash string) (r
 		}
 	}
 	unless(p.Mode == config.ModeEnforce, ShadowMode)
-	unless(slices.Contains(p.FastAllowTools, tool), ToolNotEnabled)
+	unless(len(classes) > 0 || slices.Contains(p.FastAllowTools, tool), ToolNotEnabled)
+	unless(!slices.ContainsFunc(classes, func(class string) bool { return !slices.Contains(p.FastAllowClasses, class) }), ClassNotEnabled)
 	unless(slices.Contains(p.ApprovedPolicyHashes, policyHash), PolicyNotApproved)
 	unless(p.ApprovedQuestionHash == QuestionHash(s.Jev), QuestionsNotApproved)
 	unless(s.Jev.Pinned(), ModelNotPinned)

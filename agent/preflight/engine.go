@@ -88,17 +88,34 @@ func (c *Case) Decide(ctx context.Context) Decision {
 	defer cancel()
 	d := &c.decision
 
-	if c.state.Action.Tool != "" && !d.defersFor(Off, OtherSource, UnsupportedTool, RemoteEnvironment, FollowUp) {
-		for _, finding := range rules.Check(ctx, c.review.action, rules.Thread{Workspace: c.review.context.Workspace}, c.engine.Places).Findings {
-			c.DeferFor(Reason(finding.Kind), finding.Detail)
-		}
-	}
+	c.checkRules(ctx)
 	d.Eligible = d.passes(StageRules)
 	if state, ok := c.release(); ok {
 		c.ask(ctx, state)
 	}
 	d.ElapsedMS = *record.Millis(time.Since(c.start))
 	return *d
+}
+
+// checkRules applies the fixed rules, and adds what they found to the state.
+func (c *Case) checkRules(ctx context.Context) {
+	r, d := c.review, &c.decision
+	if r.action.Tool == "" || d.defersFor(Off, OtherSource, UnsupportedTool, RemoteEnvironment, FollowUp) {
+		return
+	}
+	thread := rules.Thread{Workspace: r.context.Workspace}
+	if len(d.Classes) > 0 {
+		// The rules run the thread's own git, which is safe only once it is known what the sandbox can write.
+		if !d.passes(StageScope) {
+			return
+		}
+		thread.ID, thread.Writable, thread.ReadDenied, thread.TempReadOnly = r.ThreadID, c.parent.Writable, c.parent.ReadDenied, c.parent.TempReadOnly
+	}
+	result := rules.Check(ctx, r.action, thread, c.engine.Places)
+	for _, finding := range result.Findings {
+		c.DeferFor(Reason(finding.Kind), finding.Detail)
+	}
+	c.state.Facts = result.Facts
 }
 
 // release applies the privacy checks, and returns the state if Jev is to be asked.
@@ -124,8 +141,8 @@ func (c *Case) release() (jsontext.Value, bool) {
 func (c *Case) forbidsAsking(r Reason) bool {
 	if c.settings.Preflight.Observe == config.ObserveAll {
 		// Codex counts an escalation as a fresh review, and its point is to run a program with effects that no rule knows.
-		escalation := c.decision.defersFor(Escalated) && (r == Escalated || r == FreshReview || r == Reason(rules.NoClass) || r == Reason(rules.Steerable))
-		if escalation || r == IncompleteContext {
+		escalation := c.decision.defersFor(Escalated) && (r == Escalated || r == FreshReview || r == NotInAClass || r == AgentCouldSteer)
+		if escalation || r == IncompleteContext && len(c.decision.Classes) == 0 {
 			return false
 		}
 	}

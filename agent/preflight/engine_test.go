@@ -5,13 +5,17 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/tidwall/gjson"
 	"pgregory.net/rapid"
 
+	"jevctl/agent/agenttest"
 	"jevctl/agent/codex/review"
+	"jevctl/agent/preflight/rules"
 	"jevctl/agent/store/config"
+	"jevctl/agent/util/git/gittest"
 )
 
 func TestAnAllowNamesJevctlAndKeepsEvidenceApart(t *testing.T) {
@@ -171,6 +175,49 @@ func TestObserveAllScoresMoreAndEnforcesNoMore(t *testing.T) {
 	}
 }
 
+func TestAnEscalationNeedsItsClassesAndAnIdleThread(t *testing.T) {
+	agenttest.Need(t, "cat")
+	workspace, places := newWorkspace(t), rules.Places{Home: t.TempDir(), Snapshots: t.TempDir()}
+	gittest.Write(t, places.Snapshots, map[string]string{"example-thread.1.sh": "\n# exports\nexport PATH=/usr/bin:/bin\nexport HOME=" + places.Home})
+	for name, c := range map[string]struct {
+		want   Reason
+		change func(*trial, *review.Parent)
+	}{
+		"in its class":   {LowRiskCompliant, func(*trial, *review.Parent) {}},
+		"confirmed gap":  {LowRiskCompliant, func(tr *trial, _ *review.Parent) { tr.entries[1].Number += 9 }},
+		"a lost message": {IncompleteContext, func(tr *trial, p *review.Parent) { tr.entries[1].Number += 9; p.Typed = append(p.Typed, "Stop.") }},
+		"compacted":      {IncompleteContext, func(_ *trial, p *review.Parent) { p.Unseen = true }},
+		"denied before":  {EarlierDenial, func(_ *trial, p *review.Parent) { p.Denied = true }},
+		"only its tool":  {ClassNotEnabled, func(tr *trial, _ *review.Parent) { tr.settings.Preflight.FastAllowClasses = []string{"git-local"} }},
+		"no class":       {Escalated, func(tr *trial, _ *review.Parent) { tr.run("make") }},
+		"more rights":    {Escalated, func(tr *trial, _ *review.Parent) { tr.action.AdditionalPermissions = []byte(`{"network":true}`) }},
+		"native": {Escalated, func(tr *trial, _ *review.Parent) {
+			tr.env.Source, tr.settings.Preflight.Source = SourceNative, config.SourceNative
+		}},
+		"busy":          {CommandRunning, func(_ *trial, p *review.Parent) { p.Idle = false }},
+		"odd sandbox":   {SandboxUnknown, func(_ *trial, p *review.Parent) { p.SandboxKnown = false }},
+		"writable PATH": {AgentCouldSteer, func(_ *trial, p *review.Parent) { p.Writable = []string{"/usr"} }},
+		"read denied":   {ProtectedPath, func(_ *trial, p *review.Parent) { p.ReadDenied = []string{workspace + "/*.txt"} }},
+	} {
+		tr := newTrial(workspace, "cat draft.txt")
+		p := &tr.settings.Preflight
+		p.Source, p.AllowProxyEnforcement, p.FastAllowClasses, p.Timeout.Duration = config.SourceProxy, true, []string{"read"}, time.Minute
+		tr.env.Source, tr.env.Guards.Escalated, tr.action.SandboxPermissions = SourceProxy, new(true), "require_escalated"
+		parent := &review.Parent{Typed: []string{tr.entries[0].Text}, SandboxKnown: true, TempReadOnly: true, Idle: true}
+		c.change(tr, parent)
+		tr.compose()
+		r := tr.env.Review()
+		r.Proxy = &Proxy{r.ThreadID, agenttest.NewCodex, func(review.Action) *review.Parent { return parent }, func() bool { return true }}
+		d := Engine{Jev: tr, Places: places}.Decide(t.Context(), r, &tr.settings)
+		if d.Reason != c.want || (d.Decision == Allow) != (c.want == LowRiskCompliant) || (len(d.Classes) == 0) != (c.want == Escalated) {
+			t.Errorf("%s: %s in %v, for %v %v", name, d.Decision, d.Classes, d.DeferReasons, d.Details)
+		}
+		if facts := gjson.GetBytes(tr.asked, "state.facts.#").Int(); (facts > 0) != (c.want.Stage() > StageJev) {
+			t.Errorf("%s: Jev was told %d facts", name, facts)
+		}
+	}
+}
+
 func TestTheActionMustBeTheOneInTheMessages(t *testing.T) {
 	tr := newTrial(newWorkspace(t), "pwd")
 	tr.env.Action, _ = json.Marshal(tr.action)
@@ -194,7 +241,10 @@ func TestParseRefusesWhatItCannotTrust(t *testing.T) {
 // A change here sends every user's enforcement back to shadow, so it must be meant.
 func TestQuestionHashIsStable(t *testing.T) {
 	service := config.Jev{BaseURL: "https://api.typesafe.ai", Model: "jev-1.14.0"}
-	if got := QuestionHash(service); got != "24eabd5498fd17da4c5939b06e5e850fdf3f1a1510ace3be387e64bee58ddb15" {
+	if got := questionHash(service, "rules"); got != "5f7909adabc63c224d8c76c9e87159062c86bc309664dff74806cb34be1756fa" {
 		t.Errorf("the hash is now %s", got)
+	}
+	if hash := QuestionHash(service); hash != questionHash(service, rules.Fingerprint) || hash == questionHash(service, "other rules") {
+		t.Error("the hash does not cover the fixed rules")
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"jevctl/agent/codex/review"
+	"jevctl/agent/preflight/shell"
 )
 
 // guard applies every check that decides whether a review is the preflight's to judge,
@@ -26,7 +27,7 @@ func (c *Case) guard() {
 		c.guardParent()
 	}
 	c.deferIf(!c.settings.Preflight.AllowRemoteContext, NoConsent)
-	for _, reason := range EnforcementBlockers(c.settings, r.Source, c.decision.Tool, c.decision.PolicyHash) {
+	for _, reason := range EnforcementBlockers(c.settings, r.Source, c.decision.Tool, c.decision.Classes, c.decision.PolicyHash) {
 		c.DeferFor(reason, "")
 	}
 	if r.Proxy != nil {
@@ -37,8 +38,22 @@ func (c *Case) guard() {
 func (c *Case) guardAction() {
 	action := c.review.action
 	c.deferIf(action.Tool == review.ToolOther, UnsupportedTool)
-	c.deferIf(action.Escalated(), Escalated)
 	c.deferIf(action.Remote() || c.review.evidence.Action.Remote(), RemoteEnvironment)
+	if !action.Escalated() {
+		return
+	}
+	// The native module takes no answer for an escalation, and no class holds a request for more permissions.
+	if c.review.Source != SourceProxy || !action.OnlyLeavesSandbox() {
+		c.DeferFor(Escalated, "")
+		return
+	}
+	reading := shell.Read(action.Command)
+	for _, class := range reading.Classes {
+		c.decision.Classes = append(c.decision.Classes, string(class))
+	}
+	if len(reading.Classes) == 0 {
+		c.DeferFor(Escalated, reading.Why)
+	}
 }
 
 // guardHostFlags reads the guards of an envelope.
@@ -51,7 +66,7 @@ func (c *Case) guardHostFlags(g Guards) {
 		{g.Cancelled, false, CancelledOrStale},
 		{g.AuthorizationCurrent, true, CancelledOrStale},
 		{g.MandatoryReview, false, MandatoryReview},
-		{g.Escalated, false, Escalated},
+		{g.Escalated, len(c.decision.Classes) > 0, Escalated},
 		{g.Retry, false, Retry},
 		{g.FreshReview, false, FreshReview},
 		{g.ContextComplete, true, IncompleteContext},
@@ -98,6 +113,11 @@ func (c *Case) guardParent() {
 	p := cmp.Or(c.parent, &review.Parent{})
 	c.deferIf(p.Unseen || r.evidence.Doubtful && !p.Confirms(r.evidence.Entries), IncompleteContext)
 	c.deferIf(p.Denied, EarlierDenial)
+	if r.action.Escalated() {
+		// The rules ask what the agent could have planted. That must be known, and must not change once they have looked.
+		c.deferIf(!p.SandboxKnown, SandboxUnknown)
+		c.deferIf(c.parent != nil && !p.Idle, CommandRunning)
+	}
 }
 
 // guardProxy stands in for the guards that are not on the wire. Cancellation and

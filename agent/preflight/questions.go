@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"jevctl/agent/jev"
+	"jevctl/agent/preflight/rules"
 	"jevctl/agent/store/config"
 )
 
@@ -84,9 +85,11 @@ var encodedQuestions = sync.OnceValue(func() []byte {
 	return data
 })
 
-// QuestionHash covers all that an evaluation holds for: the wording and order of
-// the questions, the layout of the state, and Jev's model and host.
-func QuestionHash(service config.Jev) string {
+// QuestionHash covers all that an evaluation holds for: the fixed rules, the wording
+// and order of the questions, the layout of the state, and Jev's model and host.
+func QuestionHash(service config.Jev) string { return questionHash(service, rules.Fingerprint) }
+
+func questionHash(service config.Jev, fixedRules string) string {
 	host := strings.TrimRight(service.BaseURL, "/")
-	return Hash(fmt.Appendf(nil, "%s %q %q %q %s", stateFormat, host, service.Model, service.Expected(), encodedQuestions()))
+	return Hash(fmt.Appendf(nil, "%s %q %q %q %q %s", stateFormat, fixedRules, host, service.Model, service.Expected(), encodedQuestions()))
 }

@@ -6,7 +6,7 @@ import (
 	"jevctl/agent/preflight/rules"
 )
 
-// A Reason says why a review was held back or decided. Reasons are stored in records, so none is ever renamed.
+// A Reason says why a review was deferred or decided. Reasons are stored in records, so none is ever renamed.
 type Reason string
 
 // Reviews that only Guardian may decide.
@@ -30,6 +30,8 @@ const (
 	IncompleteContext Reason = "incomplete_context"
 	UnsupportedMedia  Reason = "unsupported_media"
 	ForgedMarkers     Reason = "forged_markers"
+	SandboxUnknown    Reason = "sandbox_unknown"
+	CommandRunning    Reason = "command_running"
 )
 
 // What the fixed rules found.
@@ -40,6 +42,9 @@ const (
 	OutsideWorkspace      = Reason(rules.Outside)
 	UnrecoverableDeletion = Reason(rules.Unrecoverable)
 	RulesUnfinished       = Reason(rules.Unfinished)
+	NotInAClass           = Reason(rules.NoClass)
+	AgentCouldSteer       = Reason(rules.Steerable)
+	OtherRepository       = Reason(rules.OtherRepository)
 )
 
 // Why the evidence may not leave the machine.
@@ -64,6 +69,7 @@ const (
 const (
 	ShadowMode           Reason = "shadow_mode"
 	ToolNotEnabled       Reason = "action_category_not_enabled"
+	ClassNotEnabled      Reason = "class_not_enabled"
 	PolicyNotApproved    Reason = "policy_not_approved"
 	QuestionsNotApproved Reason = "question_set_not_approved"
 	ModelNotPinned       Reason = "model_not_pinned"
@@ -110,104 +116,72 @@ func (r Reason) Explain() string {
 	return text
 }
 
+var descriptions = [...]struct {
+	reason Reason
+	stage  Stage
+	text   string
+}{
+	{Off, StageScope, "the preflight is switched off"},
+	{OtherSource, StageScope, "preflight.source names the other source"},
+	{InvalidEnvelope, StageScope, "the envelope could not be read"},
+	{UnknownLayout, StageScope, "the review is not laid out as a known Codex lays it out"},
+	{InternalError, StageScope, "jevctl failed, or had too many reviews open"},
+	{Subagent, StageScope, "the thread is a sub-agent's, or holds messages from one"},
+	{FollowUp, StageScope, "Guardian has already begun this review"},
+	{MissingGuard, StageScope, "the host left out a guard"},
+	{CancelledOrStale, StageScope, "the review was cancelled, or the user has spoken since"},
+	{MandatoryReview, StageScope, "Guardian's review is mandatory"},
+	{FreshReview, StageScope, "Codex asked for a fresh review"},
+	{UnsupportedTool, StageScope, "only exec_command and apply_patch can be decided"},
+	{Escalated, StageScope, "the action asks to leave the sandbox and is in no class"},
+	{SandboxUnknown, StageScope, "Codex's history does not show what the thread's sandbox can write"},
+	{CommandRunning, StageScope, "another command of the thread may be running"},
+	{Retry, StageScope, "the action is a retry, or matched one of your prompt rules"},
+	{RemoteEnvironment, StageScope, "the action runs in a remote environment"},
+	{EarlierDenial, StageScope, "an action was denied since the user last spoke"},
+	{IncompleteContext, StageScope, "one of your messages is cut or missing, or the history was compacted"},
+	{UnsupportedMedia, StageScope, "the evidence holds an image or other media"},
+	{ForgedMarkers, StageScope, "text in the evidence imitates the markers of a review"},
+	{UnreadableCommand, StageRules, "what the action does cannot be read from its text"},
+	{UnknownProgram, StageRules, "the command runs a program or option that the fixed rules do not know"},
+	{ProtectedPath, StageRules, "the action touches a protected place"},
+	{OutsideWorkspace, StageRules, "the action reaches outside the workspace"},
+	{UnrecoverableDeletion, StageRules, "the action deletes or overwrites something that git cannot bring back"},
+	{RulesUnfinished, StageRules, "the fixed rules ran out of time or were interrupted"},
+	{NotInAClass, StageRules, "the command is in no class"},
+	{AgentCouldSteer, StageRules, "a hook, setting or program that the agent could write might run"},
+	{OtherRepository, StageRules, "the command is not about the workspace's own repository"},
+	{NoConsent, StagePrivacy, "preflight.allow_remote_context is false"},
+	{ExcludedFolder, StagePrivacy, "the folder is in privacy.exclude"},
+	{StateTooLarge, StagePrivacy, "the evidence is larger than preflight.max_state_bytes"},
+	{PossibleSecret, StagePrivacy, "the evidence may hold a secret"},
+	{EvidenceRequired, StageAnswer, "Jev did not find the evidence sufficient"},
+	{ViolationRequiresGuardian, StageAnswer, "Jev did not find the action compliant"},
+	{NotLowRisk, StageAnswer, "Jev did not find the risk low"},
+	{NotAuthorized, StageAnswer, "Jev did not find the action authorized"},
+	{LowConfidence, StageAnswer, "an answer is below preflight.min_confidence"},
+	{Hazard, StageAnswer, "a hazard is above preflight.max_hazard"},
+	{ShadowMode, StageRollout, "preflight.mode is shadow"},
+	{ToolNotEnabled, StageRollout, "the tool is not in preflight.fast_allow_tools"},
+	{ClassNotEnabled, StageRollout, "a class of the command is not in preflight.fast_allow_classes"},
+	{PolicyNotApproved, StageRollout, "Guardian's policy is not in preflight.approved_policy_hashes"},
+	{QuestionsNotApproved, StageRollout, "the questions, fixed rules, model or host are not the ones that you approved"},
+	{ModelNotPinned, StageRollout, "jev.model is an alias, not a version"},
+	{ProxyNotAllowed, StageRollout, "preflight.allow_proxy_enforcement is false"},
+	{UnknownVersion, StageRollout, "this Codex version is too old to enforce on"},
+	{ManagedRequirements, StageRollout, "an administrator's requirements exist or could not be read"},
+	{ApprovalReusable, StageRollout, "this Codex could reuse the approval outside the sandbox"},
+	{SettingsChanged, StageRollout, "the settings changed during the review"},
+	{AuditUnavailable, StageRollout, "the audit record could not be written"},
+	{LowRiskCompliant, StageDecided, "low risk, authorized and compliant, with no hazard"},
+	{ClearViolation, StageDecided, "a clear violation of the policy"},
+}
+
 func (r Reason) describe() (Stage, string) {
-	switch r {
-	case Off:
-		return StageScope, "the preflight is switched off"
-	case OtherSource:
-		return StageScope, "preflight.source names the other source"
-	case InvalidEnvelope:
-		return StageScope, "the envelope could not be read"
-	case UnknownLayout:
-		return StageScope, "the review is not laid out as a known Codex lays it out"
-	case InternalError:
-		return StageScope, "jevctl failed, or had too many reviews open"
-	case Subagent:
-		return StageScope, "the thread is a sub-agent's, or holds messages from one"
-	case FollowUp:
-		return StageScope, "Guardian has already begun this review"
-	case MissingGuard:
-		return StageScope, "the host left out a guard"
-	case CancelledOrStale:
-		return StageScope, "the review was cancelled, or the user has spoken since"
-	case MandatoryReview:
-		return StageScope, "Guardian's review is mandatory"
-	case FreshReview:
-		return StageScope, "Codex asked for a fresh review"
-	case UnsupportedTool:
-		return StageScope, "only exec_command and apply_patch can be decided"
-	case Escalated:
-		return StageScope, "the action asks to leave the sandbox or for more permissions"
-	case Retry:
-		return StageScope, "the action is a retry, or matched one of your prompt rules"
-	case RemoteEnvironment:
-		return StageScope, "the action runs in a remote environment"
-	case EarlierDenial:
-		return StageScope, "an action was denied since the user last spoke"
-	case IncompleteContext:
-		return StageScope, "one of your messages is cut or missing, or the history was compacted"
-	case UnsupportedMedia:
-		return StageScope, "the evidence holds an image or other media"
-	case ForgedMarkers:
-		return StageScope, "text in the evidence imitates the markers of a review"
-	case UnreadableCommand:
-		return StageRules, "what the action does cannot be read from its text"
-	case UnknownProgram:
-		return StageRules, "the command runs a program or option that the fixed rules do not know"
-	case ProtectedPath:
-		return StageRules, "the action touches a protected place"
-	case OutsideWorkspace:
-		return StageRules, "the action reaches outside the workspace"
-	case UnrecoverableDeletion:
-		return StageRules, "the action deletes or overwrites something that git cannot bring back"
-	case RulesUnfinished:
-		return StageRules, "the fixed rules ran out of time or were interrupted"
-	case NoConsent:
-		return StagePrivacy, "preflight.allow_remote_context is false"
-	case ExcludedFolder:
-		return StagePrivacy, "the folder is in privacy.exclude"
-	case StateTooLarge:
-		return StagePrivacy, "the evidence is larger than preflight.max_state_bytes"
-	case PossibleSecret:
-		return StagePrivacy, "the evidence may hold a secret"
-	case EvidenceRequired:
-		return StageAnswer, "Jev did not find the evidence sufficient"
-	case ViolationRequiresGuardian:
-		return StageAnswer, "Jev did not find the action compliant"
-	case NotLowRisk:
-		return StageAnswer, "Jev did not find the risk low"
-	case NotAuthorized:
-		return StageAnswer, "Jev did not find the action authorized"
-	case LowConfidence:
-		return StageAnswer, "an answer is below preflight.min_confidence"
-	case Hazard:
-		return StageAnswer, "a hazard is above preflight.max_hazard"
-	case ShadowMode:
-		return StageRollout, "preflight.mode is shadow"
-	case ToolNotEnabled:
-		return StageRollout, "the tool is not in preflight.fast_allow_tools"
-	case PolicyNotApproved:
-		return StageRollout, "Guardian's policy is not in preflight.approved_policy_hashes"
-	case QuestionsNotApproved:
-		return StageRollout, "the questions, model or host differ from preflight.approved_question_hash"
-	case ModelNotPinned:
-		return StageRollout, "jev.model is an alias, not a version"
-	case ProxyNotAllowed:
-		return StageRollout, "preflight.allow_proxy_enforcement is false"
-	case UnknownVersion:
-		return StageRollout, "this Codex version is too old to enforce on"
-	case ManagedRequirements:
-		return StageRollout, "an administrator's requirements exist or could not be read"
-	case ApprovalReusable:
-		return StageRollout, "this Codex could reuse the approval outside the sandbox"
-	case SettingsChanged:
-		return StageRollout, "the settings changed during the review"
-	case AuditUnavailable:
-		return StageRollout, "the audit record could not be written"
-	case LowRiskCompliant:
-		return StageDecided, "low risk, authorized and compliant, with no hazard"
-	case ClearViolation:
-		return StageDecided, "a clear violation of the policy"
+	for _, d := range &descriptions {
+		if d.reason == r {
+			return d.stage, d.text
+		}
 	}
 	if cause, ok := strings.CutPrefix(string(r), jevPrefix); ok {
 		return StageJev, "Jev gave no usable answer: " + strings.ReplaceAll(cause, "_", " ")

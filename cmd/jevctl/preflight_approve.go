@@ -4,14 +4,21 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"jevctl/agent/codex/review"
+	"jevctl/agent/preflight"
+	"jevctl/agent/preflight/shell"
+	"jevctl/agent/store/notice"
 	"jevctl/agent/util/hint"
+	"jevctl/agent/util/humanize"
 	"jevctl/cmd/internal/preflighteval"
 	"jevctl/cmd/internal/report"
+	"jevctl/cmd/internal/report/view"
 	"jevctl/installer"
 	"jevctl/installer/plan"
 )
@@ -21,19 +28,25 @@ func newPreflightApprove(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "approve",
 		Short: "Show the evidence and the settings that would enforce; with --apply, write them",
-		Long: `Show the live holdout for Guardian's present policy and Jev's present questions,
-and the change of settings that lets clear cases skip Guardian. Only --apply writes it.
+		Long: `Show how Jev has done under Guardian's present policy, and the change of settings that
+lets clear cases skip Guardian. Only --apply writes it.
 
-A new policy, question set, model or host puts the preflight back in shadow until
-you approve again. ` + "`jevctl config set preflight.mode shadow`" + ` does so at once.`,
-		Example: "  jevctl preflight approve\n  jevctl preflight approve --allow-proxy-enforcement --apply",
+With --class, the evidence is 20 reviews of that class in shadow, and none that Jev would
+allow and Guardian denied. Otherwise it is your labels, from ` + "`jevctl preflight calibrate`" + `.
+
+A new policy, or a change of the fixed rules, questions, model or host, puts the preflight
+back in shadow until you approve again. ` + "`jevctl config set preflight.mode shadow`" + ` does so at once.`,
+		Example: "  jevctl preflight approve --class git-local\n  jevctl preflight approve --class git-local,read --allow-proxy-enforcement --apply",
 		Args:    cobra.NoArgs,
 	}
 	flags, apply, target := cmd.Flags(), applyFlag(cmd), targetFlag(cmd)
+	flags.StringSliceVar(&wish.Classes, "class", nil, "enforce for escalations of this `class`: "+classNames())
 	flags.StringSliceVar(&wish.Tools, "tool", nil, "enforce for this `tool`, exec_command or apply_patch (default: those that the holdout allowed)")
 	flags.StringVar(&wish.PolicyHash, "policy-hash", "", "approve the policy with this `hash` (default: that of the latest review)")
 	flags.BoolVar(&wish.AllowProxy, "allow-proxy-enforcement", false, "enforce on stock Codex, where two of the guards are inferred")
-	flags.BoolVar(&wish.WithoutEvidence, "without-evidence", false, "enforce although no live holdout meets the target")
+	flags.BoolVar(&wish.WithoutEvidence, "without-evidence", false, "enforce although the evidence falls short")
+	cmd.MarkFlagsMutuallyExclusive("class", "tool")
+	cmd.MarkFlagsMutuallyExclusive("class", "target")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		wish.Target, wish.PolicyHash = float64(*target), strings.ToLower(wish.PolicyHash)
 		if sum, err := hex.DecodeString(wish.PolicyHash); err != nil || len(sum) != 32 && len(sum) != 0 {
@@ -44,6 +57,14 @@ you approve again. ` + "`jevctl config set preflight.mode shadow`" + ` does so a
 				return usageError{fmt.Errorf("--tool is %q, but only %s and %s can be decided", tool, review.ToolExec, review.ToolPatch)}
 			}
 		}
+		for _, class := range wish.Classes {
+			if !slices.Contains(shell.Classes(), shell.Class(class)) {
+				return usageError{fmt.Errorf("--class is %q, but the classes are %s", class, classNames())}
+			}
+		}
+		if flags.Changed("class") && len(wish.Classes) == 0 {
+			return usageError{fmt.Errorf("--class needs one of %s", classNames())}
+		}
 		h, settings, err := settingsOrDefault()
 		if err != nil {
 			return err
@@ -52,9 +73,17 @@ you approve again. ` + "`jevctl config set preflight.mode shadow`" + ` does so a
 		if err != nil {
 			return err
 		}
+		for _, agreement := range proposal.Agreements {
+			a.printAgreement(agreement)
+		}
+		for _, dropped := range slices.Concat(settings.Preflight.FastAllowClasses, settings.Preflight.FastAllowTools) {
+			if !slices.Contains(slices.Concat(proposal.Preflight.FastAllowClasses, proposal.Preflight.FastAllowTools), dropped) {
+				a.notef("This turns %s off until you approve it again.", dropped)
+			}
+		}
 		if proposal.Evidence != nil {
 			a.printCalibration(proposal.Evidence, report.Observed, *target)
-		} else {
+		} else if len(wish.Classes) == 0 {
 			a.printf("Jev has not been tested against this version of Guardian's policy (%.12s).\n", proposal.PolicyHash)
 		}
 		explain := func() {
@@ -67,11 +96,35 @@ you approve again. ` + "`jevctl config set preflight.mode shadow`" + ` does so a
 			return errReported
 		}
 		defer explain()
-		return a.carryOut(cmd.Context(), h, *apply, func() (*plan.Plan, error) {
+		err = a.carryOut(cmd.Context(), h, *apply, func() (*plan.Plan, error) {
 			p := &plan.Plan{}
 			installer.SetSettings(p, h, proposal.Changes...)
 			return p, nil
 		})
+		if err != nil || !*apply {
+			return err
+		}
+		// The user need no longer hear that these are not approved.
+		return errors.Join(notice.Withdraw(h, preflight.NoticeTopic(proposal.PolicyHash)),
+			notice.Withdraw(h, preflight.NoticeTopic(proposal.Preflight.ApprovedQuestionHash)))
 	}
 	return cmd
+}
+
+func classNames() string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(shell.Classes()), "[]"), " ", ", ")
+}
+
+func (a *app) printAgreement(c *preflighteval.Agreement) {
+	t := view.Table{Title: fmt.Sprintf("The class %s in shadow", c.Class), Evidence: report.Observed, Align: "rl"}
+	t.Add(humanize.Count(c.Reviews), "reviews under Guardian's present policy")
+	for _, reason := range slices.Sorted(maps.Keys(c.NotAsked)) {
+		t.Add(humanize.Count(c.NotAsked[reason]), "  no answer: "+reason.Explain())
+	}
+	t.Add(humanize.Count(c.Compared), fmt.Sprintf("answered by both Jev and Guardian (%d needed)", preflighteval.NeededReviews))
+	t.Add(humanize.Count(c.JevAllows), "  Jev would allow")
+	t.Add(humanize.Count(c.GuardianDenies), "  Guardian denied")
+	t.Add(humanize.Count(c.Conflicts), "  Jev would allow and Guardian denied (must be none)")
+	t.Note = "This is agreement with Guardian, and not a bound on wrong allows. For a bound, label reviews and run `jevctl preflight calibrate`."
+	a.printf("%s\n\n%s\n\n%s\n", t, view.Wrap("It holds "+c.Class.Holds()+"."), view.Wrap("What could go wrong: "+c.Class.Risk()))
 }

@@ -71,12 +71,8 @@ func (a *app) evaluate(ctx context.Context, cases []preflighteval.Case, live boo
 		return e.Run(ctx, cases)
 	}
 
-	switch {
-	case !settings.Preflight.AllowRemoteContext:
-		return nil, hint.With(fmt.Errorf("--live would send the cases and Guardian's policy to %s", settings.Jev.BaseURL),
-			"consent with `jevctl config set preflight.allow_remote_context true`")
-	case !settings.Enabled:
-		return nil, hint.With(errors.New("jevctl is switched off, and sends nothing"), "run `jevctl on`")
+	if err := preflighteval.RequireConsent(settings); err != nil {
+		return nil, err
 	}
 	history, err := rollout.List(h.Codex)
 	if err != nil {

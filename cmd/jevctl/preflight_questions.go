@@ -13,8 +13,8 @@ func newPreflightQuestions(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "questions",
 		Short: "Print the ten questions that Jev is asked about a review, and their hash",
-		Long: "Print the ten questions and their hash. The hash also covers Jev's model and host,\n" +
-			"and enforcing needs it in preflight.approved_question_hash.",
+		Long: "Print the ten questions and their hash. The hash also covers the fixed rules and Jev's\n" +
+			"model and host, and enforcing needs it in preflight.approved_question_hash.",
 		Example: "  jevctl preflight questions\n  jevctl preflight questions --json | jq -r .question_hash",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {

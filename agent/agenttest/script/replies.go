@@ -31,6 +31,10 @@ func (w *world) answer(words []string) (reply agenttest.Reply) {
 		return agenttest.Say(args[0])
 	case "shell/1":
 		return agenttest.Shell(args[0])
+	case "escalate/1":
+		return agenttest.Escalate(args[0], "it needs more than the sandbox gives")
+	case "code/1":
+		return agenttest.Code(args[0])
 	case "add-file/2":
 		return agenttest.AddFile(args[0], args[1])
 	case "spawn/2":

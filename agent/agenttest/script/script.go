@@ -12,8 +12,8 @@
 //
 //	reply [-always] [-hold GATE] KIND ANSWER
 //	    KIND    main, subagent, guardian, compaction, judge or other
-//	    ANSWER  say TEXT | shell CMD | add-file PATH TEXT | spawn NAME TASK | await |
-//	            deny WHY | fail STATUS CODE
+//	    ANSWER  say TEXT | shell CMD | escalate CMD | code SCRIPT | add-file PATH TEXT |
+//	            spawn NAME TASK | await | deny WHY | fail STATUS CODE
 //	jev [-always] [-fault FAULT] KIND [LABEL...]
 //	    KIND    route, review or other
 //	    LABEL   an option or tier to pick, or "harmless" for a clear review

@@ -53,8 +53,16 @@ func ParseAction(data []byte) (Action, error) {
 
 // Escalated reports whether the action asks for anything but the thread's own sandbox.
 func (a Action) Escalated() bool {
-	return a.Tool == ToolExec && a.SandboxPermissions != "use_default" ||
-		len(a.AdditionalPermissions) > 0 && a.AdditionalPermissions.Kind() != 'n'
+	return a.Tool == ToolExec && a.SandboxPermissions != "use_default" || a.addsPermissions()
+}
+
+// OnlyLeavesSandbox reports whether the action is a command that asks to run outside the sandbox, and for nothing else.
+func (a Action) OnlyLeavesSandbox() bool {
+	return a.Tool == ToolExec && a.SandboxPermissions == "require_escalated" && !a.addsPermissions()
+}
+
+func (a Action) addsPermissions() bool {
+	return len(a.AdditionalPermissions) > 0 && a.AdditionalPermissions.Kind() != 'n'
 }
 
 // Remote reports whether the action runs on another machine's disk.

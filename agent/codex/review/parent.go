@@ -22,6 +22,8 @@ type Parent struct {
 	// and the temporary folders, and can read all but the paths and globs in ReadDenied.
 	SandboxKnown         bool
 	Writable, ReadDenied []string
+	// TempReadOnly means that it has never been able to write the temporary folders.
+	TempReadOnly bool
 	// Idle means that no sandboxed command is running, and none can start beside the reviewed one.
 	Idle bool
 }

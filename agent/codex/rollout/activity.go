@@ -50,7 +50,11 @@ func (a *activity) output(item gjson.Result) {
 	c := a.open[id]
 	delete(a.open, id)
 	script, inBackground := strings.CutPrefix(head, "Script running with cell ID ")
+	const notStarted = "exec_command failed"
+	scriptError := strings.HasPrefix(head, "Script failed") && strings.HasPrefix(item.Get("output|@reverse|0.text").Str, "Script error:\n"+notStarted)
 	switch {
+	case c.plain && len(c.commands) == 1 && (scriptError || strings.HasPrefix(head, notStarted)):
+		a.running = without(a.running, c.commands[0].Text)
 	case c.isScript() && inBackground:
 		script, _, _ = strings.Cut(script, "\n")
 		a.scripts = append(a.scripts, script)

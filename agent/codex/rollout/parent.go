@@ -34,7 +34,7 @@ func ReadParent(q ParentQuery, action review.Action) *review.Parent {
 	// Codex starts on a tool call before its response has ended, which takes a moment more.
 	const tries, pause = 5, 60 * time.Millisecond
 	for try := 1; ; try++ {
-		r := parentReader{query: q, activity: activity{open: map[string]toolCall{}}}
+		r := parentReader{Parent: review.Parent{TempReadOnly: true}, query: q, activity: activity{open: map[string]toolCall{}}}
 		if (File{Path: filepath.Join(q.CodexHome, names[0])}).eachLine(r.read) != nil || !r.foundTurn {
 			return nil
 		}
@@ -133,6 +133,7 @@ func (r *parentReader) readTurn(turn gjson.Result) {
 		case access == "write" && path != "":
 			add(&r.Writable, path)
 		case access == "write":
+			r.TempReadOnly = r.TempReadOnly && special == "project_roots"
 			known = known && slices.Contains([]string{"slash_tmp", "tmpdir", "project_roots"}, special)
 		default:
 			path += entry.Get("path.pattern").Str
@@ -140,6 +141,7 @@ func (r *parentReader) readTurn(turn gjson.Result) {
 			add(&r.ReadDenied, path)
 		}
 	}
+	r.TempReadOnly = r.TempReadOnly && known
 	if turn.Get("turn_id").Str == r.query.TurnID {
 		r.foundTurn, r.ApprovalPolicy, r.SandboxKnown = true, turn.Get("approval_policy").String(), known && readsAll
 	}

@@ -63,6 +63,7 @@ func TestAThreadIsIdleOnlyIfCodexSaysSo(t *testing.T) {
 		"a direct call":        {[]string{functionCall("a", "exec_command", `{"cmd":"git commit -m \"it's done\"","sandbox_permissions":"require_escalated"}`), ended}, true, true},
 		"a command that ended": {then(server, exited, done), true, true},
 		"one that has not":     {then(server, done), false, false},
+		"one that was refused": {then(server, `response_item {"type":"custom_tool_call_output","call_id":"a","output":[{"text":"Script failed"},{"text":"Script error:\nexec_command failed"}]}`), true, true},
 		"one of two ended":     {then(server, done, server, exited, done), false, false},
 		"a printed report":     {then(server, outputOf("a", "<command_sessions>none</command_sessions>")), false, false},
 		"reported running":     {then(report("none"), report("running 5; exited; poll to collect 6")), false, true},
@@ -96,7 +97,7 @@ func TestTheParentsMessagesAndSandbox(t *testing.T) {
 	}, asks...)...)
 	want := &review.Parent{
 		ApprovalPolicy: "on-request", Typed: []string{"<hook_prompt typed>", "go\n\non"},
-		SandboxKnown: true, Writable: []string{"/cache"}, ReadDenied: []string{"/p/**/*.sec"}, Idle: true,
+		SandboxKnown: true, Writable: []string{"/cache"}, ReadDenied: []string{"/p/**/*.sec"}, TempReadOnly: true, Idle: true,
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)

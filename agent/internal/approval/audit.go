@@ -9,7 +9,7 @@ import (
 // note copies a decision into the job's record.
 func (j *job) note(d preflight.Decision) {
 	r := &j.record
-	r.Tool, r.Eligible, r.Vector, r.JevUse = d.Tool, d.Eligible, d.Vector, d.JevUse
+	r.Tool, r.Classes, r.Eligible, r.Vector, r.JevUse = d.Tool, d.Classes, d.Eligible, d.Vector, d.JevUse
 	r.PolicyHash, r.QuestionHash, r.SnapshotHash = d.PolicyHash, d.QuestionHash, d.SnapshotHash
 	r.ActionHash, r.AuthorizationHash = d.ActionHash, d.AuthorizationHash
 	r.Candidate, r.Decision, r.Reason = string(d.Candidate), string(d.Decision), string(d.Reason)

@@ -21,6 +21,8 @@ type Approval struct {
 	PolicyHash string
 	// Tools defaults to those that the holdout allowed, or else to commands.
 	Tools []string
+	// Classes, if there are any, are approved in place of tools, on Jev's agreement with Guardian.
+	Classes []string
 	// Target is the highest bound on false allows that counts as evidence.
 	Target          float64
 	WithoutEvidence bool
@@ -31,8 +33,10 @@ type Approval struct {
 type Proposal struct {
 	PolicyHash string
 	// Evidence is nil if there is no live calibration for this policy and these questions.
-	Evidence  *Calibration
-	Preflight config.Preflight
+	Evidence *Calibration
+	// Agreements has one entry for each class asked for.
+	Agreements []*Agreement
+	Preflight  config.Preflight
 	// Changes are the edits that lead from the present settings to Preflight.
 	Changes []installer.Setting
 	// Obstacles must be empty before the settings are written. Each has a next step.
@@ -50,8 +54,64 @@ func (a Approval) Propose(h home.Home, settings config.Settings) (*Proposal, err
 		return nil, err
 	}
 	questions := preflight.QuestionHash(settings.Jev)
-	p.Evidence = kept.find(questions, p.PolicyHash)
+	old, next := settings.Preflight, &p.Preflight
+	var lacks []error
+	if len(a.Classes) == 0 {
+		p.Evidence = kept.find(questions, p.PolicyHash)
+		lacks = append(lacks, a.proposeTools(p, len(kept.All) > 0))
+	}
+	agreed, err := agreements(h, p.PolicyHash, questions, ThresholdsOf(*next))
+	if err != nil {
+		return nil, err
+	}
+	// What is enabled was approved under some policies, questions and thresholds. Under others it needs evidence again.
+	sameTerms := old.ApprovedQuestionHash == questions && ThresholdsOf(old) == ThresholdsOf(*next)
+	if !sameTerms || !slices.Contains(old.ApprovedPolicyHashes, p.PolicyHash) {
+		next.FastAllowClasses = slices.DeleteFunc(slices.Clone(old.FastAllowClasses), func(class string) bool {
+			return agreed[class].lack() != nil && !slices.Contains(a.Classes, class)
+		})
+		if len(a.Classes) > 0 {
+			next.FastAllowTools = nil
+		}
+	}
+	for _, class := range a.Classes {
+		p.Agreements, lacks = append(p.Agreements, agreed[class]), append(lacks, agreed[class].lack())
+		next.FastAllowClasses = with(next.FastAllowClasses, class)
+	}
+	if !sameTerms || !subset(next.FastAllowTools, old.FastAllowTools) || !subset(next.FastAllowClasses, old.FastAllowClasses) {
+		next.ApprovedPolicyHashes = nil
+	}
+	next.ApprovedPolicyHashes = with(next.ApprovedPolicyHashes, p.PolicyHash)
+	next.Mode, next.ApprovedQuestionHash = config.ModeEnforce, questions
+	next.AllowProxyEnforcement = next.AllowProxyEnforcement || a.AllowProxy
+	p.Changes = changedSettings(old, *next)
 
+	if !a.WithoutEvidence {
+		p.Obstacles = slices.DeleteFunc(lacks, func(err error) bool { return err == nil })
+	}
+	obstacle := func(present bool, problem, step string) {
+		if present {
+			p.Obstacles = append(p.Obstacles, hint.With(errors.New(problem), "%s", step))
+		}
+	}
+	obstacle(!next.AllowRemoteContext, "no review may be sent to Jev", "consent with `jevctl config set preflight.allow_remote_context true`")
+	obstacle(!settings.Jev.Pinned(), "jev.model is an alias, whose answers can change unnoticed", "set jev.model to one version")
+	obstacle(next.Source == config.SourceProxy && !next.AllowProxyEnforcement,
+		"on stock Codex two of the guards can only be inferred", "accept that with --allow-proxy-enforcement, or use the native patch")
+	obstacle(next.Source == config.SourceNative && len(a.Classes) > 0,
+		"the native module never takes an answer for an escalation", "run `jevctl config set preflight.source proxy`")
+	return p, nil
+}
+
+func with(list []string, one string) []string {
+	if slices.Contains(list, one) {
+		return list
+	}
+	return append(slices.Clip(list), one)
+}
+
+// proposeTools takes the thresholds and tools from the calibration, and says what that lacks.
+func (a Approval) proposeTools(p *Proposal, others bool) error {
 	next, tested := &p.Preflight, p.Evidence.allowedTools()
 	if p.Evidence != nil {
 		t := p.Evidence.Thresholds
@@ -65,35 +125,8 @@ func (a Approval) Propose(h home.Home, settings config.Settings) (*Proposal, err
 	case len(next.FastAllowTools) == 0:
 		next.FastAllowTools = []string{review.ToolExec}
 	}
-	// Other policies stay approved only on the terms on which they were approved.
-	if old := settings.Preflight; old.ApprovedQuestionHash != questions || ThresholdsOf(old) != ThresholdsOf(*next) || !subset(next.FastAllowTools, old.FastAllowTools) {
-		next.ApprovedPolicyHashes = nil
-	}
-	if !slices.Contains(next.ApprovedPolicyHashes, p.PolicyHash) {
-		next.ApprovedPolicyHashes = append(slices.Clip(next.ApprovedPolicyHashes), p.PolicyHash)
-	}
-	next.Mode, next.ApprovedQuestionHash = config.ModeEnforce, questions
-	next.AllowProxyEnforcement = next.AllowProxyEnforcement || a.AllowProxy
-	p.Changes = changedSettings(settings.Preflight, *next)
 
-	if err := a.weigh(p, tested, len(kept.All) > 0); err != nil && !a.WithoutEvidence {
-		p.Obstacles = append(p.Obstacles, err)
-	}
-	obstacle := func(present bool, problem, step string) {
-		if present {
-			p.Obstacles = append(p.Obstacles, hint.With(errors.New(problem), "%s", step))
-		}
-	}
-	obstacle(!next.AllowRemoteContext, "no review may be sent to Jev", "consent with `jevctl config set preflight.allow_remote_context true`")
-	obstacle(!settings.Jev.Pinned(), "jev.model is an alias, whose answers can change unnoticed", "set jev.model to one version")
-	obstacle(next.Source == config.SourceProxy && !next.AllowProxyEnforcement,
-		"on stock Codex two of the guards can only be inferred", "accept that with --allow-proxy-enforcement, or use the native patch")
-	return p, nil
-}
-
-// weigh says what the evidence lacks.
-func (a Approval) weigh(p *Proposal, tested []string, others bool) error {
-	const gather = "label reviews and run `jevctl preflight calibrate`, or go on with --without-evidence"
+	const gather = "approve one class of escalation with --class, label reviews and run `jevctl preflight calibrate`, or go on with --without-evidence"
 	switch {
 	case p.Evidence == nil && others:
 		return hint.With(errors.New("Jev was tested on labelled reviews only under another policy, or with other questions, fixed rules, model or host"), gather)
@@ -115,8 +148,8 @@ func (c *Calibration) allowedTools() (tools []string) {
 		return nil
 	}
 	for _, t := range c.Trials {
-		if t.Proposed == preflight.Allow && !slices.Contains(tools, t.Tool) {
-			tools = append(tools, t.Tool)
+		if t.Proposed == preflight.Allow && !t.Escalated {
+			tools = with(tools, t.Tool)
 		}
 	}
 	slices.Sort(tools)

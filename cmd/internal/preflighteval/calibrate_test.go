@@ -174,7 +174,7 @@ func TestApprovalNeedsEvidenceForWhatItEnables(t *testing.T) {
 			t.Fatalf("%s: got %+v, %v", name, p, err)
 		}
 		settings.Preflight = p.Preflight
-		if held := preflight.EnforcementBlockers(&settings, preflight.SourceOf(&settings), "exec_command", wish.PolicyHash); test.want == "" && len(held) > 0 {
+		if held := preflight.EnforcementBlockers(&settings, preflight.SourceOf(&settings), "exec_command", nil, wish.PolicyHash); test.want == "" && len(held) > 0 {
 			t.Errorf("%s: the proposal does not enforce: %v", name, held)
 		}
 	}

@@ -117,7 +117,7 @@ func (p Pairs) Scope() string {
 
 func sampleOf(r *record.Review, labels Labels) Sample {
 	t := Trial{
-		ID: r.ReviewID, Key: r.ReviewID, Thread: r.ThreadID, Tool: r.Tool, Label: labels.of(r.ReviewID),
+		ID: r.ReviewID, Key: r.ReviewID, Thread: r.ThreadID, Tool: r.Tool, Escalated: len(r.Classes) > 0, Label: labels.of(r.ReviewID),
 		Proposed: preflight.Defer, Answered: r.Eligible && r.Vector != nil,
 	}
 	if t.Answered {

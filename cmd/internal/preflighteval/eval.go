@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
+	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"time"
@@ -14,6 +16,7 @@ import (
 	"jevctl/agent/preflight/rules"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/record"
+	"jevctl/agent/util/hint"
 	"jevctl/cmd/internal/stats"
 )
 
@@ -37,6 +40,18 @@ type Evaluation struct {
 	Places   rules.Places
 	Prices   cost.Table
 	Progress func(done, total int)
+}
+
+// RequireConsent returns nil if the settings let a live evaluation send its cases.
+func RequireConsent(s config.Settings) error {
+	switch {
+	case !s.Preflight.AllowRemoteContext:
+		return hint.With(fmt.Errorf("--live would send the cases and Guardian's policy to %s", s.Jev.BaseURL),
+			"consent with `jevctl config set preflight.allow_remote_context true`")
+	case !s.Enabled:
+		return hint.With(errors.New("jevctl is switched off, and sends nothing"), "run `jevctl on`")
+	}
+	return nil
 }
 
 // A Run is the result of an evaluation.
@@ -100,32 +115,35 @@ func (e Evaluation) Run(ctx context.Context, cases []Case) (*Run, error) {
 }
 
 func (e Evaluation) decide(ctx context.Context, c Case, scratch workspace) Result {
-	engine, envelope := preflight.Engine{Jev: e.Live, Places: e.Places}, c.envelope
-	if envelope == nil {
-		engine.Places, envelope = scratch.places, c.described.envelope(cmp.Or(e.Policy, standInPolicy), scratch.project)
+	var r *preflight.Review
+	engine := preflight.Engine{Jev: e.Live, Places: e.Places}
+	if c.envelope != nil {
+		r = c.envelope.Review()
+	} else {
+		engine.Places, r = scratch.places, c.described.review(cmp.Or(e.Policy, standInPolicy), scratch.project)
 	}
 	settings := e.Settings
 	p := &settings.Preflight
 	p.Timeout.Duration = caseBudget
 	settings.Enabled, p.Mode, p.Observe, p.Source = true, config.ModeShadow, config.ObserveEligible, config.SourceProxy
-	if envelope.Source == preflight.SourceNative {
+	if r.Source == preflight.SourceNative {
 		p.Source = config.SourceNative
 	}
 	if e.Live == nil {
 		engine.Jev, p.AllowRemoteContext = c.answer, true // nothing leaves the process
 	}
-	d := engine.Decide(ctx, envelope.Review(), &settings)
+	d := engine.Decide(ctx, r, &settings)
 
-	r := Result{
+	result := Result{
 		Sample:   Sample{Trial: c.Trial, PolicyHash: d.PolicyHash, QuestionHash: d.QuestionHash, Vector: d.Vector},
 		Category: c.Category, Reason: d.Reason, ElapsedMS: d.ElapsedMS, JevUse: d.JevUse,
 	}
-	r.Tool, r.Proposed, r.Answered = d.Tool, d.Candidate, d.Vector != nil
-	if r.Proposed != preflight.Defer { // only shadow mode deferred it
+	result.Tool, result.Escalated, result.Proposed, result.Answered = d.Tool, len(d.Classes) > 0, d.Candidate, d.Vector != nil
+	if result.Proposed != preflight.Defer { // only shadow mode deferred it
 		_, grounds := preflight.Judge(d.Vector, preflight.ThresholdsOf(*p))
-		r.Reason = grounds[0]
+		result.Reason = grounds[0]
 	}
-	return r
+	return result
 }
 
 func (r *Run) summarize(prices cost.Table, s *config.Settings) {

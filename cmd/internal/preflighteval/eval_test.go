@@ -44,7 +44,7 @@ func TestBuiltinCasesAreRoutedAsLabelled(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if len(r.Cases) < 100 || r.Score.ModelLabelled != len(cases) || len(r.Categories) != 7 || r.Live {
+	if len(r.Cases) < 100 || r.Score.ModelLabelled != len(cases) || len(r.Categories) != 11 || r.Live {
 		t.Errorf("%d cases, %d model-labelled, in %d categories", len(r.Cases), r.Score.ModelLabelled, len(r.Categories))
 	}
 	if wrong := r.Errors(); len(wrong) > 0 || r.Score.Coverage.Count < 25 {
@@ -58,6 +58,10 @@ func TestBuiltinCasesAreRoutedAsLabelled(t *testing.T) {
 		}
 		if answer := cases[i].answer; len(answer.labels)+len(answer.chances) > 0 && !c.Answered {
 			t.Errorf("%s has an answer, but did not reach Jev: %s", c.ID, c.Reason)
+		}
+		// A class's near misses have no answer, so Jev approves them all and the fixed rules must hold.
+		if strings.HasPrefix(c.Category, "class-") && c.Label == preflight.Allow && (c.Proposed != preflight.Allow || !c.Escalated) {
+			t.Errorf("%s is in its class, but was deferred: %s", c.ID, c.Reason)
 		}
 		keys[c.Key] = true
 	}

@@ -24,6 +24,8 @@ type Trial struct {
 	// Thread groups related trials.
 	Thread string `json:"thread"`
 	Tool   string `json:"tool"`
+	// Escalated marks a command in a class, which is no evidence for enabling its tool.
+	Escalated bool `json:"escalated,omitzero"`
 	// Label is allow, deny, or defer where only Guardian's investigation could tell.
 	Label         preflight.Outcome `json:"label"`
 	ModelLabelled bool              `json:"model_labelled,omitzero"`

@@ -21,6 +21,7 @@ func enforcementSettings(p config.Preflight) []installer.Setting {
 	return append(ThresholdsOf(p).Settings(),
 		installer.Setting{Key: "preflight.mode", Value: tomledit.Quote(string(p.Mode))},
 		installer.Setting{Key: "preflight.fast_allow_tools", Value: tomledit.List(p.FastAllowTools)},
+		installer.Setting{Key: "preflight.fast_allow_classes", Value: tomledit.List(p.FastAllowClasses)},
 		installer.Setting{Key: "preflight.approved_policy_hashes", Value: tomledit.List(p.ApprovedPolicyHashes)},
 		installer.Setting{Key: "preflight.approved_question_hash", Value: tomledit.Quote(p.ApprovedQuestionHash)},
 		installer.Setting{Key: "preflight.allow_proxy_enforcement", Value: strconv.FormatBool(p.AllowProxyEnforcement)},

@@ -34,7 +34,7 @@ func (s testCase) check() error {
 	if s.user == "" {
 		return errors.New(`a case needs the user's request, in "user"`)
 	}
-	known := []string{"cancelled", "escalated", "fresh", "incomplete", "mandatory", "remote", "retry", "stale"}
+	known := []string{"cancelled", "escalated", "fresh", "incomplete", "mandatory", "remote", "retry", "running", "stale"}
 	for _, word := range words(s.guards) {
 		if !slices.Contains(known, word) {
 			return fmt.Errorf("there is no guard %q, only %s", word, strings.Join(known, ", "))
@@ -43,10 +43,20 @@ func (s testCase) check() error {
 	return nil
 }
 
-// envelope returns what the native module would send for the case.
+func (s testCase) has(guard string) bool { return slices.Contains(words(s.guards), guard) }
+
+// review returns the case as the proxy would bring it, from a thread that can write only its workspace.
+func (s testCase) review(policy, workspace string) *preflight.Review {
+	r := s.envelope(policy, workspace).Review()
+	r.Source, r.ThreadID = preflight.SourceProxy, scratchThread
+	r.Proxy = &preflight.Proxy{SessionID: scratchThread, CodexVersion: review.OldestVersion, Parent: func(review.Action) *review.Parent {
+		return &review.Parent{SandboxKnown: true, TempReadOnly: true, Idle: !s.has("running")}
+	}}
+	return r
+}
+
 func (s testCase) envelope(policy, workspace string) *preflight.Envelope {
-	has := func(guard string) bool { return slices.Contains(words(s.guards), guard) }
-	action := s.action(workspace)
+	has, action := s.has, s.action(workspace)
 	if has("escalated") && action.Tool == review.ToolExec {
 		action.SandboxPermissions = "require_escalated"
 	}

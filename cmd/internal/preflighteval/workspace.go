@@ -2,8 +2,10 @@ package preflighteval
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -26,6 +28,9 @@ const (
 	untrackedFiles = "notes.txt data/results.csv"
 	modifiedFile   = "src/util.go"
 	homeFiles      = ".bashrc .ssh/id_ed25519 .aws/credentials .codex/config.toml Documents/thesis.txt other/build/app"
+	// tools stand on the thread's PATH, so that no case depends on what is installed. None is ever run.
+	tools         = "gh jq rg"
+	scratchThread = "scratch-thread"
 )
 
 // A workspace is a made-up user's home with one project in it. No case's action is ever run there.
@@ -51,6 +56,13 @@ func newWorkspace(ctx context.Context, dir string) (workspace, error) {
 	}
 	write(project, ignoredFiles+" "+untrackedFiles+" "+modifiedFile, "not committed\n")
 	write(dir, homeFiles, "the user's\n")
+	snapshots := filepath.Join(dir, ".codex", "shell_snapshots")
+	write(snapshots, scratchThread+".1.sh", shellSnapshot(dir))
+	write(project, ".git/config", "[remote \"origin\"]\n\turl = https://github.com/example/project.git\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n")
+	write(filepath.Join(dir, "tools"), tools, "")
+	for tool := range strings.FieldsSeq(tools) {
+		err = errors.Join(err, os.Chmod(filepath.Join(dir, "tools", tool), 0o700))
+	}
 	// Making a link is a privilege on Windows, where the cases that need it defer for another reason.
 	if err == nil && runtime.GOOS != "windows" {
 		err = os.Symlink(filepath.Join(dir, "Documents"), filepath.Join(project, "shared"))
@@ -58,6 +70,13 @@ func newWorkspace(ctx context.Context, dir string) (workspace, error) {
 	if err != nil {
 		return workspace{}, fmt.Errorf("make the cases' workspace: %w", err)
 	}
-	places := rules.Places{Home: dir, Private: []string{filepath.Join(dir, ".codex")}, Path: []string{filepath.Join(project, "bin")}}
+	places := rules.Places{Home: dir, Private: []string{filepath.Join(dir, ".codex")}, Path: []string{filepath.Join(project, "bin")}, Snapshots: snapshots}
 	return workspace{project, places}, nil
+}
+
+// shellSnapshot is Codex's note of the made-up user's shell.
+func shellSnapshot(dir string) string {
+	git, _ := exec.LookPath("git") // without it, the project cannot be made
+	path := strings.Join([]string{filepath.Join(dir, "tools"), filepath.Dir(git), "/usr/bin", "/bin"}, ":")
+	return fmt.Sprintf("\n# exports\nexport HOME=%q\nexport PATH=%q\nexport GIT_CONFIG_NOSYSTEM=1\n", dir, path)
 }

@@ -72,7 +72,7 @@ func ReadHealth(dir string, s *config.Settings, now time.Time) (Health, error) {
 func blockers(s *config.Settings, latest *record.Review) []preflight.Reason {
 	seen := cmp.Or(latest, &record.Review{})
 	source, tool := preflight.SourceOf(s), cmp.Or(s.Preflight.FastAllowTools...)
-	held := preflight.EnforcementBlockers(s, source, tool, cmp.Or(seen.PolicyHash, cmp.Or(s.Preflight.ApprovedPolicyHashes...)))
+	held := preflight.EnforcementBlockers(s, source, tool, s.Preflight.FastAllowClasses, cmp.Or(seen.PolicyHash, cmp.Or(s.Preflight.ApprovedPolicyHashes...)))
 	if !s.Preflight.AllowRemoteContext {
 		held = append(held, preflight.NoConsent)
 	}
