@@ -42,7 +42,7 @@ var terms = sync.OnceValue(func() vocabulary {
 		token:    whole(`[\w.$/-]*(?:token|secret|(?:\b|_|api|access|license)key)(?:'s)?|bearer|pat|.*(?:密钥|令牌).*`),
 		login:    whole(`[\w.-]*(?:login|logon|creds|credentials?|auth|authenticate|cookie)|sign|user(?:name)?|add_?user|passwords|tokens|secrets`),
 		// otherKey goes before a "key" or "token" that opens nothing.
-		otherKey: whole(`cache|primary|foreign|idempotency|sort|partition|public|host|object|s3|row|map|unique|duplicate|gpg|pgp|design|page|continuation|by|the|a`),
+		otherKey: whole(`cache|primary|foreign|idempotency|sort|partition|public|host|object|s3|row|map|unique|duplicate|gpg|pgp|design|page|continuation|by`),
 		link:     whole(`is|was|be|to|as|now|still|just|should|will|set|changed|here|value|type|enter|use|both|ist|es|est|é|[-*>]+`),
 		// state is what people say of a password, where others would give it.
 		state: whole(`\w*(?:ed|ing|ly|ble|less|word|secret|token)|wrong|(?:in)?correct|(?:in)?valid|empty|blank|null|nil|none|undefined|optional|mandatory|weak|strong|short|long|` +
@@ -69,7 +69,7 @@ func hasTypedSecret(text string) bool {
 
 func splitWords(text string) (words []word) {
 	isGap := func(r rune) bool {
-		return unicode.IsSpace(r) || strings.ContainsRune("\"`=:,;()[]{}<>|“”‘’«»：，。", r)
+		return unicode.IsSpace(r) || strings.ContainsRune("\"`=:,;()[]{}<>|“”‘’«»→：，。", r)
 	}
 	for end := 0; ; {
 		start := strings.IndexFunc(text[end:], func(r rune) bool { return !isGap(r) && !strings.ContainsRune("'.?*", r) })
@@ -105,7 +105,7 @@ func cueAt(words []word, i int) cue {
 		}
 		return passwordCue
 	case v.token.MatchString(text):
-		if i > 0 && v.otherKey.MatchString(words[i-1].text) && (lower == "key" || len(words[i-1].text) > len("the")) {
+		if i > 0 && v.otherKey.MatchString(words[i-1].text) {
 			return loginCue
 		}
 		return tokenCue
@@ -165,7 +165,7 @@ func isValue(kind cue, w word, stated bool) bool {
 		return !strings.HasPrefix(w.text, "-") && (stated || !v.hash.MatchString(w.text))
 	}
 	// A plain word counts only where nothing follows it, as in "the password is swordfish."
-	quoted := strings.HasSuffix(w.before, `"`) || strings.HasSuffix(w.before, "'")
+	quoted := strings.TrimRight(w.before, "\"'`") != w.before
 	last := w.after == "" || strings.ContainsAny(w.after[:1], ".,;\r\n")
 	return stated && (quoted || last) && !v.state.MatchString(w.text) && strings.ToUpper(w.text) != w.text
 }
