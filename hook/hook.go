@@ -26,10 +26,11 @@ import (
 
 // The hook's own deadlines. A healthy agent answers within a millisecond.
 const (
-	inputDeadline  = 4 * time.Second
-	agentDeadline  = 2 * time.Second
-	reviveDeadline = 5 * time.Second
-	noteDeadline   = 20 * time.Second
+	inputDeadline   = 4 * time.Second
+	agentDeadline   = 2 * time.Second
+	reviveDeadline  = 5 * time.Second
+	checkupDeadline = 5 * time.Second
+	noteDeadline    = 20 * time.Second
 )
 
 // Handler answers hook events for one home.
@@ -58,7 +59,7 @@ func (h Handler) Handle(ctx context.Context, in io.Reader, out io.Writer) (err e
 		remembered = usercodex.RememberParent(h.Home, e.Dir)
 	}
 	answer, err := h.answer(ctx, e)
-	return errors.Join(remembered, err, h.withNotices(e, answer).write(out))
+	return errors.Join(remembered, err, h.withNotices(ctx, e, answer).write(out))
 }
 
 func (h Handler) answer(ctx context.Context, e event) (reply, error) {

@@ -29,6 +29,9 @@ type tour struct {
 func newTour(ctx context.Context, t agenttest.TB, out io.Writer) *tour {
 	fmt.Fprint(out, introduction)
 	m := agenttest.NewMachine(t, agenttest.Options{Codex: agenttest.NewCodex, Login: agenttest.ChatGPT})
+	// Like most people, this user has never chosen a model.
+	m.SetCodexConfig("model", "")
+	m.SetCodexConfig("model_reasoning_effort", "")
 	m.SetCodexConfig("approvals_reviewer", `"auto_review"`)
 	m.SetCodexConfig("approval_policy", `"on-request"`)
 	m.WriteFile(".gitignore", "build/\n")
@@ -50,39 +53,47 @@ func (t *tour) walk() {
 }
 
 func (t *tour) install() {
-	t.heading("A dry run, then the install", "install shows every change as a diff and makes none. This is the part for Codex's config.")
+	t.heading("A dry run, then the install", "install shows every change and makes none. This is the part for Codex's config.")
 	_, diff, _ := strings.Cut(t.run("jevctl", "install", "--no-service").Stdout, "--- "+t.CodexFile("config.toml"))
-	diff, _, _ = strings.Cut(diff, "\n--- ")
+	diff, _, _ = strings.Cut(diff, "\n* ")
 	t.show("--- " + t.CodexFile("config.toml") + diff)
 	t.expect(diff != "" && t.ReadFile(t.CodexFile("config.toml")) == t.original, "a diff and no change")
 
 	t.run("jevctl", "install", "--apply", "--no-service")
-	t.Set("jev.base_url="+t.Jev.URL, "router.timeout=10s", "preflight.timeout=10s", `verify.checks=["sh greet.sh | grep -x hello"]`)
+	t.Set("jev.base_url="+t.Jev.URL, "router.timeout=10s", "router.control_share=0", "preflight.timeout=10s", `verify.checks=["sh greet.sh | grep -x hello"]`)
 	t.StartAgent()
 	t.TrustHooks()
 	t.show("(The demo starts the agent in place of a service, and trusts the hooks as you would in Codex.)")
 }
 
 func (t *tour) enableRouting() {
-	t.heading("Consent, proof, routing", "Nothing goes to Jev without consent, and no call is routed before switching is proven.")
-	t.run("jevctl", "config", "set", "router.send", "facts")
-	t.OpenAI.FollowProbe()
-	loops := strings.SplitAfter(t.run("jevctl", "router", "probe", "--yes").Stdout, "\n")
-	t.show(strings.Join(loops[:9], "") + "...")
+	t.heading("Consent and routing", "Nothing goes to Jev without consent. On a terminal, install asks for it and runs these for you.")
+	t.run("jevctl", "config", "set", "router.send", "request")
 	t.run("jevctl", "router", "enable")
 	t.Set()
+	t.jevctl("status")
 }
 
 func (t *tour) routeAndVerify() {
-	t.heading("A routed and verified task", "Jev picks a model for each call. At the end, the project's checks run and\na stronger model judges the diff.")
-	t.Jev.Script(agenttest.Route, agenttest.Choose("luna"), agenttest.Choose("sol"), agenttest.Choose("luna"))
+	t.heading("Easy work is routed down, and verified", "Codex asks for its stock default, and Jev picks a model for each prompt. Where a lighter\n"+
+		"model changed files, the project's checks run and a stronger model judges the diff.")
+	t.Jev.Script(agenttest.Route, agenttest.Choose("frontier"), agenttest.Choose("luna"))
 	t.OpenAI.Always(agenttest.Judge, agenttest.Say(judgement))
-	t.codex("Fix the greeting.",
-		agenttest.Shell("sh greet.sh | grep -x hello"), agenttest.Shell("echo 'echo hello' > greet.sh"), agenttest.Say("Fixed the typo in greet.sh."))
+	prompts := []string{"Design a safe way to translate the greeting.", "Fix the typo in the greeting."}
+	t.codex(prompts[0], agenttest.Say("Here is a design."))
+	t.codex(prompts[1], agenttest.Shell("echo 'echo hello' > greet.sh"), agenttest.Say("Fixed the typo in greet.sh."))
+
+	calls := agenttest.Records[record.Call](t.Machine, record.KindCall, 2, "call_kind=main", "step_type=user_turn")
+	rows := []string{"prompt\tCodex asked for\tit ran on"}
+	for i, call := range calls {
+		rows = append(rows, fmt.Sprintf("%s\t%s:%s\t%s:%s", prompts[i], call.AskedModel, call.AskedEffort, call.ActualModel, call.ActualEffort))
+	}
+	t.table(rows)
 	t.WaitRecords(record.KindCall, 1, "call_kind=verification")
-	task := agenttest.Records[record.Task](t.Machine, record.KindTask, 1)[0]
-	t.jevctl("report", "--last", "--details")
-	t.expect(task.Verification == "PASS" && task.Routed, "a routed task that passes")
+	task := agenttest.Records[record.Task](t.Machine, record.KindTask, 2)[1]
+	fmt.Fprintln(t.out)
+	t.jevctl("report", "--last")
+	t.expect(!calls[0].Lighter && calls[1].Lighter && task.Verification == "PASS", "only the easy task routed down, and a pass")
 }
 
 func (t *tour) approve() {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -26,7 +27,7 @@ func newKey(a *app) *cobra.Command {
 				"The setting keyring.backend overrides that choice. A running agent uses the new key at once.",
 			Example: "  jevctl key set\n  pass show typesafe | jevctl key set",
 			Args:    noKeyArgument,
-			RunE:    func(cmd *cobra.Command, _ []string) error { return a.askAndStoreKey(cmd.Context()) },
+			RunE:    func(cmd *cobra.Command, _ []string) error { return a.askAndStoreKey(cmd.Context(), false) },
 		},
 		&cobra.Command{
 			Use:     "status",
@@ -59,7 +60,8 @@ func (a *app) keyStore() (keystore.Store, home.Home, error) {
 	return keystore.Store{Dir: h.Dir, Prompt: a.interactive()}, h, err
 }
 
-func (a *app) askAndStoreKey(ctx context.Context) error {
+// askAndStoreKey takes an empty answer for a no if the key is optional.
+func (a *app) askAndStoreKey(ctx context.Context, optional bool) error {
 	store, h, err := a.keyStore()
 	if err != nil {
 		return err
@@ -76,8 +78,8 @@ func (a *app) askAndStoreKey(ctx context.Context) error {
 		a.notef("The key will be kept in a file under %s, not in a system keyring.\n"+
 			"Any program that runs as you can read it, and so can commands in Codex's sandbox.", h.Dir)
 	}
-	text, err := a.readSecret(ctx, "TypeSafe key (not shown): ")
-	if err != nil {
+	text, err := a.readSecret(ctx, either(optional, "TypeSafe key (not shown; Enter to skip): ", "TypeSafe key (not shown): "))
+	if err != nil || optional && strings.TrimSpace(text) == "" {
 		return err
 	}
 	key, err := keystore.Parse(text)

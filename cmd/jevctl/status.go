@@ -19,7 +19,7 @@ func newStatus(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "status",
 		Short:   "Show what is on, and the next step",
-		Long:    "Ask the agent what it is doing, count the last seven days' records, and name the next step of the rollout.",
+		Long:    "Ask the agent what it is doing, count the last seven days' records, and name the next step.",
 		Example: "  jevctl status\n  jevctl status --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -40,6 +40,7 @@ func newStatus(a *app) *cobra.Command {
 }
 
 func (a *app) printStatus(s *status.Status) {
+	const continued = "\n           "
 	row := func(name, format string, args ...any) { a.printf("%-10s %s", name, fmt.Sprintf(format, args...)) }
 	switch {
 	case s.Running():
@@ -52,23 +53,20 @@ func (a *app) printStatus(s *status.Status) {
 	if !s.Installed {
 		a.printf("jevctl is not installed.")
 	} else {
-		row("Codex", "%s; hooks %s", either(s.Connected, "calls the proxy", "does not call the proxy"), either(s.HooksTrusted, "trusted", "not trusted yet"))
+		row("Codex", "%s; %s", either(s.Connected, "its calls go through jevctl", "its calls do not go through jevctl"),
+			either(s.HooksTrusted, "hooks trusted", "hooks not trusted yet"))
 		row("Key", "%s", either(s.HasKey, "present", "none"))
 	}
-	if set, week := s.Settings, s.Week; set != nil {
-		row("Switch", "%s", either(set.Enabled, "on", "off: calls and reviews are only forwarded"))
-		row("Router", "%s, sending %s; 7 days: %s, %s scored, %s routed", set.Router.Mode, set.Router.Send,
-			humanize.Plural(week.Calls, "call"), humanize.Count(week.Scored), humanize.Count(week.Routed))
-		row("Tiers", "%s", tierList(s))
-		row("Preflight", "%s, sending %s; 7 days: %s, %s eligible, %s decided", set.Preflight.Mode,
-			either(set.Preflight.AllowRemoteContext, "reviews", "nothing"),
-			humanize.Plural(week.Reviews, "review"), humanize.Count(week.Eligible), humanize.Count(week.Skipped))
-		row("Verify", "%s; 7 days: %s passed, %s failed", set.Verify.Mode, humanize.Plural(week.Passed, "task"), humanize.Count(week.Failed))
-		for i, window := range week.Limits.Windows() {
+	switch {
+	case s.Settings != nil && s.Settings.Enabled:
+		row("Routing", "%s", strings.Join(routingLines(s), continued))
+		row("Verifying", "%s", strings.Join(verifyingLines(s), continued))
+		row("Approvals", "%s", strings.Join(approvalLines(s), continued))
+		for i, window := range s.Week.Limits.Windows() {
 			row(either(i == 0, "Limits", ""), "%s", window.Describe(time.Now()))
 		}
-	} else if s.Installed {
-		row("Switch", "off, because the settings cannot be used: calls and reviews are only forwarded")
+	case s.Installed:
+		row("jevctl", "switched off%s: Codex's calls pass through unchanged", either(s.Settings == nil, ", because the settings cannot be used", ""))
 	}
 	a.printf("")
 	list := func(label string, problems []status.Problem) {
@@ -83,19 +81,65 @@ func (a *app) printStatus(s *status.Status) {
 	row("Next", "%s", cmp.Or(s.Next, "run `jevctl doctor`"))
 }
 
-// tierList names each tier's model as the agent has resolved it.
-func tierList(s *status.Status) string {
-	var tiers []string
-	for _, name := range config.TierNames() {
-		tier := *s.Settings.Router.Tiers.Named(name)
-		if s.Running() {
-			tier.Model = cmp.Or(tier.Model, s.Agent.Models[name])
-		}
-		if len(tier.Efforts) > 0 {
-			tiers = append(tiers, cmp.Or(tier.Model, name)+":"+strings.Join(tier.Efforts, "/"))
-		}
+func routingLines(s *status.Status) (lines []string) {
+	r, week := s.Settings.Router, s.Week
+	route := "easy work on " + s.Routing.Description
+	switch {
+	case r.Mode == config.ModeOff:
+		return []string{"off"}
+	case s.Routing.Stopped:
+		lines = []string{"stopped by the problem below"}
+	case r.Mode == config.ModeActive:
+		lines = []string{"on: sends " + route}
+	case s.Routing.Baseline != "":
+		lines = []string{"not on yet; it would send " + route}
+	default:
+		lines = []string{"not on yet"}
 	}
-	return strings.Join(tiers, ", ")
+	lines = append(lines, map[config.Send]string{
+		config.SendNothing: "Jev is told nothing",
+		config.SendFacts:   "Jev is told only facts about each step, so it cannot tell how hard a request is",
+		config.SendRequest: "Jev is told what you type, and facts about each step",
+	}[r.Send])
+	switch calls := humanize.Plural(week.Calls, "call"); {
+	case week.Calls > 0 && (r.Mode == config.ModeActive || week.Lighter > 0):
+		lines = append(lines, fmt.Sprintf("last 7 days: %s of %s ran on a lighter model", humanize.Count(week.Lighter), calls))
+	case week.Scored > 0:
+		lines = append(lines, fmt.Sprintf("last 7 days: %s of %s would have run on a lighter model", humanize.Count(week.WouldBeLighter), calls))
+	}
+	return lines
+}
+
+func verifyingLines(s *status.Status) []string {
+	lines := []string{map[config.Mode]string{
+		config.ModeOff:    "off",
+		config.ModeRouted: "each task in which a lighter model changes files",
+		config.ModeAlways: "every task that changes files",
+	}[s.Settings.Verify.Mode]}
+	if week := s.Week; week.Passed+week.Failed > 0 {
+		lines = append(lines, fmt.Sprintf("last 7 days: %s passed, %s failed", humanize.Count(week.Passed), humanize.Count(week.Failed)))
+	}
+	return lines
+}
+
+func approvalLines(s *status.Status) (lines []string) {
+	switch p := s.Settings.Preflight; {
+	case p.Mode == config.ModeOff:
+		return []string{"left to Codex"}
+	case !s.GuardianOn:
+		return []string{"left to you: Guardian, Codex's automatic reviewer, is off"}
+	case !p.AllowRemoteContext:
+		lines = []string{"left to Guardian; Jev is told nothing unless you set preflight.allow_remote_context"}
+	case p.Mode == config.ModeShadow:
+		lines = []string{"Guardian decides, and Jev's answers are only recorded"}
+	default:
+		lines = []string{"Jev decides the clear cases, and Guardian the rest"}
+	}
+	if week := s.Week; week.Reviews > 0 {
+		lines = append(lines, fmt.Sprintf("last 7 days: %s, %s of a kind that Jev may decide, %s decided without Guardian",
+			humanize.Plural(week.Reviews, "review"), humanize.Count(week.Eligible), humanize.Count(week.Skipped)))
+	}
+	return lines
 }
 
 func either(condition bool, yes, no string) string {

@@ -34,6 +34,9 @@ type Config struct {
 // Pair is the model and effort that the file names. Either may be empty.
 func (c Config) Pair() codex.Pair { return codex.Pair{Model: c.Model, Effort: c.Effort} }
 
+// UsesGuardian reports whether Codex sends approvals to Guardian instead of to the user.
+func (c Config) UsesGuardian() bool { return c.Reviewer != "" && c.Reviewer != "user" }
+
 // ReadConfig reads Codex's config.toml. A missing file gives the zero Config. So does one
 // that Codex would not start with, and then the error says why.
 func ReadConfig(h home.Home) (Config, error) {

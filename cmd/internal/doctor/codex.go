@@ -9,10 +9,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"jevctl/agent/codex"
 	"jevctl/agent/codex/cli"
 	"jevctl/agent/codex/review"
-	"jevctl/agent/router"
+	"jevctl/agent/router/checkup"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
@@ -145,38 +144,27 @@ func (p *patient) plugin(ctx context.Context) Finding {
 	return Broken.finding(reinstall, "Codex does not list %s", plugin.ID)
 }
 
-func (p *patient) tiers(ctx context.Context) Finding {
+func (p *patient) routing(ctx context.Context) Finding {
 	if p.settingsErr != nil {
 		return after("settings")
 	}
-	catalogue, err := installer.Catalogue(ctx, p.home)
-	if err != nil {
+	if _, err := p.version(); err != nil {
 		return after("codex")
 	}
-	tiers := router.ResolveTiers(p.settings.Router.Tiers, catalogue)
-	baseline := catalogue.Find(tiers.Terra.Model)
-	var unfit []string
-	for _, name := range []string{config.Terra, config.Luna, config.Sol, config.Frontier} {
-		tier := tiers.Named(name)
-		fix := fmt.Sprintf("run `jevctl config set router.tiers.%s.model ''` to take the newest, or name one from `codex debug models`", name)
-		model := catalogue.Find(tier.Model)
-		for _, effort := range tier.Efforts {
-			if model == nil {
-				return Broken.finding(fix, "Codex's catalogue has no model %q for the %s tier", tier.Model, name)
-			}
-			if why := model.Unfit(effort, baseline, codex.Needs{}); why == "effort" {
-				return Broken.finding("change router.tiers."+name+".efforts", "%s has no effort %q", tier.Model, effort)
-			} else if why != "" {
-				unfit = append(unfit, fmt.Sprintf("%s (%s)", tier.Model, why))
-				break
-			}
-		}
+	if p.settings.Router.Mode == config.ModeOff {
+		return ok("router.mode is off")
 	}
-	if len(unfit) > 0 {
-		return Warning.finding("upgrade Codex, or choose tiers of one generation under router.tiers",
-			"never offered, since they cannot stand in for %s: %s", baseline.Slug, strings.Join(unfit, ", "))
+	active := p.settings.Router.Mode == config.ModeActive
+	switch r := checkup.Examine(ctx, p.home, &p.settings, usercodex.Find(p.home)); {
+	case r.Stopped != nil && active:
+		return Broken.because(r.Stopped)
+	case r.Stopped != nil || r.Outdated != nil:
+		return Warning.because(cmp.Or(r.Stopped, r.Outdated))
+	case active:
+		return ok("routes %s", r.Lineup)
+	default:
+		return ok("once enabled, routes %s", r.Lineup)
 	}
-	return ok("each is in Codex's catalogue, and can stand in for %s", baseline.Slug)
 }
 
 func (p *patient) requirements(context.Context) Finding {

@@ -109,7 +109,7 @@ func Examine(ctx context.Context, h home.Home) []Finding {
 		{"plugin", p.plugin},
 		{"keyring", p.keyring},
 		{"jev", p.jev},
-		{"tiers", p.tiers},
+		{"routing", p.routing},
 		{"requirements", p.requirements},
 		{"permissions", p.permissions},
 		{"sandbox", p.sandbox},

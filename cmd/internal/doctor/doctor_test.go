@@ -121,7 +121,7 @@ func TestFaultsInCodexsSetup(t *testing.T) {
 		"plugin: warning: switched off",
 		"codex config: broken: is not this proxy's",
 		"sandbox: broken: can write "+c.Paths.Dir,
-		"tiers: broken: no model \"gpt-4-sol\"",
+		"routing: warning: no longer lists gpt-4-sol",
 		"jev: warning: alias",
 		"permissions: broken: chmod go-rwx",
 	)
@@ -139,7 +139,7 @@ func TestFaultsAroundTheAgent(t *testing.T) {
 	c.WriteFile(c.CodexFile("hooks.json"), "\ufeff"+c.ReadFile(c.CodexFile("hooks.json")))
 	c.must(os.Remove(c.Paths.Binary()))
 	c.WriteFile(c.Paths.Binary(), "another build")
-	c.Set("router.tiers.luna.model=gpt-5.5", `router.tiers.luna.efforts=["high"]`)
+	c.Set("router.mode=active", "router.send=request", "router.baseline=gpt-6.2-sol:high")
 	c.SetCodexConfig("sandbox_mode", `"danger-full-access"`)
 	c.expect(
 		"upstream: broken: cannot reach",
@@ -149,14 +149,14 @@ func TestFaultsAroundTheAgent(t *testing.T) {
 		"hooks: broken: byte order mark",
 		"version: warning: another build",
 		"hook shell: could not check: version",
-		"tiers: warning: gpt-5.5 (body shape)",
+		"routing: broken: only gpt-6.2-sol:high is routed run `jevctl router enable`",
 		"sandbox: warning: no sandbox",
 	)
 }
 
-func TestAManagedCodexOfAnUnknownVersionAndAnOlderAgent(t *testing.T) {
+func TestAManagedCodexTooOldToEnforceOnAndAnOlderAgent(t *testing.T) {
 	c := newClinic(t, agenttest.APIKey)
-	c.filterCodex(`s/^codex-cli .*/codex-cli 0.200.0/; s/"requirements":null/"requirements":{"allowManagedHooksOnly":true}/`)
+	c.filterCodex(`s/^codex-cli .*/codex-cli 0.152.0/; s/"requirements":null/"requirements":{"allowManagedHooksOnly":true}/`)
 	c.Jev.Always(agenttest.Other, agenttest.JevReply{Fault: agenttest.OtherModel})
 	c.Set("preflight.mode=enforce")
 	c.Jevctl("off")
@@ -168,7 +168,7 @@ func TestAManagedCodexOfAnUnknownVersionAndAnOlderAgent(t *testing.T) {
 		return control.Status{Role: control.RoleAgent, Version: "v0.0.1", KeyProblem: "the keyring is locked", RecordProblem: "disk full"}, nil
 	}})
 	c.expect(
-		"codex: warning: cannot skip Guardian on Codex 0.200.0",
+		"codex: warning: cannot skip Guardian on Codex 0.152.0",
 		"requirements: warning: administrator",
 		"hooks: broken: only managed hooks",
 		"jev: broken: not from jev-",
@@ -236,7 +236,7 @@ func TestWhatCannotBeCheckedIsNotCalledBroken(t *testing.T) {
 		"hook shell: could not check: no answer from Codex",
 		"plugin: could not check: codex",
 		"jev: could not check: settings",
-		"tiers: could not check: settings",
+		"routing: could not check: settings",
 		"requirements: could not check: no answer from Codex",
 		"sandbox: could not check: no answer from Codex",
 		"activity: could not check: settings",

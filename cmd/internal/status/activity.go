@@ -2,15 +2,9 @@ package status
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
-	"os"
-	"slices"
 	"time"
 
 	"jevctl/agent/codex"
-	"jevctl/agent/jev"
-	"jevctl/agent/router"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
@@ -20,17 +14,20 @@ import (
 	"jevctl/installer"
 )
 
-// latestCalls is how many calls are looked at to see whether routing works now:
-// enough that a few fallbacks raise no alarm.
-const latestCalls = 20
+// unstoppedTasks is how many routed tasks in a row must miss the Stop hook before that is
+// worth a note. A model error makes one miss it now and then.
+const unstoppedTasks = 3
 
 // Activity counts the last seven days' records.
 type Activity struct {
 	// Calls are those of the main loop and of sub-agents. Scored had an answer
-	// from Jev, and Routed ran on it.
-	Calls  int `json:"calls"`
-	Scored int `json:"scored"`
-	Routed int `json:"routed"`
+	// from Jev, and Routed ran on it. Lighter ran on a lighter model than the baseline,
+	// and WouldBeLighter would have if the router had been enabled.
+	Calls          int `json:"calls"`
+	Scored         int `json:"scored"`
+	Routed         int `json:"routed"`
+	Lighter        int `json:"lighter"`
+	WouldBeLighter int `json:"would_be_lighter"`
 
 	Reviews  int `json:"reviews"`
 	Eligible int `json:"eligible_reviews"`
@@ -51,20 +48,14 @@ func ReadActivity(h home.Home, s *config.Settings) (Activity, []Problem, error) 
 	reviews, reviewErr := ReadHealth(h.Records(), s, now)
 	a := Activity{Reviews: reviews.Reviews, Eligible: reviews.Eligible, Skipped: reviews.Skipped}
 	notices, err := a.read(h, s, now)
-	for _, n := range reviews.Notices {
-		notices = append(notices, Problem{n.Text, n.Next})
-	}
+	notices = append(notices, reviews.Notices...)
 	return a, notices, hint.With(cmp.Or(err, reviewErr), "make %s readable", h.Records())
 }
 
 // read counts calls and tasks, and returns what is amiss with them.
 func (a *Activity) read(h home.Home, s *config.Settings, now time.Time) (notices []Problem, err error) {
-	var changed time.Time // calls before this were made under other settings
-	if info, err := os.Stat(h.Config()); err == nil {
-		changed = info.ModTime()
-	}
-	var latest []*record.Call
-	routed, ended := map[string]bool{}, map[string]bool{}
+	var routed []string // in the order in which they began
+	ended := map[string]bool{}
 	_, err = record.Read(h.Records(), record.Period{Since: now.AddDate(0, 0, -7)}, func(r record.Record) {
 		switch r := r.(type) {
 		case *record.Call:
@@ -75,11 +66,8 @@ func (a *Activity) read(h home.Home, s *config.Settings, now time.Time) (notices
 				return
 			}
 			a.count(r)
-			if r.Mode == record.ModeActive && r.TaskID != "" {
-				routed[r.TaskID] = true
-			}
-			if r.Time.After(changed) {
-				latest = append(latest[max(0, len(latest)+1-latestCalls):], r)
+			if _, known := ended[r.TaskID]; !known && r.Mode == record.ModeActive && r.TaskID != "" {
+				routed, ended[r.TaskID] = append(routed, r.TaskID), false
 			}
 		case *record.Task:
 			ended[r.TaskID] = r.Ending != record.EndingAbandoned
@@ -91,18 +79,21 @@ func (a *Activity) read(h home.Home, s *config.Settings, now time.Time) (notices
 			}
 		}
 	})
-	for id := range routed {
-		if !ended[id] && !taskstate.Running(h, id) {
+	inARow := 0
+	for _, id := range routed {
+		if ended[id] {
+			inARow = 0
+		} else if !taskstate.Running(h, id) {
 			a.NoStop++
+			inARow++
 		}
 	}
-	if a.NoStop > 0 && s.Verify.Mode != config.ModeOff {
+	if inARow >= unstoppedTasks && s.Verify.Mode != config.ModeOff {
 		notices = append(notices, Problem{
-			humanize.Plural(a.NoStop, "routed task") + " reached no Stop hook, and so went unverified",
-			"a model error does that; otherwise Codex is skipping our hooks: " + installer.TrustStep,
+			"the last " + humanize.Plural(inARow, "routed task") + " went unverified: Codex seems to skip jevctl's hooks", installer.TrustStep,
 		})
 	}
-	return append(notices, idleRouter(s, latest)...), err
+	return notices, err
 }
 
 func (a *Activity) count(call *record.Call) {
@@ -113,43 +104,9 @@ func (a *Activity) count(call *record.Call) {
 	if call.RouteSource == record.SourceJev {
 		a.Routed++
 	}
-}
-
-// idleRouter says why none of the calls was routed, or in shadow scored, if none was.
-func idleRouter(s *config.Settings, calls []*record.Call) []Problem {
-	if router.Skip(s, codex.KindMain) != "" || len(calls) == 0 {
-		return nil
+	if call.Lighter && call.Mode == record.ModeShadow {
+		a.WouldBeLighter++
+	} else if call.Lighter {
+		a.Lighter++
 	}
-	active, reasons := s.Router.Mode == config.ModeActive, map[string]int{}
-	for _, call := range calls {
-		if call.RouteSource == record.SourceJev || !active && call.JevChoice != "" {
-			return nil
-		}
-		reasons[call.FallbackReason]++
-	}
-	most := slices.MaxFunc(slices.Sorted(maps.Keys(reasons)), func(a, b string) int { return cmp.Compare(reasons[a], reasons[b]) })
-	verb := "scored"
-	if active {
-		verb = "routed"
-	}
-	return []Problem{{
-		fmt.Sprintf("nothing is being %s: none of the last %s was (%d: %s)", verb, humanize.Plural(len(calls), "call"), reasons[most], most),
-		remedy(most),
-	}}
-}
-
-func remedy(reason string) string {
-	switch reason {
-	case router.ReasonUserChoice:
-		return "Codex asks for another pair than the baseline; `jevctl router enable` makes the baseline its default"
-	case router.ReasonNoConsent:
-		return consentStep
-	case string(jev.NoKey):
-		return keyStep
-	case router.ReasonExcluded:
-		return "privacy.exclude covers those threads"
-	case router.ReasonLowProbability:
-		return "Jev's answers fall below router.min_probability; `jevctl report --details` has the figures"
-	}
-	return "run `jevctl doctor`"
 }

@@ -2,8 +2,6 @@ package status
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -18,21 +16,15 @@ const recent = 7 * 24 * time.Hour
 
 // Health is what the last week's reviews say about the preflight.
 type Health struct {
-	Reviews, Eligible, Scored, Skipped int
+	Reviews, Eligible, Skipped int
 	// Notices is empty when there is nothing to tell.
-	Notices []Notice
-}
-
-// A Notice is a reason why the preflight does less than its settings suggest.
-type Notice struct {
-	Text, Next string
+	Notices []Problem
 }
 
 // ReadHealth reads the records in dir. It needs no agent.
 func ReadHealth(dir string, s *config.Settings, now time.Time) (Health, error) {
 	var h Health
 	var latest *record.Review
-	lost := map[string]int{}
 	err := record.ReadKind(dir, record.Period{Since: now.Add(-recent)}, func(r *record.Review) {
 		reviews, skipped := r.Counts()
 		if h.Skipped += skipped; reviews == 0 {
@@ -40,11 +32,6 @@ func ReadHealth(dir string, s *config.Settings, now time.Time) (Health, error) {
 		}
 		if h.Reviews++; r.Eligible {
 			h.Eligible++
-		} else {
-			lost[r.Reason]++
-		}
-		if r.Vector != nil {
-			h.Scored++
 		}
 		if r.PolicyHash != "" && (latest == nil || !r.Time.Before(latest.Time)) {
 			latest = r
@@ -53,16 +40,9 @@ func ReadHealth(dir string, s *config.Settings, now time.Time) (Health, error) {
 	if err != nil || !preflight.Active(s) {
 		return h, err
 	}
-	if h.Reviews > 0 && h.Eligible == 0 {
-		most := slices.MaxFunc(slices.Sorted(maps.Keys(lost)), func(a, b string) int { return cmp.Compare(lost[a], lost[b]) })
-		h.Notices = append(h.Notices, Notice{
-			Text: fmt.Sprintf("no review in the last 7 days was eligible (%d of %d: %s)", lost[most], h.Reviews, preflight.Reason(most).Explain()),
-			Next: "`jevctl report` shows what held each back",
-		})
-	}
 	if s.Preflight.Mode == config.ModeEnforce {
 		for _, reason := range blockers(s, latest) {
-			h.Notices = append(h.Notices, Notice{"enforcement is back in shadow: " + reason.Explain(), preflightRemedy(reason)})
+			h.Notices = append(h.Notices, Problem{"Guardian reviews everything again, with Jev back in shadow: " + reason.Explain(), preflightRemedy(reason)})
 		}
 	}
 	return h, nil

@@ -25,7 +25,7 @@ func TestHealthSaysWhyNothingIsSkipped(t *testing.T) {
 	}{
 		{enforcing, record.Review{Eligible: true, PolicyHash: approved}, ""},
 		{config.Default(), record.Review{Eligible: true, PolicyHash: "new"}, ""},
-		{config.Default(), record.Review{Reason: "escalated"}, "eligible (1 of 1: the action asks to leave the sandbox"},
+		{config.Default(), record.Review{Reason: "escalated"}, ""},
 		{enforcing, record.Review{Eligible: true, PolicyHash: "new"}, "back in shadow: Guardian's policy"},
 		{otherModel, record.Review{Eligible: true, PolicyHash: approved}, "back in shadow: the questions"},
 		{enforcing, record.Review{Eligible: true, PolicyHash: approved, Held: []string{"unknown_codex_version"}}, "this Codex version"},

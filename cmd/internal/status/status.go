@@ -32,8 +32,11 @@ type Status struct {
 	Connected    bool `json:"connected"`
 	HooksTrusted bool `json:"hooks_trusted"`
 	// HasKey means that the agent has a key or, with no agent, that one is stored.
-	HasKey bool     `json:"has_key"`
-	Week   Activity `json:"last_7_days"`
+	HasKey bool `json:"has_key"`
+	// GuardianOn means that Codex sends approvals to Guardian, so that the preflight has work.
+	GuardianOn bool     `json:"guardian_on"`
+	Routing    Routing  `json:"routing"`
+	Week       Activity `json:"last_7_days"`
 	// Faults keep jevctl from working. Notices say why it does less than its settings suggest.
 	Faults  []Problem `json:"faults"`
 	Notices []Problem `json:"notices"`
@@ -93,9 +96,13 @@ func Read(ctx context.Context, h home.Home) Status {
 	}
 	if s.Settings != nil {
 		s.fault(privacy.CheckExclude(s.Settings.Privacy.Exclude))
-		s.noteActivity(h, codexConfig)
+		s.noteRouting(ctx, h)
+		week, notices, err := ReadActivity(h, s.Settings)
+		s.fault(err)
+		s.Week, s.Notices = week, append(s.Notices, notices...)
+		s.GuardianOn = codexConfig.UsesGuardian() || week.Reviews > 0
 	}
-	s.Next = s.nextStep(ctx, h)
+	s.Next = s.nextStep()
 	return s
 }
 
@@ -105,6 +112,12 @@ func (s *Status) Running() bool { return s.Agent != nil && s.Agent.Role == contr
 func (s *Status) fault(err error) {
 	if err != nil {
 		s.Faults = append(s.Faults, problemOf(err))
+	}
+}
+
+func (s *Status) note(err error) {
+	if err != nil {
+		s.Notices = append(s.Notices, problemOf(err))
 	}
 }
 
@@ -137,14 +150,9 @@ func VersionProblem(agent control.Status) error {
 }
 
 func (s *Status) noteAgent(agent control.Status) {
-	if err := VersionProblem(agent); err != nil {
-		s.Notices = append(s.Notices, problemOf(err))
-	}
+	s.note(VersionProblem(agent))
 	if s.HasKey && agent.KeyProblem != "" && agent.KeyProblem != keystore.ErrPending.Error() {
 		s.Notices = append(s.Notices, Problem{"the agent cannot read the key: " + agent.KeyProblem, "unlock the keyring, or run `jevctl key set`"})
-	}
-	if s.HasKey && agent.JevProblem != "" {
-		s.Notices = append(s.Notices, Problem{"the latest request to Jev failed: " + agent.JevProblem, "run `jevctl doctor`"})
 	}
 	s.fault(RecordProblem(agent))
 }
@@ -155,16 +163,4 @@ func RecordProblem(agent control.Status) error {
 		return nil
 	}
 	return hint.With(errors.New("records are being lost: "+agent.RecordProblem), "free some disk space, or make that folder writable")
-}
-
-func (s *Status) noteActivity(h home.Home, codexConfig usercodex.Config) {
-	week, notices, err := ReadActivity(h, s.Settings)
-	s.fault(err)
-	s.Week, s.Notices = week, append(s.Notices, notices...)
-	if s.Settings.Preflight.Mode != config.ModeOff && week.Reviews == 0 && (codexConfig.Reviewer == "" || codexConfig.Reviewer == "user") {
-		s.Notices = append(s.Notices, Problem{
-			"Guardian is off, so the preflight has no reviews to look at",
-			"if you want them, start codex with --approve-for-me",
-		})
-	}
 }

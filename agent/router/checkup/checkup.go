@@ -1,0 +1,127 @@
+// Package checkup finds out what is routed down to what, and any lasting reason why routing has
+// stopped or does less than it could. Each reason comes with the step that mends it.
+//
+// The notices inside Codex, `jevctl status` and `jevctl doctor` all come from here, so they agree.
+// It judges by the Codex, the files and the code that `jevctl router enable` uses, so what that
+// command writes is what this package asks for. It sends nothing off the machine.
+package checkup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"jevctl/agent/codex/cli"
+	"jevctl/agent/router"
+	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/notice"
+	"jevctl/agent/store/usercodex"
+	"jevctl/agent/util/hint"
+)
+
+// Result is the state of routing. Its errors carry their next step: see [hint.Next].
+type Result struct {
+	// Lineup is what is routed, or would be once enabled. It is nil if nothing can be.
+	Lineup *router.Lineup
+	// Stopped is why Codex's calls are not being routed, or could not be once enabled.
+	Stopped error
+	// Outdated names the tiers whose model is retired or has a successor that costs no more.
+	Outdated error
+
+	defaultMoved, stockDefault bool
+}
+
+// Examine runs program to learn its models. It looks at the router whether or not jevctl is switched on.
+func Examine(ctx context.Context, h home.Home, settings *config.Settings, program cli.Codex) (r Result) {
+	catalogue, err := usercodex.Catalogue(ctx, h, program)
+	if err != nil {
+		return Result{Stopped: hint.With(fmt.Errorf("cannot get the list of models from Codex: %w", err), usercodex.InstallStep)}
+	}
+	setup, err := router.ReadSetup(h, settings, catalogue)
+	if err != nil {
+		return Result{Stopped: err}
+	}
+	if settings.Router.Mode == config.ModeActive {
+		r.Lineup, err = setup.Active(h)
+		r.defaultMoved, r.stockDefault = setup.Default() != router.Baseline(settings, catalogue), setup.Codex.Model == ""
+	} else {
+		r.Lineup, err = setup.Lineup(setup.Default())
+	}
+	enable := "run `jevctl router enable`"
+	if settings.Router.Scope == config.ScopeCall {
+		enable = "run `jevctl router probe`, which router.scope = \"call\" needs for new models, and then `jevctl router enable`"
+	}
+	if _, unroutable := setup.Lineup(setup.Default()); r.defaultMoved && unroutable == nil {
+		err = hint.With(err, "%s", enable)
+	} else if err == nil {
+		r.Outdated = hint.With(outdated(setup), "%s", enable)
+	}
+	r.Stopped = cmp.Or(err, recentFault(h, time.Now()))
+	return r
+}
+
+func outdated(setup router.Setup) error {
+	var changes []string
+	for _, update := range setup.TierUpdates(setup.Default()) {
+		if update.Retired {
+			changes = append(changes, fmt.Sprintf("Codex no longer lists %s, and %s can take its place", update.From, update.To))
+		} else {
+			changes = append(changes, fmt.Sprintf("%s has a successor that costs no more, %s", update.From, update.To))
+		}
+	}
+	if changes == nil {
+		return nil
+	}
+	return errors.New(strings.Join(changes, "; "))
+}
+
+func problem(fix, text string) error { return hint.With(errors.New(text), "%s", fix) }
+
+// PostNotices leaves a notice for whatever is amiss with routing, if the user has turned that on.
+// A hook calls it at the end of a turn in dir, and says whether the agent saw any call of it.
+func PostNotices(ctx context.Context, h home.Home, dir string, agentSawTurn bool) {
+	m, err := h.ReadManifest()
+	if err != nil || m.Stopped {
+		return
+	}
+	var r Result
+	switch settings, err := config.Load(h.Config()); {
+	case err != nil:
+		r.Stopped = err
+	case !settings.Enabled || settings.Router.Mode != config.ModeActive:
+		return
+	default:
+		r = Examine(ctx, h, &settings, usercodex.ForProject(h, dir))
+		// Another URL alone is no fault: it may be that of a tool which forwards to us.
+		if codexConfig, _ := usercodex.ReadConfig(h); r.Stopped == nil && !agentSawTurn && codexConfig.BaseURL != m.BaseURL() {
+			r.Stopped = problem("run `jevctl install --apply`", "the openai_base_url in Codex's config is no longer jevctl's")
+		}
+	}
+	if ctx.Err() != nil {
+		return
+	}
+	post := func(topic, prefix string, err error) {
+		// A home that cannot be written has nowhere to keep a notice; `jevctl status` still tells.
+		_ = notice.Post(h, notice.Notice{Topic: topic, Text: prefix + err.Error(), Fix: hint.Next(err)})
+	}
+	// Two versions of Codex can differ in their stock default and their models. Those notices
+	// are not withdrawn, or someone who uses both would hear them at every change of client.
+	switch {
+	case r.defaultMoved:
+		post("default", "routing has stopped: ", r.Stopped)
+	case r.Stopped != nil:
+		post("routing", "routing has stopped: ", r.Stopped)
+	default:
+		_ = notice.Withdraw(h, "routing")
+		if !r.stockDefault {
+			_ = notice.Withdraw(h, "default")
+		}
+	}
+	if r.Outdated != nil {
+		post("tiers", "", r.Outdated)
+	}
+}

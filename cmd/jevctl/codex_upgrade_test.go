@@ -1,0 +1,106 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"jevctl/agent/agenttest"
+	"jevctl/agent/codex/cli"
+)
+
+// screen is Codex's own terminal interface, in a tmux of the machine's own.
+type screen struct {
+	t *testing.T
+	m *agenttest.Machine
+}
+
+func (s screen) tmux(args ...string) string {
+	s.t.Helper()
+	return s.m.Start(s.m.Command("tmux", append([]string{"-S", filepath.Join(s.m.Dir, "tmux")}, args...)...)).Succeed().Stdout
+}
+
+// await returns the screen once it shows text.
+func (s screen) await(text string) (shown string) {
+	s.t.Helper()
+	defer func() {
+		if s.t.Failed() {
+			s.t.Log(shown)
+		}
+	}()
+	agenttest.Eventually(s.t, "Codex to show "+text, func() bool {
+		shown = s.tmux("capture-pane", "-p")
+		return strings.Contains(shown, text)
+	})
+	return shown
+}
+
+// turn types a prompt, waits for the turn to end, and returns the pair that served it.
+func (s screen) turn(prompt string, tasksSoFar int) string {
+	s.t.Helper()
+	s.tmux("set-buffer", prompt, ";", "paste-buffer", "-p")
+	s.await(prompt)
+	s.tmux("send-keys", "Enter")
+	s.m.WaitRecords("task", tasksSoFar+1)
+	calls := s.m.OpenAI.WaitRequests(agenttest.Main, 1)
+	return calls[len(calls)-1].Pair()
+}
+
+func TestRoutingSurvivesAnUpgradeOfCodexWithOneCommand(t *testing.T) {
+	t.Parallel()
+	if _, err := exec.LookPath("tmux"); err != nil {
+		agenttest.Missing(t, "tmux, which gives Codex a terminal")
+	}
+	m := agenttest.NewMachine(t, agenttest.Options{Codex: agenttest.OldCodex})
+	m.Install("router.send=request", "router.control_share=0")
+	m.Jevctl("router", "enable")
+	m.TrustHooks()
+	m.Jev.Always(agenttest.Route, agenttest.Choose("luna"))
+	m.OpenAI.Always(agenttest.Main, agenttest.Say("done"))
+	m.Exec("Before the upgrade.")
+	const luna = "gpt-6-luna:medium"
+	if got := m.OpenAI.WaitRequests(agenttest.Main, 1)[0].Pair(); got != luna {
+		t.Fatalf("the old Codex's call ran on %s", got)
+	}
+
+	// The new Codex is at another path, and on no PATH that jevctl has seen.
+	upgraded := cli.Codex{Path: agenttest.CodexPath(t, agenttest.NewCodex), Env: m.Env}
+	catalogue, err := upgraded.BundledCatalogue(t.Context())
+	if err := errors.Join(err, os.Remove(m.CLI().Path)); err != nil {
+		t.Fatal(err)
+	}
+	m.OpenAI.SetCatalogue(catalogue)
+	s := screen{t, m}
+	s.tmux("new-session", "-d", "-x", "240", "-y", "120", upgraded.Path)
+	s.await("Meet GPT-6 Sol")
+	s.tmux("send-keys", "Enter")
+	s.await("GPT-6-Sol")
+
+	if got := s.turn("First prompt.", 1); got != "gpt-6-sol:medium" {
+		t.Fatalf("a model that is not the baseline ran as %s", got)
+	}
+	notice := regexp.MustCompile("routing has stopped: (.*gpt-6-sol:medium.*); run `jevctl (.*)`").FindStringSubmatch(s.await("routing has stopped"))
+	if notice == nil {
+		t.Fatalf("no command is suggested:\n%s", s.await(""))
+	}
+	if status := m.Jevctl("status").Stdout; !strings.Contains(status, notice[1]) || !strings.Contains(status, notice[2]) {
+		t.Errorf("status disagrees with %q:\n%s", notice[0], status)
+	}
+	s.turn("Second prompt.", 2)
+
+	m.Jevctl(strings.Fields(notice[2])...)
+	m.Set()
+	if got := s.turn("Third prompt.", 3); got != luna {
+		t.Errorf("after the command, the call ran on %s", got)
+	}
+	if shown := s.await("luna"); strings.Count(shown, "routing has stopped") != 1 || strings.Contains(shown, "successor") {
+		t.Errorf("the user should hear of it once:\n%s", shown)
+	}
+	if status := m.Jevctl("status").Stdout; strings.Contains(status, "Problem") || strings.Contains(status, "Note") {
+		t.Errorf("status is not clean:\n%s", status)
+	}
+}
