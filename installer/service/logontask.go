@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/user"
+	"strings"
 
 	"jevctl/agent/store/home"
 )
@@ -62,18 +63,17 @@ const runKey = `HKCU\Software\Microsoft\Windows\CurrentVersion\Run`
 // now, and after a logon Codex's hooks start it.
 func (t logonTask) install(ctx context.Context) error {
 	file := t.file()
-	if file.current() && t.scheduled(ctx) {
-		return nil
-	}
+	written := file.current() || home.WriteFile(file.Path, file.Data) == nil
 	// All accounts share the scheduler's names.
-	if home.WriteFile(file.Path, file.Data) != nil || schtasks(ctx, "/Create", "/F", "/TN", t.uniqueName(), "/XML", file.Path) != nil {
+	if !written || schtasks(ctx, "/Create", "/F", "/TN", t.uniqueName(), "/XML", file.Path) != nil {
 		_, _ = run(ctx, "reg", "add", runKey, "/v", t.uniqueName(), "/d", `"`+t.home.Binary()+`" `+t.arguments(), "/f")
 	}
 	return nil
 }
 
 func (t logonTask) scheduled(ctx context.Context) bool {
-	return schtasks(ctx, "/Query", "/TN", t.uniqueName()) == nil
+	listed, _ := run(ctx, "schtasks", "/Query", "/TN", t.uniqueName(), "/FO", "LIST") // it fails if there is no such task
+	return strings.Contains(listed, t.uniqueName())
 }
 
 func (t logonTask) inRunKey(ctx context.Context) bool {
@@ -88,9 +88,10 @@ func (s Service) RefusedAtLogon(ctx context.Context) bool {
 }
 
 func (t logonTask) stop(ctx context.Context) error {
-	var task, key error
-	if t.scheduled(ctx) {
-		task = schtasks(ctx, "/Delete", "/F", "/TN", t.uniqueName())
+	var key error
+	task := schtasks(ctx, "/Delete", "/F", "/TN", t.uniqueName())
+	if task != nil && !t.scheduled(ctx) {
+		task = nil
 	}
 	if t.inRunKey(ctx) {
 		_, key = run(ctx, "reg", "delete", runKey, "/v", t.uniqueName(), "/f")

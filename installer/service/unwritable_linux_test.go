@@ -21,7 +21,9 @@ func TestUnwritable(t *testing.T) {
 		rerunIsolated(t)
 		return
 	}
-	for name, scenario := range map[string]func(machine){"full": fullDisk, "read-only": readOnlyHome, "all read-only": readOnlyParent} {
+	for name, scenario := range map[string]func(machine){
+		"full": fullDisk, "read-only": readOnlyHome, "all read-only": readOnlyParent, "config of Codex": readOnlyCodexConfig,
+	} {
 		for _, kind := range []service.Kind{service.Supervisor, service.Systemd} {
 			t.Run(name+"/"+string(kind), func(t *testing.T) {
 				t.Parallel()
@@ -56,6 +58,13 @@ func (m machine) fill(dir string) {
 func (m machine) makeReadOnly(dir string) {
 	m.crashService() // a disk with a file open for writing cannot be made read-only
 	m.check(syscall.Mount("", dir, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
+}
+
+// coverReadOnly leaves the files that are open as they are.
+func (m machine) coverReadOnly(path string) {
+	m.check(syscall.Mount(path, path, "", syscall.MS_BIND, ""))
+	m.t.Cleanup(func() { m.check(syscall.Unmount(path, syscall.MNT_DETACH)) })
+	m.check(syscall.Mount("", path, "", syscall.MS_REMOUNT|syscall.MS_BIND|syscall.MS_RDONLY, ""))
 }
 
 func (m machine) wantSwitch(on bool) {
@@ -146,6 +155,17 @@ func readOnlyHome(m machine) {
 	}
 }
 
+// This write fails only once it is tried, and the agent must then stay.
+func readOnlyCodexConfig(m machine) {
+	pid := m.install()
+	m.coverReadOnly(m.CodexFile("config.toml"))
+	m.fail("service", "stop")
+	m.wantText(m.fail("rollback"), "the agent keeps running")
+	if m.running(control.RoleAgent) != pid {
+		m.t.Error("the agent was replaced")
+	}
+}
+
 // With nowhere to save the switch, `off` takes the agent out of Codex's way.
 func readOnlyParent(m machine) {
 	disk := filepath.Join(m.Home, "disk")
@@ -153,9 +173,7 @@ func readOnlyParent(m machine) {
 	m.Paths.Dir = filepath.Join(disk, "jevctl")
 	m.Env = append(m.Env, "JEVCTL_HOME="+m.Paths.Dir)
 	m.install()
-	m.check(syscall.Mount(disk, disk, "", syscall.MS_BIND, ""))
-	m.t.Cleanup(func() { m.check(syscall.Unmount(disk, syscall.MNT_DETACH)) })
-	m.check(syscall.Mount("", disk, "", syscall.MS_REMOUNT|syscall.MS_BIND|syscall.MS_RDONLY, ""))
+	m.coverReadOnly(disk)
 
 	m.wantText(m.Jevctl("off").Stdout, "straight upstream")
 	m.wantNothingLeft(m.manifest().Address())

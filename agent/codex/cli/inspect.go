@@ -99,7 +99,9 @@ func (s Shell) Command(ctx context.Context, line string) *exec.Cmd {
 	case "powershell":
 		return exec.CommandContext(ctx, s.Path, "-NoProfile", "-Command", line)
 	case "cmd":
-		return exec.CommandContext(ctx, s.Path, "/c", line)
+		cmd := exec.CommandContext(ctx, s.Path, "/c", line)
+		passVerbatim(cmd, line)
+		return cmd
 	}
 	return exec.CommandContext(ctx, s.Path, "-c", line)
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"unicode"
 
+	"jevctl/agent/codex/cli"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/keystore"
@@ -109,12 +110,12 @@ func (o origin) trustIn(root string, h home.Home) []string {
 }
 
 func setUp(ctx context.Context, dir string, commands []string) error {
-	shell, flag := "/bin/sh", "-c"
+	shell := cli.Shell{Name: "sh", Path: "/bin/sh"}
 	if runtime.GOOS == "windows" {
-		shell, flag = "cmd", "/c"
+		shell = cli.Shell{Name: "cmd", Path: "cmd"}
 	}
 	for _, command := range commands {
-		cmd := exec.CommandContext(ctx, shell, flag, command)
+		cmd := shell.Command(ctx, command)
 		cmd.Dir = dir
 		// A project's install scripts have no use for the key.
 		cmd.Env = append(cmd.Environ(), keystore.Variable+"=")
