@@ -22,6 +22,8 @@ type Reply struct {
 	Items []Item
 	// Usage replaces the figures worked out from the request and the cache.
 	Usage *Usage
+	// Dropped, if set, is the reason for which the server says that it left an input item out.
+	Dropped string
 	// NoUsage leaves usage out.
 	NoUsage bool
 	// Model and Effort are what the server claims to have run, if not what was asked.
@@ -173,6 +175,9 @@ func (r Reply) events(to *Request, output []json.RawMessage, usage Usage) []even
 		events = append(events, newEvent("response.output_item.done", object{"output_index": i, "item": item}))
 	}
 	response["status"] = "completed"
+	if r.Dropped != "" {
+		response["input_transformations"] = []object{{"reason": r.Dropped}}
+	}
 	if r.Usage != nil {
 		usage = *r.Usage
 	}

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"jevctl/agent/store/config"
@@ -64,4 +65,55 @@ func TestATimeoutDropsAPooledConnectionButNotOneThatIsBeingMade(t *testing.T) {
 	if succeed(); dials.Load() == before {
 		t.Error("the silent connection was used again")
 	}
+}
+
+// pipes is a network in memory, on which a test's clock can run ahead.
+type pipes chan net.Conn
+
+func (p pipes) Close() error   { close(p); return nil }
+func (p pipes) Addr() net.Addr { return &net.TCPAddr{} }
+
+func (p pipes) Accept() (net.Conn, error) {
+	if conn, ok := <-p; ok {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func TestTheConnectionIsKeptThroughAPauseAndNoLonger(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var dials, requests atomic.Int32
+		network := make(pipes)
+		server := &http.Server{IdleTimeout: 400 * time.Second, Handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) })}
+		go func() { _ = server.Serve(network) }()
+		defer server.Close()
+		client, service := NewClient(func() (string, error) { return "key", nil }), config.Jev{BaseURL: "http://127.0.0.1"}
+		l, _ := client.lineTo(service)
+		l.transport.Load().DialContext = func(context.Context, string, string) (net.Conn, error) {
+			dials.Add(1)
+			near, far := net.Pipe()
+			network <- far
+			return near, nil
+		}
+		quietFor := func(d time.Duration) bool {
+			synctest.Wait()
+			before := requests.Load()
+			time.Sleep(d)
+			return requests.Load() == before
+		}
+
+		settings, change := context.WithCancel(t.Context())
+		go client.KeepWarm(settings, service)
+		time.Sleep(10*time.Minute + time.Second)
+		if _, _ = client.Ask(t.Context(), Request{Service: service}); dials.Load() != 1 {
+			t.Errorf("%d connections were made", dials.Load())
+		}
+		if change(); !quietFor(time.Hour) {
+			t.Error("requests went on after a change of settings")
+		}
+		go client.KeepWarm(t.Context(), service)
+		if time.Sleep(keepWarmFor + time.Second); !quietFor(time.Hour) {
+			t.Error("requests went on for ever")
+		}
+	})
 }

@@ -40,9 +40,16 @@ func (s *Session) accountOf(d *Decision) *account {
 	return &s.real
 }
 
+// rate is a pair's price at the thread's speed.
 func (t *turn) rate(pair codex.Pair) cost.Rate {
-	rate, _ := t.prices.Rate(pair.Model)
-	return rate
+	r, _ := t.prices.Rate(pair.Model)
+	times, _ := t.speed.Multiplier(pair.Model)
+	return cost.Rate{Input: times * r.Input, Cached: times * r.Cached, CacheWrite: times * r.CacheWrite, Output: times * r.Output}
+}
+
+func (t *turn) usd(pair codex.Pair, usage record.Usage) float64 {
+	times, _ := t.speed.Multiplier(pair.Model)
+	return times * t.prices.Call(pair.Model, usage).USD
 }
 
 func (t *turn) priced(pair codex.Pair) bool {
@@ -100,7 +107,8 @@ func (r *Router) judgeCharge(o *Outcome) float64 {
 
 // owed is what the thread keeps reserved between calls: the way back, and the judge.
 func (s *Session) owed(a *account, baseline codex.Pair, taskID string) reserve {
-	r := reserve{baseline: baseline, allowance: s.turn.rate(baseline).Allowance()}
+	standard, _ := s.turn.prices.Rate(baseline.Model)
+	r := reserve{baseline: baseline, allowance: standard.Allowance()}
 	if a.awayFrom == baseline {
 		r.usd = s.turn.wayBack(baseline, a.input)
 	}
@@ -186,9 +194,9 @@ func (s *Session) book(a *account, d *Decision, o *Outcome, input int64) {
 		if o.Ran != a.warm { // of a thread that is new to us, all may have been cached
 			unswitched = cost.Unswitched(o.Usage, cmp.Or(a.input, math.MaxInt64))
 		}
-		baselineUSD := t.prices.Call(baseline.Model, unswitched).USD
+		baselineUSD := t.usd(baseline, unswitched)
 		if gain = cost.Margin * baselineUSD; d.moved || returns {
-			gain += baselineUSD - t.prices.Call(o.Ran.Model, o.Usage).USD
+			gain += baselineUSD - t.usd(o.Ran, o.Usage)
 		}
 	case d.moved:
 		gain = -t.worstCall(o.Ran, baseline, input)

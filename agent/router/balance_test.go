@@ -29,6 +29,7 @@ type world struct {
 	baseline  codex.Pair
 	settings  *config.Settings
 	cacheLife time.Duration
+	fast      bool
 	jev       *scriptedJev
 	now       time.Time
 
@@ -79,14 +80,19 @@ func (w *world) send(t *rapid.T, th *thread) {
 	facts.TurnID, facts.TaskID, facts.Needs.Tokens = th.turn, th.turn, int(th.tokens)*4/3
 	facts.Details = router.Details{Catalogue: catalogue(), Prompts: []string{th.prompt}}
 
+	times := 1.0
+	if w.fast {
+		times, facts.Needs.ServiceTier = 2, "priority"
+	}
+
 	d := w.router.Session(th.id).Decide(context.Background(), w.settings, facts)
 	ran, output := cmp.Or(d.Pair, w.baseline), rapid.SampledFrom([]int64{0, 300, 30_000}).Draw(t, "output")
 	if ran == sol && w.baseline == terra {
 		output = min(output, 1000) // the bound's stated limit for a dearer model
 	}
 	used := usage(th.tokens, w.hits(th.caches[ran]), output)
-	w.paid += w.prices.Call(ran.Model, used).USD + w.prices.Jev(w.settings.Jev.Model, d.Answer.JevUse).USD
-	w.baselineCost += w.prices.Call(w.baseline.Model, usage(th.tokens, w.hits(th.unrouted), output)).USD
+	w.paid += times*w.prices.Call(ran.Model, used).USD + w.prices.Jev(w.settings.Jev.Model, d.Answer.JevUse).USD
+	w.baselineCost += times * w.prices.Call(w.baseline.Model, usage(th.tokens, w.hits(th.unrouted), output)).USD
 	th.unrouted = cached{th.tokens, w.now}
 	if th.caches[ran] = th.unrouted; rapid.Bool().Draw(t, "the other caches are lost") {
 		th.caches = map[codex.Pair]cached{ran: th.unrouted}
@@ -138,7 +144,7 @@ func TestSwitchingNeverLosesMoreThanTheBound(t *testing.T) {
 		w := &world{prices: cost.Builtin(), jev: new(scriptedJev), now: time.Now()}
 		w.baseline = rapid.SampledFrom([]codex.Pair{terra, sol, astra}).Draw(t, "baseline")
 		w.cacheLife = rapid.SampledFrom([]time.Duration{time.Hour, cost.CacheLife, time.Minute}).Draw(t, "cache life")
-		w.settings = active(w.baseline)
+		w.settings, w.fast = active(w.baseline), rapid.Bool().Draw(t, "fast")
 		w.settings.Router.Scope = rapid.SampledFrom([]config.Scope{config.ScopeCall, config.ScopeTurn}).Draw(t, "scope")
 		w.settings.Verify.Mode = rapid.SampledFrom([]config.Mode{config.ModeOff, config.ModeRouted}).Draw(t, "verify")
 		w.restart(dir, false)

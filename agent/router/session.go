@@ -43,6 +43,7 @@ type turn struct {
 	id     string
 	task   *task
 	prices cost.Table
+	speed  cost.Speed
 	// busy lists the pairs that upstream has no room for.
 	busy []codex.Pair
 	// floor is the lightest pair that the turn may run on, if its prompt only continues the last.
@@ -71,6 +72,7 @@ func (s *Session) Decide(ctx context.Context, settings *config.Settings, f Facts
 	if s.turn.task == nil || s.turn.id != f.TurnID {
 		s.turn = turn{id: f.TurnID, task: s.router.task(f.TaskID), prices: s.router.options.Prices()}
 	}
+	s.turn.speed = cost.SpeedOf(f.Needs.ServiceTier)
 	size := s.size.next(f.Needs.Tokens)
 	f.Needs.Tokens = int(size.tokens)
 

@@ -195,7 +195,24 @@ func TestAModelThatSkipsTheLoopProvesNothing(t *testing.T) {
 
 	p, result := runProbe(t, m)
 
-	if result.ExitCode != 1 || len(itemsWith(proof.NotObservable, p.Loops[0])) != 8 {
+	if result.ExitCode != 1 || len(itemsWith(proof.NotObservable, p.Loops[0])) != 9 {
+		t.Error(result)
+	}
+}
+
+func TestTheProbeSaysWhenASwitchLosesReasoning(t *testing.T) {
+	m := newMachine(t, agenttest.Options{Codex: agenttest.NewCodex}, "router.tiers.sol.efforts=[]", "router.tiers.frontier.efforts=[]")
+	m.OpenAI.Handle(agenttest.Main, func(req *request) reply {
+		r := agenttest.ProbeReply(req)
+		if req.Pair() == m.Tier("luna") {
+			r.Dropped = "model_mismatch"
+		}
+		return r
+	})
+
+	p, result := runProbe(t, m)
+
+	if result.ExitCode != 0 || !slices.Equal(itemsWith(proof.Lost, p.Loops[0]), []proof.Item{proof.Reasoning}) || !strings.Contains(result.Stderr, "router.scope turn") {
 		t.Error(result)
 	}
 }
