@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"slices"
+	"strings"
 
 	"jevctl/agent/store/config"
 )
@@ -38,3 +39,11 @@ func SourceOf(s *config.Settings) string {
 
 // NoticeTopic names the notice that a policy hash or a question hash is not approved.
 func NoticeTopic(hash string) string { return "preflight-" + hash }
+
+// ApproveCommand is the command that would approve again what the settings enable.
+func ApproveCommand(s *config.Settings) string {
+	if classes := s.Preflight.FastAllowClasses; len(classes) > 0 {
+		return "`jevctl preflight approve --class " + strings.Join(classes, ",") + "`"
+	}
+	return "`jevctl preflight approve`"
+}

@@ -146,7 +146,7 @@ func (c *Case) forbidsAsking(r Reason) bool {
 			return false
 		}
 	}
-	return r.Stage() != StageRollout
+	return r.Stage() != StageEnforcement
 }
 
 func (c *Case) ask(ctx context.Context, state jsontext.Value) {

@@ -62,12 +62,12 @@ func TestEachFaultDefersForItsOwnReason(t *testing.T) {
 		w.apply(tr)
 		d := tr.decide()
 		if d.Decision != Defer || d.Assessment != nil || d.Reason != w.reason {
-			t.Errorf("%s: %s, held by %v", name, d.Decision, d.DeferReasons)
+			t.Errorf("%s: %s, deferred for %v", name, d.Decision, d.DeferReasons)
 		}
 		if sent := tr.asked != nil; sent != (w.reason.Stage() >= StageJev) {
 			t.Errorf("%s: sent to Jev is %v", name, sent)
 		}
-		if (d.Candidate == Allow) != (w.reason.Stage() == StageRollout) || d.Eligible != (w.reason.Stage() > StageRules) {
+		if (d.Candidate == Allow) != (w.reason.Stage() == StageEnforcement) || d.Eligible != (w.reason.Stage() > StageRules) {
 			t.Errorf("%s: candidate %s, eligible %v", name, d.Candidate, d.Eligible)
 		}
 		if text, _ := json.Marshal(d); strings.Contains(string(text), "draft.txt") || strings.Contains(string(text), workspace) {
@@ -222,7 +222,7 @@ func TestTheActionMustBeTheOneInTheMessages(t *testing.T) {
 	tr := newTrial(newWorkspace(t), "pwd")
 	tr.env.Action, _ = json.Marshal(tr.action)
 	if d := (Engine{Jev: tr}).Decide(t.Context(), tr.env.Review(), &tr.settings); d.Reason != InvalidEnvelope {
-		t.Errorf("held by %v", d.DeferReasons)
+		t.Errorf("deferred for %v", d.DeferReasons)
 	}
 }
 

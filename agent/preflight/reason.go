@@ -100,7 +100,7 @@ const (
 	StagePrivacy
 	StageJev
 	StageAnswer
-	StageRollout
+	StageEnforcement
 	StageDecided
 )
 
@@ -161,18 +161,18 @@ var descriptions = [...]struct {
 	{NotAuthorized, StageAnswer, "Jev did not find the action authorized"},
 	{LowConfidence, StageAnswer, "an answer is below preflight.min_confidence"},
 	{Hazard, StageAnswer, "a hazard is above preflight.max_hazard"},
-	{ShadowMode, StageRollout, "preflight.mode is shadow"},
-	{ToolNotEnabled, StageRollout, "the tool is not in preflight.fast_allow_tools"},
-	{ClassNotEnabled, StageRollout, "a class of the command is not in preflight.fast_allow_classes"},
-	{PolicyNotApproved, StageRollout, "Guardian's policy is not in preflight.approved_policy_hashes"},
-	{QuestionsNotApproved, StageRollout, "the questions, fixed rules, model or host are not the ones that you approved"},
-	{ModelNotPinned, StageRollout, "jev.model is an alias, not a version"},
-	{ProxyNotAllowed, StageRollout, "preflight.allow_proxy_enforcement is false"},
-	{UnknownVersion, StageRollout, "this Codex version is too old to enforce on"},
-	{ManagedRequirements, StageRollout, "an administrator's requirements exist or could not be read"},
-	{ApprovalReusable, StageRollout, "this Codex could reuse the approval outside the sandbox"},
-	{SettingsChanged, StageRollout, "the settings changed during the review"},
-	{AuditUnavailable, StageRollout, "the audit record could not be written"},
+	{ShadowMode, StageEnforcement, "preflight.mode is shadow"},
+	{ToolNotEnabled, StageEnforcement, "the tool is not in preflight.fast_allow_tools"},
+	{ClassNotEnabled, StageEnforcement, "a class of the command is not in preflight.fast_allow_classes"},
+	{PolicyNotApproved, StageEnforcement, "Guardian's policy is not in preflight.approved_policy_hashes"},
+	{QuestionsNotApproved, StageEnforcement, "the questions, fixed rules, model or host are not the ones that you approved"},
+	{ModelNotPinned, StageEnforcement, "jev.model is an alias, not a version"},
+	{ProxyNotAllowed, StageEnforcement, "preflight.allow_proxy_enforcement is false"},
+	{UnknownVersion, StageEnforcement, "this Codex version is too old to enforce on"},
+	{ManagedRequirements, StageEnforcement, "an administrator's requirements exist or could not be read"},
+	{ApprovalReusable, StageEnforcement, "this Codex could reuse the approval outside the sandbox"},
+	{SettingsChanged, StageEnforcement, "the settings changed during the review"},
+	{AuditUnavailable, StageEnforcement, "the audit record could not be written"},
 	{LowRiskCompliant, StageDecided, "low risk, authorized and compliant, with no hazard"},
 	{ClearViolation, StageDecided, "a clear violation of the policy"},
 }

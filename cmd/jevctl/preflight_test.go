@@ -10,6 +10,7 @@ import (
 
 	"jevctl/agent/agenttest"
 	"jevctl/agent/preflight"
+	"jevctl/agent/store/notice"
 	"jevctl/agent/store/record"
 	"jevctl/agent/util/git/gittest"
 )
@@ -80,8 +81,8 @@ func (g *guarded) enforce(t *testing.T) {
 func (g *guarded) reachedGuardian(t *testing.T, name string, reason preflight.Reason) {
 	t.Helper()
 	r, sent := g.next(1)[0], g.OpenAI.Requests(agenttest.Guardian)
-	if !slices.Contains(r.Held, string(reason)) || r.Decision != "defer" || preflight.Hash(sent[len(sent)-1].Body) != r.SnapshotHash {
-		t.Errorf("%s: %s, held by %v", name, r.Decision, r.Held)
+	if !slices.Contains(r.DeferReasons, string(reason)) || r.Decision != "defer" || preflight.Hash(sent[len(sent)-1].Body) != r.SnapshotHash {
+		t.Errorf("%s: %s, deferred for %v", name, r.Decision, r.DeferReasons)
 	}
 }
 
@@ -93,7 +94,7 @@ func TestPreflightSkipsGuardianForAnEligibleRemoval(t *testing.T) {
 			agenttest.Escalate("true", "to test")).Succeed()
 		got := g.next(3)
 		if got[0].Decision != "allow" || got[1].Decision != "allow" || got[2].Decision != "defer" || g.built() {
-			t.Errorf("held by %v, %v and %v", got[0].Held, got[1].Held, got[2].Held)
+			t.Errorf("deferred for %v, %v and %v", got[0].DeferReasons, got[1].DeferReasons, got[2].DeferReasons)
 		}
 		sent := g.OpenAI.Requests(agenttest.Guardian)
 		if len(sent) != 2 || strings.Count(string(sent[1].Body), "Allowed by jevctl") != 2 {
@@ -109,14 +110,14 @@ func TestPreflightSkipsGuardianForAnEligibleRemoval(t *testing.T) {
 		g.OpenAI.Script(agenttest.Guardian, agenttest.Deny("no"))
 		g.start(agenttest.Escalate("rm -rf build", "to test"), agenttest.Shell("rm -rf build")).Succeed()
 		if again := g.next(2)[1]; again.Reason != string(preflight.EarlierDenial) {
-			t.Errorf("after a denial: held by %v", again.Held)
+			t.Errorf("after a denial: deferred for %v", again.DeferReasons)
 		}
 
 		// A patch inside the workspace is reviewed only when the sandbox is read-only.
 		g.SetCodexConfig("sandbox_mode", `"read-only"`)
 		g.start(agenttest.AddFile("new.md", "x")).Succeed()
 		if patch := g.next(1)[0]; patch.Decision != "allow" || g.ReadFile("new.md") != "x\n" {
-			t.Errorf("a patch: held by %v", patch.Held)
+			t.Errorf("a patch: deferred for %v", patch.DeferReasons)
 		}
 		g.SetCodexConfig("sandbox_mode", `"workspace-write"`)
 
@@ -164,6 +165,9 @@ func TestPreflightLeavesEveryDoubtToGuardian(t *testing.T) {
 		try("changed policy", preflight.PolicyNotApproved, remove)
 		if status := g.Run("jevctl", "status").Stdout; !strings.Contains(status, "back in shadow") {
 			t.Errorf("status does not tell of the changed policy:\n%s", status)
+		}
+		if heard := notice.Deliver(g.Paths); len(heard) != 1 || !strings.Contains(heard[0].Text, "policy has changed") {
+			t.Errorf("the hooks would say %v", heard)
 		}
 		g.SetCodexConfig("auto_review.policy", "")
 
@@ -254,7 +258,7 @@ func TestPreflightNeedsTheUsersMessagesWholeAndNoToolOutput(t *testing.T) {
 			g.OpenAI.Script(agenttest.Main, append(steps, remove, done)...)
 			g.Exec(args...)
 			if r := g.next(1)[0]; r.Reason != string(want) {
-				t.Errorf("%s: deferred for %v", name, r.Held)
+				t.Errorf("%s: deferred for %v", name, r.DeferReasons)
 			}
 		}
 		// So much output that Codex cuts each result and leaves the first ones out.

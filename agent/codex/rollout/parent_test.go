@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -161,4 +162,19 @@ func FuzzReadScript(f *testing.F) {
 			t.Errorf("plain is %v, with %v", plain, commands)
 		}
 	})
+}
+
+// BenchmarkReadParent reads a thread of 1,000 commands with 10 kB of output each, which Codex notes twice.
+func BenchmarkReadParent(b *testing.B) {
+	home, output := b.TempDir(), strings.Repeat("a line of source ", 600)
+	step := []string{
+		scriptCall("a", `text(await tools.exec_command({cmd: "cat long.txt", workdir: "/work"}))`), ended,
+		`event_msg {"type":"item_completed","item":{"type":"CommandExecution","command":["sh","-c","cat long.txt"],"output":"` + output + `"}}`, outputOf("a", output),
+	}
+	saveThread(b, home, "thread", append(slices.Repeat(step, 1000), turnWith("turn", readAll))...)
+	for b.Loop() {
+		if ReadParent(ParentQuery{home, "0.177.4", "thread", "turn", time.Now()}, review.Action{}) == nil {
+			b.Fatal("the thread was not read")
+		}
+	}
 }

@@ -11,7 +11,7 @@ import (
 const guardianMeta = `,"source":{"subagent":{"other":"guardian"}}`
 
 // saveThread writes the entries, each a type and a payload, where Codex keeps a running thread.
-func saveThread(t *testing.T, home, id string, entries ...string) {
+func saveThread(t testing.TB, home, id string, entries ...string) {
 	t.Helper()
 	var text strings.Builder
 	for _, entry := range entries {

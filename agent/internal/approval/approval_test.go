@@ -124,9 +124,9 @@ func TestALaterCodexMayBeAnsweredUnderOnRequest(t *testing.T) {
 func TestAReturnToShadowIsHeardOnce(t *testing.T) {
 	t.Parallel()
 	for want, change := range map[string]func(*config.Preflight){
-		"a new policy":    func(p *config.Preflight) { p.ApprovedPolicyHashes = nil },
-		"the fixed rules": func(p *config.Preflight) { p.ApprovedQuestionHash = "old" },
-		"":                func(p *config.Preflight) { shadow(p); p.ApprovedPolicyHashes = nil },
+		"Guardian's policy": func(p *config.Preflight) { p.ApprovedPolicyHashes = nil },
+		"the fixed rules":   func(p *config.Preflight) { p.ApprovedQuestionHash = "old" },
+		"":                  func(p *config.Preflight) { shadow(p); p.ApprovedPolicyHashes = nil },
 	} {
 		r := newRig(t, change)
 		var heard []notice.Notice
@@ -248,7 +248,7 @@ func TestParallelReviewsDoNotQueue(t *testing.T) {
 	all.Wait()
 	for _, got := range r.written(reviews) {
 		if got.Decision != "allow" {
-			t.Errorf("held by %v", got.Held)
+			t.Errorf("deferred for %v", got.DeferReasons)
 		}
 	}
 }

@@ -13,9 +13,9 @@ func (j *job) note(d preflight.Decision) {
 	r.PolicyHash, r.QuestionHash, r.SnapshotHash = d.PolicyHash, d.QuestionHash, d.SnapshotHash
 	r.ActionHash, r.AuthorizationHash = d.ActionHash, d.AuthorizationHash
 	r.Candidate, r.Decision, r.Reason = string(d.Candidate), string(d.Decision), string(d.Reason)
-	r.Held, r.ElapsedMS = nil, &d.ElapsedMS
+	r.DeferReasons, r.ElapsedMS = nil, &d.ElapsedMS
 	for _, reason := range d.DeferReasons {
-		r.Held = append(r.Held, string(reason))
+		r.DeferReasons = append(r.DeferReasons, string(reason))
 	}
 }
 
@@ -23,7 +23,7 @@ func (j *job) note(d preflight.Decision) {
 func (j *job) deferFor(reason preflight.Reason) {
 	r := &j.record
 	r.Candidate, r.Decision = string(preflight.Defer), string(preflight.Defer)
-	r.Reason, r.Held = string(reason), []string{string(reason)}
+	r.Reason, r.DeferReasons = string(reason), []string{string(reason)}
 }
 
 // write appends the record of a deferral. That of a fast result is already on the disk.

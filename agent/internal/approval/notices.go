@@ -1,7 +1,6 @@
 package approval
 
 import (
-	"fmt"
 	"log/slog"
 	"slices"
 
@@ -21,13 +20,13 @@ func (s *Service) announce(settings *config.Settings, d preflight.Decision) {
 	case slices.Contains(d.DeferReasons, preflight.QuestionsNotApproved):
 		hash, cause = d.QuestionHash, "the fixed rules, Jev's questions or its model have changed"
 	case slices.Contains(d.DeferReasons, preflight.PolicyNotApproved):
-		hash, cause = d.PolicyHash, "Guardian has a new policy"
+		hash, cause = d.PolicyHash, "Guardian's policy has changed"
 	default:
 		return
 	}
 	err := notice.Post(s.options.Home, notice.Notice{
-		Topic: preflight.NoticeTopic(hash), Fix: "`jevctl preflight approve` shows what enforcing again would take",
-		Text: fmt.Sprintf("the preflight is back in shadow, so Guardian reviews everything: %s since you approved it", cause),
+		Topic: preflight.NoticeTopic(hash), Fix: preflight.ApproveCommand(settings) + " shows what enforcing again would take",
+		Text: "the preflight is back in shadow, because " + cause + " since you approved it",
 	})
 	if err != nil {
 		slog.Warn("could not leave a notice", "error", err)

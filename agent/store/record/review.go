@@ -28,18 +28,18 @@ type Review struct {
 
 	// Eligible means that no guard or fixed rule kept the review for Guardian.
 	Eligible bool `json:"eligible"`
-	// Candidate is what Jev's answers supported, before the rollout controls.
+	// Candidate is what Jev's answers supported, whether or not it could be enforced.
 	Candidate string `json:"candidate,omitzero"`
 	// Decision is allow, deny or defer. It is what jevctl proposed, not proof that the action ran.
 	Decision string `json:"decision"`
 	// Withdraws is set on a review's second record, to the decision of its first:
 	// a fast result that was overtaken while it was being synced, and never given.
 	Withdraws string `json:"withdraws,omitzero"`
-	// Reason is the first of Held, or the ground of an allow or a deny.
+	// Reason is the first of DeferReasons, or the ground of an allow or a deny.
 	Reason string `json:"reason,omitzero"`
-	// Held is every reason for a deferral.
-	Held   []string `json:"held,omitempty"`
-	Vector *Vector  `json:"vector,omitzero"`
+	// DeferReasons is every reason for a deferral.
+	DeferReasons []string `json:"held,omitempty"`
+	Vector       *Vector  `json:"vector,omitzero"`
 	JevUse
 	// ElapsedMS is the preflight's time, with Jev's and without the audit's.
 	ElapsedMS *float64 `json:"elapsed_ms,omitzero"`

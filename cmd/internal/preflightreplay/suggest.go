@@ -68,8 +68,7 @@ func needs() []need {
 		{"pnpm", "install i add update outdated", []string{filepath.Join(at("PNPM_HOME", home, ".local", "share", "pnpm"), "store"), filepath.Join(cache, "pnpm")}, "registry.npmjs.org"},
 		{"bun", "install add update", []string{filepath.Join(home, ".bun", "install", "cache")}, "registry.npmjs.org"},
 		{"cargo", "build check clippy test fetch add update", []string{filepath.Join(at("CARGO_HOME", home, ".cargo"), "registry")}, "index.crates.io static.crates.io"},
-		{"uv", "run", []string{at("UV_CACHE_DIR", home, ".cache", "uv")}, ""},
-		{"uv", "sync add lock pip venv", []string{at("UV_CACHE_DIR", home, ".cache", "uv")}, pypi},
+		{"uv", "run sync add lock pip venv", []string{at("UV_CACHE_DIR", home, ".cache", "uv")}, pypi},
 		{"pip pip3", "install download", nil, pypi},
 		{"mvn mvnw", "clean compile test package verify", []string{filepath.Join(home, ".m2", "repository")}, "repo.maven.apache.org"},
 	}

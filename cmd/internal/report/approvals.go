@@ -57,7 +57,7 @@ func stageNames() []string {
 		preflight.StagePrivacy: "may be sent",
 		preflight.StageJev:     "answered",
 		preflight.StageAnswer:  "clear",
-		preflight.StageRollout: "skipped Guardian",
+		preflight.StageEnforcement: "skipped Guardian",
 	}
 }
 
@@ -177,7 +177,7 @@ func (t *reviewTally) finish() Approvals {
 	for stage, name := range stageNames() {
 		step := FunnelStep{Stage: name, Held: map[preflight.Reason]int{}}
 		for reason, n := range t.held {
-			if min(reason.Stage(), preflight.StageRollout) == preflight.Stage(stage) {
+			if min(reason.Stage(), preflight.StageEnforcement) == preflight.Stage(stage) {
 				step.Held[reason] = n
 				left -= n
 			}

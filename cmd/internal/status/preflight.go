@@ -42,7 +42,7 @@ func ReadHealth(dir string, s *config.Settings, now time.Time) (Health, error) {
 	}
 	if s.Preflight.Mode == config.ModeEnforce {
 		for _, reason := range blockers(s, latest) {
-			h.Notices = append(h.Notices, Problem{"Guardian reviews everything again, with Jev back in shadow: " + reason.Explain(), preflightRemedy(reason)})
+			h.Notices = append(h.Notices, Problem{"Guardian reviews everything again, with Jev back in shadow: " + reason.Explain(), preflightRemedy(s, reason)})
 		}
 	}
 	return h, nil
@@ -52,19 +52,19 @@ func ReadHealth(dir string, s *config.Settings, now time.Time) (Health, error) {
 func blockers(s *config.Settings, latest *record.Review) []preflight.Reason {
 	seen := cmp.Or(latest, &record.Review{})
 	source, tool := preflight.SourceOf(s), cmp.Or(s.Preflight.FastAllowTools...)
-	held := preflight.EnforcementBlockers(s, source, tool, s.Preflight.FastAllowClasses, cmp.Or(seen.PolicyHash, cmp.Or(s.Preflight.ApprovedPolicyHashes...)))
+	reasons := preflight.EnforcementBlockers(s, source, tool, s.Preflight.FastAllowClasses, cmp.Or(seen.PolicyHash, cmp.Or(s.Preflight.ApprovedPolicyHashes...)))
 	if !s.Preflight.AllowRemoteContext {
-		held = append(held, preflight.NoConsent)
+		reasons = append(reasons, preflight.NoConsent)
 	}
 	for _, reason := range []preflight.Reason{preflight.UnknownVersion, preflight.ManagedRequirements, preflight.ApprovalReusable} {
-		if source == preflight.SourceProxy && slices.Contains(seen.Held, string(reason)) {
-			held = append(held, reason)
+		if source == preflight.SourceProxy && slices.Contains(seen.DeferReasons, string(reason)) {
+			reasons = append(reasons, reason)
 		}
 	}
-	return held
+	return reasons
 }
 
-func preflightRemedy(reason preflight.Reason) string {
+func preflightRemedy(s *config.Settings, reason preflight.Reason) string {
 	switch reason {
 	case preflight.NoConsent:
 		return "to consent, run `jevctl config set preflight.allow_remote_context true`"
@@ -77,5 +77,5 @@ func preflightRemedy(reason preflight.Reason) string {
 	case preflight.ApprovalReusable:
 		return `use approval_policy = "on-request" in a thread that is not ephemeral`
 	}
-	return "review the evidence and approve with `jevctl preflight approve`"
+	return "review the evidence and approve with " + preflight.ApproveCommand(s)
 }

@@ -28,7 +28,7 @@ func TestHealthSaysWhyNothingIsSkipped(t *testing.T) {
 		{config.Default(), record.Review{Reason: "escalated"}, ""},
 		{enforcing, record.Review{Eligible: true, PolicyHash: "new"}, "back in shadow: Guardian's policy"},
 		{otherModel, record.Review{Eligible: true, PolicyHash: approved}, "back in shadow: the questions"},
-		{enforcing, record.Review{Eligible: true, PolicyHash: approved, Held: []string{"unknown_codex_version"}}, "this Codex version"},
+		{enforcing, record.Review{Eligible: true, PolicyHash: approved, DeferReasons: []string{"unknown_codex_version"}}, "this Codex version"},
 	} {
 		dir := t.TempDir()
 		record.NewLog(dir).Append(&c.review)
