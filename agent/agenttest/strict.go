@@ -87,6 +87,7 @@ func (o *OpenAI) checkHistory(r *Request) *refusal {
 		itemType, callID := item.Get("type").Str, item.Get("call_id").Str
 		_, called := answered[callID]
 		switch {
+		case callID == "" && item.Get("name").Str == "goal_objective": // Codex's own, which answers no call
 		case isToolCall(itemType) && called:
 			return refuse("duplicate_item", "the tool call %s is in the history twice", callID)
 		case isToolCall(itemType):

@@ -1,7 +1,9 @@
 package config
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -17,13 +19,15 @@ type Verify struct {
 	Tier      string   `toml:"tier"`
 	MaxCycles int      `toml:"max_cycles"`
 	Timeout   Duration `toml:"timeout"`
-	// Projects replaces Checks inside each folder that it names.
+	// Projects replaces Mode and Checks inside each folder that it names, in every worktree.
 	Projects map[string]Project `toml:"projects"`
 }
 
 // Project holds the settings of one folder.
 type Project struct {
-	Checks []string `toml:"checks"`
+	Mode Mode `toml:"mode,omitzero"`
+	// Checks is nil if the table leaves it out. An empty list means no checks.
+	Checks []string `toml:"checks,omitzero"`
 }
 
 func defaultVerify() Verify {
@@ -32,15 +36,17 @@ func defaultVerify() Verify {
 
 func (v *Verify) validate() error {
 	checks := slices.Clone(v.Checks)
-	for _, project := range v.Projects {
+	var modes error
+	for name, project := range v.Projects {
 		checks = append(checks, project.Checks...)
+		modes = errors.Join(modes, oneOf(fmt.Sprintf("verify.projects.%q.mode", name), cmp.Or(project.Mode, ModeOff), ModeOff, ModeRouted, ModeAlways))
 	}
 	var blank error
 	if slices.ContainsFunc(checks, func(command string) bool { return strings.TrimSpace(command) == "" }) {
 		blank = errors.New("verify has a blank check, which would always pass")
 	}
 	return errors.Join(
-		blank,
+		blank, modes,
 		oneOf("verify.mode", v.Mode, ModeOff, ModeRouted, ModeAlways),
 		oneOf("verify.tier", v.Tier, TierNames()...),
 		between("verify.max_cycles", v.MaxCycles, 0, 10),
