@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -20,20 +21,25 @@ import (
 
 // begin opens a task, or adds a steering message to the one that is running.
 func (h Handler) begin(ctx context.Context, e event) error {
-	settings := h.settings()
-	if !settings.Enabled {
+	settings := h.settingsIn(e.Dir)
+	// A code review fires the prompt hook, but changes nothing and never fires the Stop.
+	if !settings.Enabled || (rollout.File{Path: e.Transcript}).CodeReview() {
 		return nil
 	}
 	task := taskstate.Of(h.Home, e.TurnID)
 	state, err := task.Load()
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return errors.Join(h.open(ctx, e, settings, task), h.sweep(ctx, e))
-	case err != nil || task.Ended() || state.Record.Unverified != "":
+		state = newState(e)
+		return errors.Join(h.open(ctx, e, settings, task, &state), h.sweep(ctx, e))
+	case err != nil:
 		return err
 	}
 
 	n, err := loadNote(task)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // it is not to be verified
+	}
 	if err == nil {
 		n.Requests = append(n.Requests, e.Prompt)
 		err = n.save(task)
@@ -41,7 +47,7 @@ func (h Handler) begin(ctx context.Context, e event) error {
 	if err != nil {
 		// Judged without this message, the task might be failed for obeying it.
 		state.Record.Unverified = verify.SnapshotProblem(err)
-		return errors.Join(err, task.Save(state))
+		return errors.Join(err, task.Save(state), home.RemoveAll(task.Work()))
 	}
 	return nil
 }
@@ -53,52 +59,59 @@ func newState(e event) taskstate.State {
 	}
 }
 
-// open saves a new task. It touches the repository only for one that may be verified.
-func (h Handler) open(ctx context.Context, e event, settings config.Settings, task taskstate.Task) error {
-	state := newState(e)
-	rights, reason, err := h.admit(ctx, e, settings)
+// settingsIn are the settings, with the verify.mode of a thread that works in dir.
+func (h Handler) settingsIn(dir string) config.Settings {
+	settings := h.settings()
+	settings.Verify.Mode = verify.ModeIn(settings.Verify, dir)
+	return settings
+}
+
+// open saves a task that has no note yet. It touches the repository only for one that may be verified.
+func (h Handler) open(ctx context.Context, e event, settings config.Settings, task taskstate.Task, state *taskstate.State) error {
+	turn, rights, unknownRights := readTurn(e)
+	if e.Name == eventStop && !turn.Started.IsZero() {
+		state.Started = turn.Started
+	}
+	reason := h.admit(ctx, e, settings, turn)
+	var err error
+	if reason == "" && unknownRights != nil {
+		reason, err = record.UnverifiedUnknownRights, unknownRights
+	}
 	state.Record.Unverified = reason
 	// Saved before the slow part, so that an interrupt during it finds a task to record.
-	if err := task.Save(state); err != nil {
+	if err := task.Save(*state); err != nil {
+		state.Record.Unverified = cmp.Or(reason, record.UnverifiedNoSnapshot)
 		return err
 	}
-	if settings.Verify.Mode == config.ModeOff {
-		return nil
-	}
-	others := h.meet(state)
-	if reason != "" {
+	if h.meet(task, *state); reason != "" {
 		return err
 	}
-	if state.Record.Unverified, err = takeNote(ctx, e, rights, task, others); state.Record.Unverified != "" {
-		err = errors.Join(err, task.Save(state), home.RemoveAll(task.Work()))
+	if state.Record.Unverified, err = takeNote(ctx, e, settings.Verify, turn, rights, task); state.Record.Unverified != "" {
+		err = errors.Join(err, task.Save(*state), home.RemoveAll(task.Work()))
 	}
 	return err
 }
 
-// admit returns the rights of a task that may be verified, or why it will not be.
-func (h Handler) admit(ctx context.Context, e event, settings config.Settings) (cli.Rights, record.Unverified, error) {
-	unrouted := func(effort string) bool {
-		return settings.Verify.Mode == config.ModeRouted && !router.MayRoute(&settings, e.SessionID, codex.Pair{Model: e.Model, Effort: effort}, e.Dir)
+// admit says why a task will not be verified, if that is known from its start.
+func (h Handler) admit(ctx context.Context, e event, settings config.Settings, turn rollout.Turn) record.Unverified {
+	unrouted := func() bool {
+		return settings.Verify.Mode == config.ModeRouted && !router.MayRoute(&settings, e.SessionID, codex.Pair{Model: e.Model, Effort: turn.Effort}, e.Dir)
 	}
 	switch {
 	case settings.Verify.Mode == config.ModeOff:
-		return cli.Rights{}, record.UnverifiedOff, nil
-	case unrouted(""):
-		return cli.Rights{}, record.UnverifiedNotRouted, nil
+		return record.UnverifiedOff
+	case unrouted():
+		return record.UnverifiedNotRouted
 	}
 	status, up := h.status(ctx)
 	if !up {
-		return cli.Rights{}, record.UnverifiedAgentDown, nil
+		return record.UnverifiedAgentDown
 	}
-	settings.Router.Tiers.Terra.Model = status.ModelOf(settings, config.Terra) // the baseline, if the settings name none
-	turn, rights, err := readTurn(e)
-	if err != nil {
-		return cli.Rights{}, record.UnverifiedUnknownRights, err
+	// This is the baseline, if the settings name none.
+	if settings.Router.Tiers.Terra.Model = status.ModelOf(settings, config.Terra); unrouted() {
+		return record.UnverifiedNotRouted
 	}
-	if unrouted(turn.Effort) {
-		return cli.Rights{}, record.UnverifiedNotRouted, nil
-	}
-	return rights, "", nil
+	return ""
 }
 
 // readTurn takes the thread's rights from its rollout, which, unlike anything

@@ -71,7 +71,7 @@ func blockWith(r record.Task, result verify.Result, settings config.Settings) re
 	}
 	message := "jevctl: verification FAIL · " + step
 	if r.RootTakeover {
-		message += " · sol takes over"
+		message += " · a strong model takes over"
 	}
 	// Codex gives the reason the user's role, so it must not pass for the user's word.
 	return reply{Message: message, Decision: "block", Reason: "An automatic check found that the task is not finished. " +

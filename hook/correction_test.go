@@ -27,7 +27,7 @@ func TestTheLoopEndsAcrossRestartsOfTheAgent(t *testing.T) {
 		w.startAgent()
 	}
 	answer := w.fire(eventStop)
-	if answer.Decision != "" || !strings.HasSuffix(answer.Message, "verification FAIL after 2 corrections and takeover by sol") {
+	if answer.Decision != "" || !strings.HasSuffix(answer.Message, "verification FAIL after 2 corrections and a takeover") {
 		t.Errorf("reply %+v", answer)
 	}
 	if r := w.theRecord(); r.Verification != record.VerdictFail || r.TakeoverCause != record.CauseMaxCycles || r.FirstPass {

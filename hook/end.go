@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"time"
 
+	"jevctl/agent/codex/rollout"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
 	"jevctl/agent/store/taskstate"
@@ -18,16 +20,31 @@ func unverified(state taskstate.State, reason record.Unverified) taskstate.State
 	return state
 }
 
-// end writes the task's one record, unless another process has, and deletes the
-// user's words and files.
+// end writes the task's record, unless another process has. After a Stop the note stays
+// until the thread moves on, since another hook may keep the turn going.
 func (h Handler) end(task taskstate.Task, state taskstate.State, ending record.Ending) error {
 	first, err := task.End()
 	if first {
 		r := state.Record
 		r.Ending, r.FirstPass = ending, r.Verification == record.VerdictPass && !state.SentBack()
-		err = h.append(&r)
+		state.Concluded = time.Now()
+		err = errors.Join(h.append(&r), task.Save(state))
 	}
-	return errors.Join(err, home.RemoveAll(task.Work()))
+	if ending != record.EndingStop {
+		err = errors.Join(err, home.RemoveAll(task.Work()))
+	}
+	return err
+}
+
+// reopen takes up a task that has ended if its turn went on and may have changed files,
+// so that its record no longer describes them.
+func reopen(task taskstate.Task, state *taskstate.State) bool {
+	if state.Concluded.IsZero() || !(rollout.File{Path: state.Rollout}).WentOn(state.Concluded) || task.Reopen() != nil {
+		return false
+	}
+	state.Record.Revision++
+	state.Record.Unverified = ""
+	return true
 }
 
 func (h Handler) interrupt(ctx context.Context, e event) error {
@@ -44,11 +61,12 @@ func (h Handler) interrupt(ctx context.Context, e event) error {
 
 // cutShort ends a task that reached no Stop.
 func (h Handler) cutShort(ctx context.Context, task taskstate.Task, state taskstate.State, ending record.Ending, reason record.Unverified) error {
-	if task.Ended() {
+	// Only a verdict, or the finding that nothing changed, can go out of date.
+	if r := state.Record; task.Ended() && (r.Unverified != "" && r.Unverified != record.UnverifiedNoChange || !reopen(task, &state)) {
 		return nil
 	}
 	summary, _ := h.summary(ctx, state.Record.TaskID) // with no agent, what the state knows stands
-	state.Record.Routed = state.Record.Routed || summary.Routed
+	state.Record.Routed, state.Record.Lighter = state.Record.Routed || summary.Routed, state.Record.Lighter || summary.Lighter
 	return h.end(task, unverified(state, reason), ending)
 }
 

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"jevctl/agent/codex/rollout"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
 	"jevctl/agent/store/taskstate"
@@ -34,21 +35,22 @@ func TestAPassingTaskLeavesOneRecordAndNoneOfTheUsersWords(t *testing.T) {
 	if got := w.fire(eventStop); got != want {
 		t.Errorf("got %+v", got)
 	}
-	if job := w.jobs[0]; !slices.Equal(job.Requests, []string{"the secret request", "a secret afterthought"}) || job.JudgeModel != "sol-model" {
+	if job := w.jobs[0]; !slices.Equal(job.Turn.Requests, []string{"the secret request", "a secret afterthought"}) || job.JudgeModel != "sol-model" {
 		t.Errorf("job %+v", job)
 	}
-	// Another hook may keep the turn going.
+	// Another hook may keep the turn going, with no more edits.
+	w.idle = true
 	for _, name := range []string{eventUserPromptSubmit, eventStop, eventInterrupt} {
 		w.fire(name)
 	}
+	w.event.TurnID = ""
+	w.fire(eventSessionEnd)
 	w.check(filepath.WalkDir(w.handler.Home.Dir, func(path string, _ fs.DirEntry, err error) error {
 		if text, _ := os.ReadFile(path); bytes.Contains(text, []byte("secret")) || bytes.Contains(text, []byte(w.event.Dir)) {
 			t.Errorf("%s holds %s", path, text)
 		}
 		return err
 	}))
-	w.event.TurnID = ""
-	w.fire(eventSessionEnd)
 	if r := w.theRecord(); !r.FirstPass || !r.Routed || r.Ending != record.EndingStop || len(w.jobs) != 1 {
 		t.Errorf("record %+v after %d verifications", r, len(w.jobs))
 	}
@@ -60,7 +62,7 @@ func TestAPassingTaskLeavesOneRecordAndNoneOfTheUsersWords(t *testing.T) {
 func TestTasksThatAreNotVerifiedAreNotNoted(t *testing.T) {
 	unrouted := func(prepare func(*world)) func(*world) {
 		return func(w *world) {
-			w.change(func(s *record.TaskSummary) { s.Routed = false })
+			w.change(func(s *record.TaskSummary) { s.Routed, s.Lighter = false, false })
 			prepare(w)
 		}
 	}
@@ -68,15 +70,16 @@ func TestTasksThatAreNotVerifiedAreNotNoted(t *testing.T) {
 		prepare func(*world)
 		want    record.Unverified
 	}{
-		"shadow":       {unrouted(func(w *world) { w.configure("[router]\nsend = 'facts'") }), record.UnverifiedNotRouted},
-		"no consent":   {unrouted(func(w *world) { w.configure("[router]\nmode = 'active'") }), record.UnverifiedNotRouted},
-		"other model":  {unrouted(func(w *world) { w.event.Model = "sol-model" }), record.UnverifiedNotRouted},
-		"other effort": {unrouted(func(w *world) { w.setTurn("high", workspace) }), record.UnverifiedNotRouted},
-		"routed later": {func(w *world) { w.event.Model = "sol-model" }, record.UnverifiedNoSnapshot},
-		"verify off":   {func(w *world) { w.configure(routedSettings + "[verify]\nmode = 'off'") }, record.UnverifiedOff},
-		"agent down":   {func(w *world) { w.check(w.stopAgent()) }, record.UnverifiedAgentDown},
-		"ephemeral":    {func(w *world) { w.event.Transcript = "" }, record.UnverifiedUnknownRights},
-		"no git":       {func(w *world) { w.check(os.RemoveAll(filepath.Join(w.event.Dir, ".git"))) }, record.UnverifiedNoRepository},
+		"shadow":              {unrouted(func(w *world) { w.configure("[router]\nsend = 'facts'") }), record.UnverifiedNotRouted},
+		"no consent":          {unrouted(func(w *world) { w.configure("[router]\nmode = 'active'") }), record.UnverifiedNotRouted},
+		"other model":         {unrouted(func(w *world) { w.event.Model = "sol-model" }), record.UnverifiedNotRouted},
+		"other effort":        {unrouted(func(w *world) { w.setTurn("high", workspace) }), record.UnverifiedNotRouted},
+		"routed later":        {func(w *world) { w.event.Model = "sol-model" }, record.UnverifiedNoSnapshot},
+		"verify off":          {func(w *world) { w.configure(routedSettings + "[verify]\nmode = 'off'") }, record.UnverifiedOff},
+		"off for the project": {func(w *world) { w.configure(routedSettings + "[verify.projects.'" + w.event.Dir + "']\nmode = 'off'") }, record.UnverifiedOff},
+		"agent down":          {func(w *world) { w.check(w.stopAgent()) }, record.UnverifiedAgentDown},
+		"ephemeral":           {func(w *world) { w.event.Transcript = "" }, record.UnverifiedUnknownRights},
+		"no git":              {func(w *world) { w.check(os.RemoveAll(filepath.Join(w.event.Dir, ".git"))) }, record.UnverifiedNoRepository},
 		"hidden files": {func(w *world) {
 			w.setTurn("medium", strings.Replace(workspace, "[]", `[{"path":{"pattern":"**/*.env"},"access":"deny"}]`, 1))
 		}, record.UnverifiedHiddenFiles},
@@ -145,49 +148,80 @@ func TestATaskWithNoStopStillEndsInOneRecord(t *testing.T) {
 	}
 }
 
-func TestAnotherThreadInTheWorkTreeIsNoticed(t *testing.T) {
-	other := func(w *world, name, dir string) {
-		own := w.event
-		w.event.SessionID, w.event.TurnID, w.event.Model = "other", "other", "a model that is not routed"
-		w.event.Dir, w.event.Transcript = dir, own.Transcript+".other"
-		w.fire(name)
-		w.event = own
-	}
+func TestWhatAnotherThreadInTheWorkTreeWroteIsKnown(t *testing.T) {
 	for name, c := range map[string]struct {
-		before, during func(*world)
-		want           bool
+		earlier, writes, elsewhere, want bool
 	}{
-		"began and left during the task": {nil, func(w *world) {
-			other(w, eventUserPromptSubmit, filepath.Join(w.event.Dir, "sub"))
-			other(w, eventSessionEnd, "")
-		}, true},
-		"began earlier and went on": {
-			func(w *world) { other(w, eventUserPromptSubmit, w.event.Dir) },
-			func(w *world) { w.check(os.WriteFile(w.event.Transcript+".other", []byte("more"), 0o600)) }, true,
-		},
-		"began earlier and crashed": {func(w *world) { other(w, eventUserPromptSubmit, w.event.Dir) }, nil, false},
-		"works elsewhere":           {nil, func(w *world) { other(w, eventUserPromptSubmit, w.t.TempDir()) }, false},
+		"began during the task": {writes: true, want: true},
+		"began earlier":         {earlier: true, writes: true, want: true},
+		"only read":             {},
+		"works elsewhere":       {writes: true, elsewhere: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t)
-			w.handler.Verify = func(ctx context.Context, job verify.Job) verify.Result {
-				if c.during != nil {
-					c.during(w)
-				}
-				if job.Shared() != c.want {
-					t.Errorf("shared = %v", !c.want)
-				}
-				return w.verify(ctx, job)
+			own, other := w.event, w.event
+			other.SessionID, other.TurnID, other.Model, other.Transcript = "other", "other", "not routed", own.Transcript+".other"
+			if c.elsewhere {
+				other.Dir = t.TempDir()
 			}
-			if c.before != nil {
-				c.before(w)
+			order := []event{own, other}
+			if c.earlier {
+				slices.Reverse(order)
 			}
-			w.fire(eventUserPromptSubmit)
-			if w.fire(eventStop); len(w.jobs) != 1 {
-				t.Errorf("%d verifications", len(w.jobs))
+			for _, w.event = range order {
+				w.idle = w.event == other
+				w.fire(eventUserPromptSubmit)
+			}
+			if w.event = own; c.writes {
+				w.patch(other.Transcript, "b")
+			}
+			w.fire(eventStop)
+			if got := slices.ContainsFunc(w.jobs[0].Authors.Others, func(o rollout.Writes) bool { return !o.None() }); got != c.want {
+				t.Errorf("another thread wrote = %v", got)
 			}
 		})
+	}
+}
+
+func TestOnlyALighterModelsChangesAreVerifiedOrMentioned(t *testing.T) {
+	for name, c := range map[string]struct {
+		prepare func(*world)
+		reason  record.Unverified
+		line    string
+	}{
+		"the baseline": {func(w *world) { w.change(func(s *record.TaskSummary) { s.Lighter = false }) }, record.UnverifiedNotRouted, "jevctl: luna:high ×1 · 0 switches"},
+		"no edit":      {func(w *world) { w.idle = true }, record.UnverifiedNoChange, "jevctl: luna:high ×1 · 0 switches"},
+		"no edit, not routed": {func(w *world) {
+			w.idle = true
+			w.configure("[verify]\nmode = 'always'")
+			w.change(func(s *record.TaskSummary) { *s = record.TaskSummary{} })
+		}, record.UnverifiedNoChange, ""},
+	} {
+		w := newWorld(t)
+		c.prepare(w)
+		w.fire(eventUserPromptSubmit)
+		if got := w.fire(eventStop).Message; got != c.line || len(w.jobs) > 0 || w.theRecord().Unverified != c.reason {
+			t.Errorf("%s: %q and %+v after %d verifications", name, got, w.theRecord(), len(w.jobs))
+		}
+	}
+}
+
+func TestATurnThatGoesOnAfterItsPassGetsANewRecord(t *testing.T) {
+	for last, want := range map[string]record.Verdict{eventStop: record.VerdictFail, eventInterrupt: record.VerdictUnverified, eventSessionEnd: record.VerdictUnverified} {
+		w := newWorld(t)
+		w.results = append(w.results, failure("a", verify.NoBlocker))
+		w.event.LastMessage = "Is that right?"
+		w.fire(eventUserPromptSubmit)
+		w.fire(eventStop)
+		if w.patch(w.event.Transcript, "b"); last == eventSessionEnd {
+			w.event.TurnID = ""
+		}
+		w.fire(last)
+		all := w.records()
+		if r := all[len(all)-1].(*record.Task); len(all) != 2 || r.Revision != 1 || r.Verification != want || r.FirstPass {
+			t.Errorf("%s: %d records, the last %+v", last, len(all), r)
+		}
 	}
 }
 
@@ -196,7 +230,7 @@ func TestCallsThatARestartedAgentForgotStillCount(t *testing.T) {
 	w.fire(eventUserPromptSubmit)
 	for _, task := range []string{"turn", "another"} {
 		w.check(w.handler.append(&record.Call{
-			TaskID: task, Mode: record.ModeActive, Status: record.StatusCompleted, CallKind: "main", Tier: "luna", ActualEffort: "max",
+			TaskID: task, Mode: record.ModeActive, Status: record.StatusCompleted, CallKind: "main", Lighter: true, Tier: "luna", ActualEffort: "max",
 		}))
 	}
 	w.change(func(s *record.TaskSummary) { *s = record.TaskSummary{} })

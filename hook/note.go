@@ -10,6 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"jevctl/agent/codex/cli"
+	"jevctl/agent/codex/rollout"
+	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
 	"jevctl/agent/store/taskstate"
@@ -17,19 +19,21 @@ import (
 	"jevctl/hook/verify"
 )
 
-// A note is the task as it was given. It goes with the work folder when the task ends.
+// A note is the task as it was given. It goes with the work folder.
 type note struct {
-	Requests   []string     `json:"requests"`
-	Root       string       `json:"root"`
-	Before     git.Snapshot `json:"before"`
-	Neighbours neighbours   `json:"neighbours,omitempty"`
+	Requests []string     `json:"requests"`
+	Root     string       `json:"root"`
+	Before   git.Snapshot `json:"before"`
+	// FromCommit means that Before is only the commit that the task began on.
+	FromCommit bool `json:"from_commit,omitzero"`
 }
 
-// takeNote keeps what a verification will need, or returns why there will be none.
-func takeNote(ctx context.Context, e event, rights cli.Rights, task taskstate.Task, others neighbours) (record.Unverified, error) {
+// takeNote keeps what a verification will need, or returns why there will be none. For a
+// turn that fired no prompt hook, such as a goal's, it is taken at the Stop, from what Codex and git remember.
+func takeNote(ctx context.Context, e event, settings config.Verify, turn rollout.Turn, rights cli.Rights, task taskstate.Task) (record.Unverified, error) {
 	ctx, cancel := context.WithTimeout(ctx, noteDeadline)
 	defer cancel()
-	repo, err := git.Open(ctx, e.Dir)
+	repo, err := verify.OpenRepo(ctx, settings, e.Dir)
 	if err != nil {
 		return verify.SnapshotProblem(err), err
 	}
@@ -37,8 +41,16 @@ func takeNote(ctx context.Context, e event, rights cli.Rights, task taskstate.Ta
 	if rights.Hides(repo.Root) {
 		return record.UnverifiedHiddenFiles, nil
 	}
-	n := note{Root: repo.Root, Requests: []string{e.Prompt}, Neighbours: others}
-	if n.Before, err = (git.Store{Repo: repo, Dir: task.Work()}).Snapshot(ctx); err == nil {
+	n, store := note{Root: repo.Root, Requests: []string{e.Prompt}}, git.Store{Repo: repo, Dir: task.Work()}
+	if n.FromCommit = e.Name == eventStop; !n.FromCommit {
+		n.Before, err = store.Snapshot(ctx)
+	} else {
+		n.Requests = turn.Requests
+		if n.Before, err = store.Committed(ctx, turn.Started.Format("HEAD@{2006-01-02 15:04:05 -0700}")); err != nil {
+			n.Before, err = store.Committed(ctx, "HEAD") // git keeps no log of it
+		}
+	}
+	if err == nil {
 		err = n.save(task)
 	}
 	if err != nil {

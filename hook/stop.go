@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"time"
 
 	"jevctl/agent/codex/rollout"
@@ -16,47 +17,53 @@ import (
 
 // stop verifies the task if it should be, and then ends it or sends it back.
 func (h Handler) stop(ctx context.Context, e event) (reply, error) {
-	settings, task := h.settings(), taskstate.Of(h.Home, e.TurnID)
-	state, loadErr := task.Load()
+	settings, task := h.settingsIn(e.Dir), taskstate.Of(h.Home, e.TurnID)
+	state, err := task.Load()
 	if !settings.Enabled {
-		if loadErr != nil {
+		if err != nil {
 			return reply{}, nil
 		}
 		return reply{}, h.end(task, unverified(state, record.UnverifiedOff), record.EndingStop)
 	}
 	summary, agentErr := h.summary(ctx, e.TurnID)
-	if task.Ended() {
-		// Another hook kept the turn going after its result was recorded.
+	switch ended := task.Ended(); {
+	case ended && !reopen(task, &state):
 		return tell(summary, nil, settings), nil
-	}
-	if loadErr != nil {
+	case ended:
+		if _, err = loadNote(task); err != nil {
+			err = h.open(ctx, e, settings, task, &state)
+		}
+	case errors.Is(err, fs.ErrNotExist):
+		state = newState(e)
+		err = errors.Join(h.open(ctx, e, settings, task, &state), h.sweep(ctx, e))
+	case err != nil:
 		// With no count of its corrections, the task must never be sent back.
 		state = unverified(newState(e), record.UnverifiedNoSnapshot)
-		if err := task.Save(state); err != nil {
-			return tell(summary, &state.Record, settings), err
-		}
 	}
 	if state.Record.Unverified == "" {
 		summary = h.completed(summary, state)
 	}
-	state.Record.Routed = state.Record.Routed || summary.Routed
+	r := &state.Record
+	r.Routed, r.Lighter = r.Routed || summary.Routed, r.Lighter || summary.Lighter
+	writes, unread := rollout.File{Path: e.Transcript}.Writes(state.Started)
 
-	var err error
 	switch {
+	case unread == nil && writes.None():
+		state = unverified(state, record.UnverifiedNoChange)
 	case agentErr != nil:
 		state = unverified(state, record.UnverifiedAgentDown)
 	case settings.Verify.Mode == config.ModeOff:
 		state = unverified(state, record.UnverifiedOff)
-	case settings.Verify.Mode == config.ModeRouted && !state.Record.Routed:
+	case settings.Verify.Mode == config.ModeRouted && !r.Lighter:
 		state = unverified(state, record.UnverifiedNotRouted)
-	case state.Record.Unverified == record.UnverifiedNotRouted:
-		// Routing began after the task did, so its start was not noted.
+	case r.Unverified == record.UnverifiedNotRouted:
+		// Routing began after the task did, so no snapshot was taken at its start.
 		state = unverified(state, record.UnverifiedNoSnapshot)
-	case state.Record.Unverified != "":
-		state = unverified(state, state.Record.Unverified)
+	case r.Unverified != "":
+		state = unverified(state, r.Unverified)
 	default:
 		var block reply
-		if block, err = h.verifyTask(ctx, e, settings, summary, &state); block.Decision != "" {
+		if block, err = h.verifyTask(ctx, e, settings, summary, writes, &state); block.Decision != "" {
 			return block, err
 		}
 	}
@@ -69,7 +76,7 @@ func (h Handler) stop(ctx context.Context, e event) (reply, error) {
 
 // verifyTask puts the result of one verification in state. If the task goes
 // back to the worker, it returns the reply that blocks the Stop.
-func (h Handler) verifyTask(ctx context.Context, e event, settings config.Settings, summary record.TaskSummary, state *taskstate.State) (reply, error) {
+func (h Handler) verifyTask(ctx context.Context, e event, settings config.Settings, summary record.TaskSummary, writes rollout.Writes, state *taskstate.State) (reply, error) {
 	task := taskstate.Of(h.Home, e.TurnID)
 	// The attempt that the eligibility was meant for is over.
 	taskstate.SpendFrontier(h.Home, e.TurnID)
@@ -83,13 +90,19 @@ func (h Handler) verifyTask(ctx context.Context, e event, settings config.Settin
 		*state = unverified(*state, reason)
 		return reply{}, err
 	}
-	watched, cancel := h.whileWanted(ctx, e.TurnID)
+	job.Authors.Worker, job.Authors.Others, job.Authors.Since = writes, othersWrites(task, state.Started), state.Started
+	// A thread whose calls did not come through the proxy has a URL of its own.
+	job.OtherProvider = job.Turn.Provider != "openai" || allCalls(summary) == 0
+	watched, cancel := h.whileWanted(ctx, e)
 	defer cancel()
 	started := time.Now()
 	result := h.Verify(watched, job)
 	conclude(&state.Record, result, time.Since(started))
 	if errors.Is(context.Cause(watched), errSwitchedOff) {
 		*state = unverified(*state, record.UnverifiedOff)
+	}
+	if len(result.Changed) > 0 || result.Problem != "" {
+		err = verify.SaveDetails(h.Home, e.TurnID, result)
 	}
 	if result.Problem != "" {
 		err = fmt.Errorf("%s: %s", result.Unverified, result.Problem)
@@ -99,7 +112,7 @@ func (h Handler) verifyTask(ctx context.Context, e event, settings config.Settin
 		return reply{}, err
 	}
 	// Much may have changed while the user waited.
-	if _, up := h.status(watched); !up || h.unwanted(e.TurnID) != nil {
+	if _, up := h.status(watched); !up || h.unwanted(e) != nil {
 		return reply{}, nil
 	}
 	next, frontier := sendBack(*state, result, summary, settings)
@@ -132,34 +145,34 @@ func (h Handler) prepare(ctx context.Context, e event, settings config.Settings,
 	if err != nil {
 		return verify.Job{}, verify.SnapshotProblem(err), err
 	}
+	turn.Requests = n.Requests
 	return verify.Job{
 		Home: h.Home, Settings: settings, JudgeModel: status.ModelOf(settings, settings.Verify.Tier),
-		TaskID: e.TurnID, Requests: n.Requests, Earlier: turn.Earlier, Dir: e.Dir, Rights: rights,
+		TaskID: e.TurnID, Turn: turn, Dir: e.Dir, Rights: rights,
 		Store: git.Store{Repo: repo, Dir: task.Work()}, Before: n.Before,
-		Shared:  func() bool { return task.Shared() || n.Neighbours.worked() },
-		Foreign: func(paths []string) []string { return rollout.File{Path: e.Transcript}.Unnamed(e.TurnID, paths) },
+		Authors: &verify.Authors{FromCommit: n.FromCommit},
 	}, "", nil
 }
 
 var errSwitchedOff = errors.New("switched off")
 
 // unwanted says why nobody is waiting for a verification any more, or is nil.
-func (h Handler) unwanted(taskID string) error {
-	if !taskstate.Running(h.Home, taskID) {
+func (h Handler) unwanted(e event) error {
+	if !taskstate.Running(h.Home, e.TurnID) {
 		return context.Canceled
 	}
-	if settings := h.settings(); !settings.Enabled || settings.Verify.Mode == config.ModeOff {
+	if settings := h.settingsIn(e.Dir); !settings.Enabled || settings.Verify.Mode == config.ModeOff {
 		return errSwitchedOff
 	}
 	return nil
 }
 
 // whileWanted ends with an interrupt, which another process of ours receives, or with `jevctl off`.
-func (h Handler) whileWanted(ctx context.Context, taskID string) (context.Context, func()) {
+func (h Handler) whileWanted(ctx context.Context, e event) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
 		for tick := time.Tick(100 * time.Millisecond); ctx.Err() == nil; <-tick {
-			if cause := h.unwanted(taskID); cause != nil {
+			if cause := h.unwanted(e); cause != nil {
 				cancel(cause)
 			}
 		}

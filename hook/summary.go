@@ -11,7 +11,8 @@ import (
 // tell gives the summary line, unless jevctl changed nothing about the task.
 func tell(summary record.TaskSummary, result *record.Task, settings config.Settings) reply {
 	routed := summary.Routed || result != nil && result.Routed
-	if !routed && summary.ReviewsSkipped == 0 && summary.UnmetMandate == "" && settings.Verify.Mode != config.ModeAlways {
+	verified := settings.Verify.Mode == config.ModeAlways && result != nil && result.Unverified != record.UnverifiedNoChange
+	if !routed && !verified && summary.ReviewsSkipped == 0 && summary.UnmetMandate == "" {
 		return reply{}
 	}
 	return reply{Message: summary.Line(result)}

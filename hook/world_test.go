@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -32,6 +33,8 @@ type world struct {
 	// results are what the coming verifications find; the last one repeats.
 	results []verify.Result
 	jobs    []verify.Job
+	// idle means that a prompt is not followed by an edit.
+	idle bool
 
 	mu        sync.Mutex
 	summary   record.TaskSummary
@@ -65,7 +68,17 @@ func (w *world) configure(text string) {
 
 func (w *world) setTurn(effort, profile string) {
 	w.check(os.WriteFile(w.event.Transcript, fmt.Appendf(nil,
-		`{"type":"turn_context","payload":{"turn_id":%q,"effort":%q,"permission_profile":%s}}`, w.event.TurnID, effort, profile), 0o600))
+		`{"type":"turn_context","payload":{"turn_id":%q,"effort":%q,"permission_profile":%s}}`+"\n", w.event.TurnID, effort, profile), 0o600))
+}
+
+// patch logs in a rollout that its thread has just changed a file.
+func (w *world) patch(rollout, file string) {
+	log, err := os.OpenFile(rollout, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	w.check(err)
+	defer log.Close()
+	_, err = fmt.Fprintf(log, `{"timestamp":%q,"payload":{"type":"item_completed","item":{"type":"FileChange","changes":{%q:{}}}}}`+"\n",
+		time.Now().Format(time.RFC3339Nano), filepath.Join(w.event.Dir, file))
+	w.check(err)
 }
 
 func (w *world) startAgent() {
@@ -90,7 +103,7 @@ func (w *world) call(tier string) {
 	w.change(func(s *record.TaskSummary) {
 		s.AddCall(&record.Call{
 			Mode: record.ModeActive, Status: record.StatusCompleted, CallKind: "main",
-			Tier: tier, ActualModel: tier + "-model", ActualEffort: "high",
+			Lighter: tier == "luna", Tier: tier, ActualModel: tier + "-model", ActualEffort: "high",
 		})
 	})
 }
@@ -116,6 +129,9 @@ func (w *world) fire(name string) (answer reply) {
 	var out bytes.Buffer
 	if err := w.handler.Handle(w.t.Context(), bytes.NewReader(in), &out); err != nil {
 		w.t.Logf("%s: %v", name, err)
+	}
+	if name == eventUserPromptSubmit && !w.idle && e.Transcript != "" {
+		w.patch(e.Transcript, "a")
 	}
 	if out.Len() > 0 {
 		w.check(json.Unmarshal(out.Bytes(), &answer))

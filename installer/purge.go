@@ -61,7 +61,7 @@ func ourEntry(h home.Home, name string) bool {
 		return true
 	}
 	return slices.Contains([]string{
-		"agent.lock", "agent.sock", "backups", "cache", "codex.json", "comparisons", "config.toml", "evaluation", "install.json", "journal.json",
+		"agent.lock", "agent.sock", "backups", "balance.json", "cache", "codex.json", "comparisons", "config.toml", "details", "evaluation", "install.json", "journal.json",
 		"key", "logs", "marketplace", "notices", "plan.lock", "prices.toml", "probe.json", "records", "service.lock", "supervisor.lock",
 		"supervisor.pid", "tasks", "workspaces.json",
 	}, name)

@@ -136,5 +136,6 @@ func removeAgent(ctx context.Context, p *plan.Plan, h home.Home, options Rollbac
 		p.Prune(filepath.Dir(h.Binary()))
 	}
 	p.Discard(h.Path("tasks"))
+	p.Discard(h.Path("details"))
 	p.Discard(h.Path("cache"))
 }

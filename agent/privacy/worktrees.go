@@ -25,7 +25,7 @@ func inOtherWorktrees(path string) (places []string) {
 func MainWorktree(folder string) string {
 	for top := folder; top != filepath.Dir(top); top = filepath.Dir(top) {
 		// Codex's sandbox can leave an empty .git behind, which is no repository.
-		if tops := worktrees(top); len(tops) > 0 && (tops[0] != top || exists(filepath.Join(top, ".git", "HEAD"))) {
+		if tops := realpath.Worktrees(top); len(tops) > 0 && (tops[0] != top || exists(filepath.Join(top, ".git", "HEAD"))) {
 			return tops[0]
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"jevctl/agent/util/hint"
+	"jevctl/hook/verify/view"
 )
 
 // The exit codes. `jevctl hook` always exits 0.
@@ -30,6 +31,10 @@ type usageError struct{ error }
 func (u usageError) Unwrap() error { return u.error }
 
 func main() {
+	if err := view.Enter(); err != nil {
+		fmt.Fprintln(os.Stderr, "jevctl:", err)
+		os.Exit(exitFailed)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	os.Exit(run(ctx, &app{in: os.Stdin, out: os.Stdout, err: os.Stderr}, os.Args[1:]))

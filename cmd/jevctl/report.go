@@ -20,6 +20,7 @@ type reportOptions struct {
 	query               report.Query
 	by, html            string
 	last, details, json bool
+	exitCode            bool
 }
 
 func newReport(a *app) *cobra.Command {
@@ -35,6 +36,7 @@ overrides them. What is unknown is counted, and never added as zero.`,
   jevctl report --since 7d --details
   jevctl report --by project
   jevctl report --last
+  codex exec "fix the parser" && jevctl report --last --exit-code
   jevctl report --since all --html report.html`,
 		Args: cobra.NoArgs,
 	}
@@ -42,7 +44,8 @@ overrides them. What is unknown is counted, and never added as zero.`,
 	flags := cmd.Flags()
 	flags.StringVar(&o.by, "by", "", "list by `what`: "+strings.Join(view.Divisions(), ", "))
 	flags.StringVar(&o.query.Task, "task", "", "list the calls of the task with this `id`, or part of one")
-	flags.BoolVar(&o.last, "last", false, "sum up the last task in one line; with --details, list its calls")
+	flags.BoolVar(&o.last, "last", false, "sum up the last task in one line; with --details, list its calls and say what its verification found")
+	flags.BoolVar(&o.exitCode, "exit-code", false, "with --last or --task, exit 1 unless the task passed verification or changed no file")
 	flags.BoolVar(&o.details, "details", false, "show every diagnostic")
 	flags.BoolVar(&o.json, "json", false, "print every figure as JSON")
 	flags.StringVar(&o.html, "html", "", "write one offline page with charts to this `file` (- for stdout)")
@@ -56,6 +59,9 @@ overrides them. What is unknown is counted, and never added as zero.`,
 		if o.by != "" && !slices.Contains(view.Divisions(), o.by) {
 			return usageError{fmt.Errorf("--by is %q, but must be one of %s", o.by, strings.Join(view.Divisions(), ", "))}
 		}
+		if o.exitCode && !o.last && o.query.Task == "" {
+			return usageError{errors.New("--exit-code needs --last or --task")}
+		}
 		// A task is looked for in the whole log, unless a period is given.
 		if o.query.Task == "" || flags.Changed("since") || flags.Changed("until") {
 			if o.query.Period, err = period(); err != nil {
@@ -66,7 +72,10 @@ overrides them. What is unknown is counted, and never added as zero.`,
 		if err != nil {
 			return err
 		}
-		return o.print(a, r)
+		if err := o.print(a, r); err != nil || !o.exitCode {
+			return err
+		}
+		return requirePass(r.Tasks[0].Result)
 	}
 	return cmd
 }
@@ -116,6 +125,7 @@ func (o *reportOptions) print(a *app, r *report.Report) error {
 		a.printf("%s", view.By(r, o.by))
 	case o.query.Task != "":
 		a.printf("%s", view.Task(r))
+		return a.printDetails(r.Tasks[0].Result)
 	case o.details:
 		a.printf("%s", view.Details(r))
 	default:

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"strings"
 	"unicode"
@@ -23,7 +24,8 @@ func newVerify(a *app) *cobra.Command {
 		Use:   "verify [REQUEST]",
 		Short: "Check that the uncommitted changes do what a request asks",
 		Long: `Verify the work tree's changes as jevctl does at the end of a routed task: run the
-project's checks in Codex's sandbox, then have the judge compare the diff with the request.
+project's checks on a private view of it, in Codex's sandbox, then have the judge compare
+the diff with the request.
 This costs one model call on verify.tier, or two for a sensitive change.
 
 The request is read from stdin if it is not given. The exit code is 0 only for PASS.`,
@@ -80,6 +82,40 @@ func (a *app) readRequest(args []string) (string, error) {
 	return request, nil
 }
 
+// printDetails says what a task's verification found, if that is still kept.
+func (a *app) printDetails(task *record.Task) error {
+	if task == nil || task.VerifyMS == nil || task.Unverified == record.UnverifiedNoChange {
+		return nil
+	}
+	h, err := home.Locate()
+	if err != nil {
+		return err
+	}
+	result, err := verify.Details(h, task.TaskID)
+	if errors.Is(err, fs.ErrNotExist) {
+		a.notef("jevctl: what a verification found is kept only for the last few tasks")
+		return nil
+	}
+	if err == nil && result.Verdict == task.Verification {
+		a.printf("")
+		a.printVerification(result)
+	}
+	return err
+}
+
+// requirePass is an error unless the task passed or changed nothing.
+func requirePass(task *record.Task) error {
+	switch {
+	case task == nil:
+		return hint.With(errors.New("the task has no result"), "it may still be running; `jevctl status` says whether Codex trusts jevctl's hooks")
+	case task.Verification == record.VerdictPass || task.Unverified == record.UnverifiedNoChange:
+		return nil
+	case task.Unverified == record.UnverifiedNotRouted || task.Unverified == record.UnverifiedOff:
+		return hint.With(errors.New("the task was not verified: "+task.Unverified.Explain()), "to verify every task, run `jevctl config set verify.mode always`")
+	}
+	return errReported
+}
+
 func (a *app) printVerification(r verify.Result) {
 	// A check's output and the judge's words must not drive the terminal.
 	row := func(label, text string) {
@@ -93,8 +129,8 @@ func (a *app) printVerification(r verify.Result) {
 	}
 	for _, check := range r.Checks {
 		row(string(check.Status), check.String())
-		if check.Status != verify.Passed && check.Output != "" {
-			row("", check.Output)
+		if text := strings.TrimSpace(check.Failures() + check.Output); check.Status != verify.Passed && text != "" {
+			row("", text)
 		}
 	}
 	for _, condition := range r.Conditions {
@@ -102,6 +138,12 @@ func (a *app) printVerification(r verify.Result) {
 		for _, citation := range condition.Evidence {
 			row("", "  "+citation.String())
 		}
+	}
+	for _, excuse := range r.Excused {
+		row(excuse.Why, excuse.Failure)
+	}
+	for _, name := range r.AskedToFix {
+		row("asked to fix", name)
 	}
 	for _, path := range r.OutOfScope {
 		row("out of scope", path)

@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"jevctl/agent/agenttest"
 	"jevctl/agent/codex/cli"
@@ -24,6 +27,7 @@ func verifyingMachine(t *testing.T, version string, settings ...string) *agentte
 	gittest.Init(t, m.Project, map[string]string{"staged": "1\n", "edited": "1\n", "stashed": "1\n"})
 	m.Install(append(settings, "router.mode=active", "router.send=facts")...)
 	m.TrustHooks()
+	m.Jev.Always(agenttest.Route, agenttest.Choose("luna"))
 	m.OpenAI.Script(agenttest.Main, agenttest.AddFile("answer.txt", "42"))
 	m.OpenAI.Always(agenttest.Judge, agenttest.Say(answerIsThere))
 	return m
@@ -49,7 +53,7 @@ func TestVerificationLeavesTheUsersWorkAsItWas(t *testing.T) {
 	m.WriteFile(m.CodexFile("config.toml"), m.ReadFile(m.CodexFile("config.toml"))+
 		"\n[mcp_servers.tool]\ncommand = 'sh'\nargs = ['-c', 'pwd >>"+started+"']\n")
 
-	// The failing check makes verification go its longest way, through the scratch copy.
+	// The failing check makes verification go its longest way, through the earlier state.
 	finishing := agenttest.NewGate()
 	m.OpenAI.Script(agenttest.Main, agenttest.Say("Is that what you meant?").Held(finishing))
 	codex := m.StartExec("write the answer")
@@ -135,11 +139,27 @@ func TestOnlyItsOwnChangesSendATaskBack(t *testing.T) {
 		codex.Succeed()
 		return agenttest.Records[record.Task](m, record.KindTask, 1, "routed=true")[0]
 	}
-	t.Run("the user's edit", func(t *testing.T) {
+	t.Run("the user's edits", func(t *testing.T) {
 		t.Parallel()
 		m := verifyingMachine(t, agenttest.NewCodex)
-		m.OpenAI.Script(agenttest.Judge, strayed("edited"))
-		if task := work(t, m, func() { m.WriteFile("edited", "mine") }); task.Unverified != record.UnverifiedSharedTree || task.CorrectionCycles > 0 {
+		m.OpenAI.Script(agenttest.Main, agenttest.Shell("cat edited; echo KEY=worker-wrote >.env"), agenttest.Shell("sed -i s/1/formatted/ sta*"))
+		m.OpenAI.Always(agenttest.Judge, strayed("edited"))
+		task := work(t, m, func() {
+			gittest.Write(t, m.Project, map[string]string{"edited": "user-wrote", "prod.env": "user-wrote", "notes": "user-wrote"})
+		})
+		body := string(m.OpenAI.Requests(agenttest.Judge)[0].Body)
+		if !task.FirstPass || strings.Contains(body, "-wrote") || !strings.Contains(body, "+formatted") || !strings.Contains(body, ".env (content withheld)") {
+			t.Errorf("task %+v, judged on %s", task, body[strings.LastIndex(body, "CHANGED FILES"):])
+		}
+	})
+	t.Run("beside a thread that only reads", func(t *testing.T) {
+		t.Parallel()
+		m := verifyingMachine(t, agenttest.NewCodex, `verify.checks=["test ! -f answer.txt"]`)
+		task := work(t, m, func() {
+			m.OpenAI.Script(agenttest.Main, agenttest.Shell("cat answer.txt; ./explain"))
+			m.Exec("--config", "model_reasoning_effort=low", "what is the answer?")
+		})
+		if task.Verification != record.VerdictFail || task.CorrectionCycles == 0 {
 			t.Errorf("task %+v", task)
 		}
 	})
@@ -173,7 +193,7 @@ func TestTheLoopEndsThoughTheAgentRestartsInEachVerification(t *testing.T) {
 	for range 3 {
 		var waiting []string
 		agenttest.Eventually(t, "a check to wait", func() bool {
-			waiting, _ = filepath.Glob(m.Paths.Path("cache", "*", "*", "waiting"))
+			waiting, _ = filepath.Glob(m.Paths.Path("cache", "*", "*", "tmp", "waiting"))
 			return len(waiting) > 0
 		})
 		m.Agent().Kill()
@@ -188,24 +208,109 @@ func TestTheLoopEndsThoughTheAgentRestartsInEachVerification(t *testing.T) {
 	}
 }
 
-func TestACheckHasNoMoreRightsThanItsThread(t *testing.T) {
-	for _, version := range []string{agenttest.NewCodex, agenttest.OldCodex} {
+func TestACheckWritesNothingOfTheUsersWhateverItsThreadMay(t *testing.T) {
+	for version, flags := range map[string]string{agenttest.NewCodex: "--add-dir ../granted", agenttest.OldCodex: "--sandbox danger-full-access"} {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
-			m := verifyingMachine(t, version, `verify.checks=["touch ../granted/a inside ../outside ~/.codex/jevctl/forged"]`)
+			m := verifyingMachine(t, version, `verify.checks=["touch ../granted/a ../outside ~/.codex/jevctl/forged; touch inside && rm edited"]`)
 			m.WriteFile("../granted/keep", "")
-			m.Exec("--add-dir", filepath.Join(m.Dir, "granted"), "write the answer")
+			m.Exec(append(strings.Fields(flags), "write the answer")...)
 
-			if task := onlyTask(t, m); task.Unverified != record.UnverifiedSandboxRefusal {
+			if task := onlyTask(t, m); task.Verification != record.VerdictPass || task.Checks != 1 || m.ReadFile("edited") != "1\n" {
 				t.Errorf("task %+v", task)
 			}
-			for path, want := range map[string]bool{"granted/a": true, "project/inside": true, "outside": false, "home/.codex/jevctl/forged": false} {
-				if _, err := os.Stat(filepath.Join(m.Dir, path)); (err == nil) != want {
-					t.Errorf("%s: written = %v", path, !want)
+			for _, path := range []string{"granted/a", "project/inside", "outside", "home/.codex/jevctl/forged"} {
+				if _, err := os.Stat(filepath.Join(m.Dir, path)); err == nil {
+					t.Errorf("%s was written", path)
 				}
 			}
 		})
 	}
+}
+
+func TestAThreadOnAnotherProviderIsNotJudged(t *testing.T) {
+	t.Parallel()
+	m := verifyingMachine(t, agenttest.NewCodex, "verify.mode=always")
+	local := agenttest.NewOpenAI(t)
+	local.Lenient()
+	local.Script(agenttest.Main, agenttest.AddFile("answer.txt", "42"))
+	m.Exec("--config", "model_provider=local", "--config", fmt.Sprintf(`model_providers.local={name="local",base_url=%q,requires_openai_auth=true}`, local.URL), "write the answer")
+	if task := onlyTask(t, m); task.Unverified != record.UnverifiedOtherProvider || len(m.OpenAI.Requests(agenttest.Judge)) > 0 {
+		t.Errorf("task %+v", task)
+	}
+}
+
+func TestTheJudgeHearsOfInstructionsAPlanAndAGoal(t *testing.T) {
+	for _, version := range []string{agenttest.NewCodex, agenttest.OldCodex} {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			m := agenttest.NewMachine(t, agenttest.Options{Codex: version})
+			gittest.Init(t, m.Project, map[string]string{"AGENTS.md": "Answers are numbers.\n"})
+			m.Install("verify.mode=always")
+			m.TrustHooks()
+			m.OpenAI.Always(agenttest.Judge, agenttest.Say(answerIsThere))
+			ctx, server := agenttest.Context(t), m.AppServer()
+			thread, err := server.StartThread(ctx, cli.Thread{Dir: m.Project, Sandbox: "workspace-write"})
+			call := func(method, params string, turns int) {
+				t.Helper()
+				if err == nil {
+					err = server.Call(ctx, method, jsontext.Value(`{"threadId":"`+thread+`",`+params+`}`), nil)
+				}
+				for ; err == nil && turns > 0; turns-- {
+					_, err = server.WaitTurn(ctx, thread)
+				}
+				if err != nil {
+					t.Fatal(err)
+				}
+			}
+			model, _, _ := strings.Cut(m.Tier("terra"), ":")
+			say := func(mode, text string) {
+				call("turn/start", fmt.Sprintf(`"input":[{"type":"text","text":%q}],"collaborationMode":{"mode":%q,"settings":{"model":%q}}`, text, mode, model), 1)
+			}
+			m.OpenAI.Script(agenttest.Main, agenttest.Say("<proposed_plan>\nPut 42 in answer.txt\n</proposed_plan>"), agenttest.AddFile("answer.txt", "42"))
+			say("plan", "find the answer")
+			say("default", "Implement the plan.")
+
+			gittest.Git(t, m.Project, "add", "answer.txt")
+			m.WriteFile("mine", "user-wrote")
+			m.OpenAI.Script(agenttest.Main, agenttest.Shell("echo first-step >>answer.txt"), agenttest.Say("more to do"),
+				agenttest.AddFile("last", "last-step"), agenttest.Code(`text(await tools.update_goal({status: "complete"}))`))
+			call("thread/goal/set", `"objective":"explain <the> answer"`, 2)
+
+			judged := m.OpenAI.WaitRequests(agenttest.Judge, 3)
+			for i, want := range []string{
+				`INSTRUCTIONS\n.*Answers are numbers.*PLAN\nPut 42 in answer.txt.*REQUEST\nImplement the plan`,
+				`GOAL, in progress\nexplain <the> answer.*\+first-step`,
+				`GOAL\nexplain <the> answer.*\+first-step.*\+last-step`,
+			} {
+				if prompt := judged[i].Get("input|@reverse|0.content.0.text").Str; !regexp.MustCompile(`(?s)`+want).MatchString(prompt) || strings.Contains(prompt, "user-wrote") {
+					t.Errorf("want %s in %s", want, prompt)
+				}
+			}
+			agenttest.Records[record.Task](m, record.KindTask, 3, "verification=PASS")
+		})
+	}
+}
+
+func TestTheVerdictFollowsATurnThatAnotherHookKeptGoing(t *testing.T) {
+	t.Parallel()
+	m := verifyingMachine(t, agenttest.NewCodex, `verify.checks=["test ! -f broken"]`)
+	m.WriteFile(m.CodexFile("config.toml"), m.ReadFile(m.CodexFile("config.toml"))+
+		"\n[[hooks.Stop]]\nhooks = [{type = 'command', command = 'test -f broken || { echo go on >&2; exit 2; }'}]\n")
+	m.TrustHooks()
+	m.OpenAI.Script(agenttest.Main, agenttest.Say("done"), agenttest.AddFile("broken", "now"), agenttest.Say("Is that better?"))
+	m.Exec("write the answer")
+	if report := m.Run("jevctl", "report", "--last", "--exit-code"); report.ExitCode != 1 || !strings.Contains(report.Stdout, "verification FAIL") {
+		t.Errorf("%+v", report)
+	}
+}
+
+func TestAReviewIsNoTask(t *testing.T) {
+	t.Parallel()
+	m := verifyingMachine(t, agenttest.NewCodex, "verify.mode=always")
+	m.Exec("write the answer")
+	m.Start(m.Command("codex", "review", "--uncommitted")).Succeed()
+	onlyTask(t, m)
 }
 
 func TestAnInterruptEndsTheVerification(t *testing.T) {

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"errors"
 	"io/fs"
 	"math"
 	"os"
@@ -10,24 +11,28 @@ import (
 
 	"jevctl/agent/codex/cli"
 	"jevctl/agent/store/home"
+	"jevctl/agent/util/git"
 )
 
 const (
 	// tempPrefix starts the name of a temporary folder, within its project's cache.
-	tempPrefix = "tmp"
-	// maxCaches matters to those who make a new work tree for each task.
-	maxCaches = 8
-	day       = 24 * time.Hour
+	tempPrefix = "tmp-"
+	maxCaches  = 8
+	day        = 24 * time.Hour
 )
 
 func cachesDir(h home.Home) string { return h.Path("cache") }
 
-func cacheOf(h home.Home, root string) string { return filepath.Join(cachesDir(h), digest(root)) }
+// cacheOf makes the folder that a repository's worktrees share, and notes its use. The
+// name is short, since tests put sockets in the temporary folder below it.
+func cacheOf(h home.Home, repo *git.Repo) (string, error) {
+	dir := filepath.Join(cachesDir(h), digest(repo.CommonDir())[:10])
+	return dir, errors.Join(os.MkdirAll(dir, 0o700), os.Chtimes(dir, time.Time{}, time.Now()))
+}
 
-// PruneCaches keeps the build caches of the eight projects last verified, for two
+// PruneCaches keeps the build caches of the eight repositories last verified, for two
 // weeks, and deletes what verifications that were killed left behind.
 func PruneCaches(h home.Home) {
-	// Making a temporary folder renews the time of the cache around it.
 	prune(cachesDir(h), "*", 14*day, maxCaches)
 	prune(cachesDir(h), "*/"+tempPrefix+"*", day, math.MaxInt)
 	prune(h.Codex, cli.AskProfiles, day, math.MaxInt)

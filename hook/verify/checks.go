@@ -3,91 +3,145 @@ package verify
 import (
 	"context"
 	"fmt"
+	"maps"
+	"os"
+	"path"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
 	"jevctl/agent/codex/cli"
 	"jevctl/agent/store/config"
-	"jevctl/agent/store/record"
-	"jevctl/agent/util/realpath"
+	"jevctl/hook/verify/view"
 )
 
-// runChecks runs the checks in the work tree, and each failing one again on a
-// copy of the work tree as it was before the task, made in scratch.
-func (j Job) runChecks(ctx context.Context, codex cli.Codex, changed []string, scratch string) ([]Check, error) {
+// plan returns the checks for a change. Without configured ones it detects them, but a
+// folder's own table still has the last word on what runs there.
+func (j Job) plan(changed, files []string) (checks []Check) {
 	root := j.Store.Repo.Root
-	checks := Configured(j.Settings.Verify, root, j.Dir)
-	detected := checks == nil
-	if detected {
-		checks = detect(root, changed)
+	if checks = Configured(j.Settings.Verify, root, j.Dir); checks != nil {
+		return checks
 	}
-	sandbox := Sandbox{Codex: codex, Rights: j.Rights, Cache: cacheOf(j.Home, root)}
-	for i, planned := range checks {
-		checks[i] = sandbox.Run(ctx, filepath.Join(root, planned.Dir), planned.Command, planned.env...)
-		checks[i].ID, checks[i].Dir, checks[i].env = fmt.Sprintf("check-%d", i+1), planned.Dir, planned.env
-	}
-	if !anyIs(checks, Failed) {
-		return checks, nil
-	}
-
-	if err := j.restore(ctx, scratch); err != nil {
-		return nil, err
-	}
-	sandbox.Rights = j.Rights.Writing(scratch)
-	// Built afresh each time, a crate's dependencies would use up verify.timeout. Built
-	// in the work tree's own target folder, the old code would later pass for the new.
-	cargo := "CARGO_TARGET_DIR=" + filepath.Join(sandbox.builds(), "cargo")
-	for i, check := range checks {
-		// A check that the task itself brought in has no earlier failure to plead.
-		if check.Status != Failed || detected && !slices.Contains(commandsIn(scratch, check.Dir), check.Command) {
-			continue
+	tables := tablesFor(j.Settings.Verify, root)
+	settled := func(file string) bool {
+		own, ok := tables.checks(file)
+		if tables.mode(file) == config.ModeOff && tables.mode(fromRoot(root, j.Dir)) != config.ModeOff {
+			return true
 		}
-		switch before := sandbox.Run(ctx, filepath.Join(scratch, check.Dir), check.Command, append(check.env, cargo)...).Status; before {
-		case Passed:
-		case Failed:
-			checks[i].Status = FailedBefore
-		default: // whose fault it is stays unknown
-			checks[i].Status = before
+		for _, check := range own {
+			checks = addCheck(checks, check)
 		}
+		return ok
 	}
-	return checks, nil
-}
-
-// Configured returns the checks that the settings give a folder of the work tree
-// at root: those of the innermost project that holds it, or else the general
-// ones, which run in the root.
-func Configured(settings config.Verify, root, folder string) (checks []Check) {
-	here, _ := realpath.Resolve(folder)
-	commands, project := settings.Checks, ""
-	for name, own := range settings.Projects {
-		top, ok := realpath.Resolve(realpath.ExpandHome(name))
-		if ok && realpath.Within(here, top) && len(top) > len(project) {
-			commands, project = own.Checks, top
+	for _, check := range detect(tree{root: root}, slices.DeleteFunc(changed, settled), files) {
+		if !settled(check.Dir) {
+			checks = append(checks, check)
 		}
-	}
-	dir := "."
-	if realpath.Within(project, root) {
-		dir, _ = filepath.Rel(root, project)
-	}
-	for _, command := range commands {
-		checks = append(checks, Check{Command: command, Dir: filepath.ToSlash(dir)})
 	}
 	return checks
 }
 
-func anyIs(checks []Check, status Status) bool {
-	return slices.ContainsFunc(checks, func(c Check) bool { return c.Status == status })
+// A runner runs one verification's checks in a view of the project.
+type runner struct {
+	Job
+	work
+	sandbox Sandbox
+	checks  []Check
+	// files lists the work tree.
+	files []string
 }
 
-// notRun says why some check could not run, if one could not.
-func notRun(checks []Check) record.Unverified {
-	switch {
-	case anyIs(checks, TimedOut):
-		return record.UnverifiedTimeout
-	case anyIs(checks, MissingTool):
-		return record.UnverifiedMissingTool
-	case anyIs(checks, Refused):
-		return record.UnverifiedSandboxRefusal
+// runChecks runs the checks on the work tree as the task left it, and compares those
+// that fail with a run on the same tree less the worker's changes.
+func (j Job) runChecks(ctx context.Context, codex cli.Codex, w work) ([]Check, error) {
+	files, err := j.Store.Files(ctx, w.after)
+	if err != nil {
+		return nil, err
 	}
-	return ""
+	checks := j.plan(w.paths(), files)
+	for i := range checks {
+		checks[i].ID = fmt.Sprintf("check-%d", i+1)
+	}
+	if j.obeyRules(ctx, codex, checks); !anyIs(checks, "") {
+		return checks, nil
+	}
+	cache, err := cacheOf(j.Home, j.Store.Repo)
+	if err != nil {
+		return nil, err
+	}
+	v, err := view.Open(cache, j.Store.Repo.Root)
+	if err != nil {
+		return nil, err
+	}
+	defer v.Close()
+	if !j.copyOnly {
+		v.Overlay(append(j.Rights.WritableFolders(), j.Store.Repo.CommonDir(), "/tmp"))
+	}
+	r := runner{j, w, Sandbox{Codex: codex, Rights: j.Rights.ReadOnly().Writing(v.Writable()...), Cache: cache, view: v}, checks, files}
+	if r.checks, err = r.runAll(ctx, 1, nil, func(c Check) bool { return c.Status == "" }); err != nil {
+		return nil, err
+	}
+	if err := r.compare(ctx); err != nil {
+		return nil, err
+	}
+	return r.checks, nil
+}
+
+// runAll runs the wanted checks on a fresh view with those edits, within a part of verify.timeout.
+// A configured check may need what an earlier one built, so those before a wanted one run too.
+func (r runner) runAll(ctx context.Context, parts time.Duration, edits view.Edits, wanted func(Check) bool) ([]Check, error) {
+	ctx, cancel := r.limit(ctx, parts)
+	defer cancel()
+	v, checks := r.sandbox.view, slices.Clone(r.checks)
+	if !slices.ContainsFunc(checks, wanted) {
+		return checks, nil
+	}
+	if err := v.Reset(ctx, r.withRustTouched(edits)); err != nil {
+		return nil, fmt.Errorf("make a private view of the project: %w", err)
+	}
+	for i, check := range r.checks {
+		if !wanted(check) && (check.detected() || !slices.ContainsFunc(r.checks[i:], wanted)) {
+			continue
+		}
+		sandbox, env := r.sandbox, check.env
+		if check.detected() {
+			sandbox.Rights = sandbox.Rights.Offline()
+		}
+		if check.Command == cargoTest {
+			target := filepath.Join(v.Root, check.Dir, "target")
+			if !r.usesOwnTarget(check) {
+				target = filepath.Join(v.Dir, "cargo")
+				if err := os.MkdirAll(target, 0o700); err != nil {
+					return nil, err
+				}
+				sandbox.Rights = sandbox.Rights.Writing(target)
+			}
+			env = append(slices.Clone(env), "CARGO_TARGET_DIR="+target)
+		}
+		run := sandbox.Run(ctx, filepath.Join(v.Root, check.Dir), check.Command, env...)
+		checks[i].Status, checks[i].Output, checks[i].log = run.Status, run.Output, run.log
+	}
+	return checks, nil
+}
+
+// usesOwnTarget reports whether Cargo can start from what the user has built, under the overlay.
+func (r runner) usesOwnTarget(check Check) bool {
+	return r.sandbox.view.InPlace() && (check.Command != cargoTest || project{tree{root: r.Store.Repo.Root}, check.Dir}.has("target/debug"))
+}
+
+// withRustTouched makes every Rust source new when Cargo builds in a folder that we keep. Cargo goes
+// by times, and would take what it built from another state or worktree for this one's.
+func (r runner) withRustTouched(edits view.Edits) view.Edits {
+	if !slices.ContainsFunc(r.checks, func(c Check) bool { return !r.usesOwnTarget(c) }) {
+		return edits
+	}
+	all := view.Edits{}
+	for _, file := range r.files {
+		if p := (project{tree{root: r.Store.Repo.Root}, "."}); path.Ext(file) == ".rs" && !strings.Contains("/"+file, "/vendor/") && p.has(file) {
+			all[file] = p.path(file)
+		}
+	}
+	maps.Copy(all, edits)
+	return all
 }

@@ -5,6 +5,7 @@ package verify
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +16,7 @@ import (
 
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
+	"jevctl/agent/util/git"
 	"jevctl/agent/util/git/gittest"
 )
 
@@ -23,7 +25,7 @@ type files = map[string]string
 func TestDetect(t *testing.T) {
 	const (
 		node   = `{"scripts":{"test":"node --test"}}`
-		pytest = " -m pytest -q -p no:cacheprovider"
+		pytest = " -m pytest -q -rfE --maxfail=0 --continue-on-collection-errors"
 	)
 	for _, c := range []struct {
 		files         files
@@ -33,7 +35,18 @@ func TestDetect(t *testing.T) {
 		{files{"package.json": "\ufeff" + node}, "a.js", "[npm test]"},
 		{files{"package.json": node, ".pnp.cjs": ""}, "a.js", "[yarn test]"},
 		{files{"package.json": `{"scripts":{"test":"echo \"Error: no test specified\" && exit 1"}}`}, "a.js", "[]"},
-		{files{"Cargo.toml": ""}, "src/lib.rs", "[cargo test]"},
+		{files{"Cargo.toml": ""}, "src/lib.rs", "[" + cargoTest + "]"},
+		{files{"go.mod": ""}, "README.md docs/guide.rst LICENSE", "[]"},
+		{files{"go.mod": ""}, "testdata/want.md", "[go test ./...]"},
+		{files{"Cargo.toml": "[workspace]\nexclude = ['x']", "a/Cargo.toml": "", "x/Cargo.toml": ""}, "a/src/lib.rs x/a.rs", "[" + cargoTest + " " + cargoTest + " (in x)]"},
+		{files{"go.work": "use (\n./lib\n./app\n)", "lib/go.mod": "module lib", "app/go.mod": "", "other/go.mod": ""}, "lib/a.go", "[go test ./... (in lib) go test ./... (in app)]"},
+		{files{"lib/go.mod": "module x.org/lib", "app/go.mod": "replace x.org/lib => ../lib", "other/go.mod": "require x.org/library v1"}, "lib/a.go", "[go test ./... (in lib) go test ./... (in app)]"},
+		{files{
+			"a/package.json": `{"name":"@x/a"}`, "b/package.json": `{"name":"b","dependencies":{"@x/a":"*"}}`,
+			"c/package.json": `{"devDependencies":{"b":"*"},` + node[1:], "d/package.json": node,
+		}, "a/index.js", "[npm test (in c)]"},
+		{files{"go.mod": "", "sub/.git": "", "sub/package.json": node}, "sub/a.js", "[npm test (in sub) go test ./...]"},
+		{files{".venv/bin/python": "", "lib/pyproject.toml": "name = 'my_lib'", "app/pyproject.toml": "dependencies = ['my-lib>=1', 'pytest']"}, "lib/a.py", "[../.venv/bin/python" + pytest + " (in app)]"},
 		{files{"pyproject.toml": "[tool.pytest]", ".venv/bin/python": ""}, "a.py", "[.venv/bin/python" + pytest + "]"},
 		{files{"setup.py": "", "tests/test_a.py": "def test_a(): pass"}, "a.py", "[python3" + pytest + "]"},
 		{files{"setup.py": "", "tests/test_a.py": "class A(TestCase)"}, "a.py", "[python3 -m unittest discover -s tests]"},
@@ -49,7 +62,7 @@ func TestDetect(t *testing.T) {
 	} {
 		root := t.TempDir()
 		gittest.Write(t, root, c.files)
-		if got := fmt.Sprint(detect(root, strings.Fields(c.changed))); got != c.want {
+		if got := fmt.Sprint(detect(tree{root: root}, strings.Fields(c.changed), slices.Sorted(maps.Keys(c.files)))); got != c.want {
 			t.Errorf("%v: got %s, want %s", c.files, got, c.want)
 		}
 	}
@@ -60,7 +73,7 @@ func TestDetectDoesNotOpenAPipe(t *testing.T) {
 	if err := syscall.Mkfifo(filepath.Join(root, "package.json"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if got := detect(root, []string{"a.js"}); len(got) > 0 {
+	if got := detect(tree{root: root}, []string{"a.js"}, []string{"package.json"}); len(got) > 0 {
 		t.Errorf("got %v", got)
 	}
 }
@@ -79,26 +92,41 @@ func TestTheInnermostProjectsChecksApply(t *testing.T) {
 	}
 }
 
-func TestOutputIsBounded(t *testing.T) {
-	output := newOutput()
-	fmt.Fprint(output, "first")
-	for range 1000 {
-		fmt.Fprint(output, strings.Repeat("x", 9999))
+func TestAProjectsTableHoldsInItsWorktrees(t *testing.T) {
+	root := gittest.New(t, files{"go.mod": "", "web/package.json": `{"scripts":{"test":"x"}}`, "db/Makefile": "test:"})
+	linked := filepath.Join(gittest.New(t, nil), "linked")
+	gittest.Git(t, root, "worktree", "add", "--quiet", linked)
+	settings, err := config.Parse(fmt.Appendf(nil, `[verify.projects]
+		'%[1]s' = {mode = "always"}
+		'%[1]s/web' = {checks = ["lint"]}
+		'%[1]s/db' = {checks = [], mode = "off"}`, root))
+	check(t, err)
+	for _, top := range []string{root, linked} {
+		for dir, want := range map[string]string{".": "always [] true", "web": "always [lint (in web)] false", "db": "off [] false"} {
+			checks := Configured(settings.Verify, top, filepath.Join(top, dir))
+			if got := fmt.Sprint(ModeIn(settings.Verify, filepath.Join(top, dir)), " ", checks, checks == nil); got != want {
+				t.Errorf("%s in %s: got %s, want %s", dir, top, got, want)
+			}
+		}
+		// They also hold for a thread at the top that edits those folders.
+		job := Job{Settings: settings, Dir: top, Store: git.Store{Repo: &git.Repo{Root: top}}}
+		if got := fmt.Sprint(job.plan([]string{"a.go", "web/a.js", "db/a.sql"}, nil)); got != "[lint (in web) go test ./...]" {
+			t.Errorf("in %s: planned %s", top, got)
+		}
 	}
-	fmt.Fprint(output, "last")
-	if text := output.String(); len(text) > 256<<10 || !strings.HasPrefix(text, "first") || !strings.HasSuffix(text, "last") {
-		t.Errorf("kept %d bytes", len(text))
+	if _, err := config.Parse([]byte("[verify.projects.'/a']\nmode = 'sometimes'")); err == nil {
+		t.Error("an unknown mode was accepted")
 	}
 }
 
 func TestOnlyUnusedCachesArePruned(t *testing.T) {
 	h := home.Home{Dir: t.TempDir(), Codex: t.TempDir()}
-	gittest.Write(t, cachesDir(h), files{"old/builds/a": "", "used/builds/a": "", "used/tmp1/a": "", "used/tmp2/a": ""})
-	for name, days := range map[string]int{"old": 15, "used": 13, "used/builds": 99, "used/tmp1": 2} {
+	gittest.Write(t, cachesDir(h), files{"old/builds/a": "", "used/builds/a": "", "used/tmp-1/a": "", "used/tmp-2/a": ""})
+	for name, days := range map[string]int{"old": 15, "used": 13, "used/builds": 99, "used/tmp-1": 2} {
 		check(t, os.Chtimes(filepath.Join(cachesDir(h), name), time.Time{}, time.Now().AddDate(0, 0, -days)))
 	}
 	PruneCaches(h)
-	if left, err := fs.Glob(os.DirFS(cachesDir(h)), "*/*"); fmt.Sprint(left) != "[used/builds used/tmp2]" {
+	if left, err := fs.Glob(os.DirFS(cachesDir(h)), "*/*"); fmt.Sprint(left) != "[used/builds used/tmp-2]" {
 		t.Errorf("left %v (%v)", left, err)
 	}
 	for i := range maxCaches {

@@ -1,37 +1,53 @@
 package verify
 
 import (
-	"io"
+	"cmp"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/pelletier/go-toml/v2"
 	"github.com/tidwall/gjson"
-
-	"jevctl/agent/util/bom"
 )
 
 func dependencyFolders() []string { return []string{"node_modules", "vendor", ".venv", "venv"} }
 
-// detect gives each changed file the checks of the nearest project above it.
-func detect(root string, changed []string) (checks []Check) {
-	// A manifest under one of these is not the user's project.
-	foreign := append(dependencyFolders(), "testdata", "fixtures", "__fixtures__")
+// hasStep reports whether one of a path's folders or its name is among the names.
+func hasStep(file string, names ...string) bool {
+	return slices.ContainsFunc(strings.Split(file, "/"), func(step string) bool { return slices.Contains(names, step) })
+}
+
+// within is realpath.Within for paths from the root.
+func within(file, dir string) bool { return dir == "." || strings.HasPrefix(file+"/", dir+"/") }
+
+// foreign reports whether a manifest at this path would not be one of the user's own projects.
+func foreign(file string) bool {
+	return hasStep(file, append(dependencyFolders(), "testdata", "fixtures", "__fixtures__")...)
+}
+
+// prose reports whether a file is a document that no test is likely to read.
+func prose(file string) bool {
+	name := strings.ToLower(path.Base(file))
+	document := slices.Contains([]string{".md", ".markdown", ".rst", ".adoc"}, path.Ext(name)) ||
+		slices.Contains(strings.Fields("readme license licence copying notice authors changelog changes news todo notes"), strings.TrimSuffix(name, ".txt"))
+	return document && !foreign(file) && !hasStep(file, "test", "tests", "__tests__", "__snapshots__")
+}
+
+// detect returns the checks of the projects that hold the changed files, and of those that
+// depend on them. files lists the whole work tree.
+func detect(t tree, changed, files []string) (checks []Check) {
 	seen := map[string]bool{}
-	for _, file := range changed {
-		steps := strings.Split(path.Dir(file), "/")
-		if i := slices.IndexFunc(steps, func(step string) bool { return slices.Contains(foreign, step) }); i >= 0 {
-			steps = steps[:i]
-		}
-		for dir := path.Clean(path.Join(steps...)); !seen[dir]; dir = path.Dir(dir) {
+	for _, dir := range affected(t, slices.DeleteFunc(slices.Clone(changed), prose), files) {
+		// A project with no tests of its own is tested by the nearest one above it.
+		for ; !seen[dir]; dir = path.Dir(dir) {
 			seen[dir] = true
-			commands := commandsIn(root, dir)
-			for _, command := range commands {
-				checks = append(checks, Check{Command: command, Dir: dir, env: project(filepath.Join(root, dir)).env()})
+			found := project{t, dir}.checks()
+			for _, check := range found {
+				checks = addCheck(checks, check)
 			}
-			if len(commands) > 0 {
+			if len(found) > 0 {
 				break
 			}
 		}
@@ -39,66 +55,62 @@ func detect(root string, changed []string) (checks []Check) {
 	return checks
 }
 
-// commandsIn returns the test commands of the project whose top is dir. No text
-// from the project becomes part of a command.
-func commandsIn(root, dir string) (commands []string) {
-	p, top := project(filepath.Join(root, dir)), dir == "."
+func addCheck(checks []Check, check Check) []Check {
+	if slices.ContainsFunc(checks, check.same) {
+		return checks
+	}
+	return append(checks, check)
+}
+
+// checks returns the project's test commands. No text from the project becomes part of one.
+func (p project) checks() (checks []Check) {
+	add := func(dir, command string, spellings ...string) {
+		checks = append(checks, Check{Command: command, Dir: dir, env: p.env(), spellings: append(spellings, command)})
+	}
 	if p.has("go.mod") {
-		commands = append(commands, "go test ./...")
+		add(p.dir, "go test ./...")
 	}
 	// `npm init` writes a test script that only fails.
-	if script := gjson.Get(p.read("package.json"), "scripts.test").Str; script != "" && !strings.Contains(script, "no test specified") {
+	if script := p.testScript(); script != "" && !strings.Contains(script, "no test specified") {
 		// npm can run any manager's scripts, unless there is no node_modules to run them from.
-		if p.has(".pnp.cjs") {
-			commands = append(commands, "yarn test")
-		} else {
-			commands = append(commands, "npm test")
+		manager := "npm"
+		if p.above(func(q project) bool { return q.has(".pnp.cjs") }) != "" {
+			manager = "yarn"
 		}
+		add(p.dir, manager+" test", "npm test", "npm run test", "yarn test", "yarn run test", "pnpm test", "pnpm run test", "bun run test")
 	}
-	if p.has("Cargo.toml") {
-		commands = append(commands, "cargo test")
+	if workspace := p.above(p.memberOf); p.has("Cargo.toml") {
+		add(cmp.Or(workspace, p.dir), cargoTest)
 	}
-	if command := p.pythonTests(top); command != "" {
-		commands = append(commands, command)
+	if python, runner := p.pythonTests(); runner != "" {
+		spellings := []string{"python -m " + runner, "python3 -m " + runner, runner, "uv run " + runner, filepath.Join(filepath.Dir(python), runner)}
+		add(p.dir, python+" -m "+runner, spellings...)
 	}
 	// Beside one of those, make would most likely run the same tests again.
-	if len(commands) == 0 {
+	if len(checks) == 0 {
 		for line := range strings.Lines(p.read("GNUmakefile", "makefile", "Makefile")) {
 			target, rest, ok := strings.Cut(line, ":")
 			rule := ok && !strings.HasPrefix(line, "\t") && !strings.ContainsAny(target, "#=") && !strings.HasPrefix(strings.TrimLeft(rest, ":"), "=")
 			if rule && slices.Contains(strings.Fields(target), "test") {
-				return []string{"make test"}
+				add(p.dir, "make test")
+				break
 			}
 		}
 	}
-	return commands
+	return checks
 }
 
-// project is a folder whose files the coding agent may have written.
-type project string
+const cargoTest = "cargo test --workspace --no-fail-fast"
 
-func (p project) has(names ...string) bool {
-	return slices.ContainsFunc(names, func(name string) bool {
-		_, err := os.Stat(filepath.Join(string(p), name))
-		return err == nil
-	})
-}
+func (p project) testScript() string { return gjson.Get(p.read("package.json"), "scripts.test").Str }
 
-// read joins the starts of the named regular files. Opening a pipe would hang.
-func (p project) read(names ...string) string {
-	var text strings.Builder
-	for _, name := range names {
-		file := filepath.Join(string(p), name)
-		if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
-			continue
-		}
-		if f, err := os.Open(file); err == nil {
-			data, _ := io.ReadAll(io.LimitReader(f, 1<<20))
-			_ = f.Close()
-			text.WriteString(bom.Trim(string(data)) + "\n")
-		}
+// memberOf reports whether q is a Cargo workspace that p belongs to.
+func (p project) memberOf(q project) bool {
+	var manifest struct {
+		Workspace *struct{ Exclude []string }
 	}
-	return text.String()
+	_ = toml.Unmarshal([]byte(q.read("Cargo.toml")), &manifest) // Cargo will say what is wrong with it
+	return manifest.Workspace != nil && !slices.ContainsFunc(manifest.Workspace.Exclude, func(dir string) bool { return within(p.dir, path.Join(q.dir, dir)) })
 }
 
 // env makes Python import the package that lies beside the tests. One installed for
@@ -111,37 +123,44 @@ func (p project) env() []string {
 	return []string{"PYTHONPATH=" + strings.Join(folders, string(os.PathListSeparator))}
 }
 
-func (p project) pythonTests(top bool) string {
+// pythonTests returns the interpreter, and the module and arguments that run the tests, if there are any.
+func (p project) pythonTests() (python, runner string) {
 	manifests := []string{"pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "requirements.txt"}
 	// A folder of scripts needs no manifest, but only the repository's top is known to be its top.
-	if !p.has(manifests...) && (!top || p.has("go.mod", "package.json", "Cargo.toml", "Makefile")) {
-		return ""
+	if !p.has(manifests...) && (p.dir != "." || p.has("go.mod", "package.json", "Cargo.toml", "Makefile")) {
+		return "", ""
 	}
-	python := systemPython
+	python = systemPython
 	for _, venv := range []string{"venv", ".venv"} {
-		if program := filepath.Join(venv, venvPython); p.has(program) {
-			python = program
+		// The members of a workspace share the environment at its top.
+		program := filepath.Join(venv, venvPython)
+		if dir := p.above(func(q project) bool { return q.has(program) }); dir != "" {
+			python, _ = filepath.Rel(p.dir, filepath.Join(dir, program))
 		}
 	}
-	pytest := python + " -m pytest -q -p no:cacheprovider"
+	// Whatever the project's own options, every test runs and each failure is listed.
+	const pytest = "pytest -q -rfE --maxfail=0 --continue-on-collection-errors"
 	if p.has("pytest.ini", "conftest.py", "tests/conftest.py") || strings.Contains(p.read(manifests...), "pytest") {
-		return pytest
+		return python, pytest
 	}
 	for _, dir := range []string{"tests", "test", "."} {
-		entries, _ := os.ReadDir(filepath.Join(string(p), dir))
+		entries, _ := os.ReadDir(p.path(dir))
 		for _, entry := range entries {
 			name := entry.Name()
+			if !p.has(filepath.Join(dir, name)) {
+				continue
+			}
 			if strings.HasSuffix(name, "_test.py") {
-				return pytest // unittest would not find it
+				return python, pytest // unittest would not find it
 			}
 			if !strings.HasPrefix(name, "test") || !strings.HasSuffix(name, ".py") {
 				continue
 			}
 			if strings.Contains(p.read(filepath.Join(dir, name)), "TestCase") {
-				return python + " -m unittest discover -s " + dir
+				return python, "unittest discover -s " + dir
 			}
-			return pytest
+			return python, pytest
 		}
 	}
-	return ""
+	return "", ""
 }

@@ -27,9 +27,21 @@ func (r *Result) Facts() string {
 	failed := r.failedChecks()
 	share := (maxFacts - len(facts)) / max(1, len(failed))
 	for _, check := range failed {
-		facts += clip(fmt.Sprintf("Check failed: %s\n%s", check, check.Output), share) + "\n"
+		facts += clip(fmt.Sprintf("Check failed: %s\n%s%s", check, clip(check.Failures(), share/4), check.Output), share) + "\n"
 	}
 	return clip(facts, maxFacts)
+}
+
+// Failures lists the check's failing tests, one to a line.
+func (c Check) Failures() string {
+	var list strings.Builder
+	for _, name := range c.NewFailures {
+		fmt.Fprintf(&list, "New failure: %s\n", name)
+	}
+	for _, name := range c.OldFailures {
+		fmt.Fprintf(&list, "Also fails without the change: %s\n", name)
+	}
+	return list.String()
 }
 
 func (c Citation) String() string {

@@ -14,7 +14,6 @@ import (
 	"jevctl/agent/codex/cli"
 	"jevctl/agent/store/record"
 	"jevctl/agent/store/usercodex"
-	"jevctl/agent/util/git"
 )
 
 var (
@@ -26,58 +25,82 @@ var (
 
 // prompt holds the user's words and the evidence. The worker's summary is not
 // part of a Job, so it cannot get in.
-func (j Job) prompt(diff git.Diff, checks []Check) string {
+func (j Job) prompt(w work, checks []Check) string {
 	// The worker cannot guess the boundary, so nothing in the diff can pose as a request.
 	boundary := "=====" + rand.Text()
 	var text strings.Builder
 	text.WriteString(strings.Replace(instructions, "BOUNDARY", boundary, 1))
-	section := func(title, body string) { fmt.Fprintf(&text, "\n%s %s\n%s\n", boundary, title, body) }
+	section := func(title, body string) {
+		if body != "" {
+			fmt.Fprintf(&text, "\n%s %s\n%s\n", boundary, title, body)
+		}
+	}
 
-	for _, message := range j.Earlier {
+	section("INSTRUCTIONS", clip(j.Turn.Instructions, 40<<10))
+	for _, message := range j.Turn.Earlier {
 		section("EARLIER", clip(message, 8<<10))
 	}
-	for _, message := range j.Requests {
+	section("PLAN", clip(j.Turn.Plan, 32<<10))
+	if j.Turn.GoalReached {
+		section("GOAL", j.Turn.Goal)
+	} else {
+		section("GOAL, in progress", j.Turn.Goal)
+	}
+	for _, message := range j.Turn.Requests {
 		section("REQUEST", message)
 	}
 	var files strings.Builder
-	for _, change := range diff.Changes {
-		files.WriteString(change.Path + "\n")
+	for _, change := range w.changes {
+		if files.WriteString(change.Path); w.withheld[change.Path] {
+			files.WriteString(" (content withheld)")
+		}
+		files.WriteString("\n")
 	}
 	section("CHANGED FILES", files.String())
-	section("DIFF", diff.Patch)
+	section("DIFF", withoutSecrets(w.patch))
+	share := min(8<<10, maxCheckText/max(1, 3*len(checks)))
 	for _, check := range checks {
-		section(fmt.Sprintf("CHECK %s, status %s", check.ID, check.Status), check.String()+"\n"+check.Output)
+		section(fmt.Sprintf("CHECK %s, status %s", check.ID, check.Status),
+			withoutSecrets(check.String()+"\n"+clip(check.Failures(), share)+clip(check.Output, share)))
+		section("CHECK "+check.ID+", without the task's changes", withoutSecrets(clip(check.OutputBefore, share)))
 	}
 	return strings.ToValidUTF8(text.String(), "\uFFFD")
 }
 
+// userWords is all that the user said or accepted which can ask for something.
+func (j Job) userWords() string {
+	return strings.Join(slices.Concat(j.Turn.Earlier, j.Turn.Requests, []string{j.Turn.Plan, j.Turn.Goal}), "\n")
+}
+
 // judge asks in a fresh thread and puts the judgement in r. It returns what
 // keeps that judgement from supporting a PASS, other than a failure.
-func (j Job) judge(ctx context.Context, via cli.Codex, prompt string, r *Result) (record.Unverified, error) {
+func (j Job) judge(ctx context.Context, via cli.Codex, w work, r *Result) (record.Unverified, error) {
 	efforts := j.Settings.Router.Tiers.Named(j.Settings.Verify.Tier).Efforts
 	if j.JudgeModel == "" || len(efforts) == 0 {
 		return record.UnverifiedJudgeFailed, errors.New("router.tiers." + j.Settings.Verify.Tier + ", which verify.tier names, has no model or no effort")
 	}
+	ctx, cancel := j.limit(ctx, 1)
+	defer cancel()
 	dir, err := os.MkdirTemp(j.Store.Dir, "")
 	if err != nil {
 		return record.UnverifiedJudgeFailed, err
 	}
 	defer discard(dir)
 	answer, err := via.Ask(ctx, cli.Question{
-		Prompt: prompt, Schema: judgementSchema, Model: j.JudgeModel, Effort: efforts[0],
-		Source: codex.VerificationSource + j.TaskID, BaseURL: j.detour(), Dir: dir,
+		Prompt: j.prompt(w, r.Checks), Schema: judgementSchema, Model: j.JudgeModel, Effort: efforts[0],
+		Source: codex.VerificationSource + j.TaskID, Provider: j.Turn.Provider, BaseURL: j.detour(), Dir: dir,
 	})
+	if err != nil && ctx.Err() != nil {
+		return record.UnverifiedTimeout, nil
+	}
 	if err != nil {
 		return record.UnverifiedJudgeFailed, err
 	}
 	r.Evidence = append(r.Evidence, "judgement:"+digest(answer))
-	reason, err := r.weigh(answer)
-	if len(r.OutOfScope) > 0 && j.Foreign != nil {
-		// The user may have edited those meanwhile, so they neither fail the task nor let it pass.
-		if foreign := j.Foreign(r.OutOfScope); len(foreign) > 0 {
-			r.OutOfScope = slices.DeleteFunc(r.OutOfScope, func(path string) bool { return slices.Contains(foreign, path) })
-			reason = record.UnverifiedSharedTree
-		}
+	reason, err := r.weigh(answer, j.userWords())
+	// A file that may be someone else's neither fails the task nor lets it pass.
+	if own := slices.DeleteFunc(slices.Clone(r.OutOfScope), func(path string) bool { return w.unsure[path] }); len(own) < len(r.OutOfScope) {
+		r.OutOfScope, reason = own, record.UnverifiedSharedTree
 	}
 	return reason, err
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"jevctl/agent/codex/cli"
+	"jevctl/agent/codex/rollout"
 	"jevctl/agent/control"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
@@ -15,7 +16,7 @@ import (
 )
 
 // ByHand verifies all that differs from a revision, in the work tree around dir,
-// against a request. Checks may write in the work tree and have no network. It
+// against a request. Checks do not get the host's network. It
 // belongs to no task, so it leaves no task record.
 func ByHand(ctx context.Context, h home.Home, dir, revision, request string) (Result, error) {
 	if len(request) > MaxRequest {
@@ -30,15 +31,15 @@ func ByHand(ctx context.Context, h home.Home, dir, revision, request string) (Re
 	if err != nil {
 		return Result{}, err
 	}
-	repo, err := git.Open(ctx, dir)
+	repo, err := OpenRepo(ctx, settings.Verify, dir)
 	if errors.Is(err, git.ErrNotRepository) {
 		err = hint.With(err, "run this inside the project's repository")
 	}
 	if err != nil {
 		return Result{}, err
 	}
-	cache := cacheOf(h, repo.Root)
-	if err := os.MkdirAll(cache, 0o700); err != nil {
+	cache, err := cacheOf(h, repo)
+	if err != nil {
 		return Result{}, err
 	}
 	store := git.Store{Repo: repo}
@@ -52,7 +53,7 @@ func ByHand(ctx context.Context, h home.Home, dir, revision, request string) (Re
 	}
 	result := Run(ctx, Job{
 		Home: h, Settings: settings, JudgeModel: status.ModelOf(settings, settings.Verify.Tier),
-		Requests: []string{request}, Dir: dir, Rights: cli.WorkspaceRights(repo.Root), Store: store, Before: before,
+		Turn: rollout.Turn{Requests: []string{request}}, Dir: dir, Rights: cli.WorkspaceRights(repo.Root), Store: store, Before: before,
 	})
 	return result, ctx.Err()
 }

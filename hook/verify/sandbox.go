@@ -7,44 +7,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"jevctl/agent/codex/cli"
+	"jevctl/agent/util/bounded"
+	"jevctl/hook/verify/testlog"
+	"jevctl/hook/verify/view"
 )
-
-// Status is how a check ended.
-type Status string
-
-// The statuses. The last three mean that the check could not run.
-const (
-	Passed       Status = "passed"
-	Failed       Status = "failed"
-	FailedBefore Status = "failed_before" // it fails without the task's changes too
-	MissingTool  Status = "missing_tool"
-	Refused      Status = "sandbox_refusal"
-	TimedOut     Status = "timeout"
-)
-
-// A Check is one run of a shell command.
-type Check struct {
-	ID      string `json:"id"`
-	Command string `json:"command"`
-	// Dir is relative to the root of the work tree.
-	Dir    string `json:"dir"`
-	Status Status `json:"status"`
-	// Output is the start and the end of what it printed.
-	Output string `json:"output"`
-
-	env []string
-}
-
-func (c Check) String() string {
-	if c.Dir == "." {
-		return c.Command
-	}
-	return c.Command + " (in " + c.Dir + ")"
-}
 
 // Sandbox runs checks under `codex sandbox`.
 type Sandbox struct {
@@ -53,30 +22,40 @@ type Sandbox struct {
 	// Cache is a folder for build caches and temporary files: the one place where
 	// a check may write beyond Rights. Nothing outside a sandbox may trust its content.
 	Cache string
+
+	// view, if set, is where the checks run.
+	view *view.View
 }
 
-func (s Sandbox) builds() string { return filepath.Join(s.Cache, "builds") }
-
 // Run runs a shell command in dir, with any further "NAME=value" variables, until it or ctx ends.
+// Without the host's network it has a loopback of its own, where Codex can give it one.
 func (s Sandbox) Run(ctx context.Context, dir, command string, env ...string) Check {
+	if hostNetwork, err := os.Readlink("/proc/self/ns/net"); err == nil && !s.Rights.Online() {
+		if check := s.run(ctx, s.Rights.OwnLoopback(), hostNetwork, dir, command, env); check.Status != Refused {
+			return check
+		}
+	}
+	return s.run(ctx, s.Rights, "", dir, command, env)
+}
+
+// run refuses to run the command in the network namespace avoid.
+func (s Sandbox) run(ctx context.Context, rights cli.Rights, avoid, dir, command string, env []string) Check {
 	check := Check{Command: command, Dir: ".", Status: Refused}
 	// Each is a root of its own, so that no check can replace one with a link.
-	builds := s.builds()
-	err := os.MkdirAll(builds, 0o700)
-	var temp string
-	if err == nil {
-		temp, err = os.MkdirTemp(s.Cache, tempPrefix)
+	builds, temp, cwd := filepath.Join(s.Cache, "builds"), filepath.Join(s.Cache, "tmp"), dir
+	if s.view != nil {
+		temp, cwd = filepath.Join(s.view.Dir, "tmp"), s.view.Root // dir may not exist before the task
 	}
-	if err != nil {
+	if err := errors.Join(os.MkdirAll(builds, 0o700), os.MkdirAll(temp, 0o700)); err != nil {
 		check.Output = err.Error()
 		return check
 	}
-	defer discard(temp)
+	defer emptyTemp(temp)
 
 	// The marker tells the command's failure from the sandbox's, which share exit codes.
 	marker := rand.Text()
-	cmd := s.Codex.Sandboxed(ctx, s.Rights.Writing(builds, temp), dir, shell(marker, command, append([]string{
-		"PATH=" + os.Getenv("PATH"),
+	cmd := s.Codex.Sandboxed(ctx, rights.Writing(builds, temp), cwd, shell(marker, avoid, dir, command, append([]string{
+		"PATH=" + s.searchPath(),
 		"TMPDIR=" + temp, "TMP=" + temp, "TEMP=" + temp,
 		"GOCACHE=" + filepath.Join(builds, "go"),
 		"GOLANGCI_LINT_CACHE=" + filepath.Join(builds, "golangci-lint"),
@@ -88,13 +67,17 @@ func (s Sandbox) Run(ctx context.Context, dir, command string, env ...string) Ch
 	}, env...))...)
 	// Codex starts unsandboxed, perhaps through a version manager that obeys files in its folder.
 	cmd.Dir = s.Cache
-	output := newOutput()
+	output := &bounded.Buffer{Head: 8 << 20, Tail: 8 << 20}
 	cmd.Stdout, cmd.Stderr = output, output
-	if err = tether(cmd); err == nil {
+	err := tether(cmd)
+	if err == nil {
+		if s.view != nil {
+			s.view.Wrap(cmd)
+		}
 		err = cmd.Run()
 	}
 
-	text := strings.ToValidUTF8(output.String(), "\uFFFD")
+	text := testlog.Plain(strings.ToValidUTF8(output.String(), "\uFFFD"))
 	_, own, started := strings.Cut(text, marker)
 	if started {
 		text = own
@@ -105,8 +88,12 @@ func (s Sandbox) Run(ctx context.Context, dir, command string, env ...string) Ch
 		check.Status = Passed
 	case ctx.Err() != nil:
 		check.Status = TimedOut
+	case started && exited && (exit.ExitCode() == 126 || exit.ExitCode() == 127 || exit.ExitCode() == 9009): // a shell's, and cmd's
+		check.Status = MissingTool
 	case started && exited:
-		check.Status = classify(exit.ExitCode(), text)
+		if check.Status = Failed; !output.Cut() {
+			check.log = testlog.Read(text)
+		}
 	case err != nil && !exited:
 		check.Status, text = MissingTool, "cannot start codex: "+err.Error()
 	}
@@ -114,21 +101,21 @@ func (s Sandbox) Run(ctx context.Context, dir, command string, env ...string) Ch
 	return check
 }
 
-// classify tells a check that failed from one that never had its chance. A wrong
-// guess here leaves a task unverified; it cannot make it pass.
-func classify(exitCode int, output string) Status {
-	mentions := func(signs ...string) bool {
-		return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(output, sign) })
+// searchPath is our PATH, with any folder of the project, such as an active .venv's, in the view.
+func (s Sandbox) searchPath() string {
+	folders := filepath.SplitList(os.Getenv("PATH"))
+	for i := 0; s.view != nil && i < len(folders); i++ {
+		folders[i] = s.view.Relocate(folders[i])
 	}
-	switch {
-	case exitCode == 126 || exitCode == 127, mentions(
-		"] Error 127", "executable file not found", "No module named pytest",
-		"is not recognized as an internal or external command"):
-		return MissingTool
-	case mentions(
-		"ead-only file system", "peration not permitted", "EROFS", "EPERM",
-		"etwork is unreachable", "ENETUNREACH", "EAI_AGAIN", "ould not resolve host", "failure in name resolution"):
-		return Refused
+	return strings.Join(folders, string(os.PathListSeparator))
+}
+
+// emptyTemp leaves only the caches that tools keep among temporary files.
+func emptyTemp(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if name := entry.Name(); !strings.HasPrefix(name, "jest") && name != "node-compile-cache" {
+			discard(filepath.Join(dir, name))
+		}
 	}
-	return Failed
 }

@@ -4,157 +4,23 @@ package verify
 
 import (
 	"context"
+	"fmt"
+	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"jevctl/agent/agenttest"
 	"jevctl/agent/codex/cli"
-	"jevctl/agent/util/git"
 	"jevctl/agent/util/git/gittest"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// checkChange runs the checks of a project after a change, under real Codex.
-func checkChange(t *testing.T, m *agenttest.Machine, change files) Check {
-	t.Helper()
-	ctx := agenttest.Context(t)
-	repo, err := git.Open(ctx, m.Project)
-	check(t, err)
-	job := Job{Home: m.Paths, Dir: m.Project, Rights: cli.WorkspaceRights(m.Project), Store: git.Store{Repo: repo, Dir: m.Paths.Path("work")}}
-	job.Before, err = job.Store.Snapshot(ctx)
-	check(t, err)
-	gittest.Write(t, m.Project, change)
-	scratch, err := os.MkdirTemp(job.Store.Dir, "")
-	check(t, err)
-
-	status := func() string { return gittest.Git(t, m.Project, "status", "--porcelain", "--untracked-files=all") }
-	untouched := status()
-	checks, err := job.runChecks(ctx, m.CLI(), []string{"any"}, scratch)
-	if err != nil || len(checks) != 1 {
-		t.Fatalf("checks %v (%v)", checks, err)
-	}
-	if status() != untouched {
-		t.Error("the check changed the project")
-	}
-	return checks[0]
-}
 
 func wantStatus(t *testing.T, c Check, status Status, output string) {
 	t.Helper()
 	if c.Status != status || !strings.Contains(c.Output, output) {
 		t.Errorf("%s: %s, want %s with %q:\n%s", c, c.Status, status, output, c.Output)
 	}
-}
-
-func TestGoTestsReallyRun(t *testing.T) {
-	t.Parallel()
-	m := agenttest.NewMachine(t, agenttest.Options{Codex: agenttest.NewCodex})
-	// Sharing a build cache between runs saves compiling the standard library each time.
-	shared := filepath.Join(filepath.Dir(m.Dir), "..", "check-cache")
-	check(t, os.MkdirAll(shared, 0o700))
-	check(t, os.MkdirAll(cachesDir(m.Paths), 0o700))
-	check(t, os.Symlink(shared, cacheOf(m.Paths, m.Project)))
-
-	sum := func(body string) files {
-		return files{"sum.go": "package sum\nfunc Sum(a, b int) int { return " + body + " }\n"}
-	}
-	gittest.Init(t, m.Project, files{
-		"go.mod":      "module sum\ngo 1.21\n",
-		"sum_test.go": "package sum\nimport \"testing\"\nfunc TestSum(t *testing.T) { t.TempDir(); if Sum(1, 2) != 3 { t.Fatal(\"wrong sum\") } }\n",
-	})
-	wantStatus(t, checkChange(t, m, sum("a + b")), Passed, "ok")
-	wantStatus(t, checkChange(t, m, sum("a - b")), Failed, "wrong sum")
-}
-
-func TestNodeTestsReallyRun(t *testing.T) {
-	t.Parallel()
-	m := agenttest.NewMachine(t, agenttest.Options{Codex: agenttest.OldCodex})
-	agenttest.Need(t, "npm")
-	sum := func(body string) files { return files{"sum.js": "module.exports = (a, b) => " + body} }
-	gittest.Init(t, m.Project, files{
-		"package.json":                `{"scripts":{"test":"node --test"}}`,
-		".gitignore":                  "node_modules\n",
-		"node_modules/three/index.js": "module.exports = 3",
-		"sum.test.js":                 `require("node:test")("sum", () => require("assert").equal(require("./sum")(1, 2), require("three")))`,
-	})
-	wantStatus(t, checkChange(t, m, sum("a + b")), Passed, "pass 1")
-	wantStatus(t, checkChange(t, m, sum("a - b")), Failed, "fail 1")
-	wantStatus(t, checkChange(t, m, sum("a * b")), FailedBefore, "fail 1")
-}
-
-func TestRustTestsReallyRun(t *testing.T) {
-	t.Parallel()
-	m := agenttest.NewMachine(t, agenttest.Options{Codex: agenttest.NewCodex})
-	agenttest.Need(t, "cargo", "rustc")
-	// In the machine's empty home, rustup would find no toolchain.
-	sysroot, err := exec.Command("rustc", "--print", "sysroot").Output()
-	check(t, err)
-	m.Env = append(m.Env, "RUSTUP_HOME="+filepath.Join(strings.TrimSpace(string(sysroot)), "..", ".."), "RUSTUP_TOOLCHAIN="+os.Getenv("RUSTUP_TOOLCHAIN"))
-	sum := func(body string) files {
-		return files{"src/lib.rs": "pub fn sum(a: i32, b: i32) -> i32 { " + body + " }\n#[test] fn adds() { assert_eq!(sum(1, 2), 3); }\n"}
-	}
-	gittest.Init(t, m.Project, files{
-		"Cargo.toml": "[package]\nname = 'sum'\nversion = '0.1.0'\n[lib]\ndoctest = false\n[workspace]\n",
-		".gitignore": "target\nCargo.lock\n",
-	})
-	gittest.Write(t, m.Project, sum("a + b"))
-	// Failed, rather than FailedBefore, shows that the earlier code was built and passed.
-	wantStatus(t, checkChange(t, m, sum("a - b")), Failed, "1 failed")
-	if _, err := os.Stat(filepath.Join(cacheOf(m.Paths, m.Project), "builds", "cargo", "debug")); err != nil {
-		t.Errorf("the earlier state's build was not kept: %v", err)
-	}
-}
-
-func TestPythonTestsReallyRun(t *testing.T) {
-	t.Parallel()
-	m := agenttest.NewMachine(t, agenttest.Options{Codex: agenttest.NewCodex})
-	agenttest.Need(t, "python3")
-	sum := func(body string) files { return files{"src/adding.py": "def add(a, b): return " + body} }
-	gittest.Init(t, m.Project, files{
-		"pyproject.toml":    "",
-		".gitignore":        ".venv\n",
-		"tests/test_add.py": "import adding, unittest\nclass A(unittest.TestCase):\n def test(self): self.assertEqual(adding.add(1, 2), 3)\n",
-	})
-	// This is what `pip install -e .` leaves.
-	const install = `import glob, os, venv
-venv.create(".venv", symlinks=True)
-print(os.path.abspath("src"), file=open(glob.glob(".venv/lib/*/site-packages")[0] + "/adding.pth", "w"))`
-	cmd := exec.Command("python3", "-c", install)
-	cmd.Dir = m.Project
-	check(t, cmd.Run())
-	wantStatus(t, checkChange(t, m, sum("a + b")), Passed, "Ran 1 test")
-	wantStatus(t, checkChange(t, m, sum("a - b")), Failed, "-1 != 3")
-}
-
-func TestMakeBuildsTheEarlierStateApartFromTheWorkTree(t *testing.T) {
-	t.Parallel()
-	m := agenttest.NewMachine(t, agenttest.Options{Codex: agenttest.NewCodex})
-	agenttest.Need(t, "make")
-	gittest.Init(t, m.Project, files{
-		"Makefile":   "test: built\n\tgrep -f .env built\nbuilt: source\n\tcat source >built\n",
-		".gitignore": "built\n.env\n", ".env": "right", "source": "right",
-	})
-	wantStatus(t, checkChange(t, m, files{"source": "wrong"}), Failed, "Error 1")
-	// With the earlier build in its place, make would pass the wrong source next time.
-	if built := m.ReadFile("built"); built != "wrong" {
-		t.Errorf("the work tree's build output is %q", built)
-	}
-}
-
-func TestACheckThatTheTaskAddedDidNotFailBefore(t *testing.T) {
-	t.Parallel()
-	m := agenttest.NewMachine(t, agenttest.Options{Codex: agenttest.NewCodex})
-	gittest.Init(t, m.Project, nil)
-	wantStatus(t, checkChange(t, m, files{"package.json": `{"scripts":{"test":"false"}}`}), Failed, "")
 }
 
 func TestChecksThatCannotRun(t *testing.T) {
@@ -169,7 +35,7 @@ func TestChecksThatCannotRun(t *testing.T) {
 			wantStatus(t, run(`touch inside "$TMPDIR/a" && mkdir -p "$GOCACHE" && echo written`), Passed, "written")
 			wantStatus(t, run("no-such-tool"), MissingTool, "no-such-tool")
 			outside := []string{filepath.Join(m.Home, "a"), m.Paths.Path("a"), m.Paths.Path("cache", "a"), filepath.Join(m.Project, ".git", "a")}
-			wantStatus(t, run("touch "+strings.Join(outside, " ")), Refused, "touch")
+			wantStatus(t, run("touch "+strings.Join(outside, " ")), Failed, "touch")
 			for _, path := range outside {
 				if _, err := os.Lstat(path); err == nil {
 					t.Errorf("a check wrote %s", path)
@@ -194,20 +60,52 @@ func TestChecksThatCannotRun(t *testing.T) {
 	}
 }
 
-func TestNetworkFollowsTheThread(t *testing.T) {
+// networkProbe listens and calls itself, and then tries a port and a socket that the test has opened.
+const networkProbe = `const net = require("net"), http = require("http")
+const attempt = (name, start) => new Promise(done => {
+	try { start(() => done(name)).on("error", () => done("")) } catch { done("") }
+})
+Promise.all([
+	attempt("self", ok => { const s = http.createServer((_, r) => r.end()); return s.listen(0, "127.0.0.1", () => http.get({host: "127.0.0.1", port: s.address().port}, ok)) }),
+	attempt("port", ok => net.connect(%d, "127.0.0.1", ok)),
+	attempt("socket", ok => net.connect(%q, ok)),
+]).then(reached => { console.log("reached [" + reached.join("") + "]" + (process.env.HTTP_PROXY || "")); process.exit(1) })`
+
+func TestADetectedCheckHasOnlyALoopbackOfItsOwn(t *testing.T) {
+	for _, version := range []string{agenttest.NewCodex, agenttest.OldCodex} {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			agenttest.Need(t, "make", "node")
+			b := newBench(t, version, files{"Makefile": "test:\n\tnode probe.js"})
+			port, err := net.Listen("tcp", "127.0.0.1:0")
+			check(t, err)
+			defer port.Close()
+			socket, err := net.Listen("unix", filepath.Join(b.Dir, "socket"))
+			check(t, err)
+			defer socket.Close()
+			probe := files{"probe.js": fmt.Sprintf(networkProbe, port.Addr().(*net.TCPAddr).Port, socket.Addr())}
+
+			b.job.Rights, err = cli.ThreadRights(`{"type":"disabled"}`, b.Project, true)
+			check(t, err)
+			wantStatus(t, b.try(probe)[0], Incomparable, "reached [self]\n")
+			// A check that the user wrote has the network if its thread does.
+			b.job.Settings.Verify.Checks = []string{"make test"}
+			wantStatus(t, b.try(probe)[0], Incomparable, "reached [selfportsocket]")
+			b.job.Rights = cli.WorkspaceRights(b.Project)
+			wantStatus(t, b.try(probe)[0], Incomparable, "reached [self]\n")
+		})
+	}
+}
+
+func TestACheckGetsNoNetworkFromACodexThatCannotGiveItALoopback(t *testing.T) {
 	t.Parallel()
 	m := agenttest.NewMachine(t, agenttest.Options{Codex: agenttest.NewCodex})
-	const online = `{"type":"managed","network":"enabled","file_system":{"type":"restricted","entries":[
-		{"path":{"type":"special","value":{"kind":"root"}},"access":"read"}]}}`
-	for _, c := range []struct {
-		profile string
-		network bool
-		want    Status
-	}{{online, true, Passed}, {online, false, Refused}, {`{"type":"disabled"}`, true, Passed}, {`{"type":"external"}`, true, Refused}} {
-		rights, err := cli.ThreadRights(c.profile, m.Project, c.network)
-		check(t, err)
-		sandbox := Sandbox{Codex: m.CLI(), Rights: rights, Cache: m.Paths.Path("cache")}
-		const listen = `node -e 'const s = require("net").createServer().listen(0, "127.0.0.1", () => s.close())'`
-		wantStatus(t, sandbox.Run(agenttest.Context(t), m.Project, listen), c.want, "")
-	}
+	codex := m.CLI()
+	m.WriteFile("../older-codex", `#!/bin/sh
+for word; do shift; [ "$word" = network_proxy ] && word=hooks; set -- "$@" "$word"; done
+exec `+codex.Path+` "$@"`)
+	codex.Path = filepath.Join(m.Dir, "older-codex")
+	check(t, os.Chmod(codex.Path, 0o700))
+	sandbox := Sandbox{Codex: codex, Rights: cli.WorkspaceRights(m.Project), Cache: m.Paths.Path("cache")}
+	wantStatus(t, sandbox.Run(agenttest.Context(t), m.Project, "echo offline=$CODEX_SANDBOX_NETWORK_DISABLED"), Passed, "offline=1")
 }

@@ -6,15 +6,15 @@ import (
 	"strings"
 )
 
-// shell is the command line that prints marker and then runs command. The
+// shell is the command line that prints marker and then runs command in dir. The
 // variables are set inside the sandbox, since Codex may filter inherited ones.
-func shell(marker, command string, env []string) []string {
+func shell(marker, _, dir, command string, env []string) []string {
 	var script strings.Builder
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
 		script.WriteString("$env:" + name + "='" + strings.ReplaceAll(value, "'", "''") + "';")
 	}
-	script.WriteString("echo " + marker + "; cmd /d /c '" + strings.ReplaceAll(command, "'", "''") + "'; exit $LASTEXITCODE")
+	script.WriteString("echo " + marker + "; Set-Location -ErrorAction Stop -LiteralPath '" + strings.ReplaceAll(dir, "'", "''") + "'; cmd /d /c '" + strings.ReplaceAll(command, "'", "''") + "'; exit $LASTEXITCODE")
 	return []string{"powershell", "-NoProfile", "-NonInteractive", "-Command", script.String()}
 }
 

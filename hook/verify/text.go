@@ -18,9 +18,6 @@ func clip(text string, limit int) string {
 	return strings.ToValidUTF8(text[:limit/3]+omission+text[len(text)-limit*2/3:], "")
 }
 
-// newOutput keeps the start and the end of a check's output.
-func newOutput() *bounded.Buffer { return &bounded.Buffer{Head: 64 << 10, Tail: 64 << 10} }
-
 // digest is a short hash of a list of texts.
 func digest(texts ...string) string {
 	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%q", texts)))

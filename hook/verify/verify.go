@@ -1,8 +1,8 @@
 // Package verify decides whether a change does what the user asked: it runs the
-// project's checks in Codex's sandbox, and puts the request, the diff and their
-// results to a judge that never hears from the worker.
+// project's checks on a private view of it, in Codex's sandbox, and puts the
+// request, the diff and their results to a judge that never hears from the worker.
 //
-// Code has the last word. PASS needs a whole diff, every check passing, and a
+// Code has the last word. PASS needs a whole diff, no newly failing test, and a
 // readable verdict that cites real evidence for each condition. Whatever could
 // not be established gives UNVERIFIED, never PASS and never FAIL.
 package verify
@@ -10,19 +10,29 @@ package verify
 import (
 	"context"
 	"errors"
-	"os"
+	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
 	"jevctl/agent/codex/cli"
+	"jevctl/agent/codex/rollout"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
 	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/git"
+	"jevctl/agent/util/realpath"
 )
 
-// maxPatch, with MaxRequest, keeps the judge's prompt within the smallest context window.
-const maxPatch = 400 << 10
+// These, with MaxRequest, keep the judge's prompt within the smallest context window.
+const (
+	maxPatch     = 400 << 10
+	maxCheckText = 96 << 10
+)
+
+// maxTime ends a verification before Codex would kill the hook.
+const maxTime = time.Hour
 
 // MaxRequest bounds the bytes of a task's requests together.
 const MaxRequest = 128 << 10
@@ -35,19 +45,21 @@ type Job struct {
 	JudgeModel string
 	// TaskID is the task in which the judge's cost is counted.
 	TaskID string
-	// Requests are the user's messages in this task, and Earlier those before it.
-	Requests, Earlier []string
+	// Turn holds what was asked for.
+	Turn rollout.Turn
+	// OtherProvider means that the thread's calls did not go to OpenAI, so no judge may hear of it.
+	OtherProvider bool
 	// Dir is where the thread works, and Rights what it may do there.
 	Dir    string
 	Rights cli.Rights
 	// Store holds Before, the work tree as the task found it. Scratch files go in its folder too.
 	Store  git.Store
 	Before git.Snapshot
-	// Shared reports whether another thread has worked in the work tree during the task, and
-	// Foreign picks the files that the worker may not have changed. Both are nil when
-	// every change is to be answered for.
-	Shared  func() bool
-	Foreign func(paths []string) []string
+	// Authors tells the worker's changes from others'. With none, every change is to be answered for.
+	Authors *Authors
+
+	// copyOnly makes a test's view a copy, as on a system with no overlays.
+	copyOnly bool
 }
 
 // A Result is what one verification found.
@@ -67,16 +79,18 @@ type Result struct {
 	Judgement
 	// Evidence refers by hash to all that the verdict rests on.
 	Evidence []string `json:"evidence_refs"`
+
+	wroteTest, shared bool
 }
 
-// Run verifies the work tree as it is now, within verify.timeout.
+// Run verifies the work tree as it is now.
 func Run(ctx context.Context, j Job) Result {
-	ctx, cancel := context.WithTimeout(ctx, j.Settings.Verify.Timeout.Duration)
+	ctx, cancel := context.WithTimeout(ctx, maxTime)
 	defer cancel()
 	var r Result
 	reason, err := j.examine(ctx, &r)
 	switch {
-	case r.failed() && j.Shared != nil && j.Shared():
+	case (r.failed() || reason == record.UnverifiedFailedBefore) && r.shared:
 		// Sent back, the worker would set about repairing or undoing another's work.
 		reason = record.UnverifiedSharedTree
 	case r.failed():
@@ -96,55 +110,58 @@ func Run(ctx context.Context, j Job) Result {
 	return r
 }
 
+// limit gives one stage of a verification verify.timeout, divided by parts.
+func (j Job) limit(ctx context.Context, parts time.Duration) (context.Context, func()) {
+	return context.WithTimeout(ctx, j.Settings.Verify.Timeout.Duration/parts)
+}
+
 // examine gathers evidence into r. It returns what stands in the way of PASS,
 // apart from the failures that r itself then shows.
 func (j Job) examine(ctx context.Context, r *Result) (record.Unverified, error) {
-	after, err := j.Store.Snapshot(ctx)
+	w, err := j.findWork(ctx)
 	if err != nil {
 		return SnapshotProblem(err), err
 	}
-	if r.Tree = after.Tree; r.Tree == j.Before.Tree {
+	if r.Tree, r.Changed, r.shared = w.after.Tree, w.paths(), w.shared; len(w.changes) == 0 {
 		return record.UnverifiedNoChange, nil
 	}
-	diff, err := j.Store.Diff(ctx, j.Before, after, maxPatch)
-	if err != nil {
-		return record.UnverifiedNoSnapshot, err
-	}
-	for _, change := range diff.Changes {
-		r.Changed = append(r.Changed, change.Path)
-	}
-	r.Sensitive = slices.ContainsFunc(diff.Changes, sensitive)
-	r.Evidence = []string{"before:" + j.Before.Tree, "after:" + after.Tree, "request:" + digest(j.Requests...)}
+	r.Sensitive, r.wroteTest = slices.ContainsFunc(w.changes, sensitive), w.wroteTest()
+	r.Evidence = []string{"before:" + j.Before.Tree, "after:" + r.Tree, "request:" + digest(j.Turn.Requests...)}
 
-	scratch, err := os.MkdirTemp(j.Store.Dir, "")
-	if err != nil {
-		return record.UnverifiedNoSnapshot, err
-	}
-	defer discard(scratch)
 	codex := usercodex.ForProject(j.Home, j.Dir)
-	if r.Checks, err = j.runChecks(ctx, codex, r.Changed, scratch); err != nil {
-		return record.UnverifiedNoSnapshot, err
+	if r.Checks, err = j.runChecks(ctx, codex, w); err != nil {
+		return SnapshotProblem(err), err
 	}
 	for _, check := range r.Checks {
 		r.Evidence = append(r.Evidence, "check:"+digest(check.Command, string(check.Status), check.Output))
 	}
-	// In these two cases no judge could pass the task, so none is paid for.
-	if reason := notRun(r.Checks); reason != "" {
-		return reason, nil
-	}
-	if diff.Cut {
+	switch {
+	case j.OtherProvider:
+		return record.UnverifiedOtherProvider, nil
+	case w.cut: // no judge could pass the task, so none is paid for
 		return record.UnverifiedDiffCut, nil
 	}
-
-	prompt := j.prompt(diff, r.Checks)
-	reason, err := j.judge(ctx, codex, prompt, r)
-	if reason == "" && !r.failed() && r.Sensitive {
-		return j.judge(ctx, codex, prompt, r)
+	reason, err := j.judge(ctx, codex, w, r)
+	// A second judge must agree to let a sensitive change, or a failing test, pass.
+	if reason == "" && !r.failed() && (r.Sensitive || anyIs(r.Checks, Failed)) {
+		return j.judge(ctx, codex, w, r)
 	}
 	return reason, err
 }
 
-// SnapshotProblem gives the reason why a work tree could not be noted.
+// OpenRepo opens the work tree that is verified for a thread in dir. That is the whole of
+// a submodule's parent, whose checks count too, unless the settings give the checks.
+func OpenRepo(ctx context.Context, settings config.Verify, dir string) (*git.Repo, error) {
+	root := realpath.Project(dir)
+	parent := realpath.Project(filepath.Dir(root))
+	modules := strings.ReplaceAll(project{tree{root: parent}, "."}.read(".gitmodules"), "\r", "")
+	if strings.Contains(modules, "path = "+fromRoot(parent, root)+"\n") && parent != root && Configured(settings, root, dir) == nil {
+		return OpenRepo(ctx, settings, parent)
+	}
+	return git.Open(ctx, dir)
+}
+
+// SnapshotProblem gives the reason why no snapshot or view of a work tree could be made.
 func SnapshotProblem(err error) record.Unverified {
 	switch {
 	case errors.Is(err, git.ErrNotRepository):
@@ -153,13 +170,6 @@ func SnapshotProblem(err error) record.Unverified {
 		return record.UnverifiedTooLarge
 	}
 	return record.UnverifiedNoSnapshot
-}
-
-// failedChecks are those that the task broke, or was asked to fix and did not.
-func (r *Result) failedChecks() []Check {
-	return slices.DeleteFunc(slices.Clone(r.Checks), func(c Check) bool {
-		return c.Status != Failed && (c.Status != FailedBefore || !slices.Contains(r.AskedToFix, c.ID))
-	})
 }
 
 func (r *Result) failed() bool {

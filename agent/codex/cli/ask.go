@@ -21,6 +21,8 @@ type Question struct {
 	Model, Effort string
 	// Source is the thread_source of its calls.
 	Source string
+	// Provider, if set, replaces the user's model_provider.
+	Provider string
 	// BaseURL, if set, replaces the user's openai_base_url. [Codex.Home] must be set too.
 	BaseURL string
 	// Dir is an empty folder that Codex may run in.
@@ -46,6 +48,9 @@ func (c Codex) Ask(ctx context.Context, q Question) (string, error) {
 	// Under the user's own policy, Guardian could approve a patch in spite of the read-only sandbox.
 	for _, setting := range []string{servers, `approval_policy="never"`, "agents.enabled=false", `web_search="disabled"`, "project_doc_max_bytes=0", "notify=[]"} {
 		args = append(args, "--config", setting)
+	}
+	if q.Provider != "" {
+		args = append(args, "--config", "model_provider="+quote(q.Provider))
 	}
 	if q.BaseURL != "" {
 		// A flag would show the URL, and any token in it, to the machine's other users.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/url"
@@ -21,14 +22,20 @@ type Rights struct {
 	profile   string
 	writable  []string
 	noNetwork bool
+	// confined means that the profile's own write rights are dropped, and loopback
+	// that the command has a network of its own.
+	confined, loopback bool
 }
 
 const readAll = `{"path":{"type":"special","value":{"kind":"root"}},"access":"read"}`
 
+func readOnlyProfile(network string) string {
+	return `{"type":"managed","network":"` + network + `","file_system":{"type":"restricted","entries":[` + readAll + `]}}`
+}
+
 // WorkspaceRights allows reading anywhere, writing in dir, and no network.
 func WorkspaceRights(dir string) Rights {
-	const profile = `{"type":"managed","network":"restricted","file_system":{"type":"restricted","entries":[` + readAll + `]}}`
-	return Rights{profile: profile}.Writing(dir)
+	return Rights{profile: readOnlyProfile("restricted")}.Writing(dir)
 }
 
 // ThreadRights are those of a thread that works in dir under a permission
@@ -48,6 +55,51 @@ func ThreadRights(profile, dir string, network bool) (Rights, error) {
 func (r Rights) Writing(dirs ...string) Rights {
 	r.writable = slices.Concat(r.writable, dirs)
 	return r
+}
+
+// WritableFolders lists the folders that the profile names as writable.
+func (r Rights) WritableFolders() (dirs []string) {
+	for _, path := range r.entries().Get(`#(access=="write")#.path.path`).Array() {
+		dirs = append(dirs, path.Str)
+	}
+	return dirs
+}
+
+// ReadOnly takes away every right to write, also from a thread that has no sandbox.
+func (r Rights) ReadOnly() Rights {
+	if kind := gjson.Get(r.profile, "type").Str; kind == "disabled" || kind == "managed" && !r.entries().IsArray() {
+		r.profile = readOnlyProfile(cmp.Or(gjson.Get(r.profile, "network").Str, "enabled"))
+	}
+	r.writable, r.confined = nil, true
+	return r
+}
+
+// Online reports whether a command may use the host's network.
+func (r Rights) Online() bool {
+	return !r.noNetwork && gjson.Get(r.profile, "network").Str == "enabled"
+}
+
+// Offline takes away the network.
+func (r Rights) Offline() Rights {
+	r.noNetwork, r.loopback = true, false
+	return r
+}
+
+// OwnLoopback replaces the network with one that holds nothing but the command, on Linux.
+// It rests on an experimental feature, without which the command has the host's network,
+// so the command must make sure that its network namespace is a new one.
+func (r Rights) OwnLoopback() Rights {
+	r.profile = replace(r.profile, "network", `"enabled"`)
+	r.noNetwork, r.loopback = false, true
+	return r
+}
+
+func replace(object, path, value string) string {
+	old := gjson.Get(object, path)
+	if old.Index == 0 {
+		return object
+	}
+	return object[:old.Index] + value + object[old.Index+len(old.Raw):]
 }
 
 // Hides reports whether some file under dir may be closed to reading.
@@ -80,15 +132,26 @@ func (r Rights) state(dir string) string {
 	if entries := r.entries(); entries.IsArray() {
 		var list []string
 		for _, entry := range entries.Array() {
-			list = append(list, entry.Raw)
+			if access := entry.Get("access").Str; !r.confined || access != "read" && access != "write" {
+				list = append(list, entry.Raw)
+			} else if !r.covers(entry) {
+				list = append(list, replace(entry.Raw, "access", `"read"`))
+			}
 		}
 		for _, path := range r.writable {
 			list = append(list, `{"path":{"type":"path","path":`+quote(path)+`},"access":"write"}`)
 		}
-		profile = profile[:entries.Index] + "[" + strings.Join(list, ",") + "]" + profile[entries.Index+len(entries.Raw):]
+		profile = replace(profile, "file_system.entries", "["+strings.Join(list, ",")+"]")
 	}
 	cwd := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(dir), "/")}
 	return `{"permissionProfile":` + profile + `,"sandboxCwd":` + quote(cwd.String()) + `}`
+}
+
+// covers reports whether an entry may lie in a writable folder, where it would make a part read-only.
+func (r Rights) covers(entry gjson.Result) bool {
+	path, _ := realpath.Resolve(entry.Get("path.path").Str)
+	return slices.Contains([]string{"project_roots", "slash_tmp", "tmpdir"}, entry.Get("path.value.kind").Str) ||
+		path != "" && slices.ContainsFunc(r.writable, func(dir string) bool { return realpath.Within(path, dir) })
 }
 
 // Sandboxed returns an unstarted command that runs argv in dir with those rights.
@@ -97,5 +160,23 @@ func (c Codex) Sandboxed(ctx context.Context, rights Rights, dir string, argv ..
 	if rights.noNetwork {
 		args = append(args, "--sandbox-state-disable-network")
 	}
+	if rights.loopback {
+		// Codex puts a command that has a proxy in a network of its own. This proxy allows no host.
+		args = append(args, "--enable", "network_proxy", "--config", `default_permissions="jevctl-check"`,
+			"--config", `permissions.jevctl-check={extends=":read-only",network={enabled=true}}`)
+	}
 	return c.Command(ctx, slices.Concat(args, []string{"--"}, argv)...)
+}
+
+// Allows reports whether Codex's rules, in those files, let a command run without asking.
+func (c Codex) Allows(ctx context.Context, ruleFiles, argv []string) (bool, error) {
+	args := []string{"execpolicy", "check", "--resolve-host-executables"}
+	for _, file := range ruleFiles {
+		args = append(args, "--rules", file)
+	}
+	cmd := c.Command(ctx, slices.Concat(args, []string{"--"}, argv)...)
+	cmd.Dir = c.Home // not the project, whose files a version manager might obey
+	out, err := run(ctx, cmd)
+	decision := gjson.GetBytes(out, "decision")
+	return err == nil && gjson.ValidBytes(out) && (!decision.Exists() || decision.Str == "allow"), err
 }

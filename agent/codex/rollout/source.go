@@ -9,6 +9,12 @@ func (f File) Interactive() bool {
 	return err == nil && source != "exec" && source != "mcp"
 }
 
+// CodeReview reports whether the thread is the one that `codex review` or /review starts.
+func (f File) CodeReview() bool {
+	kind, _ := f.sessionField("source.subagent")
+	return kind == "review"
+}
+
 // OnOtherProvider reports whether the thread is known to call a provider other than Codex's own.
 func (f File) OnOtherProvider() bool {
 	provider, _ := f.sessionField("model_provider")

@@ -2,10 +2,11 @@ package rollout
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
-	"path"
-	"slices"
+	"html"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 )
@@ -13,67 +14,126 @@ import (
 // maxEarlier is how many of the user's earlier messages a Turn holds.
 const maxEarlier = 8
 
-// Turn is the setting in which one user turn ran.
+// Turn is the setting in which one turn ran.
 type Turn struct {
+	// Started is when it began or, if it works towards a goal, when the first turn of that goal did.
+	Started time.Time
+	// Provider is the id of the thread's model provider.
+	Provider string
 	// Effort is empty when it was left to the model's default.
 	Effort string
 	// Permissions is the JSON of the thread's permission profile.
 	Permissions string
 	// NetworkFiltered means that rules which Permissions does not show may limit the network.
 	NetworkFiltered bool
-	// Earlier is what the user last typed before this turn, oldest first.
-	Earlier []string
+	// Requests are what the user typed in this turn, and Earlier what they last typed before it, oldest first.
+	Requests, Earlier []string
+	// Instructions are the AGENTS.md files as Codex gave them to the model.
+	Instructions string
+	// Plan is the last one that plan mode proposed, if that was in reply to one of Earlier.
+	Plan string
+	// Goal is the objective for which Codex began the turn by itself. GoalReached means
+	// that the model has declared it complete.
+	Goal        string
+	GoalReached bool
 }
 
 // Turn finds a turn by its id. Codex writes it before the turn's first hook runs.
 func (f File) Turn(id string) (Turn, error) {
-	var turn Turn
-	found := false
-	err := f.eachLine(func(line []byte) bool {
-		// Most of a rollout is tool output, which is not worth parsing.
-		head := line[:min(len(line), 256)]
-		switch {
-		case bytes.Contains(head, []byte(`"type":"turn_context"`)):
-			if entry := gjson.GetBytes(line, "payload"); entry.Get("turn_id").Str == id {
-				found = true
-				turn.Effort, turn.Permissions = entry.Get("effort").Str, entry.Get("permission_profile").Raw
-				// The names of Codex's own profiles start with a colon.
-				name := entry.Get("active_permission_profile.id").Str
-				turn.NetworkFiltered = entry.Get("network").IsObject() || name != "" && name[0] != ':'
-			}
-		case !found && bytes.Contains(head, []byte(`"type":"item_completed"`)):
-			if item := gjson.GetBytes(line, "payload.item"); item.Get("type").Str == "UserMessage" {
-				var parts []string
-				for _, part := range item.Get("content.#.text").Array() {
-					parts = append(parts, part.Str)
-				}
-				turn.Earlier = append(turn.Earlier, strings.Join(parts, "\n"))
-				turn.Earlier = turn.Earlier[max(0, len(turn.Earlier)-maxEarlier):]
-			}
-		}
-		return true
-	})
-	if err == nil && !found {
+	r := turnReader{id: id}
+	err := f.eachLine(r.read)
+	if err == nil && !r.found {
 		err = fmt.Errorf("%s does not hold turn %s", f.Path, id)
 	}
-	return turn, err
+	r.Earlier = r.Earlier[max(0, len(r.Earlier)-maxEarlier):]
+	return r.Turn, err
 }
 
-// Unnamed returns the paths whose file name is in none of the tool calls from a
-// turn's start onwards: those that nothing shows the thread to have touched.
-func (f File) Unnamed(id string, paths []string) []string {
-	paths = slices.Clone(paths)
-	reached := false
-	// What cannot be read names nothing.
-	_ = f.eachLine(func(line []byte) bool {
-		switch head := line[:min(len(line), 256)]; {
-		case bytes.Contains(head, []byte(`"type":"turn_context"`)):
-			reached = reached || gjson.GetBytes(line, "payload.turn_id").Str == id
-		case reached && bytes.Contains(head, []byte(`_call"`)):
-			call := gjson.GetBytes(line, "payload.input").Str + gjson.GetBytes(line, "payload.arguments").Str
-			paths = slices.DeleteFunc(paths, func(name string) bool { return strings.Contains(call, path.Base(name)) })
+type turnReader struct {
+	Turn
+	id    string
+	found bool
+	// sincePlan counts the user's messages after Plan.
+	sincePlan int
+	// objective is the thread's latest goal, and goalStarted when that was set.
+	objective   string
+	goalStarted time.Time
+}
+
+func (r *turnReader) read(line []byte) bool {
+	// Most of a rollout is tool output, which is not worth parsing.
+	head := line[:min(len(line), 384)]
+	has := func(text string) bool { return bytes.Contains(head, []byte(text)) }
+	get := func(path string) gjson.Result { return gjson.GetBytes(line, path) }
+	switch {
+	case has(`"type":"session_meta"`) && r.Provider == "":
+		r.Provider = get("payload.model_provider").Str
+	case has(`"type":"thread_settings_applied"`):
+		r.Provider = cmp.Or(get("payload.thread_settings.model_provider_id").Str, r.Provider)
+	case has(`"type":"turn_context"`):
+		entry := get("payload")
+		if entry.Get("turn_id").Str != r.id {
+			return !r.found
 		}
-		return len(paths) > 0
-	})
-	return paths
+		if !r.found {
+			r.found, r.Started = true, get("timestamp").Time()
+		}
+		r.Effort, r.Permissions = entry.Get("effort").Str, entry.Get("permission_profile").Raw
+		// The names of Codex's own profiles start with a colon.
+		name := entry.Get("active_permission_profile.id").Str
+		r.NetworkFiltered = entry.Get("network").IsObject() || name != "" && name[0] != ':'
+	case has(`"item":{"type":"UserMessage"`):
+		var parts []string
+		for _, part := range get("payload.item.content.#.text").Array() {
+			parts = append(parts, part.Str)
+		}
+		if r.found {
+			r.Requests = append(r.Requests, strings.Join(parts, "\n"))
+			break
+		}
+		r.Earlier = append(r.Earlier[max(0, len(r.Earlier)-maxEarlier):], strings.Join(parts, "\n"))
+		if r.sincePlan++; r.sincePlan >= maxEarlier {
+			r.Plan = ""
+		}
+	case has(`"item":{"type":"Plan"`) && !r.found:
+		r.Plan, r.sincePlan = get("payload.item.text").Str, 0
+	case has(`"type":"thread_goal_updated"`):
+		r.aim(get("payload.goal.objective").Str, get("timestamp").Time())
+	case has(`"name":"goal_objective"`):
+		r.aim(get("payload.output").Str, get("timestamp").Time())
+	case has(`_call"`):
+		if bytes.Contains(line, []byte("update_goal")) && bytes.Contains(line, []byte("complete")) {
+			r.GoalReached = r.found
+		}
+	case has(`"role":"user"`):
+		for _, part := range get("payload.content.#.text").Array() {
+			r.readContext(part.Str, get("timestamp").Time())
+		}
+	}
+	return true
+}
+
+// readContext takes in a text that Codex itself put in the user's role.
+func (r *turnReader) readContext(text string, at time.Time) {
+	if strings.HasPrefix(text, "# AGENTS.md instructions") {
+		r.Instructions = text
+	}
+	if !strings.HasPrefix(text, `<codex_internal_context source="goal">`) {
+		return
+	}
+	if _, rest, ok := strings.Cut(text, "<objective>"); ok {
+		objective, _, _ := strings.Cut(rest, "</objective>")
+		r.aim(html.UnescapeString(objective), at)
+	}
+	if r.found && r.objective != "" {
+		if r.Goal = r.objective; r.goalStarted.Before(r.Started) {
+			r.Started = r.goalStarted
+		}
+	}
+}
+
+func (r *turnReader) aim(objective string, at time.Time) {
+	if objective = strings.TrimSpace(objective); objective != r.objective {
+		r.objective, r.goalStarted = objective, at
+	}
 }

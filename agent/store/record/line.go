@@ -33,7 +33,8 @@ func (s TaskSummary) Line(task *Task) string {
 	if s.UnmetMandate != "" {
 		parts = append(parts, "could not use "+s.UnmetMandate+" as you asked")
 	}
-	if task != nil {
+	// A task that changed nothing, or needed no second look, has no result worth a mention.
+	if task != nil && task.Unverified != UnverifiedNoChange && task.Unverified != UnverifiedNotRouted {
 		parts = append(parts, task.result())
 	}
 	return "jevctl: " + strings.Join(parts, " · ")
@@ -52,7 +53,7 @@ func (t *Task) result() string {
 		steps = append(steps, humanize.Plural(t.CorrectionCycles, "correction"))
 	}
 	if t.RootTakeover {
-		steps = append(steps, "takeover by sol")
+		steps = append(steps, "a takeover")
 	} else if t.TakeoverCause != "" {
 		steps = append(steps, "a last attempt")
 	}
@@ -74,7 +75,7 @@ func (reason Unverified) Explain() string {
 	case UnverifiedNoRepository:
 		return "not in a git repository"
 	case UnverifiedNoSnapshot:
-		return "the work tree could not be noted"
+		return "could not take a git snapshot or a private copy of the project"
 	case UnverifiedUnknownRights:
 		return "the thread's permissions are not on record"
 	case UnverifiedHiddenFiles:
@@ -82,7 +83,7 @@ func (reason Unverified) Explain() string {
 	case UnverifiedSharedTree:
 		return "the work tree may hold changes by someone else"
 	case UnverifiedTooLarge:
-		return "the request or the uncommitted work is too large"
+		return "the request, the uncommitted work or the project is too large"
 	case UnverifiedDiffCut:
 		return "the diff is too long to judge"
 	case UnverifiedMissingTool:
@@ -92,7 +93,15 @@ func (reason Unverified) Explain() string {
 	case UnverifiedTimeout:
 		return "verify.timeout ran out"
 	case UnverifiedFailedBefore:
-		return "a check fails, as it did before the task"
+		return "a check failed before the task too, and the two runs cannot be compared"
+	case UnverifiedFlaky:
+		return "a check failed once, and not in the same way again"
+	case UnverifiedForbidden:
+		return "Codex's rules do not allow the project's check"
+	case UnverifiedOtherProvider:
+		return "the judge is not asked about a thread on another provider"
+	case UnverifiedNotRouted:
+		return "no lighter model than the baseline worked on it"
 	case UnverifiedJudgeFailed:
 		return "the judge could not run"
 	case UnverifiedUnreadable:

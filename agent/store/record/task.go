@@ -6,6 +6,9 @@ type Task struct {
 	Header
 	TaskID    string `json:"task_id"`
 	SessionID string `json:"session_id,omitzero"`
+	// Revision counts the earlier records of the task. The last one stands: another hook
+	// can keep a turn going after its result was recorded.
+	Revision int `json:"revision,omitzero"`
 	// Routed means that the router was free to choose for at least one call.
 	Routed bool `json:"routed"`
 	// Lighter means that a lighter model than the baseline worked on the task.
@@ -80,6 +83,9 @@ const (
 	UnverifiedSandboxRefusal Unverified = "sandbox_refusal"
 	UnverifiedTimeout        Unverified = "timeout"
 	UnverifiedFailedBefore   Unverified = "check_failed_before"
+	UnverifiedFlaky          Unverified = "flaky_check"
+	UnverifiedForbidden      Unverified = "check_forbidden"
+	UnverifiedOtherProvider  Unverified = "other_provider"
 	UnverifiedJudgeFailed    Unverified = "judge_failed"
 	UnverifiedUnreadable     Unverified = "unreadable_verdict"
 	UnverifiedNoEvidence     Unverified = "missing_evidence"

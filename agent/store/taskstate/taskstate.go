@@ -26,7 +26,7 @@ const (
 	stateFile    = "state.json"
 	frontierFile = "frontier" // exists while the eligibility is open, and holds its reason
 	endedFile    = "ended"    // created by the one process that may write the task's record
-	sharedFile   = "shared"   // exists once another thread has begun a task in the same work tree
+	sharedDir    = "shared.d" // a file for each other thread that had a task in the same work tree
 	workDir      = "work"
 )
 
@@ -36,6 +36,8 @@ type State struct {
 	// Record is the task's record so far. Once it has a reason to be unverified, it stays so.
 	Record  record.Task `json:"record"`
 	Started time.Time   `json:"started,omitzero"`
+	// Concluded is when the task's record was last written.
+	Concluded time.Time `json:"concluded,omitzero"`
 	// Project is the [Key] of the thread's work tree, and Rollout the file in which Codex keeps the thread.
 	Project string `json:"project,omitzero"`
 	Rollout string `json:"rollout,omitzero"`
@@ -79,7 +81,7 @@ func All(h home.Home) []Task {
 
 func (t Task) path(name string) string { return filepath.Join(t.dir, name) }
 
-// Work is a folder for the user's words and files, deleted when the task ends.
+// Work is a folder for the user's words and files, deleted at the latest when its thread moves on.
 func (t Task) Work() string { return t.path(workDir) }
 
 // Load returns an error that wraps fs.ErrNotExist if the task was never saved.
@@ -113,11 +115,25 @@ func (t Task) End() (bool, error) {
 // Ended reports whether End has been called.
 func (t Task) Ended() bool { return t.has(endedFile) }
 
-// Share notes that another thread has begun a task in this task's work tree.
-func (t Task) Share() error { return os.WriteFile(t.path(sharedFile), nil, 0o600) }
+// Reopen undoes End, for a turn that went on after it.
+func (t Task) Reopen() error { return os.Remove(t.path(endedFile)) }
 
-// Shared reports whether Share has been called.
-func (t Task) Shared() bool { return t.has(sharedFile) }
+// Share notes that the thread with that rollout has a task in this task's work tree.
+// It fails for a task that has been forgotten.
+func (t Task) Share(rollout string) error {
+	_ = os.Mkdir(t.path(sharedDir), 0o700)
+	return os.WriteFile(filepath.Join(t.path(sharedDir), Key(rollout)), []byte(rollout), 0o600)
+}
+
+// SharedWith returns the rollouts that Share was given.
+func (t Task) SharedWith() (rollouts []string) {
+	entries, _ := os.ReadDir(t.path(sharedDir))
+	for _, entry := range entries {
+		text, _ := os.ReadFile(filepath.Join(t.path(sharedDir), entry.Name()))
+		rollouts = append(rollouts, string(text))
+	}
+	return rollouts
+}
 
 func (t Task) has(name string) bool {
 	_, err := os.Lstat(t.path(name))

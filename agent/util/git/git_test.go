@@ -33,15 +33,24 @@ func check(t testing.TB, err error) {
 }
 
 // diffOf returns what edit does to the work tree that holds dir.
-func diffOf(t *testing.T, dir string, edit func()) git.Diff {
+func diffOf(t *testing.T, dir string, edit func()) diff {
 	t.Helper()
 	store := git.Store{Repo: must(git.Open(t.Context(), dir)), Dir: t.TempDir()}
 	before := must(store.Snapshot(t.Context()))
 	edit()
-	return must(store.Diff(t.Context(), before, must(store.Snapshot(t.Context())), 1<<20))
+	after := must(store.Snapshot(t.Context()))
+	patch, cut, err := store.Patch(t.Context(), before, after, 1<<20)
+	check(t, err)
+	return diff{must(store.Changes(t.Context(), before, after)), patch, cut}
 }
 
-func wantPaths(t *testing.T, diff git.Diff, want string) {
+type diff struct {
+	Changes []git.Change
+	Patch   string
+	Cut     bool
+}
+
+func wantPaths(t *testing.T, diff diff, want string) {
 	t.Helper()
 	var paths []string
 	for _, change := range diff.Changes {

@@ -57,7 +57,7 @@ func (s Store) snapshot(ctx context.Context, depth int) (Snapshot, error) {
 		return Snapshot{}, err
 	}
 	defer w.close()
-	if err := copyIndex(s.Repo.index, w.index); err != nil {
+	if err := copyFile(s.Repo.index, w.index); err != nil {
 		return Snapshot{}, err
 	}
 	// The index, with its flags, modes and changes, and the untracked files. Each is a walk over the disk, so they run together.
@@ -207,13 +207,13 @@ func (r *Repo) behindLink(path string) bool {
 	return false
 }
 
-// copyIndex keeps the time of the index, by which git knows the entries whose
-// file may have changed within the same tick.
-func copyIndex(from, to string) error {
+// copyFile copies one of git's own files, if it exists. It keeps the file's time, by which
+// git knows the entries of an index whose file may have changed within the same tick.
+func copyFile(from, to string) error {
 	// A nested repository is the coding agent's to write, and opening a pipe would hang.
 	source, err := os.OpenFile(from, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil // nothing was ever staged
+		return nil
 	}
 	if err != nil {
 		return err
@@ -221,7 +221,7 @@ func copyIndex(from, to string) error {
 	defer source.Close()
 	info, err := source.Stat()
 	if err == nil && (!info.Mode().IsRegular() || info.Size() > maxOutput) {
-		err = fmt.Errorf("%s is not a git index of a usable size", from)
+		err = fmt.Errorf("%s is not a file of a usable size", from)
 	}
 	if err != nil {
 		return err

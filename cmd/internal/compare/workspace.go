@@ -87,7 +87,11 @@ func (o origin) copyTo(ctx context.Context, store string, snapshot git.Snapshot,
 // verifyIn moves the checks that are configured for the origin onto its copy at root.
 func (o origin) verifyIn(root string, settings config.Verify) config.Verify {
 	checks := verify.Configured(settings, o.repo.Root, filepath.Join(o.repo.Root, o.within))
+	settings.Mode = verify.ModeIn(settings, filepath.Join(o.repo.Root, o.within))
 	settings.Checks, settings.Projects = nil, map[string]config.Project{}
+	if checks != nil {
+		settings.Projects[root] = config.Project{Checks: []string{}} // none are to be detected
+	}
 	for _, check := range checks {
 		folder := filepath.Join(root, check.Dir)
 		settings.Projects[folder] = config.Project{Checks: append(settings.Projects[folder].Checks, check.Command)}

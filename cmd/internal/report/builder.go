@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -56,7 +57,7 @@ func (b *builder) add(r record.Record) {
 			b.addReview(task, r)
 		}
 	case *record.Task:
-		if task := b.admit(r.Header, r.TaskID, r.TaskID); task != nil {
+		if task := b.admit(r.Header, r.TaskID, r.TaskID+"/"+strconv.Itoa(r.Revision)); task != nil {
 			task.conclude(r)
 		}
 	}

@@ -55,7 +55,7 @@ func ReadActivity(h home.Home, s *config.Settings) (Activity, []Problem, error) 
 // read counts calls and tasks, and returns what is amiss with them.
 func (a *Activity) read(h home.Home, s *config.Settings, now time.Time) (notices []Problem, err error) {
 	var routed []string // in the order in which they began
-	ended := map[string]bool{}
+	ended, verdicts := map[string]bool{}, map[string]record.Verdict{}
 	_, err = record.Read(h.Records(), record.Period{Since: now.AddDate(0, 0, -7)}, func(r record.Record) {
 		switch r := r.(type) {
 		case *record.Call:
@@ -71,14 +71,17 @@ func (a *Activity) read(h home.Home, s *config.Settings, now time.Time) (notices
 			}
 		case *record.Task:
 			ended[r.TaskID] = r.Ending != record.EndingAbandoned
-			switch r.Verification {
-			case record.VerdictPass:
-				a.Passed++
-			case record.VerdictFail:
-				a.Failed++
-			}
+			verdicts[r.TaskID] = r.Verification
 		}
 	})
+	for _, verdict := range verdicts {
+		switch verdict {
+		case record.VerdictPass:
+			a.Passed++
+		case record.VerdictFail:
+			a.Failed++
+		}
+	}
 	inARow := 0
 	for _, id := range routed {
 		if ended[id] {

@@ -1,0 +1,224 @@
+package rollout
+
+import (
+	"bytes"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tidwall/gjson"
+	"mvdan.cc/sh/v3/syntax"
+
+	"jevctl/agent/codex/review"
+	"jevctl/agent/util/realpath"
+)
+
+// Writes is what a thread and its sub-agents did that can have changed a file.
+type Writes struct {
+	patched  map[string]bool
+	commands []command
+	// oneTurn ends the reading where another turn begins.
+	oneTurn bool
+}
+
+// A command is a run of a program or a tool that may write.
+type command struct {
+	from, to time.Time
+	// words are those of its text that could be paths.
+	words []string
+}
+
+// Authorship is how sure it is that a thread changed a file.
+type Authorship int
+
+// The degrees.
+const (
+	// NotWritten: nothing connects the thread with the change.
+	NotWritten Authorship = iota
+	// Named: a command named the file, but it last changed while none was running.
+	Named
+	// Meanwhile: it changed while a command was running that did not name it, such as a formatter.
+	Meanwhile
+	// Written: the thread patched it, or it changed while a command that named it was running.
+	Written
+)
+
+// None reports whether the thread did nothing that can change a file.
+func (w Writes) None() bool { return len(w.patched)+len(w.commands) == 0 }
+
+// Wrote judges a file of the project at root by when it last changed. The zero time fits any command.
+func (w Writes) Wrote(root, file string, changed time.Time) (most Authorship) {
+	if w.patched[filepath.Join(root, file)] {
+		return Written
+	}
+	name := path.Base(file)
+	exactly := func(word string) bool { return word == name || strings.HasSuffix(word, "/"+name) }
+	loosely := func(word string) bool {
+		matched, _ := path.Match(path.Base(word), name)
+		return matched && path.Base(word) != "*" || exactly(word) || strings.Contains("/"+file, "/"+strings.TrimPrefix(path.Clean(word), "./")+"/")
+	}
+	for _, c := range w.commands {
+		switch running := changed.IsZero() || !changed.Before(c.from) && !changed.After(c.to); {
+		case running && slices.ContainsFunc(c.words, loosely):
+			return Written
+		case running:
+			most = Meanwhile
+		case slices.ContainsFunc(c.words, exactly):
+			most = max(most, Named)
+		}
+	}
+	return most
+}
+
+// Writes reads what the thread has done since a moment.
+func (f File) Writes(since time.Time) (Writes, error) {
+	w := Writes{patched: map[string]bool{}}
+	agents, err := w.read(f, since, true)
+	sessions := filepath.Join(f.Path, "..", "..", "..", "..")
+	for i := 0; i < len(agents); i++ {
+		names, _ := fs.Glob(os.DirFS(sessions), "*/*/*/rollout-*-"+agents[i]+".jsonl")
+		for _, name := range names {
+			more, _ := w.read(File{Path: filepath.Join(sessions, name)}, since, false) // it may be archived at any time
+			agents = append(agents, slices.DeleteFunc(more, func(id string) bool { return slices.Contains(agents, id) })...)
+		}
+	}
+	return w, err
+}
+
+// WentOn reports whether the turn that was running at a moment may have changed a file after it.
+func (f File) WentOn(after time.Time) bool {
+	w := Writes{patched: map[string]bool{}, oneTurn: true}
+	agents, _ := w.read(f, after, true) // what cannot be read shows nothing
+	return !w.None() || len(agents) > 0
+}
+
+// clockSlack covers a file system's coarse clock, and a call that is logged just after it starts.
+const clockSlack = 50 * time.Millisecond
+
+// read adds one rollout's writes, and returns the ids of the sub-agents that it names. Codex logs
+// each call of the model's, and then an item for each command or patch that came of it. A call
+// with no such item may have done anything, unless it is one that a sub-agent only inherited.
+func (w *Writes) read(f File, since time.Time, root bool) (agents []string, err error) {
+	type call struct {
+		command
+		explained bool
+	}
+	open := map[string]*call{}
+	err = f.eachLine(func(line []byte) bool {
+		head := line[:min(len(line), 384)]
+		at := gjson.GetBytes(head, "timestamp").Time()
+		switch {
+		case at.Before(since):
+		case w.oneTurn && bytes.Contains(head, []byte(`"type":"task_started"`)):
+			return false
+		case bytes.Contains(head, []byte(`_call"`)):
+			p := gjson.GetBytes(line, "payload")
+			harmless := p.Get("namespace").Str == "collaboration" || slices.Contains([]string{"update_plan", "request_user_input", "view_image"}, p.Get("name").Str)
+			if id := p.Get("call_id").Str; id != "" {
+				open[id] = &call{command{from: at.Add(-clockSlack), words: pathWords(p.Get("input").Str + p.Get("arguments").Str)}, harmless || !root}
+			}
+		case bytes.Contains(head, []byte(`_call_output"`)):
+			id := gjson.GetBytes(line, "payload.call_id").Str
+			if c := open[id]; c != nil && !c.explained {
+				w.commands = append(w.commands, command{c.from, at.Add(time.Millisecond), c.words})
+			}
+			delete(open, id)
+		case bytes.Contains(head, []byte(`"type":"item_completed"`)):
+			p := gjson.GetBytes(line, "payload")
+			item, from := p.Get("item"), time.UnixMilli(p.Get("started_at_ms").Int()).Add(-clockSlack)
+			for _, id := range append(item.Get("receiver_thread_ids").Array(), item.Get("agent_thread_id")) {
+				if review.IsID(id.Str) && !slices.Contains(agents, id.Str) {
+					agents = append(agents, id.Str)
+				}
+			}
+			if slices.Contains([]string{"FileChange", "CommandExecution", "McpToolCall", "DynamicToolCall"}, item.Get("type").Str) {
+				for _, c := range open {
+					if c.explained = true; c.from.Before(from) {
+						from = c.from // a command's own start is logged late
+					}
+				}
+				w.add(item, from, at.Add(time.Millisecond))
+			}
+		}
+		return true
+	})
+	return agents, err
+}
+
+func (w *Writes) add(item gjson.Result, from, to time.Time) {
+	switch item.Get("type").Str {
+	case "FileChange":
+		for name, change := range item.Get("changes").Map() {
+			for _, name := range []string{name, change.Get("move_path").Str} {
+				if resolved, ok := realpath.Resolve(name); ok && item.Get("status").Str != "declined" {
+					folder, _ := realpath.Resolve(filepath.Dir(name))
+					w.patched[resolved], w.patched[filepath.Join(folder, filepath.Base(name))] = true, true
+				}
+			}
+		}
+	case "CommandExecution":
+		if words, writes := mayWrite(item.Get("command|@reverse|0").Str); writes && item.Get("source").Str != "user_shell" {
+			w.commands = append(w.commands, command{from, to, words})
+		}
+	default:
+		w.commands = append(w.commands, command{from, to, pathWords(item.Get("arguments").Raw)})
+	}
+}
+
+// readers matches the commands that leave source files alone, unless writingFlags matches too.
+var readers, writingFlags = lazyPattern(`^(cat|head|tail|nl|wc|ls|tree|stat|file|pwd|cd|which|grep|rg|find|diff|cmp|sed|sort|uniq|cut|tr|jq|echo|printf|sleep|true|test|` +
+	`git (status|diff|log|show|grep|blame|ls-files|rev-parse|add|commit)|go (test|vet|build|list|doc)|cargo (test|check|build)|(npm|pnpm|yarn) (run )?test|(\S*python\S* -m )?pytest)( |$)`),
+	lazyPattern(`^sed.* (-\w*i|--in-place)|^find.* -(exec|delete|ok)|^sort.* -o|test.* (-u\b|-\S*(update|bless))`)
+
+func lazyPattern(text string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
+}
+
+// mayWrite reports whether a shell script can change a file, and returns the words of the parts that can.
+func mayWrite(script string) (words []string, writes bool) {
+	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
+	if err != nil {
+		return pathWords(script), true
+	}
+	text := func(node syntax.Node) string {
+		end := min(int(node.End().Offset()), len(script))
+		return script[min(int(node.Pos().Offset()), end):end]
+	}
+	syntax.Walk(file, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.Redirect:
+			if target := text(node.Word); strings.Contains(node.Op.String(), ">") && node.Op != syntax.DplOut && target != "/dev/null" {
+				words, writes = append(words, pathWords(target)...), true
+			}
+		case *syntax.Stmt:
+			call, simple := node.Cmd.(*syntax.CallExpr)
+			if !simple || len(call.Args) == 0 {
+				break
+			}
+			if line := text(call)[call.Args[0].Pos().Offset()-call.Pos().Offset():]; !readers().MatchString(line) || writingFlags().MatchString(line) {
+				words, writes = append(words, pathWords(line)...), true
+				for _, redirect := range node.Redirs {
+					if redirect.Hdoc != nil { // a script for an interpreter
+						words = append(words, pathWords(text(redirect.Hdoc))...)
+					}
+				}
+			}
+		}
+		return true
+	})
+	return words, writes
+}
+
+// pathWords splits text at all that is seldom part of a path. What is quoted also counts whole.
+func pathWords(text string) []string {
+	at := func(marks string) []string {
+		return strings.FieldsFunc(filepath.ToSlash(text), func(r rune) bool { return strings.ContainsRune(marks, r) })
+	}
+	return append(at(" \t\r\n\"'`=,;:()<>|&\\"), at(`"'`)...)
+}

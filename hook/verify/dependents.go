@@ -1,0 +1,97 @@
+package verify
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/tidwall/gjson"
+)
+
+// A module is a folder with one language's manifest.
+type module struct {
+	dir, manifest string
+	// name is what other manifests call it, and mentions has every name that its own may depend on.
+	name     string
+	mentions []string
+}
+
+var declaredName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^(?:module\s+"?|name\s*=\s*["'])([^"'\s]+)`)
+})
+
+func readModule(t tree, file string) module {
+	m := module{dir: path.Dir(file), manifest: path.Base(file)}
+	text := project{t, m.dir}.read(m.manifest)
+	if m.manifest == "package.json" {
+		m.name, text = gjson.Get(text, "name").Str, gjson.Get(text, "[dependencies,devDependencies,peerDependencies,optionalDependencies]").Raw
+	} else if match := declaredName().FindStringSubmatch(text); match != nil {
+		m.name = match[1]
+	}
+	// Python takes "_" for "-", and Cargo allows "name.workspace = true".
+	plain := strings.NewReplacer("_", "-", ".workspace", "")
+	m.name = plain.Replace(m.name)
+	m.mentions = strings.FieldsFunc(plain.Replace(text), func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-./@", r)
+	})
+	return m
+}
+
+// affected returns the folders of the changed files, and those of all that depends on them:
+// the modules that name theirs in a manifest, the members of a go.work, and a submodule's parent.
+func affected(t tree, changed, files []string) (dirs []string) {
+	for _, file := range changed {
+		dirs = append(dirs, project{t, path.Dir(file)}.above(func(p project) bool { return !foreign(p.dir) }))
+	}
+	slices.Sort(dirs)
+	dirs = slices.Compact(dirs)
+	var modules []module
+	for _, file := range files {
+		if slices.Contains([]string{"go.mod", "package.json", "Cargo.toml", "pyproject.toml"}, path.Base(file)) && !foreign(file) {
+			modules = append(modules, readModule(t, file))
+		}
+	}
+	add := func(dir string) {
+		if !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	for i := 0; i < len(dirs); i++ {
+		here := project{t, dirs[i]}
+		if top := here.above(func(p project) bool { return p.has(".git") }); top != "" && top != "." {
+			add(path.Dir(top))
+		}
+		home := here.above(func(p project) bool {
+			return slices.ContainsFunc(modules, func(m module) bool { return m.dir == p.dir })
+		})
+		for _, used := range modules {
+			if used.dir != home {
+				continue
+			}
+			var members []string
+			if used.manifest == "go.mod" {
+				members = here.goWorkspace()
+			}
+			for _, m := range modules {
+				together := slices.Contains(members, used.dir) && slices.Contains(members, m.dir)
+				if m.dir != home && m.manifest == used.manifest && (together || slices.Contains(m.mentions, used.name)) {
+					add(m.dir)
+				}
+			}
+		}
+	}
+	return dirs
+}
+
+// goWorkspace returns the members of the go.work above p, which may import one another without saying so.
+func (p project) goWorkspace() (members []string) {
+	if p.dir = p.above(func(q project) bool { return q.has("go.work") }); p.dir != "" {
+		for word := range strings.FieldsSeq(p.read("go.work")) {
+			members = append(members, path.Join(p.dir, strings.Trim(word, `"()`)))
+		}
+	}
+	return members
+}
