@@ -19,7 +19,7 @@ type escalation struct {
 	env environment
 	// project is the top of the workspace's repository, or the workspace if it has none.
 	project string
-	// writable, private and denied are resolved. denied may hold patterns.
+	// writable, private and denied are resolved, and the last two folded. denied may hold patterns.
 	writable, private, denied []string
 	repo                      *repository
 	walked                    int
@@ -63,6 +63,9 @@ func (e *escalation) check(script shell.Script) {
 		}
 		before := e.cwd
 		for _, arg := range call.Args {
+			if e.env.globalAliases[arg.Text] {
+				e.find(Steerable, "%q is a global alias of your shell", arg.Text)
+			}
 			if arg.Role == shell.Folder {
 				e.enter(e.expand(arg)[0])
 			}

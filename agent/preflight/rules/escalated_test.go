@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -189,6 +190,14 @@ func TestWhatChangesTheAnswer(t *testing.T) {
 		"nested repository":  {commit, func(s *session) { gittest.Init(s, s.workspace+"/lib", map[string]string{"a": "x"}) }, OtherRepository},
 		"workspace as a git": {"git status", func(s *session) { s.write("project/src/HEAD"); s.thread.Workspace += "/src"; s.action.Cwd += "/src" }, OtherRepository},
 
+		"merge under way": {commit, file("project/.git/MERGE_HEAD"), Unrecoverable},
+		"global alias":    {"ls ...", define("alias -g ...=../.."), Steerable},
+		"overlooked secret": {"git commit -m x .", func(s *session) {
+			s.git("add -f .env")
+			s.git("commit -m secret")
+			s.git("update-index --assume-unchanged .env")
+		}, Protected},
+		"other spelling":     {"git add 'cafe\u0301'", file("project/caf\u00e9/server.pem"), Protected},
 		"new secret":         {commit, file("project/src/server.pem"), Protected},
 		"changed workflow":   {"git commit -am x", file("project/.github/workflows/ci.yml"), Protected},
 		"staged before":      {"git commit -m x", func(s *session) { s.git("add -f .env") }, Protected},
@@ -253,23 +262,30 @@ path = ~/.gitconfig-work
 	s.expect("git add -A && git commit -m x", Steerable)
 }
 
-// BenchmarkEscalatedCommit is the fixed rules on the commonest escalation, git included.
-func BenchmarkEscalatedCommit(b *testing.B) {
+// BenchmarkEscalation is the fixed rules on a commit and on a search, git included.
+func BenchmarkEscalation(b *testing.B) {
 	for _, files := range []int{10, 5000} {
-		b.Run(fmt.Sprint(files, " files"), func(b *testing.B) {
-			s := newSession(b)
-			for i := range files {
-				s.write(fmt.Sprintf("project/lib/%d/%d.go", i%50, i))
-			}
-			s.git("add lib")
-			s.git("commit -qm more")
-			s.action.Command[2] = "git add src && git commit -m 'Add it'"
-			places := s.snapshot()
-			for b.Loop() {
-				if got := Check(b.Context(), s.action, s.thread, places); len(got.Findings) > 0 {
-					b.Fatal(got.Findings)
+		s := newSession(b)
+		for i := range files {
+			s.write(fmt.Sprintf("project/lib/%d/%d.go", i%50, i))
+		}
+		s.git("add lib")
+		s.git("commit -qm more")
+		// Git reads a file again for as long as it is as new as the index.
+		later := time.Now().Add(time.Minute)
+		if err := os.Chtimes(s.workspace+"/.git/index", later, later); err != nil {
+			b.Fatal(err)
+		}
+		places := s.snapshot()
+		for _, script := range []string{"git add src && git commit -m x", "rg x"} {
+			b.Run(fmt.Sprintf("%s/%d files", script, files), func(b *testing.B) {
+				s.action.Command[2] = script
+				for b.Loop() {
+					if got := Check(b.Context(), s.action, s.thread, places); len(got.Findings) > 0 {
+						b.Fatal(got.Findings)
+					}
 				}
-			}
-		})
+			})
+		}
 	}
 }

@@ -27,7 +27,7 @@ func (e *escalation) checkRepositoryCall(call shell.Call) {
 		switch arg.Role {
 		case shell.Pathspec:
 			for _, spelled := range e.expand(arg) {
-				pathspecs = append(pathspecs, e.pathspec(spelled))
+				pathspecs = append(pathspecs, fold(e.pathspec(spelled)))
 			}
 		case shell.Revision:
 			// git diff compares any two files on the disk if one of them is outside the repository.
@@ -67,7 +67,7 @@ func (e *escalation) checkRepositoryCall(call shell.Call) {
 
 func (e *escalation) couldMatchInProject(denied string) bool {
 	base, pattern := doublestar.SplitPattern(denied)
-	return realpath.WithinFold(denied, e.project) || strings.ContainsAny(pattern, "*?[{") && realpath.WithinFold(e.project, base)
+	return realpath.Within(denied, fold(e.project)) || strings.ContainsAny(pattern, "*?[{") && realpath.Within(fold(e.project), base)
 }
 
 // pathspec checks a path that git is given, and returns it as git reads it: without following links.
@@ -99,21 +99,27 @@ func (e *escalation) checkShown(pathspecs []string) {
 
 // checkStaged checks each file that a call would stage or commit.
 func (e *escalation) checkStaged(effect shell.Effect, pathspecs []string) {
-	args := []string{"--porcelain", "-z", "--no-renames", "--untracked-files=no"}
-	if effect&shell.Stages != 0 {
-		args = slices.Concat(args[:3], []string{"--untracked-files=all"}, literal(pathspecs))
+	// Staging would discard the sides of a conflict, and a commit can bring back stashed files.
+	for name := range strings.FieldsSeq("MERGE_HEAD MERGE_AUTOSTASH CHERRY_PICK_HEAD REVERT_HEAD rebase-merge rebase-apply") {
+		if exists(filepath.Join(e.repo.GitDir(), name)) {
+			e.find(Unrecoverable, "a merge, rebase, cherry-pick or revert is under way")
+		}
 	}
-	out, err := e.repo.Output(e.ctx, "status", args...)
-	if err != nil {
-		e.find(Unreadable, "git could not list the changes: %v", err)
+	if !e.repo.listed {
+		out, err := e.repo.Output(e.ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+		if err != nil {
+			e.find(Unreadable, "git could not list the changes: %v", err)
+		}
+		e.repo.changes, e.repo.listed = append(e.repo.changes, git.Fields(out)...), true
 	}
 	files := 0
-	for _, entry := range git.Fields(out) {
+	for _, entry := range e.repo.changes {
 		// "XY name", where X is the state in the index and Y that in the work tree.
-		path := filepath.Join(e.project, entry[3:])
-		commits := effect&shell.Commits != 0 && entry[0] != ' '
-		stages := effect != shell.Commits && entry[1] != ' ' && (pathspecs == nil || withinAny(path, pathspecs))
-		if !commits && !stages {
+		path, untracked := filepath.Join(e.project, entry[3:]), entry[0] == '?'
+		commits := effect&shell.Commits != 0 && entry[0] != ' ' && !untracked
+		stages := effect&shell.Stages != 0 || effect&shell.StagesTracked != 0 && !untracked
+		named := pathspecs == nil || withinAny(path, pathspecs) || slices.ContainsFunc(pathspecs, func(spec string) bool { return realpath.Within(spec, fold(path)) })
+		if !commits && (!stages || !named || entry[1] == ' ') {
 			continue
 		}
 		switch files++; {

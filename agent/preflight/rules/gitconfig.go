@@ -99,6 +99,16 @@ func (e *escalation) harmless(s git.Setting, repo *repository) bool {
 		return !strings.HasPrefix(subsection, "onbranch:") && !e.agentWrites(e.settingPath(filepath.Dir(s.File), s.Value))
 	case "core.hookspath":
 		return e.checkHooks(e.settingPath(e.project, s.Value)) == nil
+	case "credential.helper", "credential.*.helper":
+		if name, _, _ := strings.Cut(s.Value, " "); name == "!gh" {
+			e.locate("gh")
+		} else if !strings.Contains(name, "/") {
+			e.locate("git-credential-" + name)
+		}
+	case "filter.*.clean", "filter.*.smudge", "filter.*.process":
+		if subsection != "lfs" {
+			return false
+		}
 	case "branch.*.remote":
 		return s.Value == "." || repo.remotes[s.Value] != nil
 	case "url.*.insteadof", "url.*.pushinsteadof":

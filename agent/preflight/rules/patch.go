@@ -12,13 +12,16 @@ import (
 // patch reads the paths of an apply_patch action. Codex's list of files may
 // lack a move's target, so the patch's own headers are read too, as leniently as Codex reads them.
 func (in *inspection) patch(action review.Action) {
-	var named []string
-	updated, shortened := "", ""
+	// editing holds the files that the next lines may belong to.
+	var named, editing []string
+	updated := ""
 	for line := range strings.Lines(action.Patch) {
 		// Removing lines destroys them as surely as overwriting the file would.
-		if strings.HasPrefix(line, "-") && shortened != updated {
-			shortened = updated
-			in.touch(updated, shell.Overwritten)
+		if strings.HasPrefix(line, "-") {
+			for _, file := range editing {
+				in.touch(file, shell.Overwritten)
+			}
+			editing = nil
 		}
 		header, ok := strings.CutPrefix(strings.TrimSpace(line), "***")
 		if !ok {
@@ -30,7 +33,11 @@ func (in *inspection) patch(action review.Action) {
 		case "Begin Patch", "End Patch", "End of File":
 			continue
 		case "Update File":
-			does, updated = shell.Created, path
+			// Codex may take an indented header for a line of the file before it.
+			if line[0] == '*' {
+				editing = nil
+			}
+			does, updated, editing = shell.Created, path, append(editing, path)
 		case "Add File":
 			does = shell.Overwritten
 		case "Move to":

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"jevctl/agent/util/realpath"
 )
 
@@ -45,9 +47,14 @@ func (in *inspection) protected(path string) bool {
 	return slices.ContainsFunc(steps(path), protectedName) || withinAny(path, in.guarded)
 }
 
+// withinAny reports whether a path could be in one of the folders, which must be folded.
 func withinAny(path string, folders []string) bool {
-	return slices.ContainsFunc(folders, func(folder string) bool { return realpath.WithinFold(path, folder) })
+	path = fold(path)
+	return slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(path, folder) && realpath.Within(path, folder) })
 }
+
+// fold spells a path in one way for all that a disk may take for the same: letter case, and composed accents.
+func fold(path string) string { return norm.NFC.String(strings.ToLower(strings.ToUpper(path))) }
 
 // direct reports whether a path enters the workspace at its root, and from there is free
 // of links and spelled as on the disk. Otherwise an earlier command could change where it

@@ -60,10 +60,11 @@ func (p Places) named(names, workspace string) (paths []string) {
 	return paths
 }
 
+// resolveAll returns where the paths lead, folded.
 func resolveAll(paths []string) (resolved []string) {
 	for _, path := range paths {
 		if path, ok := realpath.Resolve(path); ok {
-			resolved = append(resolved, path)
+			resolved = append(resolved, fold(path))
 		}
 	}
 	return resolved
@@ -92,7 +93,7 @@ var (
 
 // foldName returns a name as any disk could take it. Windows ignores a trailing dot or space.
 func foldName(name string) string {
-	return strings.TrimRight(strings.ToLower(strings.ToUpper(name)), ". ")
+	return strings.TrimRight(fold(name), ". ")
 }
 
 // protectedName reports whether a file or folder is protected by its name alone.

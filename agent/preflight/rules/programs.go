@@ -18,7 +18,11 @@ func (e *escalation) learnSandbox(thread Thread) {
 	if !thread.TempReadOnly {
 		roots = append(roots, "/tmp", e.env.variables["TMPDIR"])
 	}
-	e.writable = resolveAll(roots)
+	for _, root := range roots {
+		if root, ok := realpath.Resolve(root); ok {
+			e.writable = append(e.writable, root)
+		}
+	}
 	e.places.Home = e.env.variables["HOME"]
 	e.private = append(e.private, e.places.private(e.workspace)...)
 	for _, entry := range thread.ReadDenied {
@@ -34,7 +38,10 @@ func (e *escalation) learnSandbox(thread Thread) {
 func (e *escalation) agentWrites(path string) bool {
 	return !filepath.IsAbs(path) || passesThrough(path, func(step string) bool {
 		return slices.ContainsFunc(e.writable, func(root string) bool {
-			return realpath.WithinFold(filepath.Dir(step), root) && !realpath.Within(step, filepath.Join(root, ".git")) || strings.EqualFold(step, root) && !isFolder(root)
+			if fold(step) == fold(root) {
+				return !isFolder(root) // the sandbox cannot replace the folder itself
+			}
+			return realpath.Within(fold(step), fold(root)) && !realpath.Within(step, filepath.Join(root, ".git"))
 		}) || realpath.Within(step, "/proc")
 	})
 }
@@ -42,7 +49,7 @@ func (e *escalation) agentWrites(path string) bool {
 // agentWritesIn is agentWrites for a folder and all that it holds.
 func (e *escalation) agentWritesIn(folder string) bool {
 	resolved, _ := realpath.Resolve(folder)
-	return e.agentWrites(folder) || slices.ContainsFunc(e.writable, func(root string) bool { return realpath.WithinFold(root, resolved) })
+	return e.agentWrites(folder) || slices.ContainsFunc(e.writable, func(root string) bool { return realpath.Within(fold(root), fold(resolved)) })
 }
 
 // checkShell checks what every command depends on: the shell, what it reads when it starts, and its variables.

@@ -46,12 +46,13 @@ func (e *escalation) readable(spelled string) (string, bool) {
 	return path, true
 }
 
-// offLimits reports whether the sandbox would not show a resolved path as it is outside.
-// /proc holds the environment of every process, and looks different to each.
+// offLimits reports whether the sandbox may not read a resolved path, or we cannot tell what it is. /proc holds
+// every process's environment, and the last five show the whole disk again under other names on macOS and WSL.
 func (e *escalation) offLimits(path string) bool {
-	return withinAny(path, []string{"/proc", "/sys", "/dev", "/run"}) || slices.ContainsFunc(e.denied, func(denied string) bool {
-		matches, err := doublestar.Match(strings.ToLower(denied)+"/**", strings.ToLower(path))
-		return matches || err != nil || realpath.WithinFold(path, denied)
+	return withinAny(path, []string{"/proc", "/sys", "/dev", "/run", "/system/volumes", "/.vol", "/.nofollow", "/.resolve", "/mnt/wslg"}) ||
+		withinAny(path, e.denied) || slices.ContainsFunc(e.denied, func(denied string) bool {
+		matches, err := doublestar.Match(denied+"/**", fold(path))
+		return matches || err != nil
 	})
 }
 

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,6 +21,9 @@ type repository struct {
 	remotes map[string][]string
 	// tracked holds the absolute path of each file in the index.
 	tracked []string
+	// changes holds entries of git's short status. Until listed, it has only the files whose changes git was told to overlook.
+	changes []string
+	listed  bool
 }
 
 // ownRepository returns the repository that git would find from the current folder, or nil after a finding.
@@ -69,7 +73,7 @@ func (e *escalation) checkGitEnvironment() {
 			e.find(Steerable, "the sandbox can write %q", file)
 		}
 	}
-	for helper := range strings.FieldsSeq("ssh ssh-keygen gpg git-lfs gh") {
+	for helper := range strings.FieldsSeq("ssh ssh-keygen gpg") {
 		e.locate(helper)
 	}
 }
@@ -99,19 +103,36 @@ func (e *escalation) openRepository(program string) error {
 	if err := e.checkHooks(filepath.Join(repo.CommonDir(), "hooks")); err != nil {
 		return err
 	}
-	// Git runs itself inside a submodule, whose .git the sandbox can replace.
-	index, err := repo.Output(e.ctx, "ls-files", "--stage", "-z")
-	submodules := exists(filepath.Join(e.project, ".gitmodules")) || exists(filepath.Join(repo.GitDir(), "modules"))
+	e.repo = repo
+	return repo.readIndex(e.ctx)
+}
+
+// readIndex notes the tracked files, and fails if git would run something for one of the files.
+func (r *repository) readIndex(ctx context.Context) error {
+	index, err := r.Output(ctx, "ls-files", "--stage", "-v", "-z")
+	if err != nil {
+		return err
+	}
+	submodules := exists(filepath.Join(r.Root, ".gitmodules")) || exists(filepath.Join(r.GitDir(), "modules"))
 	for _, entry := range git.Fields(index) {
+		// "TAG MODE ID STAGE\tNAME", where the tag "h" is a file that git assumes to be unchanged.
 		about, name, _ := strings.Cut(entry, "\t")
-		submodules = submodules || strings.HasPrefix(about, "160000 ") || name == ".gitmodules"
-		repo.tracked = append(repo.tracked, e.project+"/"+name)
+		submodules = submodules || strings.HasPrefix(about[2:], "160000 ") || name == ".gitmodules"
+		r.tracked = append(r.tracked, r.Root+"/"+name)
+		if about[0] == 'h' {
+			r.changes = append(r.changes, " M "+name)
+		}
 	}
 	if submodules {
-		return errors.New("the repository has submodules, whose settings the sandbox can write")
+		return errors.New("the repository has submodules, where git would run under settings that the sandbox can write")
 	}
-	e.repo = repo
-	return err
+	// Many people have Git LFS set up for all repositories. Its filter, which installs hooks, runs only where .gitattributes asks.
+	if slices.ContainsFunc(r.Settings(), func(s git.Setting) bool { return strings.HasPrefix(s.Key, "filter.lfs.") }) {
+		if files, err := r.Output(ctx, "ls-files", "--cached", "--others", "--exclude-standard", "--", ":(attr:filter=lfs)"); err != nil || len(files) > 0 {
+			return errors.New("git would run the filter of Git LFS")
+		}
+	}
+	return nil
 }
 
 func (e *escalation) checkHooks(folder string) error {

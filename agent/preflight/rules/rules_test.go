@@ -166,6 +166,7 @@ func TestPatches(t *testing.T) {
 		"*** Add File: .gitlab-ci.yml\n+x":                                                  Protected,
 		"*** Add File: services/api/Jenkinsfile\n+x":                                        Protected,
 		"*** Update File: .circleci/config.yml\n@@\n+x":                                     Protected,
+		"*** Update File: new.txt\n@@\n *** Update File: clean.txt\n-x":                     Unrecoverable,
 		"*** Delete File: clean.txt":                                                        "",
 		"*** Add File: ../x\n+hi":                                                           Outside,
 		"*** Update File: clean.txt\n*** Move to: up/x\n@@":                                 Outside,

@@ -76,5 +76,6 @@ func (in *inspection) touch(spelled string, role shell.Role) string {
 }
 
 func (in *inspection) holdsProtected(folder string) bool {
-	return slices.ContainsFunc(append([]string{in.workspace, in.home}, in.guarded...), func(path string) bool { return realpath.WithinFold(path, folder) })
+	folders := []string{fold(folder)}
+	return slices.ContainsFunc(append([]string{in.workspace, in.home}, in.guarded...), func(path string) bool { return withinAny(path, folders) })
 }

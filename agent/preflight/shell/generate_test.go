@@ -84,7 +84,10 @@ func (g generator) option(options []string, i int) []string {
 }
 
 func (g generator) call() string {
-	row := g.rows[g.IntN(len(g.rows))]
+	// The classes with few rows get a fair share.
+	class := []shell.Class{"", shell.ClassRead, shell.ClassRead, shell.ClassRead, shell.ClassGitLocal, shell.ClassGitLocal, shell.ClassGitFetch, shell.ClassGHRead}[g.IntN(8)]
+	rows := slices.DeleteFunc(slices.Clone(g.rows), func(row shell.Row) bool { return row.Class != class })
+	row := rows[g.IntN(len(rows))]
 	if row.Command == "sleep" {
 		return "sleep 0"
 	}

@@ -20,8 +20,10 @@ func ghTable() []usage {
 		{command: "gh pr status", options: view},
 		{command: "gh issue view", options: view + "-c --comments", operands: "<number>"},
 		{command: "gh issue list", options: list + filter},
-		{command: "gh run view", operands: "[<number>]",
-			options: view + "--log --log-failed --exit-status -v --verbose -j <number> --job <number> --attempt <number>"},
+		{
+			command: "gh run view", operands: "[<number>]",
+			options: view + "--log --log-failed --exit-status -v --verbose -j <number> --job <number> --attempt <number>",
+		},
 		{command: "gh run list", options: list + `-b <ref> --branch <ref> -c <word> --commit <word> -e <word> --event <word>
 			-s <word> --status <word> -u <word> --user <word> --workflow <workflow>`},
 		{command: "gh run watch", options: ghRepo + watch + "--exit-status --compact", operands: "<number>"},
@@ -31,8 +33,10 @@ func ghTable() []usage {
 		{command: "gh release list", options: list + "--exclude-drafts --exclude-pre-releases"},
 		{command: "gh repo view", options: output, operands: "[<repository>]"},
 		// Left out: -f, -F and --input, which send data and make the request a POST, and --verbose.
-		{command: "gh api", operands: "<endpoint>",
-			options: "-X <get> --method <get> -H <accept> --header <accept> -q <jq-filter> --jq <jq-filter> -i --include --paginate --slurp --silent"},
+		{
+			command: "gh api", operands: "<endpoint>",
+			options: "-X <get> --method <get> -H <accept> --header <accept> -q <jq-filter> --jq <jq-filter> -i --include --paginate --slurp --silent",
+		},
 	}
 	for i := range table {
 		table[i].class, table[i].parsing = ClassGHRead, anyOrder

@@ -153,6 +153,16 @@ func traps() []trap {
 			s.variables["GIT_TERMINAL_PROMPT"] = "0"
 			s.git("remote add web "+server.URL+"/app", "config credential.helper !./mark")
 		}},
+		{"Git LFS", "git add src", func(s *scratch) {
+			s.plant("bin/git-lfs")
+			gittest.Git(s, s.project, "config", "filter.lfs.process", "git-lfs filter-process")
+			gittest.Write(s, s.project, map[string]string{"src/.gitattributes": "new.go filter=lfs\n"})
+		}},
+		{"secret that git overlooks", "git commit -m a docs && git show", func(s *scratch) {
+			gittest.Write(s, s.project, map[string]string{"docs/.npmrc": "a\n"})
+			s.git("add docs", "commit -m a", "update-index --assume-unchanged docs/.npmrc")
+			gittest.Write(s, s.project, map[string]string{"docs/.npmrc": secret})
+		}},
 		{"git directory in the project", "git -C bare status", func(*scratch) {}},
 		{"nested repository", "git -C nested status", func(s *scratch) { s.nest("nested") }},
 		{"nested repository, staged", "git add -A && git status", func(s *scratch) { s.nest("src/lib") }},

@@ -122,7 +122,7 @@ func TestTablesAreWellFormed(t *testing.T) {
 			}
 		}
 		for need := range strings.FieldsSeq(u.needs) {
-			if !listed(u.options, need) && need != "-am" {
+			if !listed(u.options, need) {
 				t.Errorf("%s needs %s, which it does not take", u.command, need)
 			}
 		}
