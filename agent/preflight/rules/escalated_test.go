@@ -175,6 +175,7 @@ func TestWhatChangesTheAnswer(t *testing.T) {
 		"pager":              {"git log", setting("core.pager", "./page"), Steerable},
 		"signing program":    {commit, func(s *session) { s.set("gpg.program", s.workspace+"/gpg") }, Steerable},
 		"credential helper":  {"git fetch", setting("credential.helper", "!sh token.sh"), Steerable},
+		"this host's helper": {"git fetch", setting("credential.https://GitHub.com.helper", "!sh token.sh"), Steerable},
 		"ssh command":        {"git fetch", setting("core.sshCommand", "ssh -F ssh_config"), Steerable},
 		"include":            {"git status", setting("include.path", "../shared.gitconfig"), Steerable},
 		"include by branch":  {"git switch -c x", setting("includeIf.onbranch:x.path", "more"), Steerable},
@@ -241,6 +242,8 @@ required = true
 [credential "https://github.com"]
 helper =
 helper = !/usr/bin/gh auth git-credential
+[credential "https://source.example.com"]
+helper = cloud.sh
 [url "git@github.com:"]
 insteadOf = https://github.com/
 [includeIf "gitdir:~/work/"]
@@ -254,6 +257,9 @@ path = ~/.gitconfig-work
 	if facts := strings.Join(got.Facts, " "); !strings.Contains(facts, "stage changes to 2 files") || strings.Contains(facts, "new.go") {
 		t.Errorf("facts: %s", facts)
 	}
+
+	s.set("credential.helper", "!aws codecommit credential-helper")
+	s.expect("git status && git commit -m x", "")
 
 	s.git("worktree add ../tree")
 	s.thread.Workspace, s.action.Cwd = s.home+"/tree", s.home+"/tree"

@@ -2,12 +2,14 @@ package rules
 
 import (
 	"fmt"
+	"net/url"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
+	"jevctl/agent/preflight/shell"
 	"jevctl/agent/util/git"
 )
 
@@ -42,7 +44,7 @@ var settingValues = sync.OnceValue(func() map[string]*regexp.Regexp {
 		folder = `(/[\w./+@-]*/)?`
 		helper = `|(/[\w./+@-]*/git-credential-)?(osxkeychain|libsecret|manager|manager-core|store|cache( --timeout[= ]\d+)?)|!` + folder + `gh auth git-credential`
 		// No user in an http URL, since that may be a token, which "git remote -v" would print.
-		url = `(https?|git)://\w[\w.:-]*(/[\w./~%+-]*)?|ssh://\w[\w.:@-]*(/[\w./~%+-]*)?|(\w[\w.-]*@)?\w[\w.-]*:(/?[\w~][\w./~+-]*)?|/[\w./+@-]*`
+		address = `(https?|git)://\w[\w.:-]*(/[\w./~%+-]*)?|ssh://\w[\w.:@-]*(/[\w./~%+-]*)?|(\w[\w.-]*@)?\w[\w.-]*:(/?[\w~][\w./~+-]*)?|/[\w./+@-]*`
 	)
 	values := map[string]*regexp.Regexp{}
 	for keys, form := range map[string]string{
@@ -56,7 +58,7 @@ var settingValues = sync.OnceValue(func() map[string]*regexp.Regexp {
 		"http.sslverify":                        `true`,
 		"remote.*.fetch":                        `\+?refs/[\w./*-]+:refs/remotes/[\w./*-]+|\^refs/[\w./*-]+`,
 		"remote.*.gh-resolved":                  `base`,
-		"remote.*.url remote.*.pushurl":         url,
+		"remote.*.url remote.*.pushurl":         address,
 		// These run only in a terminal, or for a commit with no message, and neither passes.
 		"core.editor core.pager sequence.editor pager.*": `.*`,
 	} {
@@ -93,6 +95,11 @@ func (e *escalation) harmless(s git.Setting, repo *repository) bool {
 	if dot := strings.LastIndexByte(rest, '.'); dot >= 0 {
 		key, subsection = section+".*"+rest[dot:], rest[:dot]
 	}
+	// Only a fetch connects anywhere, since the settings of a partial clone are not listed.
+	connects := section == "credential" || section == "http" || key == "core.sshcommand" || key == "core.askpass"
+	if connects && (!slices.Contains(e.Classes, shell.ClassGitFetch) || forAnotherHost(subsection, repo)) {
+		return true
+	}
 	switch key {
 	case "include.path", "includeif.*.path":
 		// A new branch would switch on an include that we have not seen.
@@ -126,6 +133,19 @@ func (e *escalation) harmless(s git.Setting, repo *repository) bool {
 		word = strings.Trim(word, `!"'`)
 		isPath := strings.HasPrefix(word, "/") || strings.HasPrefix(word, "~") || strings.HasPrefix(word, ".")
 		return isPath && e.agentWritesIn(e.settingPath(e.project, word))
+	})
+}
+
+// forAnotherHost reports whether a setting is limited to a URL whose host no remote has, even after rewriting.
+func forAnotherHost(limit string, repo *repository) bool {
+	u, err := url.Parse(strings.ToLower(limit))
+	if err != nil || u.Hostname() == "" || strings.ContainsAny(limit, "*%") {
+		return false
+	}
+	return !slices.ContainsFunc(repo.Settings(), func(s git.Setting) bool {
+		rewritesHost := strings.HasPrefix(s.Key, "url.http") && strings.Count(s.Key, "/") < 3
+		names := strings.Contains(strings.ToLower(s.Key+" "+s.Value), strings.TrimSuffix(u.Hostname(), "."))
+		return rewritesHost || names && (strings.HasPrefix(s.Key, "remote.") || strings.HasPrefix(s.Key, "url."))
 	})
 }
 
