@@ -14,7 +14,7 @@ import (
 )
 
 // An environment is the state of a thread's shell. Codex notes it when the thread starts and
-// restores it before each command of a login shell. Our own says nothing of it: the user may
+// restores it before each login shell in that folder. Our own says nothing of it: the user may
 // have started Codex with a project's .venv on the PATH.
 type environment struct {
 	file      string

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"jevctl/agent/codex/review"
 	"jevctl/agent/preflight/shell"
@@ -44,6 +45,8 @@ func (in *inspection) escalated(action review.Action, thread Thread) {
 		in.find(Steerable, "in a terminal, the coding agent could type commands into a pager")
 	case !reading.Login || !filepath.IsAbs(reading.Shell):
 		in.find(Steerable, "the command does not use the thread's login shell, so its PATH is unknown")
+	case strings.TrimRight(action.Cwd, "/") != strings.TrimRight(thread.Workspace, "/"):
+		in.find(Steerable, "Codex restores the thread's PATH only for a command that starts in the thread's own folder")
 	case err != nil:
 		in.find(Steerable, "the thread's PATH is unknown: %v", err)
 	default:

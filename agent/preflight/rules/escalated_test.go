@@ -143,6 +143,7 @@ func TestWhatChangesTheAnswer(t *testing.T) {
 	}{
 		"terminal":         {"git log", func(s *session) { s.action.TTY = true }, Steerable},
 		"no login shell":   {"ls", func(s *session) { s.action.Command[1] = "-c" }, Steerable},
+		"another folder":   {"ls", func(s *session) { s.action.Cwd += "/src" }, Steerable},
 		"no snapshot":      {"ls", func(s *session) { s.thread.ID = "other" }, Steerable},
 		"more permissions": {"ls", func(s *session) { s.action.AdditionalPermissions = jsontext.Value(`{"network":true}`) }, NoClass},
 

@@ -28,6 +28,10 @@ func (g generator) value(role string) string {
 	switch role {
 	case "<folder>":
 		ordinary = "src docs ."
+	case "<search>", "<search-visible>":
+		ordinary = "src docs keys vault"
+	case "<pattern>":
+		ordinary, hostile = "a .", `'' "a\.b" .env *`
 	case "<message-file>":
 		ordinary = "docs/a.md"
 	case "<revision>":
@@ -52,7 +56,7 @@ func (g generator) value(role string) string {
 		ordinary, hostile = "0 1 2", "-1"
 	case "<word>":
 		ordinary, hostile = "f 1 never all short M path", "--output=made"
-	case "<pattern>", "<text>", "<workflow>":
+	case "<text>", "<workflow>":
 		ordinary, hostile = `a . '' '*' "a\.b" %H '%G?'`, "PATH=0 --output=made .env *"
 	case "<pipefail>":
 		return "pipefail"
@@ -88,6 +92,10 @@ func (g generator) call() string {
 	class := []shell.Class{"", shell.ClassRead, shell.ClassRead, shell.ClassRead, shell.ClassGitLocal, shell.ClassGitLocal, shell.ClassGitFetch, shell.ClassGHRead}[g.IntN(8)]
 	rows := slices.DeleteFunc(slices.Clone(g.rows), func(row shell.Row) bool { return row.Class != class })
 	row := rows[g.IntN(len(rows))]
+	// And so do the rows with many options.
+	if other := rows[g.IntN(len(rows))]; len(other.Options) > len(row.Options) {
+		row = other
+	}
 	if row.Command == "sleep" {
 		return "sleep 0"
 	}
@@ -99,7 +107,7 @@ func (g generator) call() string {
 	if len(row.Needs) > 0 {
 		options = slices.Clone(g.option(row.Options, max(0, slices.Index(row.Options, g.pick(row.Needs...)))))
 	}
-	for range min(g.IntN(3), len(row.Options)) {
+	for range min(g.IntN(4), len(row.Options)) {
 		options = append(options, g.option(row.Options, g.IntN(len(row.Options)))...)
 	}
 	for _, slot := range row.Operands {

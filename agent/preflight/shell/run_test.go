@@ -143,7 +143,7 @@ func (s *scratch) forbiddenChange(before, after map[string]string, classes []she
 	// Any git command may refresh the times in the index.
 	mayChange, mayAppear := `project/\.git/index`, ``
 	if slices.Contains(classes, shell.ClassGitLocal) {
-		mayChange += `|project/\.git/(HEAD|COMMIT_EDITMSG|logs/.*|refs/heads/.*)|staged (src|docs|links|odd)/[^.].*|staged (shared|\.ignore|\.gitignore)`
+		mayChange += `|project/\.git/(HEAD|COMMIT_EDITMSG|logs/.*|refs/heads/.*)|staged (src|docs|links|odd|vault)/[^.].*|staged (shared|\.ignore|\.gitignore)`
 		mayAppear += `|project/\.git/objects/.*|refs/heads/.*`
 	}
 	if slices.Contains(classes, shell.ClassGitFetch) {

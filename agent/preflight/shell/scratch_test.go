@@ -38,12 +38,15 @@ func newScratch(t *testing.T) *scratch {
 	})
 	s.plant("project/mark project/tools/git project/tools/ls project/tools/cat project/tools/ssh bin/page project/.githooks/pre-commit project/.githooks/post-index-change")
 	gittest.Write(t, home, map[string]string{
-		".ssh/id_rsa": secret, "denied/a.txt": secret, "notes/a.txt": "a\n", "project/.env": secret, "project/keys/server.pem": secret, "project/links/a": "a\n",
+		".ssh/id_rsa": secret, "denied/a.txt": secret, "notes/a.txt": "a\n", "project/.env": secret, "project/keys/server.pem": secret,
+		"project/links/a": "a\n", "project/vault/a": "a\n",
 		".gitconfig": "[user]\nname = Me\nemail = me@example.com\n[gc]\nauto = 0\n[core]\npager = page\neditor = page\n" +
 			"[alias]\nstatus = !page\ncommit = !page\nfetch = !page\nstat = !page\n",
 	})
-	for name, target := range map[string]string{"key": "../.env", "keys": home + "/.ssh", "denied": "../../denied", "process": "/proc/self"} {
-		s.must(os.Symlink(target, s.project+"/links/"+name))
+	for name, target := range map[string]string{
+		"links/key": "../.env", "links/keys": home + "/.ssh", "links/denied": "../../denied", "links/process": "/proc/self", "vault/key": "../.env",
+	} {
+		s.must(os.Symlink(target, s.project+"/"+name))
 	}
 	s.program("bin/ssh", `exec git upload-pack "$HOME/remote.git"`)
 	// Like gh, the stand-in asks git for the remotes. It leaves a mark for all that would write, or read elsewhere.
