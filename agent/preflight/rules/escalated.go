@@ -28,8 +28,7 @@ type escalation struct {
 
 func (in *inspection) escalated(action review.Action, thread Thread) {
 	reading := shell.Read(action.Command)
-	if action.Tool != review.ToolExec || action.SandboxPermissions != "require_escalated" ||
-		len(action.AdditionalPermissions) > 0 && action.AdditionalPermissions.Kind() != 'n' {
+	if !action.OnlyLeavesSandbox() {
 		reading.Classes, reading.Why = nil, "the action asks for more permissions"
 	}
 	if in.Classes = reading.Classes; in.Classes == nil {
