@@ -39,13 +39,29 @@ func (s screen) await(text string) (shown string) {
 	return shown
 }
 
-// turn types a prompt, waits for the turn to end, and returns the pair that served it.
-func (s screen) turn(prompt string, tasksSoFar int) string {
+// enterUntil presses Enter until that has had its effect. Codex drops a key that comes too soon after a change.
+func (s screen) enterUntil(what string, done func() bool) {
 	s.t.Helper()
+	agenttest.Eventually(s.t, what, func() bool {
+		s.tmux("send-keys", "Enter")
+		return done()
+	})
+}
+
+// turn types a prompt, waits for the turn to end, and returns the pair that served it.
+func (s screen) turn(prompt string) string {
+	s.t.Helper()
+	finished := func() (turns int) {
+		rollouts, _ := filepath.Glob(s.m.CodexFile("sessions/*/*/*/*.jsonl"))
+		for _, path := range rollouts {
+			turns += strings.Count(s.m.ReadFile(path), `"type":"task_complete"`)
+		}
+		return turns
+	}
+	before := finished()
 	s.tmux("set-buffer", prompt, ";", "paste-buffer", "-p")
 	s.await(prompt)
-	s.tmux("send-keys", "Enter")
-	s.m.WaitRecords("task", tasksSoFar+1)
+	s.enterUntil("the turn to end", func() bool { return finished() > before })
 	calls := s.m.OpenAI.WaitRequests(agenttest.Main, 1)
 	return calls[len(calls)-1].Pair()
 }
@@ -77,10 +93,10 @@ func TestRoutingSurvivesAnUpgradeOfCodexWithOneCommand(t *testing.T) {
 	s := screen{t, m}
 	s.tmux("new-session", "-d", "-x", "240", "-y", "120", upgraded.Path)
 	s.await("Meet GPT-6 Sol")
-	s.tmux("send-keys", "Enter")
+	s.enterUntil("Codex to save its new default", func() bool { return strings.Contains(m.ReadFile(m.Paths.CodexConfig()), `model = "gpt-6-sol"`) })
 	s.await("GPT-6-Sol")
 
-	if got := s.turn("First prompt.", 1); got != "gpt-6-sol:medium" {
+	if got := s.turn("First prompt."); got != "gpt-6-sol:medium" {
 		t.Fatalf("a model that is not the baseline ran as %s", got)
 	}
 	notice := regexp.MustCompile("routing has stopped: (.*gpt-6-sol:medium.*); run `jevctl (.*)`").FindStringSubmatch(s.await("routing has stopped"))
@@ -90,11 +106,11 @@ func TestRoutingSurvivesAnUpgradeOfCodexWithOneCommand(t *testing.T) {
 	if status := m.Jevctl("status").Stdout; !strings.Contains(status, notice[1]) || !strings.Contains(status, notice[2]) {
 		t.Errorf("status disagrees with %q:\n%s", notice[0], status)
 	}
-	s.turn("Second prompt.", 2)
+	s.turn("Second prompt.")
 
 	m.Jevctl(strings.Fields(notice[2])...)
 	m.Set()
-	if got := s.turn("Third prompt.", 3); got != luna {
+	if got := s.turn("Third prompt."); got != luna {
 		t.Errorf("after the command, the call ran on %s", got)
 	}
 	if shown := s.await("luna"); strings.Count(shown, "routing has stopped") != 1 || strings.Contains(shown, "successor") {
