@@ -122,7 +122,7 @@ func TestCheckExcludeNamesWhatMatchesNothing(t *testing.T) {
 	if err := CheckExclude(good); err != nil {
 		t.Error(err)
 	}
-	for _, entry := range []string{"~/wrok", "~/work/a, ~/work/b", "~/work/a ~/work/b", "~/work/a:~/work/b", "~/empty/*", "~/**/vault", "~/work/[", "~/$USER"} {
+	for _, entry := range []string{"~/wokr2", "~/work/a, ~/work/b", "~/work/a ~/work/b", "~/work/a:~/work/b", "~/empty/*", "~/**/vault", "~/work/[", "~/$USER"} {
 		if err := CheckExclude(append(good, entry)); err == nil || !strings.HasSuffix(err.Error(), `matches "`+entry+`"`) {
 			t.Errorf("%q: got %v", entry, err)
 		}
