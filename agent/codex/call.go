@@ -40,7 +40,7 @@ func Announced(header http.Header) *Call {
 }
 
 // ReadCall reads a body in one pass. The call refers to body, which must not change.
-func ReadCall(header http.Header, body []byte) (*Call, error) {
+func (r *Reader) ReadCall(header http.Header, body []byte) (*Call, error) {
 	c := &Call{Header: header, Body: body}
 	var metadata []byte
 	var names []string
@@ -62,7 +62,7 @@ func ReadCall(header http.Header, body []byte) (*Call, error) {
 			c.effort = effortSpan(&s)
 		case "input":
 			c.input.start = s.at
-			c.Input = readHistory(&s)
+			c.Input = r.readHistory(&s, identifier(header.Get("Thread-Id")))
 			c.input.end = s.at
 		case "service_tier":
 			c.ServiceTier = identifier(s.string())

@@ -6,12 +6,16 @@ type History []Item
 // Item is one element of a call's input.
 type Item struct {
 	// Raw is the item's JSON. An outline may leave it out.
-	Raw []byte
+	Raw      []byte
+	detached bool // Raw is the item's own copy
+	itemFacts
+}
 
+// itemFacts is what a scan of an item finds.
+type itemFacts struct {
 	kind         itemKind
 	image, audio bool
-	detached     bool // Raw is the item's own copy
-	textSize     int  // bytes of the JSON that are not encoded images or sound
+	textSize     int // bytes of the JSON that are not encoded images or sound
 }
 
 type itemKind uint8
@@ -32,16 +36,6 @@ const maxItems = 200_000
 
 // ReadItem reads one item, such as a line of a rollout holds. The item refers to raw.
 func ReadItem(raw []byte) Item { return readItem(&scanner{text: raw}) }
-
-func readHistory(s *scanner) History {
-	history := make(History, 0, 32)
-	for range s.elements {
-		if history = append(history, readItem(s)); len(history) > maxItems {
-			s.fail()
-		}
-	}
-	return history
-}
 
 func readItem(s *scanner) Item {
 	var item Item

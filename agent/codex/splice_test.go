@@ -21,7 +21,7 @@ var luna = codex.Pair{Model: "gpt-6-luna", Effort: "max"}
 
 func read(t testing.TB, body string) *codex.Call {
 	t.Helper()
-	call, err := codex.ReadCall(http.Header{}, []byte(body))
+	call, err := codex.NewReader().ReadCall(http.Header{}, []byte(body))
 	if err != nil {
 		t.Fatalf("ReadCall(%s): %v", body, err)
 	}
@@ -72,7 +72,7 @@ func TestAmbiguousBodiesAreRefused(t *testing.T) {
 		`{"model":"a","input":[` + strings.Repeat("0,", 200_001) + `0]}`,
 		`{"model":"a","x":` + strings.Repeat("[", 1<<20),
 	} {
-		if _, err := codex.ReadCall(http.Header{}, []byte(body)); !errors.Is(err, codex.ErrUnreadable) {
+		if _, err := codex.NewReader().ReadCall(http.Header{}, []byte(body)); !errors.Is(err, codex.ErrUnreadable) {
 			t.Errorf("%.80s: got %v, want a refusal", body, err)
 		}
 	}
@@ -88,7 +88,7 @@ func TestSpliceHeaderKeepsTheServiceTier(t *testing.T) {
 
 // agreesWithDecoder checks a splice against the same change made on a full decode, and reports whether it had one to check.
 func agreesWithDecoder(t interface{ Fatalf(string, ...any) }, body []byte) bool {
-	call, err := codex.ReadCall(http.Header{}, body)
+	call, err := codex.NewReader().ReadCall(http.Header{}, body)
 	if err != nil {
 		return false
 	}

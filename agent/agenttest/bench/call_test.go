@@ -71,7 +71,7 @@ func newCall(b testing.TB, size int) *call {
 		items, total = append(items, step...), total+len(step[0])+len(step[1])
 	}
 	c := new(call)
-	c.header, c.body = agenttest.Call{Turn: firstTurn, Prompt: "Find out why the build is slow.", Items: items}.Build(agenttest.APIKey)
+	c.header, c.body = agenttest.Call{Turn: firstTurn, Prompt: "Find out why the build of " + firstTurn + " is slow.", Items: items}.Build(agenttest.APIKey)
 	// Go's encoder escapes these, and Codex's does not.
 	c.body = []byte(strings.NewReplacer(`\\u003c`, "<", `\\u003e`, ">", `\\u0026`, "&").Replace(string(c.body)))
 	for at := 0; ; at += len(firstTurn) {
@@ -86,7 +86,7 @@ func newCall(b testing.TB, size int) *call {
 
 func (c *call) clone() *call { return &call{c.header.Clone(), slices.Clone(c.body), c.turnAt} }
 
-// newTask moves the call to a task of its own, so that no answer of Jev's can be reused.
+// newTask moves the call to a task and a prompt of its own, so that no answer of Jev's can be reused.
 func (c *call) newTask() { c.setTurn(fmt.Sprintf("turn-%012d", 1e9+turns.Add(1))) }
 
 func (c *call) setTurn(turn string) {
@@ -98,18 +98,20 @@ func (c *call) setTurn(turn string) {
 	}
 }
 
-// BenchmarkReadCall is the one pass that the gateway makes over a body.
+// BenchmarkReadCall is the one pass that the gateway makes over a body, for a thread's first call and for its later ones.
 func BenchmarkReadCall(b *testing.B) {
 	for _, size := range sizes {
 		c := newCall(b, size.bytes)
-		b.Run(size.name, func(b *testing.B) {
-			b.SetBytes(int64(len(c.body)))
-			b.ReportAllocs()
-			for b.Loop() {
-				if _, err := codex.ReadCall(c.header, c.body); err != nil {
-					b.Fatal(err)
+		for name, reader := range map[string]func() *codex.Reader{"first": codex.NewReader, "repeated": sync.OnceValue(codex.NewReader)} {
+			b.Run(size.name+"/"+name, func(b *testing.B) {
+				b.SetBytes(int64(len(c.body)))
+				b.ReportAllocs()
+				for b.Loop() {
+					if _, err := reader().ReadCall(c.header, c.body); err != nil {
+						b.Fatal(err)
+					}
 				}
-			}
-		})
+			})
+		}
 	}
 }

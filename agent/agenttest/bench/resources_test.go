@@ -70,15 +70,12 @@ func BenchmarkMemory(b *testing.B) {
 
 	t := w.routed()
 	w.send(t, small, 10, 1)
-	show("idle, after a few calls", t, "VmRSS")
+	show("idle, with the secret rules loaded", t, "VmRSS")
 	const idle = 20 * time.Second
+	time.Sleep(idle + time.Second) // the agent gives its buffers back once
 	before := t.cpu()
 	time.Sleep(idle)
 	fmt.Printf("CPU while idle for %v: %v\n", idle, t.cpu()-before)
-
-	scanning := w.jevctl("scanning", "router.mode=active", "router.send=request")
-	w.send(scanning, small, 10, 1)
-	show("idle, with the secret rules loaded", scanning, "VmRSS")
 
 	w.send(t, newCall(b, sizes[2].bytes), 50, 1)
 	show("peak, on 5 MB calls", t, "VmHWM")

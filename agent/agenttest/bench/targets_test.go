@@ -101,9 +101,9 @@ func (w *world) inTurn() *target {
 	return t
 }
 
-// routing is the settings that `router enable` writes, without a control group.
+// routing turns the router on with the settings that jevctl recommends, and no control group.
 func routing() []string {
-	return []string{"router.baseline=gpt-6.1-terra:medium", "router.mode=active"}
+	return []string{"router.baseline=gpt-6.1-terra:medium", "router.mode=active", "router.send=request"}
 }
 
 // openAIProxy decides nothing.

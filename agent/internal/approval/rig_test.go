@@ -113,7 +113,7 @@ func (r *rig) call(turn string, more ...review.Item) *codex.Call {
 	header := http.Header{"Version": {agenttest.NewCodex}, "X-Openai-Subagent": {"guardian"}, "X-Codex-Parent-Thread-Id": {thread}}
 	header.Set("X-Codex-Turn-Metadata", fmt.Sprintf(
 		`{"request_kind":"turn","thread_source":"guardian_review","session_id":%q,"thread_id":"reviewer","turn_id":%q,"root_turn_id":"task"}`, thread, turn))
-	call, readErr := codex.ReadCall(header, fmt.Appendf(nil,
+	call, readErr := codex.NewReader().ReadCall(header, fmt.Appendf(nil,
 		`{"model":"reviewer","input":%s,"text":{"format":{"schema":{"required":["outcome"],"properties":{"outcome":{"enum":["allow","deny"]}}}}}}`, input))
 	if err := errors.Join(err, readErr); err != nil {
 		r.t.Fatal(err)

@@ -63,6 +63,7 @@ const maxUnwritten = 4096
 type Gateway struct {
 	Options
 	budget    *proxy.Budget
+	reader    *codex.Reader
 	unwritten chan func() *record.Call
 
 	mu   sync.Mutex
@@ -72,7 +73,10 @@ type Gateway struct {
 
 // New returns a gateway that writes records until ctx ends.
 func New(ctx context.Context, o Options) *Gateway {
-	g := &Gateway{Options: o, budget: proxy.NewBudget(cmp.Or(o.Memory, proxy.DefaultBudget)), unwritten: make(chan func() *record.Call, maxUnwritten)}
+	g := &Gateway{
+		Options: o, budget: proxy.NewBudget(cmp.Or(o.Memory, proxy.DefaultBudget)), reader: codex.NewReader(),
+		unwritten: make(chan func() *record.Call, maxUnwritten),
+	}
 	go func() {
 		for {
 			select {

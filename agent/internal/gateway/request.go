@@ -51,7 +51,7 @@ func (g *Gateway) read(r request, body []byte, err error) request {
 		r.unread = router.ReasonMemoryFull
 	case err == nil:
 		g.safely(func() {
-			if call, err := codex.ReadCall(r.call.Header, body); err == nil {
+			if call, err := g.reader.ReadCall(r.call.Header, body); err == nil {
 				r.call, r.history, r.unread = call, call.Input, ""
 			}
 		})

@@ -134,7 +134,8 @@ func (s *session) keep(r request, whole bool) {
 	s.gateway.safely(func() {
 		history, size := r.history, r.history.Size()
 		if whole = whole && r.blocking && size <= maxWholeHistory && s.memory.Reserve(size); !whole {
-			if history = history.Outline(); !s.memory.Reserve(history.Size()) {
+			// Without an outline each call of a routed thread would have to come whole, so this does not give way.
+			if history, s.memory = history.Outline(), s.gateway.budget.Body(); !s.memory.Reserve(history.Size()) {
 				return
 			}
 		}
