@@ -129,9 +129,9 @@ func (a Approval) proposeTools(p *Proposal, others bool) error {
 	const gather = "approve one class of escalation with --class, label reviews and run `jevctl preflight calibrate`, or go on with --without-evidence"
 	switch {
 	case p.Evidence == nil && others:
-		return hint.With(errors.New("Jev was tested on labelled reviews only under another policy, or with other questions, fixed rules, model or host"), gather)
+		return hint.With(errors.New("labelled reviews have tested Jev only under another policy, or with other questions, fixed rules, model or host"), gather)
 	case p.Evidence == nil:
-		return hint.With(errors.New("Jev has not been tested on labelled reviews"), gather)
+		return hint.With(errors.New("no labelled review has tested Jev yet"), gather)
 	}
 	if holdout := p.Evidence.Holdout(); holdout.Bound > a.Target {
 		return hint.With(fmt.Errorf("the holdout bounds false allows at %s, above the target of %.6g%%", holdout.BoundText(), 100*a.Target),
