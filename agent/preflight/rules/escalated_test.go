@@ -110,7 +110,7 @@ func TestEscalations(t *testing.T) {
 		},
 		Outside: {
 			"cd ~/notes && ls", "git -C ~/notes status", "git diff ../notes/a.txt src/a.go", "git commit -F ~/notes/a.txt",
-			"git add ../notes", "git diff ../project/src ../project/docs",
+			"git -C src diff ../a:b/../../notes/a.txt a.go", "git add ../notes", "git diff ../project/src ../project/docs",
 		},
 		Unreadable: {"cd absent; ls", "cd src/a.go; ls", "git add ':/'", "git add '*'", "git add 'AGENTS.m?'"},
 		OtherRepository: {

@@ -31,8 +31,9 @@ func (e *escalation) checkRepositoryCall(call shell.Call) {
 			}
 		case shell.Revision:
 			// git diff compares any two files on the disk if one of them is outside the repository.
-			for part := range strings.SplitSeq(arg.Text, ":") {
-				e.pathspec("./" + part)
+			e.pathspec(arg.Text)
+			if _, path, ok := strings.Cut(arg.Text, ":"); ok {
+				e.pathspec("./" + path)
 			}
 		case shell.MessageFile:
 			if path, ok := e.readable(e.expand(arg)[0]); ok && !realpath.Within(path, e.workspace) {
