@@ -26,8 +26,9 @@ case $1 in --version) echo codex-cli %[1]s;; *) echo '{"models":[{"slug":"built 
 		write(t, filepath.Join(dir, path), script)
 	}
 	t.Setenv("HOME", dir)
-	t.Setenv("PATH", filepath.Join(dir, "bin"))
-	return newCatalogues(t.Context(), home.Home{Codex: dir, Dir: filepath.Join(dir, "jevctl")}, slog.New(slog.DiscardHandler)), runs
+	h := home.Home{Codex: dir, Dir: filepath.Join(dir, "jevctl")}
+	write(t, h.Manifest(), fmt.Sprintf(`{"schema_version":1,"codex":{"path":%q}}`, filepath.Join(dir, "bin")))
+	return newCatalogues(t.Context(), h, slog.New(slog.DiscardHandler)), runs
 }
 
 func write(t *testing.T, path, text string) {

@@ -30,7 +30,7 @@ func New(ctx context.Context, h home.Home, log *slog.Logger) *Host {
 	return &Host{
 		codexHome: h.Codex, catalogues: newCatalogues(ctx, h, log),
 		requirements: newFact(ctx, log, "managed requirements", 5*time.Minute, func(ctx context.Context) (*cli.Requirements, error) {
-			server, err := usercodex.Find(h).StartAppServer(ctx)
+			server, err := usercodex.ForAgent(h).StartAppServer(ctx)
 			if err != nil {
 				return nil, err
 			}

@@ -95,7 +95,12 @@ func PostNotices(ctx context.Context, h home.Home, dir string, agentSawTurn bool
 	case !settings.Enabled || settings.Router.Mode != config.ModeActive:
 		return
 	default:
-		r = Examine(ctx, h, &settings, usercodex.ForProject(h, dir))
+		// A thread in the user's home folder can write all of their Codexes, so none may be run.
+		if program := usercodex.ForProject(h, dir); program.Path != "" {
+			r = Examine(ctx, h, &settings, program)
+		} else {
+			r.Stopped = recentFault(h, time.Now())
+		}
 		// Another URL alone is no fault: it may be that of a tool which forwards to us.
 		if codexConfig, _ := usercodex.ReadConfig(h); r.Stopped == nil && !agentSawTurn && codexConfig.BaseURL != m.BaseURL() {
 			r.Stopped = problem("run `jevctl install --apply`", "the openai_base_url in Codex's config is no longer jevctl's")

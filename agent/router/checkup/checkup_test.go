@@ -93,11 +93,11 @@ func TestEachLastingReasonIsHeardOnce(t *testing.T) {
 		"gpt-5.6-terra has a successor that costs no more, gpt-6.1-terra; run `jevctl router enable`": func(u *user) {
 			u.write(u.h.Config(), routing+"tiers.terra.model = 'gpt-5.6-terra'")
 		},
-		`model provider "corp"`:      func(u *user) { u.write(u.h.CodexConfig(), u.url+"model_provider = 'corp'") },
-		"no longer jevctl's":         func(u *user) { u.write(u.h.CodexConfig(), ""); u.bypassed = true },
-		"config.toml: line 5":        func(u *user) { u.write(u.h.Config(), routing+"oops") },
-		"no Codex program was found": func(u *user) { u.must(os.Remove(u.program)) },
-		"TypeSafe refuses your key":  func(u *user) { u.work("unauthorized"); u.work("jev_down") },
+		`model provider "corp"`:         func(u *user) { u.write(u.h.CodexConfig(), u.url+"model_provider = 'corp'") },
+		"no longer jevctl's":            func(u *user) { u.write(u.h.CodexConfig(), ""); u.bypassed = true },
+		"config.toml: line 5":           func(u *user) { u.write(u.h.Config(), routing+"oops") },
+		"cannot get the list of models": func(u *user) { u.installCodex("broken") },
+		"TypeSafe refuses your key":     func(u *user) { u.work("unauthorized"); u.work("jev_down") },
 	} {
 		t.Run(want, func(t *testing.T) {
 			u := newUser(t)
@@ -116,7 +116,7 @@ func TestWhatTheUserChoseIsNoFault(t *testing.T) {
 		u.work("user_choice")
 	}
 	u.hears("")
-	u.must(os.Remove(u.program))
+	u.installCodex("broken")
 	for _, settings := range []string{"enabled = false\n" + routing, "router.mode = 'shadow'"} {
 		u.write(u.h.Config(), settings)
 		u.hears("")

@@ -27,17 +27,24 @@ import (
 // InstallStep is the next step when there is no Codex that runs.
 const InstallStep = "install Codex, or name its program with `jevctl config set codex.program PATH`"
 
-// Find returns the first of [All]. If there is none, its Path is empty, and running
-// it fails with [cli.ErrNotFound].
-func Find(h home.Home) cli.Codex { return first(h, All(h)) }
+// Find returns the user's Codex for a command: the one that codex.program names, or else
+// one that has lately run our hook, the one recorded at install, one on the PATH, or the copy
+// of a version manager, an editor or the desktop app. If there is none, its Path is empty,
+// and running it fails with [cli.ErrNotFound].
+func Find(h home.Home) cli.Codex { return first(h, search(h, os.Getenv("PATH"))) }
 
-// All lists the user's Codex programs, likeliest first: the one that codex.program
-// names, those that have lately run our hook, the one recorded at install, the one on
-// the PATH, and the copies of version managers, editors and the desktop app.
-func All(h home.Home) iter.Seq[cli.Codex] {
-	recorded, path := recordedAtInstall(h), filepath.SplitList(os.Getenv("PATH"))
-	likely := slices.Concat([]string{named(h)}, lastUsed(h), []string{recorded.Program}, inFolders(path))
-	return runnable(h, likely, slices.Concat(filepath.SplitList(recorded.Path), path), func(string) bool { return true })
+// ForAgent is [Find] with only the PATH recorded at install. A hook may have started the
+// agent, with a project's folders on its PATH.
+func ForAgent(h home.Home) cli.Codex { return first(h, All(h)) }
+
+// All lists every Codex that [ForAgent] would consider, likeliest first.
+func All(h home.Home) iter.Seq[cli.Codex] { return search(h, "") }
+
+func search(h home.Home, ownPath string) iter.Seq[cli.Codex] {
+	recorded := recordedAtInstall(h)
+	folders := slices.Concat(filepath.SplitList(recorded.Path), filepath.SplitList(ownPath))
+	likely := slices.Concat([]string{named(h)}, lastUsed(h), []string{recorded.Program}, inFolders(folders))
+	return runnable(h, likely, folders, func(string) bool { return true })
 }
 
 // InShell is [Find], but prefers the program that typing `codex` would start.

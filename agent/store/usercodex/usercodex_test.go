@@ -73,6 +73,9 @@ func TestACodexThatTheCodingAgentCanReplaceIsNotTaken(t *testing.T) {
 	if remembered := lastUsed(u.h); remembered != nil {
 		t.Errorf("remembered %s", remembered)
 	}
+	if got := ForAgent(u.h); got.Path != "" {
+		t.Errorf("the agent took %s from the PATH that it inherited", got.Path)
+	}
 	u.must(errors.Join(os.Mkdir(filepath.Join(u.dir, "bin"), 0o700), os.Symlink(inProject, filepath.Join(u.dir, "bin", "codex"))))
 	want := u.program(".cursor/extensions/openai.chatgpt-26.5.1-linux-x64/bin/linux-x86_64/codex")
 	if got := ForProject(u.h, project); got.Path != want || strings.Contains(got.SearchPath, project) {
