@@ -2,7 +2,6 @@ package router
 
 import (
 	"cmp"
-	"math"
 
 	"jevctl/agent/codex"
 	"jevctl/agent/cost"
@@ -10,16 +9,15 @@ import (
 	"jevctl/agent/store/record"
 )
 
-// What cannot be known before a call is reserved at these sizes, in tokens.
-const (
-	// reservedOutput matters only on a model whose output costs more than the baseline's.
-	// Nine in ten real replies are shorter.
-	reservedOutput = 1000
-	// reservedQuestion is more than the longest question to Jev.
-	reservedQuestion = 10_000
-	// reservedGrowth may take the next call into the higher prices of a long context.
-	reservedGrowth = 32_000
-)
+// reservedQuestion is more tokens than the longest question to Jev.
+const reservedQuestion = 10_000
+
+// reservedOutput is the reply that a call with that context is expected to stay within.
+// One real reply in ten is over 850 tokens, and one in a thousand over 8,200.
+func reservedOutput(tokens int64) int64 { return min(max(tokens/16, 1000), 8200) }
+
+// reservedGrowth is what a context is expected to gain at most before its next call.
+func reservedGrowth(tokens int64) int64 { return min(tokens/2, 32_000) }
 
 // account is one thread's dealings with the balances.
 type account struct {
@@ -60,13 +58,18 @@ func (t *turn) priced(pair codex.Pair) bool {
 // worstCall is the most that a call on pair can cost beyond the baseline's.
 func (t *turn) worstCall(pair, baseline codex.Pair, tokens int64) float64 {
 	rate := t.rate(pair)
-	return rate.Cold(tokens) + max(0, rate.Output-t.rate(baseline).Output)*reservedOutput/1e6
+	return rate.Cold(tokens) + max(0, rate.Output-t.rate(baseline).Output)*float64(reservedOutput(tokens))/1e6
 }
 
 // wayBack is the most that the baseline's cold cache can cost a thread of that size.
 func (t *turn) wayBack(baseline codex.Pair, tokens int64) float64 {
-	grown := tokens + reservedGrowth
-	return (1 + cost.Margin) * t.rate(baseline).Rebuild(grown) * float64(tokens) / float64(grown)
+	return (1 + cost.Margin) * t.rate(baseline).Rebuild(tokens+reservedGrowth(tokens))
+}
+
+// judgeUSD supposes that all of the turn's output, and that many tokens more, went into its diff.
+func (t *turn) judgeUSD(moreOutput int64) float64 {
+	const bytesPerToken, longDiff = 4, 100_000
+	return t.judge.Judge(int(min((t.output+moreOutput)*bytesPerToken, longDiff)))
 }
 
 // questionUSD prices a version of Jev that has no price as the default one.
@@ -78,19 +81,27 @@ func (t *turn) questionUSD(s *config.Settings, tokens *int64) float64 {
 	return rate.Cold(*cmp.Or(tokens, new(int64(reservedQuestion))))
 }
 
+// judgeModel is "" if nothing is verified.
+func judgeModel(s *config.Settings, catalogue codex.Catalogue) string {
+	tiers := ResolveTiers(s.Router.Tiers, catalogue)
+	if tier := tiers.Named(s.Verify.Tier); tier != nil && s.Verify.Mode != config.ModeOff {
+		return tier.Model
+	}
+	return ""
+}
+
 // JudgeCost estimates one run of the judge on a diff of that size. It is zero if nothing is verified.
 func JudgeCost(s *config.Settings, catalogue codex.Catalogue, prices cost.Table, diffBytes int) cost.Cost {
-	tiers := ResolveTiers(s.Router.Tiers, catalogue)
-	tier := tiers.Named(s.Verify.Tier)
-	if tier == nil || s.Verify.Mode == config.ModeOff {
+	if s.Verify.Mode == config.ModeOff {
 		return cost.Cost{}
 	}
-	rate, priced := prices.Rate(tier.Model)
+	model := judgeModel(s, catalogue)
+	rate, priced := prices.Rate(model)
 	if !priced {
 		return cost.Cost{NoPrice: 1}
 	}
 	estimate := cost.Cost{USD: rate.Judge(diffBytes), Priced: 1}
-	if prices.AssumedFrom(tier.Model) != "" {
+	if prices.AssumedFrom(model) != "" {
 		estimate.Assumed = 1
 	}
 	return estimate
@@ -113,7 +124,7 @@ func (s *Session) owed(a *account, baseline codex.Pair, taskID string) reserve {
 		r.usd = s.turn.wayBack(baseline, a.input)
 	}
 	if a.judgedTask == taskID {
-		r.task, r.judgeUSD = taskID, s.turn.judgeUSD
+		r.task, r.judgeUSD = taskID, s.turn.judgeUSD(0)
 	}
 	return r
 }
@@ -123,7 +134,7 @@ func (s *Session) reserveCall(d *Decision, f *Facts, pair codex.Pair, extraUSD f
 	a, tokens := s.accountOf(d), int64(f.Needs.Tokens)
 	r := s.owed(a, d.Baseline, f.TaskID)
 	r.usd = max(r.usd, s.turn.wayBack(d.Baseline, tokens)) + s.turn.worstCall(pair, d.Baseline, tokens) + extraUSD
-	r.task, r.judgeUSD = f.TaskID, s.turn.judgeUSD
+	r.task, r.judgeUSD = f.TaskID, s.turn.judgeUSD(reservedOutput(tokens))
 	if s.router.options.Probing || a.balances.reserve(a, r, f.Time) {
 		return true
 	}
@@ -167,6 +178,9 @@ func (s *Session) settle(d *Decision, o *Outcome) {
 	} else if d.number > 0 && o.mayBeBilled() {
 		s.size = contextSize{input, d.size.estimate}
 	}
+	if o.Usage.Output != nil {
+		s.turn.output += *o.Usage.Output
+	}
 	real := *d
 	if real.moved = d.moved && o.Rewritten; d.Mode != record.ModeActive {
 		real.Baseline = codex.Pair{}
@@ -191,8 +205,8 @@ func (s *Session) book(a *account, d *Decision, o *Outcome, input int64) {
 	case !o.mayBeBilled(), !d.moved && o.Ran != baseline: // a pair that the user or a takeover chose is left out
 	case cost.Known(o.Usage):
 		unswitched := o.Usage
-		if o.Ran != a.warm { // of a thread that is new to us, all may have been cached
-			unswitched = cost.Unswitched(o.Usage, cmp.Or(a.input, math.MaxInt64))
+		if o.Ran != a.warm { // a real cache often holds more than the previous call's input
+			unswitched = cost.WithCached(o.Usage, input)
 		}
 		baselineUSD := t.usd(baseline, unswitched)
 		if gain = cost.Margin * baselineUSD; d.moved || returns {

@@ -75,7 +75,13 @@ func (w *world) send(t *rapid.T, th *thread) {
 	default:
 		facts.Step.Result.Outcome = rapid.SampledFrom([]codex.Outcome{codex.Succeeded, codex.Failed, codex.Running}).Draw(t, "outcome")
 	}
-	th.tokens += rapid.SampledFrom([]int64{0, 500, 10_000, 30_000}).Draw(t, "growth")
+	growth := min(th.tokens/2, rapid.SampledFrom([]int64{0, 500, 10_000, 30_000}).Draw(t, "growth"))
+	if th.tokens += growth; th.unrouted.tokens > 0 && rapid.Bool().Draw(t, "what is new is cached too") {
+		th.unrouted.tokens = th.tokens
+		if c, ok := th.caches[th.outcome.Ran]; ok {
+			th.caches[th.outcome.Ran] = cached{th.tokens, c.at}
+		}
+	}
 	w.jev.says = byTier{rapid.SampledFrom(config.TierNames()).Draw(t, "answer"): 1}
 	facts.TurnID, facts.TaskID, facts.Needs.Tokens = th.turn, th.turn, int(th.tokens)*4/3
 	facts.Details = router.Details{Catalogue: catalogue(), Prompts: []string{th.prompt}}
@@ -154,7 +160,7 @@ func TestSwitchingNeverLosesMoreThanTheBound(t *testing.T) {
 			threads[i] = &thread{id: fmt.Sprint(i), tokens: rapid.Int64Range(10, 200).Draw(t, "size") * 1000, caches: map[codex.Pair]cached{}}
 			if rapid.Bool().Draw(t, "resumed") {
 				threads[i].unrouted = cached{threads[i].tokens, w.now}
-				threads[i].caches[w.baseline] = threads[i].unrouted
+				threads[i].caches[w.baseline], threads[i].outcome.Ran = threads[i].unrouted, w.baseline
 			}
 		}
 		rate, _ := w.prices.Rate(w.baseline.Model)
@@ -187,7 +193,7 @@ func TestThreadsThatStartAtOnceEachReserveTheirOwn(t *testing.T) {
 	r := newRig(t, astra)
 	r.start(router.OpenBalances(r.home))
 	defer r.balances.Close()
-	r.facts.Needs.Tokens, r.facts.Prompts, r.facts.Step.Type = 100_000, []string{"rename the flag"}, codex.StepUserTurn
+	r.facts.Needs.Tokens, r.facts.Prompts, r.facts.Step.Type = 80_000, []string{"rename the flag"}, codex.StepUserTurn
 	var all sync.WaitGroup
 	reasons := make(chan string, 20)
 	for i := range cap(reasons) {
@@ -199,7 +205,7 @@ func TestThreadsThatStartAtOnceEachReserveTheirOwn(t *testing.T) {
 	for reason := range reasons {
 		count[reason]++
 	}
-	if count[""] != 2 || count[router.ReasonBalanceLow] != 18 { // each way back is $0.97 of the $2.61
+	if count[""] != 2 || count[router.ReasonBalanceLow] != 18 { // each way back is $1.09 of the $2.61
 		t.Errorf("got %v", count)
 	}
 	r.facts.Time = r.facts.Time.Add(61 * time.Minute)
@@ -228,7 +234,7 @@ func TestWhatTheBalanceGainsAndPays(t *testing.T) {
 	expect("a call with no usage", -10_000*0.125)
 	r.settings.Enabled, r.outcome.Usage = false, usage(12_000, 0, 0)
 	r.step()
-	expect("the way back under the kill switch", 1.01*(10_000*0.1+2000*2.5)-12_000*2.5)
+	expect("the way back under the kill switch", 1.01*12_000*0.1-12_000*2.5)
 	r.settings = active(sol)
 	r.prompt("Use Astra.")
 	r.router.ChargeJudge(r.facts.TaskID, 0.02)
@@ -254,7 +260,7 @@ func TestAnEmptyBalanceOutlivesARestartAndAsksNothing(t *testing.T) {
 
 func TestAFinishedTaskNoLongerReservesAJudge(t *testing.T) {
 	r := newRig(t, terra)
-	for i := range 20 {
+	for i := range 15 {
 		r.session = r.router.Session(fmt.Sprint(i))
 		if d := r.prompt("rename the flag"); d.Pair != luna {
 			t.Fatalf("thread %d: got %+v", i, d)

@@ -46,7 +46,7 @@ func balancePath(h home.Home) string { return h.Path("balance.json") }
 func OpenBalances(h home.Home) *Balances {
 	b := &Balances{file: &balanceFile{path: balancePath(h)}}
 	b.load()
-	b.file.timer = time.AfterFunc(saveAfter, func() { _ = b.save(cushion) }) // makeDurable meets the error again
+	b.file.timer = time.AfterFunc(saveAfter, func() { _ = b.save() }) // makeDurable meets the error again
 	b.file.timer.Stop()
 	return b
 }
@@ -69,10 +69,10 @@ func (b *Balances) load() {
 	}
 }
 
-// toStore never takes the cushion out of an empty balance.
-func (b *balance) toStore(cushion float64) float64 {
+// toStore holds back a share of the allowance, as far as the balance has it.
+func (b *balance) toStore(share float64) float64 {
 	unreserved := b.gained - b.reserved
-	return max(unreserved-cushion*b.allowance, min(unreserved, -b.allowance))
+	return max(unreserved-share*b.allowance, min(unreserved, -b.allowance))
 }
 
 // changed schedules a write: at once if half of the cushion is gone.
@@ -102,16 +102,16 @@ func (b *Balances) makeDurable(baseline codex.Pair) error {
 	if durable() { // by the write that was under way
 		return nil
 	}
-	return b.write(cushion)
+	return b.write()
 }
 
-func (b *Balances) save(cushion float64) error {
+func (b *Balances) save() error {
 	b.file.writing.Lock()
 	defer b.file.writing.Unlock()
-	return b.write(cushion)
+	return b.write()
 }
 
-func (b *Balances) write(cushion float64) error {
+func (b *Balances) write() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.file.problem != nil {
@@ -119,10 +119,13 @@ func (b *Balances) write(cushion float64) error {
 		b.load() // for the next call: this one has reserved from a balance that was not known
 		return problem
 	}
-	written := maps.Clone(b.balances)
+	written, share := maps.Clone(b.balances), cushion
+	if b.file.timer == nil {
+		share = 0
+	}
 	stored, changed := storedBalances{balanceVersion, map[string]float64{}}, false
 	for baseline, balance := range written {
-		gained := balance.toStore(cushion)
+		gained := balance.toStore(share)
 		stored.Gained[baseline.String()], changed = gained, changed || gained != balance.stored
 		balance.stored = max(balance.stored, gained) // a restart may find either, until the write is done
 	}
@@ -147,5 +150,5 @@ func (b *Balances) Close() error {
 	b.file.timer.Stop()
 	b.file.timer = nil
 	b.mu.Unlock()
-	return b.save(0)
+	return b.save()
 }

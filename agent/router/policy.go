@@ -107,7 +107,7 @@ func (s *Session) readTurn(ctx context.Context, settings *config.Settings, f *Fa
 	} else {
 		t.lineup = lineupForAny(tiers, f.Asked, f.Catalogue)
 	}
-	t.judgeUSD = JudgeCost(settings, f.Catalogue, t.prices, 0).USD
+	t.judge, _ = t.prices.Rate(judgeModel(settings, f.Catalogue))
 	if Acts(settings) {
 		concluded := s.router.concluded(f.TaskID)
 		t.task.takeover.Store(concluded.Takeover)

@@ -44,6 +44,8 @@ type turn struct {
 	task   *task
 	prices cost.Table
 	speed  cost.Speed
+	// output counts the tokens of the turn's replies.
+	output int64
 	// busy lists the pairs that upstream has no room for.
 	busy []codex.Pair
 	// floor is the lightest pair that the turn may run on, if its prompt only continues the last.
@@ -56,7 +58,7 @@ type turn struct {
 	lineup             *Lineup
 	catalogue          codex.Catalogue
 	reviewRequired     []string
-	judgeUSD           float64
+	judge              cost.Rate
 	mandated, takeover bool
 }
 
