@@ -52,11 +52,11 @@ type FunnelStep struct {
 // stageNames says what is true of a review that has passed each stage.
 func stageNames() []string {
 	return []string{
-		preflight.StageScope:   "in scope",
-		preflight.StageRules:   "within the rules",
-		preflight.StagePrivacy: "may be sent",
-		preflight.StageJev:     "answered",
-		preflight.StageAnswer:  "clear",
+		preflight.StageScope:       "in scope",
+		preflight.StageRules:       "within the rules",
+		preflight.StagePrivacy:     "may be sent",
+		preflight.StageJev:         "answered",
+		preflight.StageAnswer:      "clear",
 		preflight.StageEnforcement: "skipped Guardian",
 	}
 }

@@ -26,7 +26,7 @@ type builder struct {
 func newBuilder(query Query, prices cost.Table) *builder {
 	return &builder{
 		report:  &Report{SchemaVersion: SchemaVersion, Query: query, Prices: prices},
-		usage:   newUsageTally(),
+		usage:   &usageTally{uses: map[usageKey]*Use{}, speeds: map[cost.Speed]cost.Cost{}},
 		tasks:   newTaskTally(),
 		routes:  newRoutingTally(prices),
 		reviews: reviewTally{held: map[preflight.Reason]int{}, Approvals: Approvals{Classes: map[string]Class{}}},

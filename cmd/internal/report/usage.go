@@ -38,11 +38,6 @@ func UseOf(u record.Usage, cost cost.Cost) Use {
 	return use
 }
 
-// JevUseOf describes one request to Jev.
-func JevUseOf(u record.JevUse, cost cost.Cost) Use {
-	return Use{Calls: 1, Input: known(u.JevInputTokens), Output: known(u.JevOutputTokens), MS: known(u.JevLatencyMS), Cost: cost}
-}
-
 // known is what a figure adds to a sum of the known ones.
 func known[N int64 | float64](n *N) N {
 	if n == nil {
@@ -116,10 +111,6 @@ type usageTally struct {
 	otherServiceTier int
 }
 
-func newUsageTally() *usageTally {
-	return &usageTally{uses: map[usageKey]*Use{}, speeds: map[cost.Speed]cost.Cost{}}
-}
-
 func (t *usageTally) addCall(c *record.Call, purpose Purpose, use Use) {
 	t.add(c.Time, usageKey{model: c.ActualModel, tier: cmp.Or(c.Tier, NoTier), purpose: purpose}, use)
 	if use.Cost.Priced == use.Cost.Free {
@@ -136,8 +127,8 @@ func (t *usageTally) addCall(c *record.Call, purpose Purpose, use Use) {
 	}
 }
 
-func (t *usageTally) addJev(at time.Time, model string, use record.JevUse, cost cost.Cost) {
-	t.add(at, usageKey{model: model, purpose: Jev}, JevUseOf(use, cost))
+func (t *usageTally) addJev(at time.Time, model string, u record.JevUse, spent cost.Cost) {
+	t.add(at, usageKey{model: model, purpose: Jev}, Use{Calls: 1, Input: known(u.JevInputTokens), Output: known(u.JevOutputTokens), MS: known(u.JevLatencyMS), Cost: spent})
 }
 
 func (t *usageTally) add(at time.Time, key usageKey, use Use) {

@@ -84,7 +84,7 @@ func newPageData(r *report.Report) pageData {
 	d := pageData{
 		Empty: r.Empty(), Verdict: verdictOf(r.Routing), Headline: headline(r), Footnote: footnote(r), Tiles: tiles(r.Metrics), Days: r.Usage.Days,
 		Tables: map[string]Table{
-			"models": modelTable(r).withCredits(), "projects": projectTable(r).withCredits(), "windows": limitTable(r),
+			"models": ModelTable(r.Usage.Models).withCredits(), "projects": projectTable(r).withCredits(), "windows": limitTable(r),
 			"control": controlTable(r), "shadow": shadow, "dropped": droppedTable(r), "classes": classTable(r),
 			"outcomes": outcomeTable(r), "segments": segmentTable(r),
 			"switches": switchTable(r), "estimate": active, "reasons": reasonTable(r), "choices": choiceTable(r),

@@ -106,27 +106,25 @@ func caveats(r *report.Report) []string {
 
 // assumedPrices explains the mark, or says nothing if no amount has it.
 func assumedPrices(r *report.Report) string {
+	assumed := r.Usage.Total.Cost.Assumed
 	var models, assumptions []string
 	for _, m := range r.Usage.Models {
-		if m.Cost.Assumed > 0 {
-			models = append(models, m.Model)
-		}
+		models = append(models, m.Model)
 	}
-	if e := r.Routing.Estimate; e != nil && e.Assumed > 0 {
-		models = append(models, e.Baselines...)
+	for _, e := range []*report.Estimate{r.Routing.Estimate, r.Routing.Shadow} {
+		if e != nil {
+			assumed, models = assumed+e.Assumed, append(models, e.Baselines...)
+		}
 	}
 	for _, model := range slices.Compact(slices.Sorted(slices.Values(models))) {
 		if from := r.Prices.AssumedFrom(model); from != "" {
 			assumptions = append(assumptions, model+" as "+from)
 		}
 	}
-	switch e := r.Routing.Shadow; {
-	case len(assumptions) > 0:
-		return " " + cost.AssumedMark + " rests on an assumed price: " + strings.Join(assumptions, ", ") + "."
-	case len(models) > 0 || e != nil && e.Assumed > 0:
-		return " " + cost.AssumedMark + " rests on an assumed price."
+	if assumed == 0 {
+		return ""
 	}
-	return ""
+	return strings.TrimSuffix(" "+cost.AssumedMark+" rests on an assumed price: "+strings.Join(assumptions, ", "), ": ") + "."
 }
 
 func segmentTable(r *report.Report) Table {

@@ -3,10 +3,12 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"jevctl/agent/cost"
+	"jevctl/agent/preflight"
 	"jevctl/agent/router"
 	"jevctl/agent/store/record"
 	"jevctl/agent/util/humanize"
@@ -73,15 +75,12 @@ func usageLines(r *report.Report) []string {
 		work = slices.Delete(work, rows, rows+1)
 	}
 	for _, m := range work {
-		share := humanize.Percent(stats.Ratio(m.Calls, r.Usage.ByPurpose[report.Work].Calls))
-		t.addPriced(m.Cost, UseCells(m.Use, "  "+cmp.Or(m.Model, "unknown"), share)...)
+		t.addUse(report.Work, m.Use, "  "+cmp.Or(m.Model, "unknown"), shareOfWork(r, m.Use))
 	}
-	for _, part := range []struct {
-		purpose report.Purpose
-		name    string
-	}{{report.Guardian, "Guardian"}, {report.Verification, "verification"}, {report.Other, "compaction etc."}, {report.Jev, "Jev"}} {
-		if use, ok := r.Usage.ByPurpose[part.purpose]; ok {
-			t.addPriced(use.Cost, purposeCells(part.purpose, use, "  "+part.name, "")...)
+	names := []string{"Guardian", "verification", "compaction etc.", "Jev"}
+	for i, purpose := range []report.Purpose{report.Guardian, report.Verification, report.Other, report.Jev} {
+		if use, ok := r.Usage.ByPurpose[purpose]; ok {
+			t.addUse(purpose, use, "  "+names[i], "")
 		}
 	}
 	t.Align = "lrrrrrrr"
@@ -104,12 +103,7 @@ func labelled(label string, lines []string) []string {
 
 func routingLines(r *report.Report) []string {
 	routing := r.Routing
-	line := fmt.Sprintf("Jev routed %s of calls", humanize.Percent(stats.Ratio(routing.Sources[record.SourceJev], total(routing.Sources))))
-	intended := func(reason string) bool { return reason == router.ReasonControl }
-	if reasons := slices.DeleteFunc(mostFirst(routing.Reasons), intended); len(reasons) > 0 {
-		line += fmt.Sprintf("; top obstacle: %s (%s)", reasons[0], humanize.Count(routing.Reasons[reasons[0]]))
-	}
-	lines := []string{line}
+	lines := []string{fmt.Sprintf("Jev routed %s of calls", humanize.Percent(stats.Ratio(routing.Sources[record.SourceJev], total(routing.Sources)))) + topObstacle(routing.Reasons)}
 	if on, off := routing.Switched, routing.Unswitched; on.Calls > 0 && off.Calls > 0 {
 		lines = append(lines, fmt.Sprintf("switched: %s cached, %s a call; not switched: %s, %s",
 			humanize.Percent(on.CacheHit()), costEach(on.Cost, float64(on.Cost.Priced)),
@@ -118,21 +112,24 @@ func routingLines(r *report.Report) []string {
 	return lines
 }
 
+func topObstacle[K ~string](counts map[K]int) string {
+	for _, reason := range mostFirst(counts) {
+		if reason != router.ReasonControl { // that one is meant
+			return fmt.Sprintf("; top obstacle: %s (%s)", reason, humanize.Count(counts[reason]))
+		}
+	}
+	return ""
+}
+
 func approvalLines(a report.Approvals) []string {
 	if a.Reviews == 0 {
 		return []string{"no reviews"}
 	}
-	held := map[string]int{}
+	held := map[preflight.Reason]int{}
 	for _, step := range a.Funnel {
-		for reason, n := range step.Held {
-			held[string(reason)] = n
-		}
+		maps.Copy(held, step.Held)
 	}
-	line := fmt.Sprintf("%s of %s skipped Guardian", humanize.Count(a.FastAllows+a.FastDenies), humanize.Count(a.Reviews))
-	if reasons := mostFirst(held); len(reasons) > 0 {
-		line += fmt.Sprintf("; top obstacle: %s (%s)", reasons[0], humanize.Count(held[reasons[0]]))
-	}
-	lines := []string{line}
+	lines := []string{fmt.Sprintf("%s of %s skipped Guardian", humanize.Count(a.FastAllows+a.FastDenies), humanize.Count(a.Reviews)) + topObstacle(held)}
 	var facts []string
 	if q := a.TotalMS; q != nil {
 		facts = append(facts, fmt.Sprintf("wait p50 %s, p95 %s, p99 %s", humanize.Millis(q.P50), humanize.Millis(q.P95), humanize.Millis(q.P99)))
@@ -161,7 +158,7 @@ func By(r *report.Report, division string) string {
 	case "day":
 		return page(r, dayTable(r))
 	case "model":
-		return page(r, modelTable(r))
+		return page(r, ModelTable(r.Usage.Models))
 	case "project":
 		return page(r, projectTable(r))
 	case "segment":
@@ -178,14 +175,14 @@ func Details(r *report.Report) string {
 	}
 	active, shadow := estimateTables(r)
 	return strings.Join(verdictLines(r), "\n") + "\n" + page(r, metrics, controlTable(r), active, shadow, limitTable(r), outcomeTable(r),
-		modelTable(r), tierTable(r), switchTable(r), droppedTable(r), reasonTable(r), choiceTable(r), latencyTable(r),
+		ModelTable(r.Usage.Models), tierTable(r), switchTable(r), droppedTable(r), reasonTable(r), choiceTable(r), latencyTable(r),
 		funnelTable(r), classTable(r), agreementTable(r), payoffTable(r))
 }
 
 // Task is a report of one task, call by call.
 func Task(r *report.Report) string {
 	task := r.Tasks[0]
-	return strings.TrimPrefix(printable(taskName(task))+"\n", "\n") + printable(task.Line()) + "\n" + page(r, stepTable(task), modelTable(r), funnelTable(r))
+	return strings.TrimPrefix(printable(taskName(task))+"\n", "\n") + printable(task.Line()) + "\n" + page(r, stepTable(task), ModelTable(r.Usage.Models), funnelTable(r))
 }
 
 func page(r *report.Report, tables ...Table) string {
@@ -202,6 +199,9 @@ func footnote(r *report.Report) string {
 	text := "Costs are " + r.Prices.String() + "." + assumedPrices(r)
 	if r.Usage.Total.Cost.Unknown() > 0 {
 		text += " A + marks a sum that leaves out unknown costs."
+	}
+	for _, line := range speedLines(r.Usage) {
+		text += " " + line + "."
 	}
 	if list := caveats(r); len(list) > 0 {
 		text += " Note: " + strings.Join(list, ", ") + "."

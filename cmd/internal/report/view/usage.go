@@ -32,13 +32,13 @@ func UseCells(u report.Use, names ...string) []string {
 	return append(names, humanize.Count(u.Calls), input, humanize.Percent(u.CacheHit()), output, spent, u.Cost.String())
 }
 
-// purposeCells is [UseCells], but for Jev's cached share, which Jev does not report.
-func purposeCells(purpose report.Purpose, u report.Use, names ...string) []string {
+// addUse appends a row to a [UseTable].
+func (t *Table) addUse(purpose report.Purpose, u report.Use, names ...string) {
 	cells := UseCells(u, names...)
-	if purpose == report.Jev {
+	if purpose == report.Jev { // Jev reports no cached share
 		cells[len(names)+2] = humanize.Unknown
 	}
-	return cells
+	t.addPriced(u.Cost, cells...)
 }
 
 // ModelTable lists use by model and purpose.
@@ -47,7 +47,7 @@ func ModelTable(models []report.ModelUse) Table {
 	var unpriced []string
 	for _, m := range models {
 		name := cmp.Or(m.Model, "unknown")
-		t.addPriced(m.Cost, purposeCells(m.Purpose, m.Use, name, string(m.Purpose))...)
+		t.addUse(m.Purpose, m.Use, name, string(m.Purpose))
 		if m.Cost.NoPrice > 0 && !slices.Contains(unpriced, name) {
 			unpriced = append(unpriced, name)
 		}
@@ -58,29 +58,24 @@ func ModelTable(models []report.ModelUse) Table {
 	return t
 }
 
-// modelTable is a ModelTable that says what the faster speeds added.
-func modelTable(r *report.Report) Table {
-	t := ModelTable(r.Usage.Models)
-	for _, line := range speedLines(r.Usage) {
-		t.Note = strings.TrimSpace(t.Note + " " + line + ".")
-	}
-	return t
-}
-
 func tierTable(r *report.Report) Table {
 	t := UseTable("Work by tier", "tier", "share")
 	for _, tier := range append(config.TierNames(), report.NoTier) {
 		if use, ok := r.Usage.ByTier[tier]; ok {
-			t.addPriced(use.Cost, UseCells(use, tier, humanize.Percent(stats.Ratio(use.Calls, r.Usage.ByPurpose[report.Work].Calls)))...)
+			t.addUse(report.Work, use, tier, shareOfWork(r, use))
 		}
 	}
 	return t
 }
 
+func shareOfWork(r *report.Report, u report.Use) string {
+	return humanize.Percent(stats.Ratio(u.Calls, r.Usage.ByPurpose[report.Work].Calls))
+}
+
 func dayTable(r *report.Report) Table {
 	t := UseTable("Usage by day", "day")
 	for _, day := range r.Usage.Days {
-		t.addPriced(day.Cost, UseCells(day.Use, day.Date)...)
+		t.addUse("", day.Use, day.Date)
 	}
 	t.Note = "Requests to Jev count as calls here."
 	return t
