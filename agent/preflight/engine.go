@@ -120,7 +120,7 @@ func (c *Case) checkRules(ctx context.Context) {
 
 // release applies the privacy checks, and returns the state if Jev is to be asked.
 func (c *Case) release() (jsontext.Value, bool) {
-	folders := append([]string{c.review.context.Workspace, c.state.Action.Cwd}, c.review.context.Folders...)
+	folders := append([]string{c.review.context.Workspace, c.review.action.Cwd}, c.review.context.Folders...)
 	c.deferIf(privacy.Excluded(c.settings.Privacy.Exclude, folders...), ExcludedFolder)
 	state, err := json.Marshal(c.state)
 	c.deferIf(err != nil, InvalidEnvelope)

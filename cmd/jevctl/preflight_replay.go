@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -117,17 +116,10 @@ func (a *app) printSuggestions(r *preflightreplay.Result) {
 
 func (a *app) printRiskyRules(rules []preflightreplay.RiskyRule) {
 	const longest = 60 // Codex saves whole scripts as rules
-	tables := map[string]*view.Table{}
+	t := view.Table{Title: "Your rules that are risky", Evidence: report.Observed, Align: "ll", Note: "These commands leave the sandbox with no review, " +
+		`and may run code that the coding agent wrote, such as a script, a test or a git hook. Delete those rules, or give them decision="prompt".`}
 	for _, rule := range rules {
-		t := cmp.Or(tables[rule.File], &view.Table{Title: "Risky rules", Evidence: report.Evidence(strconv.Quote(rule.File)), Align: "rl", Header: []string{"line", "allows"}})
-		t.Add(strconv.Itoa(rule.Line), fmt.Sprintf("%.*s", longest, cmp.Or(rule.Prefix, "(computed by the file)")))
-		tables[rule.File] = t
+		t.Add(fmt.Sprintf("%s:%d", rule.File, rule.Line), fmt.Sprintf("%.*s", longest, cmp.Or(rule.Prefix, "(computed by the file)")))
 	}
-	for _, file := range slices.Sorted(maps.Keys(tables)) {
-		a.printf("\n%s", tables[file])
-	}
-	if len(rules) > 0 {
-		a.printf("\n%s", view.Wrap("These commands leave the sandbox with no review, and may run code that the coding agent wrote, such as a "+
-			`script, a test or a git hook. Delete those rules, or give them decision="prompt".`))
-	}
+	a.printf("\n%s", t)
 }

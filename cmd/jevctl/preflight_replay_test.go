@@ -43,7 +43,7 @@ func TestPreflightReplaySuggestsSettingsThatWork(t *testing.T) {
 			run([]agenttest.Reply{agenttest.Shell("./npm install before"), agenttest.Escalate("./npm install outside", "network"), agenttest.Escalate("ls", "why")}, "--approve-for-me")
 
 			out := m.Jevctl("preflight", "replay").Stdout
-			for _, want := range []string{`Guardian: escalated command +2 +100% +0 +\d`, `\n  all +2 `, `read +1 +50%`, `1 +npm +registry\.npmjs\.org`, `1 +\./npm ci`} {
+			for _, want := range []string{`Guardian: escalated command +2 +100% +0 +\d`, `\n  all +2 `, `read +1 +50%`, `1 +npm +registry\.npmjs\.org`, `mine\.rules:1 +\./npm ci`} {
 				if !regexp.MustCompile(want).MatchString(out) {
 					t.Errorf("no match for %s in:\n%s", want, out)
 				}

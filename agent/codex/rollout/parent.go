@@ -40,6 +40,7 @@ func ReadParent(q ParentQuery, action review.Action) *review.Parent {
 		}
 		if behind := r.activity.streaming || len(r.activity.open) == 0; !behind || !action.Escalated() || try == tries {
 			r.Idle = r.activity.onlyRuns(CommandText(action.Command), review.ReportsCommands(q.CodexVersion))
+			r.Writable, r.ReadDenied = slices.Compact(slices.Sorted(slices.Values(r.Writable))), slices.Compact(slices.Sorted(slices.Values(r.ReadDenied)))
 			return &r.Parent
 		}
 		time.Sleep(pause)
@@ -115,14 +116,7 @@ func (r *parentReader) readMessage(message gjson.Result) {
 
 // readTurn keeps the folders of earlier turns too, since what the agent wrote there is still there.
 func (r *parentReader) readTurn(turn gjson.Result) {
-	add := func(list *[]string, paths ...string) {
-		for _, path := range paths {
-			if !slices.Contains(*list, path) {
-				*list = append(*list, path)
-			}
-		}
-	}
-	add(&r.Writable, stringsOf(turn.Get("sandbox_policy.writable_roots"))...)
+	r.Writable = append(r.Writable, stringsOf(turn.Get("sandbox_policy.writable_roots"))...)
 	files := turn.Get("permission_profile.file_system")
 	known, readsAll := files.Get("type").Str == "restricted", false
 	for _, entry := range files.Get("entries").Array() {
@@ -131,14 +125,14 @@ func (r *parentReader) readTurn(turn gjson.Result) {
 		case access == "read":
 			readsAll = readsAll || special == "root"
 		case access == "write" && path != "":
-			add(&r.Writable, path)
+			r.Writable = append(r.Writable, path)
 		case access == "write":
 			r.TempReadOnly = r.TempReadOnly && special == "project_roots"
 			known = known && slices.Contains([]string{"slash_tmp", "tmpdir", "project_roots"}, special)
 		default:
 			path += entry.Get("path.pattern").Str
 			known = known && filepath.IsAbs(path)
-			add(&r.ReadDenied, path)
+			r.ReadDenied = append(r.ReadDenied, path)
 		}
 	}
 	r.TempReadOnly = r.TempReadOnly && known

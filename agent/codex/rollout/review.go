@@ -44,6 +44,23 @@ func FindReview(files []File, threadID, turnID string) (parts []review.Part, ear
 	return parts, earlier, err
 }
 
+// GuardianPolicy returns the instructions of the newest reviewer thread, or "" if there is none.
+func GuardianPolicy(files []File) (policy string) {
+	for _, file := range slices.Backward(files) {
+		// An unreadable thread is passed over: an older one serves as well.
+		_ = file.eachLine(func(line []byte) bool {
+			if meta := gjson.GetBytes(line, "payload"); meta.Get("source.subagent.other").Str == "guardian" {
+				policy = meta.Get("base_instructions.text").Str
+			}
+			return false
+		})
+		if policy != "" {
+			break
+		}
+	}
+	return policy
+}
+
 // Review returns what a call of Guardian's was asked, as FindReview does.
 func (c *Call) Review() []review.Part {
 	for _, item := range slices.Backward(c.History) {
