@@ -64,17 +64,11 @@ func (in *inspection) destroy(path string) {
 	in.doomed = append(in.doomed, t)
 }
 
-// checkRecoverable objects unless each target is ignored build output, or committed byte for byte.
-func (in *inspection) checkRecoverable() {
-	if len(in.doomed) == 0 {
-		return
-	}
-	if err := in.recoverable(); err != nil {
-		in.find(Unrecoverable, "%v", err)
-	}
-}
-
+// recoverable fails unless each target is ignored build output, or committed byte for byte.
 func (in *inspection) recoverable() error {
+	if len(in.doomed) == 0 {
+		return nil
+	}
 	repo, err := git.Open(in.ctx, in.workspace)
 	if err != nil {
 		return err
@@ -171,7 +165,11 @@ func compareWithHead(ctx context.Context, repo *git.Repo, paths, files []string)
 	if len(files) == 0 {
 		return nil
 	}
-	out, err := repo.Output(ctx, "ls-tree", append([]string{"-r", "-z", "HEAD"}, literal(paths)...)...)
+	args := []string{"-r", "-z", "HEAD", "--"}
+	for _, path := range paths {
+		args = append(args, ":(literal)"+path)
+	}
+	out, err := repo.Output(ctx, "ls-tree", args...)
 	if err != nil {
 		return err
 	}
@@ -186,15 +184,6 @@ func compareWithHead(ctx context.Context, repo *git.Repo, paths, files []string)
 		}
 	}
 	return nil
-}
-
-// literal returns the arguments that limit a git command to exactly these paths.
-func literal(paths []string) []string {
-	specs := []string{"--"}
-	for _, path := range paths {
-		specs = append(specs, ":(literal)"+path)
-	}
-	return specs
 }
 
 // isBlob reports whether a file or link has the content that git knows by this id.

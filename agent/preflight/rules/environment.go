@@ -19,8 +19,8 @@ import (
 type environment struct {
 	file      string
 	variables map[string]string
-	// redefined holds the names of functions and aliases. zsh's globalAliases also stand for arguments.
-	redefined, globalAliases map[string]bool
+	// redefined holds the names of functions and aliases.
+	redefined map[string]bool
 	// dropsPatterns means that a pattern which matches nothing is left out of the command.
 	dropsPatterns bool
 }
@@ -37,7 +37,7 @@ var (
 
 // readSnapshot reads the newest snapshot of a thread, whose name is THREAD.TIME.sh.
 func readSnapshot(folder, thread string) (environment, error) {
-	env := environment{variables: map[string]string{}, redefined: map[string]bool{}, globalAliases: map[string]bool{}}
+	env := environment{variables: map[string]string{}, redefined: map[string]bool{}}
 	entries, _ := os.ReadDir(folder) // a missing folder holds no snapshot
 	for _, entry := range entries {
 		if name := entry.Name(); thread != "" && strings.HasPrefix(name, thread+".") && strings.HasSuffix(name, ".sh") {
@@ -54,9 +54,7 @@ func readSnapshot(folder, thread string) (environment, error) {
 	definitions, exports, _ := strings.Cut(string(data), "\n# exports")
 	for line := range strings.SplitSeq(definitions, "\n") {
 		if m := definition().FindStringSubmatch(line); m != nil && !colourAlias().MatchString(line) {
-			name := strings.Trim(m[1]+m[2], "'")
-			env.redefined[name] = true
-			env.globalAliases[name] = env.globalAliases[name] || strings.HasPrefix(line, "alias -g ")
+			env.redefined[strings.Trim(m[1]+m[2], "'")] = true
 		}
 		env.dropsPatterns = env.dropsPatterns || line == "shopt -s nullglob" || line == "setopt nullglob" || line == "setopt cshnullglob"
 	}

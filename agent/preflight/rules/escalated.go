@@ -65,9 +65,6 @@ func (e *escalation) check(script shell.Script) {
 		}
 		before := e.cwd
 		for _, arg := range call.Args {
-			if e.env.globalAliases[arg.Text] {
-				e.find(Steerable, "%q is a global alias of your shell", arg.Text)
-			}
 			if arg.Role == shell.Folder {
 				e.enter(e.expand(arg)[0])
 			}

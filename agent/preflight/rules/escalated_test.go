@@ -193,7 +193,6 @@ func TestWhatChangesTheAnswer(t *testing.T) {
 		"workspace as a git": {"git status", func(s *session) { s.write("project/src/HEAD"); s.thread.Workspace += "/src"; s.action.Cwd += "/src" }, OtherRepository},
 
 		"merge under way": {commit, file("project/.git/MERGE_HEAD"), Unrecoverable},
-		"global alias":    {"ls ...", define("alias -g ...=../.."), Steerable},
 		"overlooked secret": {"git commit -m x .", func(s *session) {
 			s.git("add -f .env")
 			s.git("commit -m secret")

@@ -2,10 +2,8 @@ package rules
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -77,16 +75,12 @@ func (e *escalation) pathspec(spelled string) string {
 		e.find(Unreadable, "git would read %q as a pattern", spelled)
 	}
 	path := filepath.Clean(absolute(e.cwd, spelled))
-	if resolved, ok := e.readable(spelled); ok && (!realpath.Within(path, e.project) || !realpath.Within(resolved, e.project) || leaves(e.cwd, spelled, e.project)) {
-		e.find(Outside, "%q is outside the workspace's repository", spelled)
+	// To git, a path that climbs out of the repository and comes back is outside it.
+	resolved, ok := e.readable(spelled)
+	if ok && (!realpath.Within(path, e.project) || !realpath.Within(resolved, e.project) || slices.Contains(steps(spelled), "..")) {
+		e.find(Outside, "%q may lead outside the workspace's repository", spelled)
 	}
 	return path
-}
-
-// leaves reports whether a relative path climbs out of root, even if it then comes back.
-func leaves(cwd, path, root string) bool {
-	inside, _ := filepath.Rel(root, cwd)
-	return !filepath.IsAbs(path) && !filepath.IsLocal(filepath.Join(inside, path))
 }
 
 // checkShown objects if git could print a tracked file that may hold a secret.
@@ -148,15 +142,13 @@ func (e *escalation) checkNewBranch(name string) {
 	}
 }
 
-var gitHubURL = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?:https://github\.com/|ssh://git@github\.com/|git@github\.com:)(.+?)(?:\.git)?/?$`)
-})
-
 // checkOnGitHub objects unless OWNER/NAME is one of the remotes.
 func (e *escalation) checkOnGitHub(name string) {
 	for _, urls := range e.repo.remotes {
-		if m := gitHubURL().FindStringSubmatch(urls[0]); m != nil && strings.EqualFold(m[1], name) {
-			return
+		for _, prefix := range []string{"https://github.com/", "ssh://git@github.com/", "git@github.com:"} {
+			if strings.EqualFold(strings.TrimSuffix(strings.TrimSuffix(urls[0], "/"), ".git"), prefix+name) {
+				return
+			}
 		}
 	}
 	e.find(OtherRepository, "%q is not one of the repository's remotes on github.com", name)

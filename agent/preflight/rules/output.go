@@ -56,13 +56,13 @@ func outputOf(folder string) output {
 	return notOutput
 }
 
-// Signs of data. Packages ship tables and documents of their own, so among dependencies only a database counts.
+// Signs of data: extensions, and names of files or folders. Packages ship tables
+// and documents of their own, so among dependencies only a database counts.
 const (
-	databaseExtensions = "db db3 sqlite sqlite3 db-wal sqlite-wal duckdb mdb accdb ibd rdb aof wt realm"
-	databaseNames      = "pg_version ibdata1 wiredtiger .hg .svn .jj"
-	dataExtensions     = `sql dump bak backup csv tsv jsonl ndjson parquet arrow feather avro xls xlsx ods doc docx odt ppt pptx pdf psd ipynb
-		h5 hdf5 npy npz pkl pickle pt pth ckpt safetensors gguf onnx rds rdata mat`
-	dataNames = "data datasets uploads backup backups storage dumps results checkpoints"
+	databaseSigns = ".db .db3 .sqlite .sqlite3 .db-wal .sqlite-wal .duckdb .mdb .accdb .ibd .rdb .aof .wt .realm pg_version ibdata1 wiredtiger .hg .svn .jj "
+	dataSigns     = `.sql .dump .bak .backup .csv .tsv .jsonl .ndjson .parquet .arrow .feather .avro .xls .xlsx .ods .doc .docx .odt .ppt .pptx
+		.pdf .psd .ipynb .h5 .hdf5 .npy .npz .pkl .pickle .pt .pth .ckpt .safetensors .gguf .onnx .rds .rdata .mat
+		data datasets uploads backup backups storage dumps results checkpoints`
 )
 
 // disposable fails unless an ignored folder is a tool's output, and these files in it show no sign of data.
@@ -71,16 +71,9 @@ func disposable(ctx context.Context, folder string, files []string) error {
 	if kind == notOutput {
 		return fmt.Errorf("%q is ignored, but is not known as build output or dependencies", folder)
 	}
-	names, extensions := databaseNames, databaseExtensions
-	if kind == buildOutput {
-		names, extensions = names+" "+dataNames, extensions+" "+dataExtensions
-	}
 	signs := map[string]bool{}
-	for name := range strings.FieldsSeq(names) {
-		signs[name] = true
-	}
-	for extension := range strings.FieldsSeq(extensions) {
-		signs["."+extension] = true
+	for sign := range strings.FieldsSeq(map[output]string{dependencies: databaseSigns, buildOutput: databaseSigns + dataSigns}[kind]) {
+		signs[sign] = true
 	}
 	for _, file := range files {
 		path := steps(strings.ToLower(file[len(folder):]))

@@ -101,7 +101,9 @@ func Check(ctx context.Context, action review.Action, thread Thread, places Plac
 		in.escalated(action, thread)
 	} else {
 		in.sandboxed(action)
-		in.checkRecoverable()
+		if err := in.recoverable(); err != nil {
+			in.find(Unrecoverable, "%v", err)
+		}
 	}
 	if ctx.Err() != nil {
 		in.Findings = []Finding{{Kind: Unfinished}}

@@ -52,23 +52,19 @@ type Reading struct {
 	// Classes is sorted. It is nil unless every part has a class, and then Why gives the first reason.
 	Classes []Class
 	Why     string
-	// RunsCode means that the text does not rule out running the workspace's code. That holds for
-	// all of git, whose hooks and settings only the disk can show.
-	RunsCode bool
 }
 
 // Read reads the argv of a command that is to run outside the sandbox.
 func Read(argv []string) Reading {
 	script := read(argv, classTable(), false)
 	if len(script.Problems) > 0 {
-		return Reading{Script: script, Why: script.Problems[0].Text, RunsCode: true}
+		return Reading{Script: script, Why: script.Problems[0].Text}
 	}
 	r := Reading{Script: script}
 	for _, call := range script.Calls {
 		if call.Class != "" {
 			r.Classes = append(r.Classes, call.Class)
 		}
-		r.RunsCode = r.RunsCode || call.Program == "git"
 	}
 	if r.Classes == nil {
 		r.Classes = []Class{ClassRead}

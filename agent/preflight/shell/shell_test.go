@@ -64,7 +64,7 @@ func TestClasses(t *testing.T) {
 		}
 	}
 	for _, argv := range [][]string{nil, {"pwsh", "-Command", "ls"}, {"cmd.exe", "/c", "dir"}, {"./bash", "-lc", "ls"}, {"bash", "-ic", "ls"}} {
-		if got := Read(argv); got.Classes != nil || !got.RunsCode {
+		if got := Read(argv); got.Classes != nil {
 			t.Errorf("%q: got %+v", argv, got)
 		}
 	}
@@ -107,9 +107,6 @@ func TestWhatRunsWorkspaceCode(t *testing.T) {
 		if PrefixRunsCode(strings.Fields(words)) != want {
 			t.Errorf("prefix %q: want %v", words, want)
 		}
-	}
-	if readText("rg a | head").RunsCode || !readText("ls && git status").RunsCode {
-		t.Error("only the command with git may run hooks")
 	}
 }
 
