@@ -61,9 +61,9 @@ func ourEntry(h home.Home, name string) bool {
 		return true
 	}
 	return slices.Contains([]string{
-		"agent.lock", "agent.sock", "backups", "balance.json", "cache", "codex.json", "comparisons", "config.toml", "details", "evaluation", "install.json", "journal.json",
-		"key", "logs", "marketplace", "notices", "plan.lock", "prices.toml", "probe.json", "records", "service.lock", "supervisor.lock",
-		"supervisor.pid", "tasks", "workspaces.json",
+		"agent.lock", "agent.sock", "backups", "balance.json", "cache", "codex.json", "comparisons", "config.toml", "details", "evaluation",
+		"install.json", "journal.json", "key", "logon-task.xml", "logs", "marketplace", "notices", "plan.lock", "prices.toml", "probe.json",
+		"records", "service.lock", "supervisor.lock", "supervisor.pid", "tasks", "workspaces.json",
 	}, name)
 }
 

@@ -115,7 +115,7 @@ func removeAgent(ctx context.Context, p *plan.Plan, h home.Home, options Rollbac
 
 	holders := 0
 	if !options.Now && m.Port != 0 && (active || status.Role == control.RoleForwarder) {
-		holders = s.Holders()
+		holders = s.Holders(status)
 	}
 	switch {
 	case holders > 0 && active:

@@ -16,6 +16,7 @@ import (
 
 	"jevctl/agent/control"
 	"jevctl/agent/store/home"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
 )
 
@@ -30,8 +31,11 @@ type handover struct {
 	Holders  []int         `json:"holders"`
 }
 
-// Holders counts the Codex processes that may have read the proxy's URL.
-func (s Service) Holders() int { return len(codexProcesses(s.home.Codex)) }
+// Holders counts the Codex processes that may have read the proxy's URL. Those that
+// the agent runs to ask Codex a question end with it, and do not count.
+func (s Service) Holders(agent control.Status) int {
+	return len(slices.DeleteFunc(codexProcesses(s.home.Codex), func(pid int) bool { return usercodex.StartedBy(pid, agent.PID) }))
+}
 
 // LeaveForwarder keeps the port working for the Codex processes that are running
 // now, and returns how many there are. With none, it leaves nothing. Call it

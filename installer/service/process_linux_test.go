@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"jevctl/agent/agenttest"
+	"jevctl/agent/control"
 )
 
 // Alive is for the tests outside the package.
@@ -47,6 +48,15 @@ func TestOnlyCodexOfThisHomeHoldsTheURL(t *testing.T) {
 		if got := slices.Contains(codexProcesses(m.Paths.Codex), pid); got != c.holds {
 			t.Errorf("%s with %s: holds = %t", c.name, c.variable, got)
 		}
+	}
+}
+
+func TestTheAgentsOwnCodexHoldsNothing(t *testing.T) {
+	m := agenttest.NewMachine(t, agenttest.Options{})
+	sleepAs(t, m, "codex")
+	s := Service{home: m.Paths}
+	if own, others := s.Holders(control.Status{PID: os.Getpid()}), s.Holders(control.Status{}); own != 0 || others != 1 {
+		t.Errorf("the agent's child counts %d times, and another's %d times", own, others)
 	}
 }
 

@@ -67,6 +67,16 @@ func parent() string {
 	return ""
 }
 
+// StartedBy reports whether the process descends from ancestor, with at most a launcher or two between.
+func StartedBy(pid, ancestor int) bool {
+	for range 3 {
+		if _, pid = processInfo(pid); pid != 0 && pid == ancestor {
+			return true
+		}
+	}
+	return false
+}
+
 // isCodexName accepts the CLI's names in a package, in Nix and in a release's archive.
 func isCodexName(name string) bool {
 	name = strings.TrimSuffix(strings.ToLower(name), ".exe")
