@@ -29,9 +29,11 @@ func feedWatchdog(ctx context.Context, port control.Port) {
 	}
 	notify(fmt.Sprintf("WATCHDOG_USEC=%d", watchdogLimit.Microseconds()))
 	for ctx.Err() == nil {
-		if port.Responds(ctx) {
+		check, cancel := context.WithTimeout(ctx, watchdogInterval)
+		if port.Responds(check) {
 			notify("WATCHDOG=1")
 		}
-		time.Sleep(watchdogInterval)
+		<-check.Done()
+		cancel()
 	}
 }

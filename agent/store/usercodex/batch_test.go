@@ -44,3 +44,17 @@ func TestABatchFileIsNeverRun(t *testing.T) {
 		}
 	}
 }
+
+func FuzzBatchFile(f *testing.F) {
+	f.Add(`"%_prog%"  "%dp0%\node_modules\@openai\codex\bin\codex.js" %*`)
+	f.Add(`"%~dp0\codex.cmd" "/codex.js" "\CODEX.EXE"`)
+	launcher := filepath.Join(f.TempDir(), "codex.cmd")
+	f.Fuzz(func(t *testing.T, text string) {
+		if err := os.WriteFile(launcher, []byte(text), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		if got := behindBatchFile(launcher); got != "" && (isBatchFile(got) || !filepath.IsAbs(got)) {
+			t.Errorf("got %q", got)
+		}
+	})
+}
