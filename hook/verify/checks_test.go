@@ -23,6 +23,7 @@ import (
 type files = map[string]string
 
 func TestDetect(t *testing.T) {
+	t.Setenv("PATH", "")
 	const (
 		node   = `{"scripts":{"test":"node --test"}}`
 		pytest = " -m pytest -q -rfE --maxfail=0 --continue-on-collection-errors"
@@ -116,6 +117,15 @@ func TestAProjectsTableHoldsInItsWorktrees(t *testing.T) {
 	}
 	if _, err := config.Parse([]byte("[verify.projects.'/a']\nmode = 'sometimes'")); err == nil {
 		t.Error("an unknown mode was accepted")
+	}
+}
+
+func TestAnAdministratorsRulesCount(t *testing.T) {
+	rules := []byte(`rules.prefix_rules = [{pattern = [{any_of = ["make", "go"]}, {token = "test"}], decision = "prompt"}]`)
+	for command, want := range map[string]bool{"go test ./...": true, "make test": true, "make": false, "npm test": false} {
+		if restricts(rules, strings.Fields(command)) != want {
+			t.Errorf("%s: got %v", command, !want)
+		}
 	}
 }
 

@@ -54,6 +54,8 @@ func (r *runner) compare(ctx context.Context) error {
 	for i := range r.checks {
 		switch c := &r.checks[i]; {
 		case !unsettled(*c):
+		case strings.HasSuffix(c.Output, ": No module named pytest") && before[i].Status != Passed:
+			c.Status = MissingTool
 		case added(*c):
 			c.NewFailures = names(c.log.Failures)
 		case c.Status == TimedOut:

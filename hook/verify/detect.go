@@ -3,6 +3,7 @@ package verify
 import (
 	"cmp"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
@@ -65,7 +66,7 @@ func addCheck(checks []Check, check Check) []Check {
 // checks returns the project's test commands. No text from the project becomes part of one.
 func (p project) checks() (checks []Check) {
 	add := func(dir, command string, spellings ...string) {
-		checks = append(checks, Check{Command: command, Dir: dir, env: p.env(), spellings: append(spellings, command)})
+		checks = append(checks, Check{Command: command, Dir: dir, spellings: append(spellings, command)})
 	}
 	if p.has("go.mod") {
 		add(p.dir, "go test ./...")
@@ -84,7 +85,13 @@ func (p project) checks() (checks []Check) {
 	}
 	if python, runner := p.pythonTests(); runner != "" {
 		spellings := []string{"python -m " + runner, "python3 -m " + runner, runner, "uv run " + runner, filepath.Join(filepath.Dir(python), runner)}
-		add(p.dir, python+" -m "+runner, spellings...)
+		command := python + " -m " + runner
+		// Without an environment of the project's own, pytest may belong to another Python than the first.
+		if _, err := exec.LookPath("pytest"); err == nil && python == systemPython && strings.HasPrefix(runner, "pytest") {
+			command = runner
+		}
+		add(p.dir, command, append(spellings, python+" -m "+runner)...)
+		checks[len(checks)-1].env = []string{p.pythonPath()}
 	}
 	// Beside one of those, make would most likely run the same tests again.
 	if len(checks) == 0 {
@@ -113,14 +120,13 @@ func (p project) memberOf(q project) bool {
 	return manifest.Workspace != nil && !slices.ContainsFunc(manifest.Workspace.Exclude, func(dir string) bool { return within(p.dir, path.Join(q.dir, dir)) })
 }
 
-// env makes Python import the package that lies beside the tests. One installed for
-// development would come from the work tree even in a copy of the earlier state.
-func (p project) env() []string {
-	if !p.has("pyproject.toml", "setup.py") || !p.has("src") || p.has("src/__init__.py") {
-		return nil
+// pythonPath makes Python import the code that lies beside the tests, and not an installed release of it.
+func (p project) pythonPath() string {
+	folders := []string{"."}
+	if p.has("src") && !p.has("src/__init__.py") {
+		folders = append(folders, "src")
 	}
-	folders := append([]string{"src"}, filepath.SplitList(os.Getenv("PYTHONPATH"))...)
-	return []string{"PYTHONPATH=" + strings.Join(folders, string(os.PathListSeparator))}
+	return "PYTHONPATH=" + strings.Join(append(folders, filepath.SplitList(os.Getenv("PYTHONPATH"))...), string(os.PathListSeparator))
 }
 
 // pythonTests returns the interpreter, and the module and arguments that run the tests, if there are any.

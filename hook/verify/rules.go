@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/pelletier/go-toml/v2"
+
 	"jevctl/agent/codex/cli"
 )
 
@@ -35,9 +37,8 @@ func (j Job) obeyRules(ctx context.Context, codex cli.Codex, checks []Check) {
 		}
 	}
 	slices.Sort(files)
-	if files = slices.Compact(files); len(files) == 0 {
-		return
-	}
+	files = slices.Compact(files)
+	requirements, _ := os.ReadFile("/etc/codex/requirements.toml")
 
 	var commands []string
 	for _, check := range checks {
@@ -49,9 +50,10 @@ func (j Job) obeyRules(ctx context.Context, codex cli.Codex, checks []Check) {
 	var asking sync.WaitGroup
 	for i, command := range commands {
 		asking.Go(func() {
-			if allowed, err := codex.Allows(ctx, files, strings.Fields(command)); err != nil {
+			argv := strings.Fields(command)
+			if allowed, err := codex.Allows(ctx, files, argv); err != nil {
 				refusals[i] = "Codex's rules could not be read: " + err.Error()
-			} else if !allowed {
+			} else if !allowed || restricts(requirements, argv) {
 				refusals[i] = "Codex's rules forbid `" + command + "`, or ask before running it"
 			}
 		})
@@ -64,4 +66,29 @@ func (j Job) obeyRules(ctx context.Context, codex cli.Codex, checks []Check) {
 			}
 		}
 	}
+}
+
+// restricts reports whether an administrator's requirements have a rule for a command. Theirs never allow one.
+func restricts(requirements []byte, argv []string) bool {
+	var file struct {
+		Rules struct {
+			Prefixes []struct {
+				Pattern []struct {
+					Token string
+					AnyOf []string `toml:"any_of"`
+				}
+			} `toml:"prefix_rules"`
+		}
+	}
+	_ = toml.Unmarshal(requirements, &file) // Codex does not start on a file that it cannot read
+	for _, rule := range file.Rules.Prefixes {
+		matches := len(rule.Pattern) <= len(argv)
+		for i, word := range rule.Pattern {
+			matches = matches && (word.Token == argv[i] || slices.Contains(word.AnyOf, argv[i]))
+		}
+		if matches {
+			return true
+		}
+	}
+	return false
 }

@@ -88,7 +88,7 @@ func Run(ctx context.Context, j Job) Result {
 	ctx, cancel := context.WithTimeout(ctx, maxTime)
 	defer cancel()
 	var r Result
-	reason, err := j.examine(ctx, &r)
+	reason, err := j.examine(ctx, usercodex.ForProject(j.Home, j.Dir), &r)
 	switch {
 	case (r.failed() || reason == record.UnverifiedFailedBefore) && r.shared:
 		// Sent back, the worker would set about repairing or undoing another's work.
@@ -117,7 +117,7 @@ func (j Job) limit(ctx context.Context, parts time.Duration) (context.Context, f
 
 // examine gathers evidence into r. It returns what stands in the way of PASS,
 // apart from the failures that r itself then shows.
-func (j Job) examine(ctx context.Context, r *Result) (record.Unverified, error) {
+func (j Job) examine(ctx context.Context, codex cli.Codex, r *Result) (record.Unverified, error) {
 	w, err := j.findWork(ctx)
 	if err != nil {
 		return SnapshotProblem(err), err
@@ -128,8 +128,9 @@ func (j Job) examine(ctx context.Context, r *Result) (record.Unverified, error) 
 	r.Sensitive, r.wroteTest = slices.ContainsFunc(w.changes, sensitive), w.wroteTest()
 	r.Evidence = []string{"before:" + j.Before.Tree, "after:" + r.Tree, "request:" + digest(j.Turn.Requests...)}
 
-	codex := usercodex.ForProject(j.Home, j.Dir)
-	if r.Checks, err = j.runChecks(ctx, codex, w); err != nil {
+	if r.Checks, err = j.runChecks(ctx, codex, w); errors.Is(err, context.DeadlineExceeded) {
+		return record.UnverifiedTimeout, err
+	} else if err != nil {
 		return SnapshotProblem(err), err
 	}
 	for _, check := range r.Checks {

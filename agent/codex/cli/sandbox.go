@@ -170,6 +170,9 @@ func (c Codex) Sandboxed(ctx context.Context, rights Rights, dir string, argv ..
 
 // Allows reports whether Codex's rules, in those files, let a command run without asking.
 func (c Codex) Allows(ctx context.Context, ruleFiles, argv []string) (bool, error) {
+	if len(ruleFiles) == 0 {
+		return true, nil
+	}
 	args := []string{"execpolicy", "check", "--resolve-host-executables"}
 	for _, file := range ruleFiles {
 		args = append(args, "--rules", file)

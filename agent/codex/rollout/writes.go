@@ -23,7 +23,7 @@ import (
 type Writes struct {
 	patched  map[string]bool
 	commands []command
-	// oneTurn ends the reading where another turn begins.
+	// oneTurn ends the reading where the turn does.
 	oneTurn bool
 }
 
@@ -43,9 +43,9 @@ const (
 	NotWritten Authorship = iota
 	// Named: a command named the file, but it last changed while none was running.
 	Named
-	// Meanwhile: it changed while a command was running that did not name it, such as a formatter.
+	// Meanwhile: it changed while a command, such as a formatter, was running, but none named it.
 	Meanwhile
-	// Written: the thread patched it, or it changed while a command that named it was running.
+	// Written: the thread patched it, or it changed while a command was running and some command named it.
 	Written
 )
 
@@ -53,7 +53,7 @@ const (
 func (w Writes) None() bool { return len(w.patched)+len(w.commands) == 0 }
 
 // Wrote judges a file of the project at root by when it last changed. The zero time fits any command.
-func (w Writes) Wrote(root, file string, changed time.Time) (most Authorship) {
+func (w Writes) Wrote(root, file string, changed time.Time) Authorship {
 	if w.patched[filepath.Join(root, file)] {
 		return Written
 	}
@@ -61,19 +61,23 @@ func (w Writes) Wrote(root, file string, changed time.Time) (most Authorship) {
 	exactly := func(word string) bool { return word == name || strings.HasSuffix(word, "/"+name) }
 	loosely := func(word string) bool {
 		matched, _ := path.Match(path.Base(word), name)
-		return matched && path.Base(word) != "*" || exactly(word) || strings.Contains("/"+file, "/"+strings.TrimPrefix(path.Clean(word), "./")+"/")
+		return matched && path.Base(word) != "*" || strings.Contains("/"+file, "/"+strings.TrimPrefix(path.Clean(word), "./")+"/")
 	}
+	var named, meanwhile bool
 	for _, c := range w.commands {
-		switch running := changed.IsZero() || !changed.Before(c.from) && !changed.After(c.to); {
-		case running && slices.ContainsFunc(c.words, loosely):
-			return Written
-		case running:
-			most = Meanwhile
-		case slices.ContainsFunc(c.words, exactly):
-			most = max(most, Named)
-		}
+		running := changed.IsZero() || !changed.Before(c.from) && !changed.After(c.to)
+		meanwhile = meanwhile || running
+		named = named || slices.ContainsFunc(c.words, exactly) || running && slices.ContainsFunc(c.words, loosely)
 	}
-	return most
+	switch {
+	case named && meanwhile:
+		return Written
+	case meanwhile:
+		return Meanwhile
+	case named:
+		return Named
+	}
+	return NotWritten
 }
 
 // Writes reads what the thread has done since a moment.
@@ -108,6 +112,8 @@ func (w *Writes) read(f File, since time.Time, root bool) (agents []string, err 
 	type call struct {
 		command
 		explained bool
+		// first is where the commands that came of it begin.
+		first int
 	}
 	open := map[string]*call{}
 	err = f.eachLine(func(line []byte) bool {
@@ -115,18 +121,22 @@ func (w *Writes) read(f File, since time.Time, root bool) (agents []string, err 
 		at := gjson.GetBytes(head, "timestamp").Time()
 		switch {
 		case at.Before(since):
-		case w.oneTurn && bytes.Contains(head, []byte(`"type":"task_started"`)):
+		case w.oneTurn && (bytes.Contains(head, []byte(`"type":"task_`)) || bytes.Contains(head, []byte(`"type":"turn_aborted"`))):
 			return false
 		case bytes.Contains(head, []byte(`_call"`)):
 			p := gjson.GetBytes(line, "payload")
 			harmless := p.Get("namespace").Str == "collaboration" || slices.Contains([]string{"update_plan", "request_user_input", "view_image"}, p.Get("name").Str)
 			if id := p.Get("call_id").Str; id != "" {
-				open[id] = &call{command{from: at.Add(-clockSlack), words: pathWords(p.Get("input").Str + p.Get("arguments").Str)}, harmless || !root}
+				open[id] = &call{command{from: at.Add(-clockSlack), words: pathWords(p.Get("input").Str + p.Get("arguments").Str)}, harmless || !root, len(w.commands)}
 			}
 		case bytes.Contains(head, []byte(`_call_output"`)):
 			id := gjson.GetBytes(line, "payload.call_id").Str
 			if c := open[id]; c != nil && !c.explained {
-				w.commands = append(w.commands, command{c.from, at.Add(time.Millisecond), c.words})
+				w.commands = append(w.commands, c.command)
+			}
+			// Until its output is logged, hooks may still be working on what it wrote.
+			for i := len(w.commands) - 1; open[id] != nil && i >= open[id].first; i-- {
+				w.commands[i].to = at.Add(time.Millisecond)
 			}
 			delete(open, id)
 		case bytes.Contains(head, []byte(`"type":"item_completed"`)):

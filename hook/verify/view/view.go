@@ -135,6 +135,11 @@ func (v *View) Reset(ctx context.Context, edits Edits) error {
 }
 
 func (v *View) edit(top *os.Root, path, source string) error {
+	for dir := filepath.Dir(path); dir != "."; dir = filepath.Dir(dir) {
+		if info, err := top.Lstat(dir); err == nil && !info.IsDir() {
+			_ = top.Remove(dir) // the mark that hides a file of that name
+		}
+	}
 	if err := errors.Join(top.MkdirAll(filepath.Dir(path), 0o755), top.RemoveAll(path)); err != nil {
 		return err
 	}
