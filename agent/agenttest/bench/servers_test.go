@@ -78,11 +78,12 @@ func serveJev(w http.ResponseWriter, r *http.Request) {
 	for id, question := range gjson.GetBytes(body, "questions").ForEach {
 		var zeros, choice string
 		for label := range question.Get("criteria").ForEach {
-			if choice == "" {
+			switch {
+			case choice == "":
 				choice = label.Raw
-			} else if strings.Contains(label.Str, "luna") {
+			case strings.Contains(label.Str, "luna"):
 				zeros, choice = zeros+choice+":0,", label.Raw
-			} else {
+			default:
 				zeros += label.Raw + ":0,"
 			}
 		}

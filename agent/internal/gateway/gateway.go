@@ -40,7 +40,7 @@ type Options struct {
 	Log     *slog.Logger
 }
 
-// Host is what the gateway needs to know about the user's Codex. See host.Host.
+// Host is what the gateway needs to know about the user's Codex. See codexinfo.Host.
 type Host interface {
 	Models(ctx context.Context, call *codex.Call) (catalogue codex.Catalogue, reviewRequired []string)
 }

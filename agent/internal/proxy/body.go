@@ -83,9 +83,14 @@ func (b *Body) grow(text []byte, n int) ([]byte, error) {
 	return buffer, nil
 }
 
+// roomFor returns a buffer for a body of that size, which is negative if unknown.
+func (b *Body) roomFor(size int64) ([]byte, error) {
+	return b.grow(nil, int(min(max(size, 0), MaxBody+1))+1)
+}
+
 // ReadAll reads r, whose size is negative if unknown. With an error it returns what it has taken from r.
 func (b *Body) ReadAll(r io.Reader, size int64) ([]byte, error) {
-	text, err := b.grow(nil, int(min(max(size, 0), MaxBody+1))+1)
+	text, err := b.roomFor(size)
 	for err == nil {
 		var n int
 		n, err = r.Read(text[len(text):cap(text)])

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"slices"
 )
 
 // maxEvent is the size past which an event is passed on without being looked at.
@@ -25,85 +24,54 @@ type events struct {
 	watch  func([]byte) []byte
 	err    error
 
-	// text[sent:ready] may go out. The event after it is incomplete: its current line
-	// starts at line, and has no newline before searched.
-	text                        []byte
-	sent, ready, line, searched int
-	data, dataEnd               int  // the event's data, if dataEnd is not 0
-	enormous                    bool // the start of this event has gone out unwatched
+	event    []byte // as much of the next event as has come
+	enormous bool   // the start of that event has gone out unwatched
+	ready    bytes.Buffer
 }
 
 func (e *events) Read(p []byte) (int, error) {
-	for e.sent == e.ready {
+	for e.ready.Len() == 0 {
 		if e.err != nil {
 			return 0, e.err
 		}
-		e.discardSent()
 		var n int
 		n, e.err = e.stream.Read(p)
-		e.text = append(e.text, p[:n]...)
-		if !e.split() {
-			e.text, e.err = e.text[:e.ready], ErrDropped
+		for line := range bytes.Lines(p[:n]) {
+			e.event = append(e.event, line...)
+			if whole := bytes.HasSuffix(e.event, []byte("\n\n")) || bytes.HasSuffix(e.event, []byte("\n\r\n")); whole && !e.dispatch() {
+				e.event, e.err = nil, ErrDropped
+				break
+			}
 		}
-		if tooLong := len(e.text)-e.ready > maxEvent; tooLong || e.enormous || e.err != nil {
-			e.ready, e.dataEnd, e.enormous = len(e.text), 0, e.enormous || tooLong
+		if e.err != nil {
+			e.ready.Write(e.event)
+		} else if out := len(e.event) - len("\n\r"); out > maxEvent || e.enormous && out > 0 { // the rest may begin the event's end
+			e.ready.Write(e.event[:out])
+			e.event, e.enormous = bytes.Clone(e.event[out:]), true
 		}
 	}
-	n := copy(p, e.text[e.sent:e.ready])
-	e.sent += n
-	return n, nil
+	return e.ready.Read(p)
 }
 
-func (e *events) discardSent() {
-	n := e.ready
-	if n == 0 {
-		return
-	}
-	e.text = e.text[:copy(e.text, e.text[n:])]
-	e.sent, e.ready, e.line, e.searched = 0, 0, e.line-n, e.searched-n
-	if e.dataEnd > 0 {
-		e.data, e.dataEnd = e.data-n, e.dataEnd-n
-	}
-}
-
-// split advances ready over each whole event, and reports whether the stream goes on.
-func (e *events) split() bool {
-	for {
-		n := bytes.IndexByte(e.text[e.searched:], '\n')
-		if n < 0 {
-			e.searched = len(e.text)
-			return true
-		}
-		start, end := e.line, e.searched+n
-		e.line, e.searched = end+1, end+1
-		if start < 0 { // the line began in text that has gone out
-			continue
-		}
-		if end > start && e.text[end-1] == '\r' {
-			end--
-		}
-		if bytes.HasPrefix(e.text[start:end], []byte("data:")) && !e.enormous {
-			e.data, e.dataEnd = end-len(bytes.TrimLeft(e.text[start+len("data:"):end], " ")), end
-		}
-		if end == start && !e.dispatch() {
-			return false
-		}
-	}
-}
-
+// dispatch passes on a whole event, and reports whether the stream goes on.
 func (e *events) dispatch() bool {
-	if e.dataEnd > e.data {
-		data := e.text[e.data:e.dataEnd]
-		changed := e.watch(data)
-		if changed == nil {
+	var data []byte
+	var at, end int
+	for line := range bytes.Lines(e.event) {
+		if value, ok := bytes.CutPrefix(bytes.TrimRight(line, "\r\n"), []byte("data:")); ok && !e.enormous {
+			data, end = bytes.TrimLeft(value, " "), at+len("data:")+len(value)
+		}
+		at += len(line)
+	}
+	before, after := e.event[:end-len(data)], e.event[end:]
+	if len(data) > 0 {
+		if data = e.watch(data); data == nil {
 			return false
 		}
-		if len(changed) != len(data) || &changed[0] != &data[0] {
-			e.text = slices.Concat(e.text[:e.data], changed, e.text[e.dataEnd:])
-			e.line += len(changed) - len(data)
-			e.searched = e.line
-		}
 	}
-	e.ready, e.data, e.dataEnd, e.enormous = e.line, 0, 0, false
+	e.ready.Write(before)
+	e.ready.Write(data)
+	e.ready.Write(after)
+	e.event, e.enormous = e.event[:0], false
 	return true
 }

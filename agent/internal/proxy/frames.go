@@ -90,7 +90,7 @@ type frameReader struct {
 
 func (f *frameReader) Read(p []byte) (int, error) {
 	n, err := f.Reader.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a connection that broke
+	if err != nil && err != io.EOF { // a wrapped EOF is a connection that broke
 		f.failure = err
 	}
 	return n, err

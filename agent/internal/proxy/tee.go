@@ -10,7 +10,7 @@ import (
 // Tee lets a request's body stream upstream, and then calls done with a decompressed
 // copy, on a goroutine of its own. giveUp makes that happen now, if need be with an error.
 func (b *Body) Tee(req *http.Request, done func(body []byte, err error)) (giveUp func()) {
-	room, err := b.grow(nil, int(min(max(req.ContentLength, 0), MaxBody+1))+1)
+	room, err := b.roomFor(req.ContentLength)
 	if req.Body == nil {
 		err = io.ErrUnexpectedEOF
 	}
