@@ -2,6 +2,7 @@ package installer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"runtime"
@@ -157,6 +158,8 @@ func JudgeHooks(h home.Home, listed []cli.Hook, problems []string) error {
 	case len(missing) > 0:
 		return hint.With(fmt.Errorf("our hooks for %s are not loaded", strings.Join(missing, ", ")),
 			"run `jevctl install --apply`, and leave Codex's hooks feature on")
+	case len(skipped) == len(ourHooks(h)):
+		return hint.With(errors.New("jevctl's hooks are not trusted, so Codex skips them"), TrustStep)
 	case len(skipped) > 0:
 		return hint.With(fmt.Errorf("our hooks for %s are not trusted or are switched off, so Codex skips them", strings.Join(skipped, ", ")), TrustStep)
 	}

@@ -66,19 +66,11 @@ func writeDefaultSettings(ctx context.Context, p *plan.Plan, h home.Home) {
 		p.Refuse(err)
 		return
 	}
-	var unnamed []string
-	for _, name := range config.TierNames() {
-		if tiers.Named(name).Model == "" {
-			unnamed = append(unnamed, name)
-		}
-	}
+	catalogue, _ := Catalogue(ctx, h) // without one, the agent resolves the tiers as it runs
+	resolved := router.ResolveTiers(tiers, catalogue)
 	var settings []Setting
-	if len(unnamed) > 0 {
-		catalogue, _ := Catalogue(ctx, h) // without one, the agent resolves the tiers as it runs
-		tiers = router.ResolveTiers(tiers, catalogue)
-	}
-	for _, name := range unnamed {
-		if model := tiers.Named(name).Model; model != "" {
+	for _, name := range config.TierNames() {
+		if model := resolved.Named(name).Model; model != tiers.Named(name).Model {
 			settings = append(settings, Setting{"router.tiers." + name + ".model", tomledit.Quote(model)})
 		}
 	}

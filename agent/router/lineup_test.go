@@ -69,7 +69,7 @@ func TestASetupThatCannotRouteSaysWhatWould(t *testing.T) {
 		{usercodex.Config{Model: "gpt-5.5"}, "no lighter model", "works from gpt-6.3-astra, gpt-6.2-sol, gpt-6.1-terra, gpt-5.6-sol, gpt-5.6-terra:"},
 		{usercodex.Config{Model: "gpt-6-luna"}, "no lighter model", "/model"},
 		{usercodex.Config{Model: "gpt-4"}, "not among", "/model"},
-		{usercodex.Config{Effort: "ultra"}, "never routed", "another effort"},
+		{usercodex.Config{Effort: "ultra"}, "cannot be routed", "another effort"},
 		{usercodex.Config{Model: "gpt-6.2-sol"}, "now runs gpt-6.2-sol:medium", "jevctl router enable"},
 	} {
 		setup := router.Setup{Settings: active(astra), Codex: c.codex, Catalogue: catalogue(), Prices: cost.Builtin()}

@@ -65,7 +65,7 @@ func (s Setup) Lineup(baseline codex.Pair) (*Lineup, error) {
 	case s.Catalogue.Find(baseline.Model) == nil:
 		return nil, s.withWhatWorks(fmt.Errorf("%q is not among the models that this Codex lists", baseline.Model))
 	case !slices.Contains(config.Efforts(), baseline.Effort):
-		return nil, hint.With(fmt.Errorf("the effort %q is a mode of Codex's own, whose calls are never routed", baseline.Effort),
+		return nil, hint.With(fmt.Errorf("the effort %q cannot be routed, only %s can", baseline.Effort, strings.Join(config.Efforts(), ", ")),
 			"choose another effort with /model in Codex, then run `jevctl router enable`")
 	case len(lineup.Lighter()) == 0:
 		return nil, s.withWhatWorks(fmt.Errorf("no lighter model can stand in for %s", baseline.Model))

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -22,22 +21,17 @@ func applyFlag(cmd *cobra.Command) *bool {
 // carryOut shows the plan that build returns and, if apply is set, carries it out.
 func (a *app) carryOut(ctx context.Context, h home.Home, apply bool, build func() (*plan.Plan, error)) error {
 	// Applying takes a lock in the home, which a plan with nothing to do must not create.
-	var first *plan.Plan
 	if !apply || !plan.Used(h) {
-		var err error
-		if first, err = build(); err != nil {
+		p, err := build()
+		if err != nil {
 			return err
 		}
-		if !apply || first.Len() == 0 || first.Err() != nil && !first.KeepGoing {
-			return a.dryRun(first)
+		if !apply || p.Len() == 0 || p.Err() != nil && !p.KeepGoing {
+			return a.dryRun(p)
 		}
 	}
-	p, err := plan.Apply(ctx, h, func() (p *plan.Plan, err error) {
-		// Planning runs Codex, which is slow. The first plan holds if only our lock has appeared since.
-		entries, _ := os.ReadDir(h.Dir)
-		if p = first; p == nil || len(entries) != 1 {
-			p, err = build()
-		}
+	p, err := plan.Apply(ctx, h, func() (*plan.Plan, error) {
+		p, err := build()
 		if err == nil && (p.Err() == nil || p.KeepGoing) {
 			a.showPlan(p)
 		}

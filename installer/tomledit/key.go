@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Key is the path of a value from the document's root, one name a segment.
@@ -71,20 +73,9 @@ func (k Key) put(values map[string]any, value any) {
 
 // Quote spells s as a TOML 1.0 string in double quotes, as Codex writes them.
 func Quote(s string) string {
-	var b strings.Builder
-	b.WriteByte('"')
-	for _, r := range s {
-		switch {
-		case r == '"' || r == '\\':
-			b.WriteString(`\` + string(r))
-		case r < ' ' || r == 0x7f:
-			fmt.Fprintf(&b, `\u%04X`, r)
-		default:
-			b.WriteRune(r)
-		}
-	}
-	b.WriteByte('"')
-	return b.String()
+	// A JSON string is one, but for the control character that only TOML forbids.
+	quoted, _ := jsontext.AppendQuote(nil, s) // invalid UTF-8 is replaced
+	return strings.ReplaceAll(string(quoted), "\x7f", `\u007F`)
 }
 
 // List spells items as a TOML array of strings.

@@ -98,12 +98,6 @@ func (c Codex) Version(ctx context.Context) (string, error) {
 	return version, nil
 }
 
-// Catalogue returns the JSON list of the models that this login may use. Codex
-// may fetch it from its base URL, which can be jevctl's own proxy.
-func (c Codex) Catalogue(ctx context.Context) ([]byte, error) {
-	return c.Output(ctx, "debug", "models")
-}
-
 // BundledCatalogue returns the JSON list of models built into Codex. It needs
 // neither a login nor the network.
 func (c Codex) BundledCatalogue(ctx context.Context) ([]byte, error) {

@@ -1,7 +1,6 @@
 package status
 
 import (
-	"cmp"
 	"time"
 
 	"jevctl/agent/codex"
@@ -44,19 +43,14 @@ type Activity struct {
 
 // ReadActivity counts the records, and says why jevctl does less than s suggests.
 func ReadActivity(h home.Home, s *config.Settings) (Activity, []Problem, error) {
-	now := time.Now()
-	reviews, reviewErr := ReadHealth(h.Records(), s, now)
-	a := Activity{Reviews: reviews.Reviews, Eligible: reviews.Eligible, Skipped: reviews.Skipped}
-	notices, err := a.read(h, s, now)
-	notices = append(notices, reviews.Notices...)
-	return a, notices, hint.With(cmp.Or(err, reviewErr), "make %s readable", h.Records())
-}
-
-// read counts calls and tasks, and returns what is amiss with them.
-func (a *Activity) read(h home.Home, s *config.Settings, now time.Time) (notices []Problem, err error) {
-	var routed []string // in the order in which they began
+	var (
+		a            Activity
+		notices      []Problem
+		latestReview record.Review
+		routed       []string // in the order in which they began
+	)
 	ended, verdicts := map[string]bool{}, map[string]record.Verdict{}
-	_, err = record.Read(h.Records(), record.Period{Since: now.AddDate(0, 0, -7)}, func(r record.Record) {
+	_, err := record.Read(h.Records(), record.Period{Since: time.Now().AddDate(0, 0, -7)}, func(r record.Record) {
 		switch r := r.(type) {
 		case *record.Call:
 			if !r.Limits.IsZero() {
@@ -68,6 +62,17 @@ func (a *Activity) read(h home.Home, s *config.Settings, now time.Time) (notices
 			a.count(r)
 			if _, known := ended[r.TaskID]; !known && r.Mode == record.ModeActive && r.TaskID != "" {
 				routed, ended[r.TaskID] = append(routed, r.TaskID), false
+			}
+		case *record.Review:
+			reviews, skipped := r.Counts()
+			if a.Skipped += skipped; reviews == 0 {
+				return
+			}
+			if a.Reviews++; r.Eligible {
+				a.Eligible++
+			}
+			if r.PolicyHash != "" && !r.Time.Before(latestReview.Time) {
+				latestReview = *r
 			}
 		case *record.Task:
 			ended[r.TaskID] = r.Ending != record.EndingAbandoned
@@ -96,7 +101,7 @@ func (a *Activity) read(h home.Home, s *config.Settings, now time.Time) (notices
 			"the last " + humanize.Plural(inARow, "routed task") + " went unverified: Codex seems to skip jevctl's hooks", installer.TrustStep,
 		})
 	}
-	return notices, err
+	return a, append(notices, enforcementNotices(s, &latestReview)...), hint.With(err, "make %s readable", h.Records())
 }
 
 func (a *Activity) count(call *record.Call) {

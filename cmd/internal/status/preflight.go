@@ -3,7 +3,6 @@ package status
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"jevctl/agent/codex/review"
 	"jevctl/agent/preflight"
@@ -11,46 +10,12 @@ import (
 	"jevctl/agent/store/record"
 )
 
-// recent is the time over which Health looks at the records.
-const recent = 7 * 24 * time.Hour
-
-// Health is what the last week's reviews say about the preflight.
-type Health struct {
-	Reviews, Eligible, Skipped int
-	// Notices is empty when there is nothing to tell.
-	Notices []Problem
-}
-
-// ReadHealth reads the records in dir. It needs no agent.
-func ReadHealth(dir string, s *config.Settings, now time.Time) (Health, error) {
-	var h Health
-	var latest *record.Review
-	err := record.ReadKind(dir, record.Period{Since: now.Add(-recent)}, func(r *record.Review) {
-		reviews, skipped := r.Counts()
-		if h.Skipped += skipped; reviews == 0 {
-			return
-		}
-		if h.Reviews++; r.Eligible {
-			h.Eligible++
-		}
-		if r.PolicyHash != "" && (latest == nil || !r.Time.Before(latest.Time)) {
-			latest = r
-		}
-	})
-	if err != nil || !preflight.Active(s) {
-		return h, err
+// enforcementNotices says why a preflight that should enforce does not. It judges the
+// latest review under today's settings, so that a notice goes as soon as it is dealt with.
+func enforcementNotices(s *config.Settings, seen *record.Review) (notices []Problem) {
+	if !preflight.Active(s) || s.Preflight.Mode != config.ModeEnforce {
+		return nil
 	}
-	if s.Preflight.Mode == config.ModeEnforce {
-		for _, reason := range blockers(s, latest) {
-			h.Notices = append(h.Notices, Problem{"Guardian reviews everything again, with Jev back in shadow: " + reason.Explain(), preflightRemedy(s, reason)})
-		}
-	}
-	return h, nil
-}
-
-// blockers judges the latest review under today's settings, so that a notice goes as soon as it is dealt with.
-func blockers(s *config.Settings, latest *record.Review) []preflight.Reason {
-	seen := cmp.Or(latest, &record.Review{})
 	source, tool := preflight.SourceOf(s), cmp.Or(s.Preflight.FastAllowTools...)
 	reasons := preflight.EnforcementBlockers(s, source, tool, s.Preflight.FastAllowClasses, cmp.Or(seen.PolicyHash, cmp.Or(s.Preflight.ApprovedPolicyHashes...)))
 	if !s.Preflight.AllowRemoteContext {
@@ -61,7 +26,10 @@ func blockers(s *config.Settings, latest *record.Review) []preflight.Reason {
 			reasons = append(reasons, reason)
 		}
 	}
-	return reasons
+	for _, reason := range reasons {
+		notices = append(notices, Problem{"Guardian reviews everything again, with Jev back in shadow: " + reason.Explain(), preflightRemedy(s, reason)})
+	}
+	return notices
 }
 
 func preflightRemedy(s *config.Settings, reason preflight.Reason) string {

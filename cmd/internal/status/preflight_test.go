@@ -3,15 +3,15 @@ package status
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"jevctl/agent/codex/review"
 	"jevctl/agent/preflight"
 	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
 )
 
-func TestHealthSaysWhyNothingIsSkipped(t *testing.T) {
+func TestActivitySaysWhyNothingIsSkipped(t *testing.T) {
 	enforcing, approved := config.Default(), preflight.Hash([]byte("a policy"))
 	p := &enforcing.Preflight
 	p.Mode, p.AllowRemoteContext, p.AllowProxyEnforcement, p.FastAllowTools = config.ModeEnforce, true, true, []string{review.ToolExec}
@@ -30,11 +30,11 @@ func TestHealthSaysWhyNothingIsSkipped(t *testing.T) {
 		{otherModel, record.Review{Eligible: true, PolicyHash: approved}, "back in shadow: the questions"},
 		{enforcing, record.Review{Eligible: true, PolicyHash: approved, DeferReasons: []string{"unknown_codex_version"}}, "this Codex version"},
 	} {
-		dir := t.TempDir()
-		record.NewLog(dir).Append(&c.review)
-		h, err := ReadHealth(dir, &c.settings, time.Now())
-		if err != nil || h.Reviews != 1 || len(h.Notices) != min(len(c.want), 1) || c.want != "" && !strings.Contains(h.Notices[0].Text, c.want) {
-			t.Errorf("want %q, got %+v, %v", c.want, h, err)
+		h := home.Home{Dir: t.TempDir()}
+		record.NewLog(h.Records()).Append(&c.review)
+		week, notices, err := ReadActivity(h, &c.settings)
+		if err != nil || week.Reviews != 1 || len(notices) != min(len(c.want), 1) || c.want != "" && !strings.Contains(notices[0].Text, c.want) {
+			t.Errorf("want %q, got %+v, %v", c.want, notices, err)
 		}
 	}
 }
