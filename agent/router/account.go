@@ -35,7 +35,7 @@ func (s *Session) accountOf(d *Decision) *account {
 	if d.Mode == record.ModeShadow {
 		return &s.shadow
 	}
-	return &s.real
+	return &s.active
 }
 
 // rate is a pair's price at the thread's speed.
@@ -181,14 +181,14 @@ func (s *Session) settle(d *Decision, o *Outcome) {
 	if o.Usage.Output != nil {
 		s.turn.output += *o.Usage.Output
 	}
-	real := *d
-	if real.moved = d.moved && o.Rewritten; d.Mode != record.ModeActive {
-		real.Baseline = codex.Pair{}
+	actual := *d
+	if actual.moved = d.moved && o.Rewritten; d.Mode != record.ModeActive {
+		actual.Baseline = codex.Pair{}
 	}
-	if real.moved && o.mayBeBilled() {
-		s.router.task(o.TaskID).movedFrom.Store(&real.Baseline)
+	if actual.moved && o.mayBeBilled() {
+		s.router.task(o.TaskID).movedFrom.Store(&actual.Baseline)
 	}
-	s.book(&s.real, &real, o, input)
+	s.book(&s.active, &actual, o, input)
 	if d.Mode == record.ModeShadow {
 		would := *o
 		would.Ran, would.Usage = d.Route(), s.shadowCaches.Run(d.Route(), o.Time, o.Usage)
@@ -212,7 +212,7 @@ func (s *Session) book(a *account, d *Decision, o *Outcome, input int64) {
 		if gain = cost.Margin * baselineUSD; d.moved || returns {
 			gain += baselineUSD - t.usd(o.Ran, o.Usage)
 		}
-	case d.moved:
+	case d.moved && (o.Ran != a.warm || !d.Lighter): // staying on a lighter model loses nothing
 		gain = -t.worstCall(o.Ran, baseline, input)
 	case returns:
 		gain = -t.wayBack(baseline, a.input)

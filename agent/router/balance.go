@@ -126,10 +126,3 @@ func (b *Balances) freeJudges(done func(taskID string) bool) {
 		}
 	}
 }
-
-// Gained is what has been added to a baseline's allowance so far. It is negative after a loss.
-func (b *Balances) Gained(baseline codex.Pair) float64 {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.of(baseline).gained
-}

@@ -231,7 +231,9 @@ func TestWhatTheBalanceGainsAndPays(t *testing.T) {
 	expect("the judge", -20_000)
 	r.outcome.Usage = record.Usage{}
 	r.step()
-	expect("a call with no usage", -10_000*0.125)
+	expect("an interrupted call", 0)
+	r.step()
+	expect("another with no usage, which may have been cold", -10_000*0.125)
 	r.settings.Enabled, r.outcome.Usage = false, usage(12_000, 0, 0)
 	r.step()
 	expect("the way back under the kill switch", 1.01*12_000*0.1-12_000*2.5)

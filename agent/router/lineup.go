@@ -65,11 +65,11 @@ func lineupForAny(tiers config.Tiers, baseline codex.Pair, catalogue codex.Catal
 
 func newLineup(tiers config.Tiers, baseline codex.Pair, standIn func(tier, model string) *codex.Model) *Lineup {
 	l := &Lineup{Baseline: Option{classOf(tiers, baseline.Model), baseline}, tiers: tiers}
-	if PairOf(tiers.Terra) == baseline { // even if a lighter tier has the same model
+	if pairOf(tiers.Terra) == baseline { // even if a lighter tier has the same model
 		l.Baseline.Tier = config.Terra
 	}
 	l.Options = []Option{l.Baseline}
-	if own := l.tiers.Named(l.Baseline.Tier); TierOf(tiers, baseline.Model) != "" && PairOf(*own) != baseline {
+	if own := l.tiers.Named(l.Baseline.Tier); TierOf(tiers, baseline.Model) != "" && pairOf(*own) != baseline {
 		*own = config.Tier{Model: baseline.Model, Efforts: []string{baseline.Effort}}
 	}
 	for _, name := range config.TierNames() {
@@ -123,7 +123,7 @@ func (l *Lineup) isLighter(model string) bool {
 // Takeover is the option that finishes a task which corrections have not mended: the sol
 // tier, unless the baseline is at least as strong.
 func (l *Lineup) Takeover() Option {
-	if i := indexOf(l.Options, PairOf(l.tiers.Sol)); i > slices.Index(l.Options, l.Baseline) {
+	if i := indexOf(l.Options, pairOf(l.tiers.Sol)); i > slices.Index(l.Options, l.Baseline) {
 		return l.Options[i]
 	}
 	return l.Baseline

@@ -103,16 +103,16 @@ func mandate(prompts []string, lineup *Lineup) (name string, pair codex.Pair) {
 		if generation, _ := codex.SplitSlug(lineup.Baseline.Pair.Model); len(generation) > 0 && generation[0] == 6 {
 			return "", codex.Pair{} // the baseline is a GPT-6 model already
 		}
-		return name, PairOf(tiers.Frontier)
+		return name, pairOf(tiers.Frontier)
 	case frontierLine:
-		return name, PairOf(tiers.Frontier)
+		return name, pairOf(tiers.Frontier)
 	}
 	if tier := tiers.Named(name); tier != nil {
-		return name, PairOf(*tier)
+		return name, pairOf(*tier)
 	}
 	pair = lineup.Baseline.Pair
 	if tier := tiers.Named(TierOf(tiers, name)); tier != nil && len(tier.Efforts) > 0 {
-		pair = PairOf(*tier)
+		pair = pairOf(*tier)
 	}
 	pair.Model = name
 	return name, pair

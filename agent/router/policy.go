@@ -47,7 +47,7 @@ func (s *Session) decideAfresh(ctx context.Context, settings *config.Settings, f
 	switch {
 	case len(options) < 2:
 		d.Reason = ReasonNoAlternative
-		if !t.priced(d.Baseline) || slices.ContainsFunc(t.lineup.Options, func(o Option) bool { return !t.priced(o.Pair) }) {
+		if slices.ContainsFunc(t.lineup.Options, func(o Option) bool { return !t.priced(o.Pair) }) {
 			d.Reason = ReasonNoPrice
 		}
 		return d

@@ -37,7 +37,7 @@ func Baseline(s *config.Settings, catalogue codex.Catalogue) codex.Pair {
 	if model, effort, ok := strings.Cut(s.Router.Baseline, ":"); ok {
 		return codex.Pair{Model: model, Effort: effort}
 	}
-	return PairOf(ResolveTiers(s.Router.Tiers, catalogue).Terra)
+	return pairOf(ResolveTiers(s.Router.Tiers, catalogue).Terra)
 }
 
 // MayRoute tells the hook whether Jev may move the calls of a turn that asks for that pair, by

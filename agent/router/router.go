@@ -7,6 +7,7 @@
 package router
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 
@@ -67,9 +68,7 @@ func New(o Options) *Router {
 	if o.Prices == nil {
 		o.Prices = sync.OnceValue(cost.Builtin)
 	}
-	if o.Balances == nil {
-		o.Balances = new(Balances)
-	}
+	o.Balances = cmp.Or(o.Balances, new(Balances))
 	return &Router{
 		options: o, shadowBalances: new(Balances),
 		answers:  answers{jev: o.Jev, reuse: !o.Probing, known: newLRU[questionKey, *answer](maxAnswers)},
@@ -80,7 +79,7 @@ func New(o Options) *Router {
 // Session returns the session of the thread with that id, new if need be.
 func (r *Router) Session(threadID string) *Session {
 	return findOrAdd(r.sessions, threadID, func() *Session {
-		return &Session{router: r, real: account{balances: r.options.Balances}, shadow: account{balances: r.shadowBalances}}
+		return &Session{router: r, active: account{balances: r.options.Balances}, shadow: account{balances: r.shadowBalances}}
 	})
 }
 

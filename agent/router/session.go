@@ -34,8 +34,8 @@ type Session struct {
 	retrying uint64
 	failures int
 
-	real, shadow account
-	shadowCaches cost.Caches
+	active, shadow account
+	shadowCaches   cost.Caches
 }
 
 // turn is what a session keeps from one prompt to the next.

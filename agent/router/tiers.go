@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"slices"
 
 	"jevctl/agent/codex"
@@ -31,13 +32,9 @@ func ResolveTiers(tiers config.Tiers, catalogue codex.Catalogue) config.Tiers {
 	return tiers
 }
 
-// PairOf is a resolved tier's model at its first effort. A disabled tier has no effort.
-func PairOf(tier config.Tier) codex.Pair {
-	pair := codex.Pair{Model: tier.Model}
-	if len(tier.Efforts) > 0 {
-		pair.Effort = tier.Efforts[0]
-	}
-	return pair
+// pairOf is a resolved tier's model at its first effort. A disabled tier has no effort.
+func pairOf(tier config.Tier) codex.Pair {
+	return codex.Pair{Model: tier.Model, Effort: cmp.Or(tier.Efforts...)}
 }
 
 // TierOf names the tier that a model fills, or else the tier of its line, or returns "".

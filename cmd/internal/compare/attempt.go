@@ -100,7 +100,7 @@ func (c *Comparison) attempt(ctx context.Context, run Run, asker jev.Asker) (fin
 	}
 	failure, err := c.work(ctx, h, settings, asker, job, &f)
 	if err == nil && f.Outcome == "" {
-		f.Outcome = c.accept(ctx, h, root, dir, task.Checks)
+		f.Outcome = c.accept(ctx, root, dir, task.Checks)
 	}
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return f, err
@@ -167,7 +167,7 @@ func explain(outcome cli.Outcome, err error) string {
 	return outcome.Failure
 }
 
-func (c *Comparison) accept(ctx context.Context, h home.Home, root, dir string, checks []string) Outcome {
+func (c *Comparison) accept(ctx context.Context, root, dir string, checks []string) Outcome {
 	ctx, cancel := context.WithTimeout(ctx, c.File.Timeout.Duration)
 	defer cancel()
 	sandbox := verify.Sandbox{Codex: usercodex.ForProject(c.user, root), Rights: cli.WorkspaceRights(root), Cache: c.scratch.Path("cache")}
