@@ -108,7 +108,7 @@ func (h releasedHome) wantSameReport() {
 
 func (h releasedHome) wantRolledBack() {
 	h.t.Helper()
-	h.Jevctl("rollback")
+	h.Jevctl("rollback", "--now") // another test's Codex must not pass for an open thread
 	for _, name := range []string{"config.toml", "hooks.json"} {
 		if now := h.ReadFile(h.CodexFile(name)); now != h.files["before/"+name] {
 			h.t.Errorf("after the rollback, Codex's %s is:\n%s", name, now)
