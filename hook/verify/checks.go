@@ -76,7 +76,8 @@ func (j Job) runChecks(ctx context.Context, codex cli.Codex, w work) ([]Check, e
 	}
 	defer v.Close()
 	if !j.copyOnly {
-		v.Overlay(append(j.Rights.WritableFolders(), j.Store.Repo.CommonDir(), "/tmp"))
+		userCache, _ := os.UserCacheDir()
+		v.Overlay(append(j.Rights.WritableFolders(), j.Store.Repo.CommonDir(), "/tmp", userCache))
 	}
 	r := runner{j, w, Sandbox{Codex: codex, Rights: j.Rights.ReadOnly().Writing(v.Writable()...), Cache: cache, view: v}, checks, files}
 	if r.checks, err = r.runAll(ctx, 1, nil, func(c Check) bool { return c.Status == "" }); err != nil {

@@ -7,10 +7,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"jevctl/agent/codex/cli"
 	"jevctl/agent/util/bounded"
+	"jevctl/agent/util/realpath"
 	"jevctl/hook/verify/testlog"
 	"jevctl/hook/verify/view"
 )
@@ -57,6 +59,7 @@ func (s Sandbox) run(ctx context.Context, rights cli.Rights, avoid, dir, command
 	cmd := s.Codex.Sandboxed(ctx, rights.Writing(builds, temp), cwd, shell(marker, avoid, dir, command, append([]string{
 		"PATH=" + s.searchPath(),
 		"TMPDIR=" + temp, "TMP=" + temp, "TEMP=" + temp,
+		"XDG_CACHE_HOME=" + s.cacheHome(builds),
 		"GOCACHE=" + filepath.Join(builds, "go"),
 		"GOLANGCI_LINT_CACHE=" + filepath.Join(builds, "golangci-lint"),
 		"npm_config_cache=" + filepath.Join(builds, "npm"),
@@ -108,6 +111,25 @@ func (s Sandbox) searchPath() string {
 		folders[i] = s.view.Relocate(folders[i])
 	}
 	return strings.Join(folders, string(os.PathListSeparator))
+}
+
+// cacheHome returns a cache folder that a check can write, since a tool that has none may
+// give up unnoticed. That is the user's own if the view has made it private.
+func (s Sandbox) cacheHome(builds string) string {
+	user, _ := os.UserCacheDir()
+	if resolved, _ := realpath.Resolve(user); s.view != nil && slices.Contains(s.view.Writable(), resolved) {
+		return user
+	}
+	// A check cannot download these again.
+	if root, err := os.OpenRoot(builds); err == nil {
+		defer root.Close()
+		for _, name := range []string{"ms-playwright", "Cypress", "node", "deno", "pypoetry", "pre-commit", "huggingface", "torch"} {
+			if _, err := os.Stat(filepath.Join(user, name)); err == nil {
+				_ = root.Symlink(filepath.Join(user, name), name) // it is there from an earlier run, or not allowed
+			}
+		}
+	}
+	return builds
 }
 
 // emptyTemp leaves only the caches that tools keep among temporary files.

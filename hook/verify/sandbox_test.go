@@ -32,7 +32,7 @@ func TestChecksThatCannotRun(t *testing.T) {
 			sandbox := Sandbox{Codex: m.CLI(), Rights: cli.WorkspaceRights(m.Project), Cache: m.Paths.Path("cache")}
 			run := func(command string) Check { return sandbox.Run(agenttest.Context(t), m.Project, command) }
 
-			wantStatus(t, run(`touch inside "$TMPDIR/a" && mkdir -p "$GOCACHE" && echo written`), Passed, "written")
+			wantStatus(t, run(`touch inside "$TMPDIR/a" && mkdir -p "$GOCACHE" "$XDG_CACHE_HOME/linter" && echo written`), Passed, "written")
 			wantStatus(t, run("no-such-tool"), MissingTool, "no-such-tool")
 			outside := []string{filepath.Join(m.Home, "a"), m.Paths.Path("a"), m.Paths.Path("cache", "a"), filepath.Join(m.Project, ".git", "a")}
 			wantStatus(t, run("touch "+strings.Join(outside, " ")), Failed, "touch")
@@ -83,6 +83,8 @@ func TestADetectedCheckHasOnlyALoopbackOfItsOwn(t *testing.T) {
 			socket, err := net.Listen("unix", filepath.Join(b.Dir, "socket"))
 			check(t, err)
 			defer socket.Close()
+			// What the user lets Codex's proxy reach is not for a check.
+			b.WriteFile(b.CodexFile("config.toml"), "[features.network_proxy]\nenabled = true\ndangerously_allow_all_unix_sockets = true\ndomains = {'127.0.0.1' = 'allow'}")
 			probe := files{"probe.js": fmt.Sprintf(networkProbe, port.Addr().(*net.TCPAddr).Port, socket.Addr())}
 
 			b.job.Rights, err = cli.ThreadRights(`{"type":"disabled"}`, b.Project, true)
@@ -102,7 +104,7 @@ func TestACheckGetsNoNetworkFromACodexThatCannotGiveItALoopback(t *testing.T) {
 	m := agenttest.NewMachine(t, agenttest.Options{Codex: agenttest.NewCodex})
 	codex := m.CLI()
 	m.WriteFile("../older-codex", `#!/bin/sh
-for word; do shift; [ "$word" = network_proxy ] && word=hooks; set -- "$@" "$word"; done
+for word; do shift; case $word in features.network_proxy*) word=features.hooks=true; esac; set -- "$@" "$word"; done
 exec `+codex.Path+` "$@"`)
 	codex.Path = filepath.Join(m.Dir, "older-codex")
 	check(t, os.Chmod(codex.Path, 0o700))

@@ -161,9 +161,11 @@ func (c Codex) Sandboxed(ctx context.Context, rights Rights, dir string, argv ..
 		args = append(args, "--sandbox-state-disable-network")
 	}
 	if rights.loopback {
-		// Codex puts a command that has a proxy in a network of its own. This proxy allows no host.
-		args = append(args, "--enable", "network_proxy", "--config", `default_permissions="jevctl-check"`,
-			"--config", `permissions.jevctl-check={extends=":read-only",network={enabled=true}}`)
+		// Codex puts a command that has a proxy in a network of its own. It merges these settings
+		// with the user's, so they must deny outright. It refuses "*" as a host to deny.
+		args = append(args, "--config", `default_permissions="jevctl-check"`,
+			"--config", `permissions.jevctl-check={extends=":read-only",network={enabled=true}}`,
+			"--config", `features.network_proxy={enabled=true,allow_local_binding=false,dangerously_allow_all_unix_sockets=false,domains={"?*"="deny"}}`)
 	}
 	return c.Command(ctx, slices.Concat(args, []string{"--"}, argv)...)
 }
