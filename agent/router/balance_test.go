@@ -238,6 +238,12 @@ func TestWhatTheBalanceGainsAndPays(t *testing.T) {
 	r.step()
 	expect("the way back under the kill switch", 1.01*12_000*0.1-12_000*2.5)
 	r.settings = active(sol)
+	r.prompt("rename the flag")
+	expect("another cold call on luna", 1.01*12_000*0.1-12_000*0.125)
+	r.facts.Kind = codex.KindCompaction
+	r.step()
+	expect("the way back for a compaction", 1.01*12_000*0.1-12_000*2.5)
+	r.facts.Kind = codex.KindMain
 	r.prompt("Use Astra.")
 	r.router.ChargeJudge(r.facts.TaskID, 0.02)
 	expect("a model that the user asked for, and its judge", 0)
