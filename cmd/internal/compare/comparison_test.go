@@ -157,7 +157,7 @@ func TestACopyOfARevisionHoldsNothingLater(t *testing.T) {
 
 	own := config.Project{Checks: []string{"lint", "test"}}
 	got := o.verifyIn(root, config.Verify{Projects: map[string]config.Project{filepath.Join(project, "sub"): own, "/elsewhere": {Checks: []string{"other"}}}})
-	if want := (map[string]config.Project{filepath.Join(root, "sub"): own}); !reflect.DeepEqual(got.Projects, want) {
+	if want := (map[string]config.Project{root: {Checks: []string{}}, filepath.Join(root, "sub"): own}); !reflect.DeepEqual(got.Projects, want) {
 		t.Errorf("got %v, want %v", got.Projects, want)
 	}
 }
