@@ -11,16 +11,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
-	"jevctl/agent/codex/rollout"
 	"jevctl/agent/control"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
 	"jevctl/agent/store/usercodex"
-	"jevctl/agent/util/hint"
 	"jevctl/hook/verify"
 )
 
@@ -71,7 +68,7 @@ func (h Handler) answer(ctx context.Context, e event) (reply, error) {
 	case e.AgentID != "":
 		// A sub-agent's work is part of the task that started it.
 	case e.Name == eventSessionStart:
-		return h.startSession(ctx)
+		return h.startSession(ctx, e)
 	case e.Name == eventSessionEnd:
 		return reply{}, h.sweep(ctx, e)
 	case e.TurnID == "":
@@ -83,32 +80,6 @@ func (h Handler) answer(ctx context.Context, e event) (reply, error) {
 		return reply{}, h.interrupt(ctx, e)
 	}
 	return reply{}, nil
-}
-
-func (h Handler) startSession(ctx context.Context) (reply, error) {
-	problem, _ := h.revive(ctx)
-	verify.PruneCaches(h.Home)
-	return reply{Message: problem}, nil
-}
-
-func (h Handler) submitPrompt(ctx context.Context, e event) (reply, error) {
-	problem, stranger := h.revive(ctx)
-	if stranger && !(rollout.File{Path: e.Transcript}).OnOtherProvider() {
-		return reply{Decision: "block", Reason: problem + ". This prompt was not sent."}, nil
-	}
-	return reply{Message: problem}, h.begin(ctx, e)
-}
-
-// revive runs whatever the settings say, because a dead port hangs Codex. It words what
-// keeps Codex from the agent, and reports whether another program would get its calls.
-func (h Handler) revive(ctx context.Context) (problem string, stranger bool) {
-	ctx, cancel := context.WithTimeout(ctx, reviveDeadline)
-	defer cancel()
-	err := h.Revive(ctx, h.Home)
-	if err == nil {
-		return "", false
-	}
-	return strings.TrimSuffix("jevctl: "+err.Error()+"; "+hint.Next(err), "; "), errors.Is(err, control.ErrPortTaken)
 }
 
 func (h Handler) recordApproval(e event) error {

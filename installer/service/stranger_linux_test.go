@@ -47,10 +47,12 @@ func (m machine) serveAsStranger() (received func() string) {
 	return func() string { mu.Lock(); defer mu.Unlock(); return all.String() }
 }
 
-func (m machine) promptHook() string {
+func (m machine) promptHook() string { return m.hook("UserPromptSubmit") }
+
+func (m machine) hook(event string) string {
 	m.t.Helper()
 	hook := m.Command("jevctl", "hook")
-	hook.Stdin = strings.NewReader(`{"hook_event_name":"UserPromptSubmit","turn_id":"turn","prompt":"go"}`)
+	hook.Stdin = strings.NewReader(`{"hook_event_name":"` + event + `","session_id":"open","turn_id":"turn","prompt":"go"}`)
 	return m.Start(hook).Succeed().Stdout
 }
 
@@ -84,7 +86,11 @@ func strangerOnThePort(m machine) {
 		m.WriteFile(m.CodexFile("config.toml"), ours)
 	}
 	m.install() // moves to a free port
+	m.wantText(m.promptHook(), "still calls the old port")
 	m.runTask()
+	if m.hook("SessionStart"); m.promptHook() != "" {
+		m.t.Error("a thread that was resumed is still blocked")
+	}
 }
 
 func TestASilentStrangerIsOneToo(t *testing.T) {
