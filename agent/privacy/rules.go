@@ -39,8 +39,8 @@ type rule struct {
 	Entropy     float64
 	Keywords    []string
 	Allowlists  []*allowlist
-	Near        bool
 
+	near    bool
 	pattern func() *regexp.Regexp
 }
 
@@ -53,19 +53,20 @@ type allowlist struct {
 	patterns func() []*regexp.Regexp
 }
 
-type ruleSet []*rule
-
-var rules = sync.OnceValue(func() ruleSet {
-	var file, ordinary ruleFile
-	if toml.Unmarshal(gitleaksRules, &file) != nil || toml.Unmarshal(ordinaryRules, &ordinary) != nil {
+var rules = sync.OnceValue(func() []*rule {
+	var file, ours ruleFile
+	if toml.Unmarshal(gitleaksRules, &file) != nil || toml.Unmarshal(ordinaryRules, &ours) != nil {
 		panic("privacy: the embedded rules do not parse")
 	}
-	var set ruleSet
-	for _, r := range append(ordinary.Rules, file.Rules...) {
+	for _, r := range ours.Rules {
+		r.near, r.Allowlists = true, append(r.Allowlists, ours.Allowlist)
+	}
+	var set []*rule
+	for _, r := range append(ours.Rules, file.Rules...) {
 		if r.Regex == "" {
 			continue
 		}
-		r.Near = r.Near || strings.HasPrefix(r.Regex, assignment)
+		r.near = r.near || strings.HasPrefix(r.Regex, assignment)
 		r.pattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(r.Regex) })
 		// A list with AND also needs a file name. One that looks at the whole line
 		// would excuse everything else on it, and a tool's result is a single line.
@@ -80,9 +81,9 @@ var rules = sync.OnceValue(func() ruleSet {
 	return set
 })
 
-func (s ruleSet) match(text string) bool {
+func matchesRule(text string) bool {
 	lower := lowerASCII(text)
-	return slices.ContainsFunc(s, func(r *rule) bool { return r.match(text, lower) })
+	return slices.ContainsFunc(rules(), func(r *rule) bool { return r.match(text, lower) })
 }
 
 func (r *rule) match(text, lower string) bool {
@@ -93,7 +94,7 @@ func (r *rule) match(text, lower string) bool {
 			if i < 0 {
 				break
 			}
-			if !r.Near {
+			if !r.near {
 				return r.finds(text)
 			}
 			at += i

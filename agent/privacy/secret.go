@@ -53,7 +53,7 @@ func scan(text string) bool {
 	for range maxEscapes {
 		decoded = unescape(decoded)
 	}
-	return rules().match(decoded) || hasTypedSecret(decoded) || decoded != text && rules().match(text)
+	return matchesRule(decoded) || hasTypedSecret(decoded) || decoded != text && matchesRule(text)
 }
 
 // unescape undoes one layer of JSON's escapes wherever they stand in text.

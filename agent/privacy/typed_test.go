@@ -25,7 +25,7 @@ func fill(form string, random *rand.Rand) string {
 	password := pick(draw(letters+digits, 10+random.IntN(10)), draw(letters+digits+"!@#%", 14),
 		strings.ToUpper(word[:1])+word[1:]+draw(digits, 4)+"!", word+draw(digits, 2))
 	return strings.NewReplacer("{pw}", password, "{word}", word, "{hex}", draw(hex, 32), "{b64}", draw(letters+digits, 24+random.IntN(20)),
-		"{sha}", draw(hex, 40), "{short}", draw(hex, 7), "{id}", draw(letters+digits, 14), "{nl}", "\n",
+		"{sha}", draw(hex, 40), "{short}", draw(hex, 7), "{id}", draw(letters+digits, 14), "{nl}", "\n", "{}", "",
 		"{uuid}", draw(hex, 8)+"-"+draw(hex, 4)+"-4"+draw(hex, 3)+"-a"+draw(hex, 3)+"-"+draw(hex, 12)).Replace(form)
 }
 
@@ -64,10 +64,9 @@ func TestTypedSecretsAreRefusedAndOrdinaryPromptsAreNot(t *testing.T) {
 	}
 }
 
-// When first tried, before any rule had seen them, these forms gave 25.7% missed and none
-// wrongly refused. Some of the misses have been mended since, so a new figure needs new forms.
-func TestHeldOutFormsDoNoWorseThanAtFirst(t *testing.T) {
-	if missed := wrongShare(t, "held-out-secrets.txt", true); missed > 0.257 {
+// These forms give the figures in docs/security.md. Once a rule is tuned to them, a new figure needs new forms.
+func TestHeldOutFormsDoNoWorseThanTheDocsSay(t *testing.T) {
+	if missed := wrongShare(t, "held-out-secrets.txt", true); missed > 0.13 {
 		t.Errorf("missed %.1f%%", 100*missed)
 	}
 	if refused := wrongShare(t, "held-out-ordinary.txt", false); refused >= 0.02 {
@@ -77,7 +76,8 @@ func TestHeldOutFormsDoNoWorseThanAtFirst(t *testing.T) {
 
 func BenchmarkScan(b *testing.B) {
 	text, _ := os.ReadFile("testdata/ordinary.txt")
-	prose := strings.Repeat(fill(string(text), rand.New(rand.NewPCG(1, 2))), 400)
+	spaced := strings.ReplaceAll(string(text), "\n", "\nThen run the tests again, and tell me what you changed and why.\n")
+	prose := strings.Repeat(fill(spaced, rand.New(rand.NewPCG(1, 2))), 40)
 	for name, size := range map[string]int{"1kB": 1 << 10, "1MB": 1 << 20} {
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(int64(size))
