@@ -47,25 +47,25 @@ func (h Handler) stop(ctx context.Context, e event) (reply, error) {
 	r.Routed, r.Lighter = r.Routed || summary.Routed, r.Lighter || summary.Lighter
 	writes, unread := rollout.File{Path: e.Transcript}.Writes(state.Started)
 
+	reason := r.Unverified
 	switch {
 	case unread == nil && writes.None():
-		state = unverified(state, record.UnverifiedNoChange)
+		reason = record.UnverifiedNoChange
 	case agentErr != nil:
-		state = unverified(state, record.UnverifiedAgentDown)
+		reason = record.UnverifiedAgentDown
 	case settings.Verify.Mode == config.ModeOff:
-		state = unverified(state, record.UnverifiedOff)
+		reason = record.UnverifiedOff
 	case settings.Verify.Mode == config.ModeRouted && !r.Lighter:
-		state = unverified(state, record.UnverifiedNotRouted)
-	case r.Unverified == record.UnverifiedNotRouted:
+		reason = record.UnverifiedNotRouted
+	case reason == record.UnverifiedNotRouted:
 		// Routing began after the task did, so no snapshot was taken at its start.
-		state = unverified(state, record.UnverifiedNoSnapshot)
-	case r.Unverified != "":
-		state = unverified(state, r.Unverified)
-	default:
-		var block reply
-		if block, err = h.verifyTask(ctx, e, settings, summary, writes, &state); block.Decision != "" {
-			return block, err
-		}
+		reason = record.UnverifiedNoSnapshot
+	}
+	var block reply
+	if reason != "" {
+		state = unverified(state, reason)
+	} else if block, err = h.verifyTask(ctx, e, settings, summary, writes, &state); block.Decision != "" {
+		return block, err
 	}
 	ending := record.EndingStop
 	if state.Record.Unverified == record.UnverifiedInterrupted {

@@ -11,7 +11,7 @@ import (
 // tell gives the summary line, unless jevctl changed nothing about the task.
 func tell(summary record.TaskSummary, result *record.Task, settings config.Settings) reply {
 	routed := summary.Routed || result != nil && result.Routed
-	verified := settings.Verify.Mode == config.ModeAlways && result != nil && result.Unverified != record.UnverifiedNoChange
+	verified := settings.Verify.Mode == config.ModeAlways && result != nil && !result.ChangedNothing()
 	if !routed && !verified && summary.ReviewsSkipped == 0 && summary.UnmetMandate == "" {
 		return reply{}
 	}

@@ -108,7 +108,7 @@ func requirePass(task *record.Task) error {
 	switch {
 	case task == nil:
 		return hint.With(errors.New("the task has no result"), "it may still be running; `jevctl status` says whether Codex trusts jevctl's hooks")
-	case task.Verification == record.VerdictPass || task.Unverified == record.UnverifiedNoChange:
+	case task.Verification == record.VerdictPass || task.ChangedNothing():
 		return nil
 	case task.Unverified == record.UnverifiedNotRouted || task.Unverified == record.UnverifiedOff:
 		return hint.With(errors.New("the task was not verified: "+task.Unverified.Explain()), "to verify every task, run `jevctl config set verify.mode always`")

@@ -246,7 +246,7 @@ func TestTheJudgeHearsOfInstructionsAPlanAndAGoal(t *testing.T) {
 			t.Parallel()
 			m := agenttest.NewMachine(t, agenttest.Options{Codex: version})
 			gittest.Init(t, m.Project, map[string]string{"AGENTS.md": "Answers are numbers.\n"})
-			m.Install("verify.mode=always")
+			m.Install("verify.mode=always", "router.mode=off")
 			m.TrustHooks()
 			m.OpenAI.Always(agenttest.Judge, agenttest.Say(answerIsThere))
 			ctx, server := agenttest.Context(t), m.AppServer()

@@ -126,9 +126,11 @@ func (r runner) runAll(ctx context.Context, parts time.Duration, edits view.Edit
 	return checks, nil
 }
 
+func (r runner) project(dir string) project { return project{tree{root: r.Store.Repo.Root}, dir} }
+
 // usesOwnTarget reports whether Cargo can start from what the user has built, under the overlay.
 func (r runner) usesOwnTarget(check Check) bool {
-	return r.sandbox.view.InPlace() && (check.Command != cargoTest || project{tree{root: r.Store.Repo.Root}, check.Dir}.has("target/debug"))
+	return r.sandbox.view.InPlace() && (check.Command != cargoTest || r.project(check.Dir).has("target/debug"))
 }
 
 // withRustTouched makes every Rust source new when Cargo builds in a folder that we keep. Cargo goes
@@ -138,8 +140,9 @@ func (r runner) withRustTouched(edits view.Edits) view.Edits {
 		return edits
 	}
 	all := view.Edits{}
+	p := r.project(".")
 	for _, file := range r.files {
-		if p := (project{tree{root: r.Store.Repo.Root}, "."}); path.Ext(file) == ".rs" && !strings.Contains("/"+file, "/vendor/") && p.has(file) {
+		if path.Ext(file) == ".rs" && !strings.Contains("/"+file, "/vendor/") && p.has(file) {
 			all[file] = p.path(file)
 		}
 	}

@@ -17,8 +17,8 @@ import (
 )
 
 // compare settles whose fault each check that did not pass is.
-func (r *runner) compare(ctx context.Context) error {
-	unsettled := func(c Check) bool { return anyIs([]Check{c}, Failed, MissingTool, TimedOut) }
+func (r runner) compare(ctx context.Context) error {
+	unsettled := func(c Check) bool { return c.Status == Failed || c.Status == MissingTool || c.Status == TimedOut }
 	if !slices.ContainsFunc(r.checks, unsettled) {
 		return nil
 	}
@@ -69,7 +69,7 @@ func (r *runner) compare(ctx context.Context) error {
 }
 
 // settle compares a check that failed with its run before the task, which began at started.
-func (r *runner) settle(ctx context.Context, c *Check, before Check, started time.Time) {
+func (r runner) settle(ctx context.Context, c *Check, before Check, started time.Time) {
 	if before.Status == Passed {
 		c.Status, c.NewFailures = Failed, names(c.log.Failures)
 		return
@@ -78,7 +78,7 @@ func (r *runner) settle(ctx context.Context, c *Check, before Check, started tim
 		c.Status = before.Status
 		return
 	}
-	here := project{tree{root: r.Store.Repo.Root}, c.Dir}
+	here := r.project(c.Dir)
 	found := testlog.Compare(before.log, c.log, func(suite string) bool { return here.holdsAny(suite, r.paths()) })
 	switch c.NewFailures, c.OldFailures = names(found.New), names(found.Old); {
 	case len(found.New) > 0:
@@ -92,7 +92,7 @@ func (r *runner) settle(ctx context.Context, c *Check, before Check, started tim
 }
 
 // confirm runs the suspect checks once more, so that neither chance nor a cold cache fails a task.
-func (r *runner) confirm(ctx context.Context, parts time.Duration, suspect func(Check) bool) error {
+func (r runner) confirm(ctx context.Context, parts time.Duration, suspect func(Check) bool) error {
 	again, err := r.runAll(ctx, max(1, parts/2), nil, suspect)
 	for i := range again {
 		switch c, second := &r.checks[i], again[i]; {
@@ -148,7 +148,7 @@ func (p project) stopsEarly(command string) bool {
 
 // generatedSince reports whether the task changed code that git ignores in dir, such as a dist
 // folder, which the run that began at started did not build again. That run then had the task's code.
-func (r *runner) generatedSince(ctx context.Context, dir string, started time.Time) (found bool) {
+func (r runner) generatedSince(ctx context.Context, dir string, started time.Time) (found bool) {
 	if r.Authors == nil {
 		return false
 	}

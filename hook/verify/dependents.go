@@ -59,8 +59,9 @@ func affected(t tree, changed, files []string) (dirs []string) {
 			dirs = append(dirs, dir)
 		}
 	}
-	for i := 0; i < len(dirs); i++ {
-		here := project{t, dirs[i]}
+	for done := 0; done < len(dirs); { // the list grows as it is read
+		here := project{t, dirs[done]}
+		done++
 		if top := here.above(func(p project) bool { return p.has(".git") }); top != "" && top != "." {
 			add(path.Dir(top))
 		}

@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"jevctl/agent/store/record"
+	"jevctl/agent/util/bounded"
 	"jevctl/agent/util/git"
 )
 
@@ -129,7 +130,7 @@ func TestFactsAreBounded(t *testing.T) {
 			r.Conditions = append(r.Conditions, Condition{Status: Unmet, Text: text.Draw(t, "condition")})
 		}
 		facts := r.Facts()
-		if len(facts) > maxFacts+len(omission) || strings.ToValidUTF8(facts, "") != facts ||
+		if len(facts) > maxFacts+len(bounded.Gap) || strings.ToValidUTF8(facts, "") != facts ||
 			!strings.HasPrefix(facts, "Not met: ") || !strings.Contains(facts, "Check failed: make") {
 			t.Fatalf("%d bytes: %q", len(facts), facts)
 		}

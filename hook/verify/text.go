@@ -8,14 +8,12 @@ import (
 	"jevctl/agent/util/bounded"
 )
 
-const omission = bounded.Gap
-
 // clip shortens text to about limit bytes. It favours the end, where test runners sum up.
 func clip(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}
-	return strings.ToValidUTF8(text[:limit/3]+omission+text[len(text)-limit*2/3:], "")
+	return strings.ToValidUTF8(text[:limit/3]+bounded.Gap+text[len(text)-limit*2/3:], "")
 }
 
 // digest is a short hash of a list of texts.

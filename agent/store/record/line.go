@@ -34,7 +34,7 @@ func (s TaskSummary) Line(task *Task) string {
 		parts = append(parts, "could not use "+s.UnmetMandate+" as you asked")
 	}
 	// A task that changed nothing, or needed no second look, has no result worth a mention.
-	if task != nil && task.Unverified != UnverifiedNoChange && task.Unverified != UnverifiedNotRouted {
+	if task != nil && !task.ChangedNothing() && task.Unverified != UnverifiedNotRouted {
 		parts = append(parts, task.result())
 	}
 	return "jevctl: " + strings.Join(parts, " · ")

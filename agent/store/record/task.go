@@ -39,6 +39,11 @@ type Task struct {
 	VerifyMS *float64 `json:"verify_ms,omitzero"`
 }
 
+// ChangedNothing reports a task with nothing to verify. One that undid its work after a failure is not such a task.
+func (t *Task) ChangedNothing() bool {
+	return t.Unverified == UnverifiedNoChange && t.CorrectionCycles == 0 && t.TakeoverCause == ""
+}
+
 func (*Task) kind() Kind { return KindTask }
 
 // Ending is how a task came to its end.

@@ -14,7 +14,6 @@ import (
 type Change struct {
 	Path           string // from the root, with forward slashes
 	Added, Removed int    // lines
-	Binary         bool
 	// New means that the earlier snapshot lacks the file.
 	New bool
 
@@ -51,7 +50,7 @@ func (s Store) Changes(ctx context.Context, before, after Snapshot) ([]Change, e
 		if len(raw) != 5 || len(counts) != 3 {
 			return nil, fmt.Errorf("git diff-tree in %s: unexpected line %q", s.Repo.Root, fields[2*i])
 		}
-		changes[i] = Change{Path: counts[2], Binary: counts[0] == "-", New: raw[4] == "A", before: raw[0] + " " + raw[2]}
+		changes[i] = Change{Path: counts[2], New: raw[4] == "A", before: raw[0] + " " + raw[2]}
 		changes[i].Added, _ = strconv.Atoi(counts[0])
 		changes[i].Removed, _ = strconv.Atoi(counts[1])
 	}

@@ -210,7 +210,7 @@ func TestAMissingObjectIsNotFetched(t *testing.T) {
 func TestAttributesCannotHideAChange(t *testing.T) {
 	dir := gittest.New(t, files{"a.go": "1\n", ".gitattributes": "*.go -diff\n"})
 	diff := diffOf(t, dir, func() { gittest.Write(t, dir, files{"a.go": "2\n", "image": "\x00"}) })
-	if !strings.Contains(diff.Patch, "+2") || diff.Changes[0].Binary || !diff.Changes[1].Binary {
+	if !strings.Contains(diff.Patch, "+2") || !strings.Contains(diff.Patch, "Binary files") {
 		t.Errorf("%+v", diff)
 	}
 }

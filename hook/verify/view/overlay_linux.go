@@ -89,13 +89,13 @@ func Enter() error {
 func mount(dir, upper string) error {
 	// "volatile" spares a sync of the whole disk at the end, and wants a new work folder each time.
 	work, err := os.MkdirTemp(filepath.Dir(upper), "work")
-	options := "userxattr,volatile"
-	for _, option := range [][2]string{{"lowerdir", dir}, {"upperdir", upper}, {"workdir", work}} {
-		// By its descriptor, a path needs no escapes.
-		fd, openErr := unix.Open(option[1], unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-		options += fmt.Sprintf(",%s=/proc/self/fd/%d", option[0], fd)
+	// By its descriptor, a path needs no escapes.
+	open := func(path string) string {
+		fd, openErr := unix.Open(path, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 		err = errors.Join(err, openErr)
+		return fmt.Sprint("/proc/self/fd/", fd)
 	}
+	options := "userxattr,volatile,lowerdir=" + open(dir) + ",upperdir=" + open(upper) + ",workdir=" + open(work)
 	if err != nil {
 		return err
 	}
