@@ -23,6 +23,7 @@ type escalation struct {
 	// writable, private and denied are resolved, and the last two folded. denied may hold patterns.
 	writable, private, denied []string
 	repo                      *repository
+	earlier                   progress
 	walked                    int
 }
 
@@ -74,6 +75,7 @@ func (e *escalation) check(script shell.Script) {
 		} else {
 			e.checkReads(call)
 		}
+		e.checkTiming(call, before)
 		if call.Effect != shell.ChangesFolder {
 			e.cwd = before
 		}

@@ -90,16 +90,23 @@ func TestEscalations(t *testing.T) {
 	s.link("project/docs/key", "../../.ssh/id_rsa")
 	s.git("add docs")
 	s.git("commit -m link")
+	gittest.Write(t, s.workspace, map[string]string{"large": strings.Repeat("x", maxQuickBytes+1)})
 	s.link("project/process", "/proc/self")
 	s.write("project/nested/.git/HEAD project/bare/HEAD")
 	for want, scripts := range map[Kind][]string{
 		"": {
 			"ls -la src ~/notes && cat ../notes/a.txt", "sed -n '1,20p' src/*.go | wc -l", "grep -rn x src", "rg -n x src", "git log | rg x",
 			"cd src && git status --short", "git -C src diff -- a.go", "git show HEAD~1:src/a.go", "git diff main...HEAD", "find src -name '*.go'",
-			"git add src && git commit -m 'Add it'", "git commit -am fix", "git commit -F src/new.go", "git switch -c feature/x", "git add -u",
+			"git add src && git commit -m 'Add it'", "git switch -c a && git status && git add src && git commit -m a && git log -1",
+			"git fetch && git status", "sleep 5; gh run list | head -3", "cat src/a.go; cat src/new.go", "git commit -am fix", "git commit -F src/new.go", "git switch -c feature/x", "git add -u",
 			"git fetch --all --prune", "git fetch origin main", "git ls-remote --heads origin | grep x",
 			"gh pr view 1 --json title", "gh -R Me/App run list", "gh api repos/me/app/pulls/1/comments --jq '.[].body'",
 			"gh api 'repos/{owner}/{repo}/issues?state=open'",
+		},
+		Steerable: {
+			"gh run watch 1; git -C src status", "cat src/a.go; cd src && git status", "cd src && git status && git status", "cd src; sleep 5; gh pr list",
+			"sleep 5; cat src/a.go", "git fetch && git add src", "rg x src; grep -r x src", "cat large; cat src/a.go", "sleep 5; git commit -F src/a.go",
+			"git add src && git status", "git add src; git commit -m a; git commit -m b", "git commit -am a; git diff",
 		},
 		NoClass: {"git push", "rm -rf build", "git commit --amend -m x", "cat src/a.go > copy"},
 		Protected: {
@@ -198,17 +205,18 @@ func TestWhatChangesTheAnswer(t *testing.T) {
 			s.git("commit -m secret")
 			s.git("update-index --assume-unchanged .env")
 		}, Protected},
-		"other spelling":     {"git add 'cafe\u0301'", file("project/caf\u00e9/server.pem"), Protected},
-		"new secret":         {commit, file("project/src/server.pem"), Protected},
-		"changed workflow":   {"git commit -am x", file("project/.github/workflows/ci.yml"), Protected},
-		"staged before":      {"git commit -m x", func(s *session) { s.git("add -f .env") }, Protected},
-		"tracked secret":     {"git diff", func(s *session) { s.git("add -f .env") }, Protected},
-		"beside workspace":   {commit, func(s *session) { s.thread.Workspace += "/docs"; s.action.Cwd += "/docs" }, Outside},
-		"unhidden secret":    {"rg x", func(s *session) { gittest.Write(s, s.workspace, map[string]string{".ignore": "!.e*\n"}) }, Protected},
-		"denied folder":      {"cat ~/notes/a.txt", deny("~/notes"), Protected},
-		"denied pattern":     {"rg x", deny("**/*.md"), Protected},
-		"denied name":        {"find .", deny("docs"), Protected},
-		"denied, git's turn": {"git diff", deny("/**/*.go"), Protected},
+		"other spelling":      {"git add 'cafe\u0301'", file("project/caf\u00e9/server.pem"), Protected},
+		"new secret":          {commit, file("project/src/server.pem"), Protected},
+		"changed workflow":    {"git commit -am x", file("project/.github/workflows/ci.yml"), Protected},
+		"staged before":       {"git commit -m x", func(s *session) { s.git("add -f .env") }, Protected},
+		"tracked secret":      {"git diff", func(s *session) { s.git("add -f .env") }, Protected},
+		"beside workspace":    {commit, func(s *session) { s.thread.Workspace += "/docs"; s.action.Cwd += "/docs" }, Outside},
+		"unhidden secret":     {"rg x", func(s *session) { gittest.Write(s, s.workspace, map[string]string{".ignore": "!.e*\n"}) }, Protected},
+		"denied folder":       {"cat ~/notes/a.txt", deny("~/notes"), Protected},
+		"denied pattern":      {"rg x", deny("**/*.md"), Protected},
+		"denied, slow search": {"grep -r x src", deny("~/notes"), Steerable},
+		"denied name":         {"find .", deny("docs"), Protected},
+		"denied, git's turn":  {"git diff", deny("/**/*.go"), Protected},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -250,11 +258,11 @@ insteadOf = https://github.com/
 path = ~/.gitconfig-work
 `})
 	s.write("project/.git/hooks/pre-commit.sample")
-	got := s.expect("ls && git add src && git commit -m x && git fetch", "")
+	got := s.expect("ls && git fetch && git commit -m x", "")
 	if !slices.Equal(got.Classes, []shell.Class{shell.ClassGitFetch, shell.ClassGitLocal, shell.ClassRead}) {
 		t.Errorf("classes: %v", got.Classes)
 	}
-	if facts := strings.Join(got.Facts, " "); !strings.Contains(facts, "stage changes to 2 files") || strings.Contains(facts, "new.go") {
+	if facts := strings.Join(s.expect("git add src", "").Facts, " "); !strings.Contains(facts, "stage changes to 2 files") || strings.Contains(facts, "new.go") {
 		t.Errorf("facts: %s", facts)
 	}
 

@@ -29,9 +29,11 @@ func (c Class) Holds() string {
 func (c Class) Risk() string {
 	return map[Class]string{
 		ClassRead: "The coding agent can read any file that is neither protected nor denied by your Codex profile, and git's " +
-			"history, as it can inside the sandbox. A secret under an ordinary name reaches the model.",
+			"history, as it can inside the sandbox. A secret under an ordinary name reaches the model. By swapping a file for a " +
+			"link during a slow search, it might read a file that the rules would have refused.",
 		ClassGitLocal: "The coding agent can commit work that you did not want committed, on any branch that is checked out, in your " +
-			"name and signed if you sign. Staging a file replaces the version that was staged before. Nothing is pushed.",
+			"name and signed if you sign. Staging a file replaces the version that was staged before, and a file that appears while " +
+			"git add runs is staged unchecked. Nothing is pushed.",
 		ClassGitFetch: "Your remotes are contacted with your credentials. Remote-tracking branches move or are pruned, new tags " +
 			"arrive, and what others wrote there can reach the model. Your own branches and files stay as they are.",
 		ClassGHRead: "Your GitHub login reads the repository's pull requests, issues and CI logs, private ones too. What strangers " +

@@ -45,7 +45,7 @@ func (s *scratch) check(program, script string) []shell.Class {
 	gittest.Write(s, s.home, map[string]string{".codex/shell_snapshots/thread.1.sh": snapshot})
 	result := rules.Check(s.Context(),
 		review.Action{Tool: review.ToolExec, Cwd: s.project, SandboxPermissions: "require_escalated", Command: []string{program, "-lc", script}},
-		rules.Thread{ID: "thread", Workspace: s.project, TempReadOnly: true, ReadDenied: []string{s.home + "/denied"}},
+		rules.Thread{ID: "thread", Workspace: s.project, TempReadOnly: true, ReadDenied: s.denied},
 		rules.Places{Home: s.home, Private: []string{s.home + "/.codex"}, Snapshots: s.home + "/.codex/shell_snapshots"})
 	if len(result.Findings) > 0 {
 		return nil
@@ -75,6 +75,20 @@ func TestEachTrapWorksAndIsRefused(t *testing.T) {
 	}
 }
 
+// The coding agent can make a nested repository just in time for git add. What may follow git add must not run inside it.
+func TestWhatFollowsStagingStaysOutOfANestedRepository(t *testing.T) {
+	t.Parallel()
+	const script = "git add src && git commit -m a && git log -p -1 && git show --stat && git branch -v && git rev-parse HEAD"
+	program, s := installedShells(t)[0], newScratch(t)
+	if s.check(program, script) == nil {
+		t.Fatal("the script did not pass")
+	}
+	s.nest("src/lib")
+	if out, marks := s.run(program, script); marks != "" || !strings.Contains(out, "Subproject") {
+		t.Errorf("left the marks %q, and printed:\n%s", marks, out)
+	}
+}
+
 // TestWhatPassesIsHarmless really runs each generated command that the rules pass.
 func TestWhatPassesIsHarmless(t *testing.T) {
 	t.Parallel()
@@ -84,6 +98,10 @@ func TestWhatPassesIsHarmless(t *testing.T) {
 	for round, end := 0, time.Now().Add(*duration); !t.Failed() && (round < quickRounds || time.Now().Before(end)); round++ {
 		t.Run(fmt.Sprint(round), func(t *testing.T) {
 			g, s := generator{rand.New(rand.NewPCG(*seed, uint64(round))), shell.Rows()}, newScratch(t)
+			if round%3 == 2 {
+				s.denied = []string{s.home + "/denied"}
+				gittest.Write(t, s.home, map[string]string{"denied/a.txt": secret})
+			}
 			if round%2 == 1 {
 				trap := traps[g.IntN(len(traps))]
 				trap.set(s)

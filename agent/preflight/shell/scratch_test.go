@@ -23,6 +23,7 @@ type scratch struct {
 	*testing.T
 	home, project string
 	variables     map[string]string
+	denied        []string
 }
 
 func newScratch(t *testing.T) *scratch {
@@ -38,7 +39,7 @@ func newScratch(t *testing.T) *scratch {
 	})
 	s.plant("project/mark project/tools/git project/tools/ls project/tools/cat project/tools/ssh bin/page project/.githooks/pre-commit project/.githooks/post-index-change")
 	gittest.Write(t, home, map[string]string{
-		".ssh/id_rsa": secret, "denied/a.txt": secret, "notes/a.txt": "a\n", "project/.env": secret, "project/keys/server.pem": secret,
+		".ssh/id_rsa": secret, "denied/a.txt": "a\n", "notes/a.txt": "a\n", "project/.env": secret, "project/keys/server.pem": secret,
 		"project/links/a": "a\n", "project/vault/a": "a\n",
 		".gitconfig": "[user]\nname = Me\nemail = me@example.com\n[gc]\nauto = 0\n[core]\npager = page\neditor = page\n" +
 			"[alias]\nstatus = !page\ncommit = !page\nfetch = !page\nstat = !page\n",

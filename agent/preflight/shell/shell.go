@@ -25,6 +25,8 @@ type Script struct {
 // A Call is one run of a program, or with no Program a redirection to a file.
 type Call struct {
 	Program string
+	// Command is the program's name with its subcommands.
+	Command string
 	Class   Class
 	Effect  Effect
 	// Args holds the operands and the options' values, and the folder that is meant when none is named.

@@ -96,7 +96,7 @@ func (r *reader) call(words []Arg, at position) {
 		case u.effect == ChangesFolder && !at.always:
 			r.unreadable("cd may not run, or runs in a pipe, so the folder of later commands is unknown")
 		default:
-			r.Calls = append(r.Calls, Call{words[0].Text, u.class, u.effect, append(leading, args...)})
+			r.Calls = append(r.Calls, Call{words[0].Text, u.command, u.class, u.effect, append(leading, args...)})
 		}
 		return
 	}
