@@ -95,7 +95,7 @@ func (b *builder) addCall(task *Task, c *record.Call) {
 	b.limits.add(c)
 	task.addCall(c, purpose, use)
 	if purpose == Work {
-		b.routes.addCall(c, use)
+		b.routes.addCall(task, c, use)
 	}
 	for _, use := range c.JevUses() {
 		b.routes.addJev(c, use, b.addJev(task, c.Time, jevVersion(c), use))

@@ -1,7 +1,7 @@
 package report
 
 import (
-	"slices"
+	"math"
 
 	"jevctl/agent/cost"
 	"jevctl/agent/store/record"
@@ -22,6 +22,9 @@ type Control struct {
 	CostChange  *stats.Interval `json:"cost_change"`
 	TimeChange  *stats.Interval `json:"time_change"`
 	TurnsChange *stats.Interval `json:"turns_change"`
+	// Settled means that the cost's 99% interval excludes zero too. People read the report again
+	// and again, and at one look or another a 95% interval excludes zero by chance.
+	Settled bool `json:"settled"`
 }
 
 // Group is the threads of one side, added up.
@@ -43,13 +46,14 @@ func (g *Group) add(other Group) {
 type groupedThread struct {
 	Group
 	side      record.Group
+	sparedUSD float64
 	regrouped bool
 }
 
 // compareGroups returns nil if no task was in a group.
 func compareGroups(tasks []*Task) *Control {
 	var threads []*groupedThread
-	byID := map[string]*groupedThread{}
+	byID, unpriced := map[string]*groupedThread{}, false
 	for _, task := range tasks {
 		thread := byID[task.ThreadID]
 		if thread == nil && task.Group != "" {
@@ -59,33 +63,59 @@ func compareGroups(tasks []*Task) *Control {
 		if thread != nil {
 			thread.regrouped = thread.regrouped || task.Group != "" && task.Group != thread.side
 			thread.add(Group{Cost: task.Cost, MS: task.MS, Turns: 1})
+			thread.sparedUSD += task.sparedUSD
+			unpriced = unpriced || task.unpriced
 		}
 	}
 	if len(threads) == 0 {
 		return nil
 	}
-	c := &Control{Evidence: Controlled, Regrouped: len(threads)}
-	threads = slices.DeleteFunc(threads, func(t *groupedThread) bool { return t.regrouped })
-	c.Regrouped -= len(threads)
+	c := &Control{Evidence: Controlled}
+	var routed, control []*groupedThread
+	var sparedUSD float64
 	for _, thread := range threads {
-		if thread.side == record.GroupControl {
+		switch {
+		case thread.regrouped:
+			c.Regrouped++
+		case thread.side == record.GroupControl:
+			control = append(control, thread)
 			c.Control.add(thread.Group)
-		} else {
+		default:
+			routed, sparedUSD = append(routed, thread), sparedUSD+thread.sparedUSD
 			c.Routed.add(thread.Group)
 		}
 	}
-	change := func(amount func(Group) float64) *stats.Interval {
-		sides := map[record.Group][]float64{}
-		for _, thread := range threads {
-			sides[thread.side] = append(sides[thread.side], amount(thread.Group))
+	change := func(amount func(*groupedThread) float64) (usual, strict *stats.Interval) {
+		amounts := func(side []*groupedThread) (list []float64) {
+			for _, thread := range side {
+				list = append(list, amount(thread))
+			}
+			return list
 		}
-		return stats.ChangeInterval(sides[record.GroupRouted], sides[record.GroupControl])
+		return stats.ChangeInterval(amounts(routed), amounts(control))
 	}
-	c.TimeChange = change(func(g Group) float64 { return g.MS })
-	c.TurnsChange = change(func(g Group) float64 { return float64(g.Turns) })
-	// A model with no price would look free, and the side that used it more would win.
-	if !slices.ContainsFunc(tasks, func(t *Task) bool { return t.unpricedWork && byID[t.ThreadID] != nil }) {
-		c.CostChange = change(func(g Group) float64 { return g.Cost.USD })
+	c.TimeChange, _ = change(func(t *groupedThread) float64 { return t.MS })
+	c.TurnsChange, _ = change(func(t *groupedThread) float64 { return float64(t.Turns) })
+	// Calls with no price or usage look free, and the side that has more of them would win.
+	if unpriced || c.Routed.Cost.USD == 0 || math.Abs(unknownShare(c.Routed.Cost)-unknownShare(c.Control.Cost)) > maxUnknownGap {
+		return c
 	}
+	// The interval is exact only if routing scales every thread alike, yet it may cut the dear
+	// ones alone. So a second one is taken with what the lower prices spared spread evenly over
+	// the routed threads. Each is too narrow in cases where the other is not.
+	paidShare := c.Routed.Cost.USD / (c.Routed.Cost.USD + sparedUSD)
+	asPaid, asPaidStrict := change(func(t *groupedThread) float64 { return t.Cost.USD })
+	even, evenStrict := change(func(t *groupedThread) float64 {
+		if t.side == record.GroupControl {
+			return t.Cost.USD
+		}
+		return (t.Cost.USD + t.sparedUSD) * paidShare
+	})
+	c.CostChange, c.Settled = asPaid.Union(even), asPaidStrict.Union(evenStrict).ExcludesZero()
 	return c
 }
+
+// maxUnknownGap is how far the groups' shares of calls without usage may differ. Both have some, from interrupts.
+const maxUnknownGap = 0.1
+
+func unknownShare(c cost.Cost) float64 { return known(stats.Ratio(c.NoUsage, c.NoUsage+c.Priced)) }

@@ -26,10 +26,11 @@ type Estimate struct {
 	Overhead cost.Cost `json:"overhead"`
 }
 
-func (e *Estimate) add(baselineModel string, routed, baseline cost.Cost) {
+// add returns how much less the call costs routed, if that is known.
+func (e *Estimate) add(baselineModel string, routed, baseline cost.Cost) (sparedUSD float64) {
 	if routed.Priced == 0 || baseline.Priced == 0 {
 		e.Unknown++
-		return
+		return 0
 	}
 	e.Calls++
 	e.Assumed += max(routed.Assumed, baseline.Assumed)
@@ -38,6 +39,7 @@ func (e *Estimate) add(baselineModel string, routed, baseline cost.Cost) {
 	if !slices.Contains(e.Baselines, baselineModel) {
 		e.Baselines = append(e.Baselines, baselineModel)
 	}
+	return baseline.USD - routed.USD
 }
 
 // estimateTally estimates the baseline for the calls that were routed, and routing for those in shadow.
@@ -49,7 +51,7 @@ type estimateTally struct {
 }
 
 // addCall takes a call of the work, what it cost, and the input of its thread's call before.
-func (t *estimateTally) addCall(c *record.Call, paid cost.Cost, previousInput int64) {
+func (t *estimateTally) addCall(task *Task, c *record.Call, paid cost.Cost, previousInput int64) {
 	if refused(c) {
 		return
 	}
@@ -68,7 +70,7 @@ func (t *estimateTally) addCall(c *record.Call, paid cost.Cost, previousInput in
 		if c.Switched {
 			usage = cost.Unswitched(usage, previousInput)
 		}
-		t.active.add(baseline, paid, t.prices.Bill(c, baseline, usage))
+		task.sparedUSD += t.active.add(baseline, paid, t.prices.Bill(c, baseline, usage))
 	case caches != nil && c.ActualModel != "":
 		// Routing would not have moved this call, but could have left its cache cold.
 		usage := caches.Run(codex.Pair{Model: c.ActualModel, Effort: c.ActualEffort}, c.Time, c.Usage)

@@ -61,7 +61,7 @@ func newRoutingTally(prices cost.Table) *routingTally {
 	}
 }
 
-func (t *routingTally) addCall(c *record.Call, use Use) {
+func (t *routingTally) addCall(task *Task, c *record.Call, use Use) {
 	t.Modes[c.Mode]++
 	t.Sources[c.RouteSource]++
 	if c.FallbackReason != "" {
@@ -85,7 +85,7 @@ func (t *routingTally) addCall(c *record.Call, use Use) {
 	if c.Mode == record.ModeActive {
 		t.wait.Add(c.WaitMS)
 	}
-	t.estimates.addCall(c, use.Cost, lastInput)
+	t.estimates.addCall(task, c, use.Cost, lastInput)
 	if c.Status != record.StatusCompleted {
 		return
 	}

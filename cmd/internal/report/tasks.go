@@ -53,8 +53,11 @@ type Task struct {
 	frontierUnknown int
 	hasMainCall     bool
 	// lighter means that a call ran, or in shadow would have run, below the baseline.
-	lighter      bool
-	unpricedWork bool
+	lighter bool
+	// unpriced means that a model with no price worked on it or judged it.
+	unpriced bool
+	// sparedUSD is how much more the tokens of its routed calls would have cost on the baseline.
+	sparedUSD float64
 }
 
 // Step is one call of a task.
@@ -90,7 +93,7 @@ func (t *Task) addCall(c *record.Call, purpose Purpose, use Use) {
 	}
 	t.Group = cmp.Or(t.Group, c.Group)
 	t.lighter = t.lighter || c.Lighter
-	t.unpricedWork = t.unpricedWork || purpose == Work && cost.NoPrice > 0
+	t.unpriced = t.unpriced || (purpose == Work || purpose == Verification) && cost.NoPrice > 0
 	t.lastUntil(c.Time, known(c.WaitMS)+use.MS)
 	if purpose == Verification {
 		t.VerificationCost.Add(cost)

@@ -10,16 +10,16 @@ import (
 const reassignments = 2000
 
 // ChangeInterval compares the means of two randomly assigned groups of amounts: -0.25 says
-// that the treated mean is a quarter below the control's. It returns nil if there are too
-// few amounts to bound the change.
+// that the treated mean is a quarter below the control's. It returns the 95% and the 99%
+// interval, or nil for one that there are too few amounts to bound.
 //
 // The interval holds each change that a permutation test does not reject. So it needs no
 // normal distribution, which a few very large amounts would break. It is exact if the
-// treatment scales all amounts alike, and close to that otherwise.
-func ChangeInterval(treated, control []float64) *Interval {
+// treatment scales all amounts alike.
+func ChangeInterval(treated, control []float64) (usual, strict *Interval) {
 	controlSum := sum(control)
 	if min(len(treated), len(control)) < 3 || controlSum == 0 {
-		return nil
+		return nil, nil
 	}
 	all, n := slices.Concat(control, treated), len(control)
 	order := make([]int, len(all))
@@ -48,13 +48,23 @@ func ChangeInterval(treated, control []float64) *Interval {
 		}
 	}
 	slices.Sort(ratios)
-	// The real grouping ties with itself at every scale, so it counts in both tails.
-	tail := reassignments/40 - 1 - unchanged
-	if tail < 0 || ratios[len(ratios)-1-tail] > 1e9 {
+	ratio := sum(treated) / float64(len(treated)) / (controlSum / float64(n))
+	without := func(tail int) *Interval {
+		// The real grouping ties with itself at every scale, so it counts in both tails.
+		if tail -= 1 + unchanged; tail < 0 || ratios[len(ratios)-1-tail] > 1e9 {
+			return nil
+		}
+		return &Interval{ratio - 1, min(ratio, ratios[tail]) - 1, max(ratio, ratios[len(ratios)-1-tail]) - 1}
+	}
+	return without(reassignments * 0.025), without(reassignments * 0.005)
+}
+
+// Union returns the interval that holds both, around i's value, or nil if either is nil.
+func (i *Interval) Union(other *Interval) *Interval {
+	if i == nil || other == nil {
 		return nil
 	}
-	ratio := sum(treated) / float64(len(treated)) / (controlSum / float64(n))
-	return &Interval{ratio - 1, min(ratio, ratios[tail]) - 1, max(ratio, ratios[len(ratios)-1-tail]) - 1}
+	return &Interval{i.Value, min(i.Low, other.Low), max(i.High, other.High)}
 }
 
 // ExcludesZero reports whether there is an interval, and all of it lies on one side of zero.

@@ -6,7 +6,7 @@ import (
 	"gonum.org/v1/gonum/mathext"
 )
 
-// Interval is an estimate with its two-sided 95% confidence limits.
+// Interval is an estimate with its two-sided confidence limits: 95%, unless said otherwise.
 type Interval struct {
 	Value float64 `json:"value"`
 	Low   float64 `json:"low"`

@@ -20,11 +20,21 @@ type verdict struct {
 
 func verdictOf(r report.Routing) verdict {
 	if c := r.Control; c != nil && c.CostChange.ExcludesZero() {
-		answer := "Routing paid"
-		if c.CostChange.Low > 0 {
+		var answer string
+		switch paid := c.CostChange.High < 0; {
+		case paid && c.Settled:
+			answer = "Routing paid"
+		case paid:
+			answer = "Routing may have paid"
+		case c.Settled:
 			answer = "Routing did not pay"
+		default:
+			answer = "Routing may not have paid"
 		}
 		basis := fmt.Sprintf("95%% interval: %s, over %s.", span(c.CostChange), groupSizes(c))
+		if !c.Settled {
+			basis += " It could still be chance."
+		}
 		if c.TimeChange.ExcludesZero() {
 			basis += " Time: " + change(c.TimeChange.Value) + "."
 		}

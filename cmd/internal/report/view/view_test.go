@@ -81,7 +81,7 @@ func TestOnlyTheControlGroupSaysOutrightWhetherRoutingPaid(t *testing.T) {
 		return &report.Estimate{RoutedUSD: routed, BaselineUSD: 10, Assumed: 1, Baselines: []string{"gpt-6.3-astra"}}
 	}
 	control := func(change *stats.Interval) *report.Control {
-		return &report.Control{Routed: report.Group{Threads: 40}, Control: report.Group{Threads: 2}, CostChange: change}
+		return &report.Control{Routed: report.Group{Threads: 40}, Control: report.Group{Threads: 2}, CostChange: change, Settled: change.ExcludesZero() && change.High != -0.01}
 	}
 	for want, routing := range map[string]report.Routing{
 		"Whether routing pays is not known": {},
@@ -95,6 +95,9 @@ func TestOnlyTheControlGroupSaysOutrightWhetherRoutingPaid(t *testing.T) {
 		},
 		"Routing paid (controlled): a thread cost 40% less than on gpt-6.3-astra. 95% interval: 60% less to 10% less": {
 			Estimate: estimate(12), Control: control(&stats.Interval{Value: -0.4, Low: -0.6, High: -0.1}),
+		},
+		"Routing may have paid (controlled): a thread cost 40% less than on gpt-6.3-astra. 95% interval: 60% less to 1.0% less, over 40 routed and 2 control threads. It could still be chance.": {
+			Estimate: estimate(6), Control: control(&stats.Interval{Value: -0.4, Low: -0.6, High: -0.01}),
 		},
 		"Routing did not pay (controlled): a thread cost 40% more": {Estimate: estimate(6), Control: control(&stats.Interval{Value: 0.4, Low: 0.1, High: 0.9})},
 	} {
