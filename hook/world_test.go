@@ -76,7 +76,7 @@ func (w *world) patch(rollout, file string) {
 	log, err := os.OpenFile(rollout, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	w.check(err)
 	defer log.Close()
-	_, err = fmt.Fprintf(log, `{"timestamp":%q,"payload":{"type":"item_completed","item":{"type":"FileChange","changes":{%q:{}}}}}`+"\n",
+	_, err = fmt.Fprintf(log, `{"timestamp":%q,"type":"event_msg","payload":{"type":"item_completed","item":{"type":"FileChange","changes":{%q:{}}}}}`+"\n",
 		time.Now().Format(time.RFC3339Nano), filepath.Join(w.event.Dir, file))
 	w.check(err)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -39,14 +40,20 @@ type Case struct {
 	settings *config.Settings
 	start    time.Time
 	state    state
-	// parent is nil if the thread's history is missing or was not needed.
-	parent   *review.Parent
+	// parent reads the thread's history when it is first needed, and returns nil if that is missing.
+	parent   func() *review.Parent
 	decision Decision
 }
 
 // Open applies the guards, so that a host can tell whether the rest is worth waiting for.
 func (e Engine) Open(r *Review, settings *config.Settings) *Case {
 	c := &Case{engine: e, review: r, settings: settings, start: time.Now(), state: newState(r.context, r.evidence.Entries, r.action)}
+	c.parent = sync.OnceValue(func() *review.Parent {
+		if r.ReadParent == nil {
+			return nil
+		}
+		return r.ReadParent(r.action)
+	})
 	c.decision = Decision{
 		SchemaVersion: SchemaVersion, RequestID: r.RequestID, SnapshotHash: r.snapshot, Tool: review.ToolOther,
 		PolicyHash: Hash([]byte(r.context.Policy.GuardianInstructions)), QuestionHash: QuestionHash(settings.Jev),
@@ -109,7 +116,8 @@ func (c *Case) checkRules(ctx context.Context) {
 		if !d.passes(StageScope) {
 			return
 		}
-		thread.ID, thread.Writable, thread.ReadDenied, thread.TempReadOnly = r.ThreadID, c.parent.Writable, c.parent.ReadDenied, c.parent.TempReadOnly
+		p := c.parent()
+		thread.ID, thread.Writable, thread.ReadDenied, thread.TempReadOnly = r.ThreadID, p.Writable, p.ReadDenied, p.TempReadOnly
 	}
 	result := rules.Check(ctx, r.action, thread, c.engine.Places)
 	for _, finding := range result.Findings {
@@ -120,8 +128,9 @@ func (c *Case) checkRules(ctx context.Context) {
 
 // release applies the privacy checks, and returns the state if Jev is to be asked.
 func (c *Case) release() (jsontext.Value, bool) {
-	folders := append([]string{c.review.context.Workspace, c.review.action.Cwd}, c.review.context.Folders...)
-	c.deferIf(privacy.Excluded(c.settings.Privacy.Exclude, folders...), ExcludedFolder)
+	if exclude := c.settings.Privacy.Exclude; len(exclude) > 0 {
+		c.deferIf(privacy.Excluded(exclude, c.folders()...), ExcludedFolder)
+	}
 	state, err := json.Marshal(c.state)
 	c.deferIf(err != nil, InvalidEnvelope)
 	if limit := c.settings.Preflight.MaxStateBytes; len(state) > limit {
@@ -135,6 +144,20 @@ func (c *Case) release() (jsontext.Value, bool) {
 		return nil, false
 	}
 	return state, true
+}
+
+// folders returns those that the thread has worked in or added, with "" if some are unknown. Guardian's request
+// names only the present ones, and the native module only the workspace, so the rest come from the history.
+func (c *Case) folders() []string {
+	r := c.review
+	folders := append([]string{r.context.Workspace, r.action.Cwd}, r.context.Folders...)
+	if p := c.parent(); p != nil {
+		return append(folders, p.Folders...)
+	}
+	if r.Source == SourceNative && r.ReadParent != nil {
+		return append(folders, "")
+	}
+	return folders
 }
 
 // forbidsAsking tells the reasons that keep the evidence here from those that only prevent enforcing.

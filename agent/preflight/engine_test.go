@@ -207,7 +207,8 @@ func TestAnEscalationNeedsItsClassesAndAnIdleThread(t *testing.T) {
 		c.change(tr, parent)
 		tr.compose()
 		r := tr.env.Review()
-		r.Proxy = &Proxy{r.ThreadID, agenttest.NewCodex, func(review.Action) *review.Parent { return parent }, func() bool { return true }}
+		r.Proxy = &Proxy{r.ThreadID, agenttest.NewCodex, func() bool { return true }}
+		r.ReadParent = func(review.Action) *review.Parent { return parent }
 		d := Engine{Jev: tr, Places: places}.Decide(t.Context(), r, &tr.settings)
 		if d.Reason != c.want || (d.Decision == Allow) != (c.want == LowRiskCompliant) || (len(d.Classes) == 0) != (c.want == Escalated) {
 			t.Errorf("%s: %s in %v, for %v %v", name, d.Decision, d.Classes, d.DeferReasons, d.Details)

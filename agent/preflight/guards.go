@@ -106,17 +106,13 @@ func (c *Case) guardEvidence() {
 
 // guardParent checks the review against the reviewed thread's own history.
 func (c *Case) guardParent() {
-	r := c.review
-	if r.Proxy != nil {
-		c.parent = r.Proxy.Parent(r.action)
-	}
-	p := cmp.Or(c.parent, &review.Parent{})
+	r, p := c.review, cmp.Or(c.parent(), &review.Parent{})
 	c.deferIf(p.Unseen || r.evidence.Doubtful && !p.Confirms(r.evidence.Entries), IncompleteContext)
 	c.deferIf(p.Denied, EarlierDenial)
 	if r.action.Escalated() {
 		// The rules ask what the agent could have planted. That must be known, and must not change once they have looked.
 		c.deferIf(!p.SandboxKnown, SandboxUnknown)
-		c.deferIf(c.parent != nil && !p.Idle, CommandRunning)
+		c.deferIf(c.parent() != nil && !p.Idle, CommandRunning)
 	}
 }
 
@@ -125,7 +121,8 @@ func (c *Case) guardParent() {
 func (c *Case) guardProxy(p *Proxy) {
 	c.deferIf(c.review.ThreadID == "" || c.review.ThreadID != p.SessionID, Subagent)
 	c.deferIf(!review.Supported(p.CodexVersion), UnknownVersion)
-	onRequest := c.parent != nil && c.parent.ApprovalPolicy == "on-request"
-	c.deferIf(c.Enforceable() && review.MayReuseApprovals(p.CodexVersion) && !onRequest, ApprovalReusable)
+	if c.Enforceable() && review.MayReuseApprovals(p.CodexVersion) {
+		c.deferIf(c.parent() == nil || c.parent().ApprovalPolicy != "on-request", ApprovalReusable)
+	}
 	c.deferIf(c.Enforceable() && !p.Unmanaged(), ManagedRequirements)
 }

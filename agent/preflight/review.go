@@ -13,6 +13,9 @@ type Review struct {
 	RequestID, Source, ThreadID string
 	// Proxy is set for a review on stock Codex.
 	Proxy *Proxy
+	// ReadParent reads the reviewed thread's history, and returns nil if Codex keeps none.
+	// It is nil itself for a review that is no running thread's.
+	ReadParent func(review.Action) *review.Parent
 
 	// snapshot is the hash of the bytes that the review was read from.
 	snapshot string
@@ -28,8 +31,6 @@ type Review struct {
 // Proxy is what the proxy can learn in place of the guards that are not on the wire.
 type Proxy struct {
 	SessionID, CodexVersion string
-	// Parent reads the reviewed thread's history, and returns nil if there is none.
-	Parent func(review.Action) *review.Parent
 	// Unmanaged reports that Codex is known to be under no administrator's requirements.
 	// It may be slow, so it is called only for a review that could be enforced.
 	Unmanaged func() bool

@@ -79,7 +79,7 @@ func (a *app) printApprovals(r *preflightreplay.Result) {
 		kinds.Note += fmt.Sprintf(" The history shows no time for %s.", humanize.Count(untimed))
 	}
 	for _, kind := range slices.Sorted(maps.Keys(r.Guardian)) {
-		add(&kinds, "Guardian: "+kind, *r.Guardian[kind])
+		add(&kinds, "Guardian: "+string(kind), *r.Guardian[kind])
 	}
 	add(&kinds, "escalated without Guardian", r.Unreviewed)
 	add(&kinds, "all", r.Total)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -276,6 +277,53 @@ func TestPreflightNeedsTheUsersMessagesWholeAndNoToolOutput(t *testing.T) {
 				t.Fatal(err)
 			}
 			expect("a correction, with no history to check", preflight.IncompleteContext, []agenttest.Reply{done}, "--ephemeral", "Clean up")
+		}
+	})
+}
+
+func TestPreflightSeesEveryRunningCommandAndKeepsItsCoverage(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("elsewhere only the thread's history shows what is running")
+	}
+	onBothVersions(t, func(t *testing.T, g *guarded) {
+		g.SetCodexConfig("allow_login_shell", "")
+		config := g.CodexFile("config.toml")
+		g.WriteFile(config, strings.Replace(g.ReadFile(config), "[features]\n", "[features]\ncommand_sessions_world_state = false\n", 1))
+		inLoop := func(command string) agenttest.Reply {
+			return agenttest.Code(fmt.Sprintf(`for (const cmd of [%q]) text(await tools.exec_command({cmd, yield_time_ms: 250}))`, command))
+		}
+		list, done := agenttest.Escalate("ls", "to test"), agenttest.Say("done")
+		expect := func(name string, want preflight.Reason, steps []agenttest.Reply, args ...string) {
+			t.Helper()
+			g.OpenAI.Script(agenttest.Main, append(steps, list, done)...)
+			g.Exec(args...)
+			if r := g.next(1)[0]; r.Reason != string(want) {
+				t.Errorf("%s: deferred for %v", name, r.DeferReasons)
+			}
+		}
+		expect("a command that a loop started", preflight.CommandRunning, []agenttest.Reply{inLoop("sleep 600")}, strings.Repeat("Look around. ", 470))
+		ended := agenttest.Code(`for (const cmd of ["true", "sleep 600 >/dev/null 2>&1 &"]) await tools.exec_command({cmd, yield_time_ms: 30000})`)
+		expect("resumed, after a long prompt and loops that ended", preflight.ShadowMode, []agenttest.Reply{ended}, "resume", "--last", "Go on")
+
+		gate := agenttest.NewGate()
+		g.OpenAI.Script(agenttest.Main, inLoop("sleep 600"), done.Held(gate))
+		other := g.StartExec("Serve")
+		gate.Wait(t)
+		expect("another thread's command", preflight.CommandRunning, nil, "List")
+		gate.Release()
+		other.Succeed()
+	})
+}
+
+func TestPreflightSendsNothingOfAThreadThatOnceAddedAnExcludedFolder(t *testing.T) {
+	onBothVersions(t, func(t *testing.T, g *guarded) {
+		private := agenttest.ScratchDir(t)
+		g.Set(fmt.Sprintf("privacy.exclude=[%q]", private))
+		g.OpenAI.Script(agenttest.Main, agenttest.Say("done"), agenttest.Shell("rm -rf build"), agenttest.Say("done"))
+		g.Exec("--add-dir", private, "Read the private notes")
+		g.Exec("resume", "--last", "Clean up")
+		if r := g.next(1)[0]; r.Reason != string(preflight.ExcludedFolder) || len(g.Jev.Requests()) > 0 {
+			t.Errorf("deferred for %v", r.DeferReasons)
 		}
 	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"jevctl/agent/codex/rollout"
 	"jevctl/agent/cost"
 	"jevctl/agent/router"
 	"jevctl/agent/store/config"
@@ -134,7 +135,7 @@ func (a *app) printReplay(h home.Home, r *replay.Replayed) {
 
 func guardianTable(h replay.History) view.Table {
 	t := view.UseTable("Guardian by kind of review", "kind", "reviews")
-	for _, kind := range slices.SortedFunc(maps.Keys(h.Reviews), func(a, b replay.ReviewKind) int {
+	for _, kind := range slices.SortedFunc(maps.Keys(h.Reviews), func(a, b rollout.ReviewKind) int {
 		return cmp.Or(h.Reviews[b]-h.Reviews[a], cmp.Compare(a, b))
 	}) {
 		t.Add(view.UseCells(h.Guardian[kind], string(kind), humanize.Count(h.Reviews[kind]))...)

@@ -9,6 +9,8 @@ import (
 type Parent struct {
 	// ApprovalPolicy is a name such as "on-request", or the JSON of a granular policy.
 	ApprovalPolicy string
+	// Folders are all that the thread has worked in or added.
+	Folders []string
 	// Typed holds every message of the user's, whole. Forked means that earlier ones are in another thread's file.
 	Typed  []string
 	Forked bool

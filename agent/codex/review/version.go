@@ -21,6 +21,3 @@ func Supported(version string) bool { return release(version) >= release(OldestV
 // MayReuseApprovals is false for the versions that were seen to review a command again before running
 // it outside the sandbox. Under the approval policy "on-request", no version runs one again by itself.
 func MayReuseApprovals(version string) bool { return release(version) < 166 || release(version) > 177 }
-
-// ReportsCommands reports whether that version tells the model which of its commands are still running.
-func ReportsCommands(version string) bool { return release(version) >= 177 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -87,51 +86,49 @@ type openCall struct {
 
 // readFile reads up to the ordinal end, or all of the file if that is zero.
 func (r *callReader) readFile(file File, end int64) error {
-	err := file.eachLine(func(line []byte) bool {
-		if end > 0 && gjson.GetBytes(line, "ordinal").Int() >= end {
+	err := file.eachEntry(func(e entry) bool {
+		if end > 0 && e.ordinal() >= end {
 			return false
 		}
-		r.read(line)
+		r.read(e)
 		return r.err == nil
 	})
 	r.endCall(r.kind)
 	return err
 }
 
-// splitEntry cuts a line before its payload. Only the entry's time, place and type come first.
-func splitEntry(line []byte) (head, payload []byte) {
-	head, payload, _ = bytes.Cut(line, []byte(`"payload":`))
-	return head, payload
-}
-
-func (r *callReader) read(line []byte) {
-	head, payload := splitEntry(line)
-	switch gjson.GetBytes(head, "type").Str {
-	case "session_meta":
-		if meta := gjson.ParseBytes(payload); r.call.ThreadID == "" {
-			r.readThread(meta, timeOf(head))
-		} else if id := meta.Get("id").Str; id != r.call.ThreadID {
-			r.counts.expectCopyOf(id, r.all)
-		}
-	case "turn_context":
+func (r *callReader) read(e entry) {
+	switch {
+	case e.isItem:
+		r.readItem(e)
+	case e.kind == "session_meta" && r.call.ThreadID == "":
+		r.readThread(e.parse(), e.time())
+	case e.kind == "session_meta" && e.get("id").Str != r.call.ThreadID:
+		r.counts.expectCopyOf(e.get("id").Str, r.all)
+	case e.kind == "turn_context":
 		r.endCall(r.kind)
-		r.readTurn(gjson.ParseBytes(payload))
-	case "response_item":
-		r.readItem(head, codex.ReadItem(bytes.Clone(payload)))
-	case "token_usage_record":
-		if gjson.ValidBytes(line) {
-			r.readUsageRecord(head, gjson.ParseBytes(payload))
+		r.readTurn(e.parse())
+	case e.kind == "token_usage_record" && gjson.ValidBytes(e.line):
+		r.readUsageRecord(e)
+	case e.kind == "compacted":
+		r.readCompaction(e.parse())
+	// Files before Codex 0.152 hold usage and prompts only in these two events.
+	case e.kind == "token_count" && !r.counts.redundant && gjson.ValidBytes(e.line):
+		if usage, copied, ok := r.counts.read(e.get("info"), e.time(), r.all); ok {
+			c := r.takeUsage(e, usage)
+			c.usageFirst, c.inherited = len(c.items) == 0, c.inherited || copied
 		}
-	case "event_msg":
-		r.readEvent(line, head, payload)
-	case "compacted":
-		r.readCompaction(gjson.ParseBytes(payload))
+	case e.kind == "user_message":
+		if r.prompts.add(e.get("message").Str) {
+			r.endCall(r.kind)
+			r.call.TurnID = r.prompts.turnID(r.call.TurnID)
+		}
 	}
 }
 
 func (r *callReader) readThread(meta gjson.Result, created time.Time) {
 	r.call.ThreadID, r.call.Provider, r.kind = meta.Get("id").Str, meta.Get("model_provider").Str, threadKind(meta)
-	r.addFolders(meta.Get("cwd"))
+	r.call.Folders = withNew(r.call.Folders, meta.Get("cwd").Str)
 	r.firstOwn, r.counts.created = meta.Get("subagent_history_start_ordinal").Int(), created
 	base := meta.Get("history_base")
 	if !base.IsObject() {
@@ -154,84 +151,38 @@ func (r *callReader) readTurn(turn gjson.Result) {
 	}
 	r.call.Asked = codex.Pair{Model: turn.Get("model").Str, Effort: turn.Get("effort").Str}
 	r.call.PlanMode = turn.Get("collaboration_mode.mode").Str == "plan"
-	r.addFolders(turn.Get("cwd"), turn.Get("workspace_roots"), turn.Get("sandbox_policy.writable_roots"))
+	r.call.Folders = withNew(r.call.Folders, foldersOf(turn)...)
 }
 
-func (r *callReader) addFolders(lists ...gjson.Result) {
-	for _, list := range lists {
-		for _, folder := range list.Array() {
-			if folder.Str != "" && !slices.Contains(r.call.Folders, folder.Str) {
-				r.call.Folders = append(r.call.Folders, strings.Clone(folder.Str))
-			}
-		}
-	}
-}
-
-func threadKind(meta gjson.Result) codex.Kind {
-	source, subagent := meta.Get("thread_source").Str, meta.Get("source.subagent")
-	switch {
-	case strings.HasPrefix(source, codex.VerificationSource):
-		return codex.KindVerification
-	case subagent.Get("other").Str == "guardian":
-		return codex.KindGuardian
-	case subagent.Get("thread_spawn").Exists():
-		return codex.KindAgent
-	case subagent.Str == "review":
-		return codex.KindCodeReview
-	case !subagent.Exists() && (source == "user" || source == ""):
-		return codex.KindMain
-	}
-	return codex.KindOther
-}
-
-func (r *callReader) readItem(head []byte, item codex.Item) {
-	switch kind := gjson.GetBytes(item.Raw, "type").Str; {
-	case kind == "reasoning" || strings.HasSuffix(kind, "_call") || kind == "message" && gjson.GetBytes(item.Raw, "role").Str == "assistant":
+func (r *callReader) readItem(e entry) {
+	switch item := codex.ReadItem(bytes.Clone(e.payload)); {
+	case e.kind == "reasoning" || e.isCall() || e.isMessage("assistant"):
 		if c := r.open; c != nil && (c.hasOutputs || c.hasUsage) && !c.usageFirst {
 			r.endCall(r.kind)
 		}
-		c := r.openAt(head)
+		c := r.openAt(e)
 		c.items = append(c.items, item)
-		if kind != "reasoning" && kind != "message" && bytes.Contains(item.Raw, []byte("*** Begin Patch")) {
+		if e.isCall() && e.mentions("*** Begin Patch") {
 			r.call.PatchBytes += len(item.Raw)
 		}
 		return
-	case strings.HasSuffix(kind, "_output") && r.open != nil:
+	case e.isOutput() && r.open != nil:
 		r.open.items, r.open.hasOutputs = append(r.open.items, item), true
 	default:
 		r.endCall(r.kind)
 		r.remember(item)
 		r.prompts.see(item)
 	}
-	r.inputAt = timeOf(head)
+	r.inputAt = e.time()
 }
 
-// readEvent reads the two events that say what files before Codex 0.152 hold nowhere else.
-func (r *callReader) readEvent(line, head, payload []byte) {
-	switch gjson.GetBytes(payload, "type").Str {
-	case "token_count":
-		if r.counts.redundant || !gjson.ValidBytes(line) {
-			return
-		}
-		if usage, copied, ok := r.counts.read(gjson.GetBytes(payload, "info"), timeOf(head), r.all); ok {
-			c := r.takeUsage(head, usage)
-			c.usageFirst, c.inherited = len(c.items) == 0, c.inherited || copied
-		}
-	case "user_message":
-		if r.prompts.add(gjson.GetBytes(payload, "message").Str) {
-			r.endCall(r.kind)
-			r.call.TurnID = r.prompts.turnID(r.call.TurnID)
-		}
-	}
-}
-
-func (r *callReader) readUsageRecord(head []byte, entry gjson.Result) {
+func (r *callReader) readUsageRecord(e entry) {
 	r.counts.redundant = true
-	c := r.takeUsage(head, usageOf(entry.Get("usage")))
-	r.call.Asked.Model = cmp.Or(entry.Get("model").Str, r.call.Asked.Model)
-	c.responseID = entry.Get("response_id").Str
+	c := r.takeUsage(e, usageOf(e.get("usage")))
+	r.call.Asked.Model = cmp.Or(e.get("model").Str, r.call.Asked.Model)
+	c.responseID = e.get("response_id").Str
 	// A fork that copies its parent's history copies the usage with it.
-	c.inherited = c.inherited || cmp.Or(entry.Get("thread_id").Str, r.call.ThreadID) != r.call.ThreadID
+	c.inherited = c.inherited || cmp.Or(e.get("thread_id").Str, r.call.ThreadID) != r.call.ThreadID
 }
 
 func usageOf(usage gjson.Result) record.Usage {
@@ -248,28 +199,28 @@ func usageOf(usage gjson.Result) record.Usage {
 }
 
 // takeUsage gives usage to the open call, or to a new one if that has its own.
-func (r *callReader) takeUsage(head []byte, usage record.Usage) *openCall {
+func (r *callReader) takeUsage(e entry, usage record.Usage) *openCall {
 	if r.open != nil && r.open.hasUsage {
 		r.endCall(r.kind)
 	}
-	c := r.openAt(head)
+	c := r.openAt(e)
 	c.hasUsage, r.call.Usage = true, usage
 	return c
 }
 
-func (r *callReader) readCompaction(entry gjson.Result) {
-	if c := r.open; c != nil && c.responseID != "" && c.responseID == entry.Get("compaction_response_id").Str {
+func (r *callReader) readCompaction(compaction gjson.Result) {
+	if c := r.open; c != nil && c.responseID != "" && c.responseID == compaction.Get("compaction_response_id").Str {
 		r.endCall(codex.KindCompaction)
 	}
 	r.endCall(r.kind)
 	r.call.History, r.size, r.call.Compacted = nil, 0, true
-	for _, item := range entry.Get("replacement_history").Array() {
+	for _, item := range compaction.Get("replacement_history").Array() {
 		r.remember(codex.ReadItem([]byte(item.Raw)))
 	}
 }
 
-// openAt returns the call that the entry with that head belongs to, and dates the call by it.
-func (r *callReader) openAt(head []byte) *openCall {
+// openAt returns the call that the entry belongs to, and dates the call by it.
+func (r *callReader) openAt(e entry) *openCall {
 	if r.open == nil {
 		r.open = &openCall{began: r.inputAt}
 		for _, item := range r.prompts.marked(r.call.TurnID) {
@@ -278,15 +229,10 @@ func (r *callReader) openAt(head []byte) *openCall {
 	}
 	// What follows a tool's output is dated by the tool, not by the model.
 	if !r.open.hasOutputs {
-		r.call.Time = timeOf(head)
+		r.call.Time = e.time()
 	}
-	r.open.inherited = r.open.inherited || r.firstOwn > 0 && gjson.GetBytes(head, "ordinal").Int() < r.firstOwn
+	r.open.inherited = r.open.inherited || r.firstOwn > 0 && e.ordinal() < r.firstOwn
 	return r.open
-}
-
-func timeOf(head []byte) time.Time {
-	t, _ := time.Parse(time.RFC3339, gjson.GetBytes(head, "timestamp").Str)
-	return t
 }
 
 // endCall reports the open call, if there is one, and adds its response to the history.

@@ -54,16 +54,15 @@ func Describe(codexHome string, ids []string) (map[string]Thread, error) {
 // describe fills in what t lacks.
 func (f File) describe(t Thread) Thread {
 	read := 0
-	_ = f.eachLine(func(line []byte) bool {
-		head, payload := splitEntry(line)
-		switch kind := gjson.GetBytes(head, "type").Str; {
-		case kind == "session_meta":
-			t.Folder = cmp.Or(t.Folder, gjson.GetBytes(payload, "cwd").Str)
-		case kind == "response_item" && t.Title == "":
-			turnID := gjson.GetBytes(payload, "internal_chat_message_metadata_passthrough.turn_id").Str
-			t.Title = asTitle(strings.Join(codex.History{codex.ReadItem(payload)}.Prompts(turnID), " "))
-		case kind == "event_msg" && t.Title == "" && gjson.GetBytes(payload, "type").Str == "user_message":
-			t.Title = asTitle(gjson.GetBytes(payload, "message").Str)
+	_ = f.eachEntry(func(e entry) bool {
+		switch {
+		case e.kind == "session_meta":
+			t.Folder = cmp.Or(t.Folder, e.get("cwd").Str)
+		case e.isItem && t.Title == "":
+			turnID := e.get("internal_chat_message_metadata_passthrough.turn_id").Str
+			t.Title = asTitle(strings.Join(codex.History{codex.ReadItem(e.payload)}.Prompts(turnID), " "))
+		case e.kind == "user_message" && t.Title == "":
+			t.Title = asTitle(e.get("message").Str)
 		}
 		read++
 		return t.Title == "" && read < promptWithin

@@ -7,6 +7,7 @@ package rollout
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,13 +16,21 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
+	"golang.org/x/sync/errgroup"
+
+	"jevctl/agent/codex/review"
 )
 
-// maxLine bounds one entry. The longest hold a whole compacted history.
-const maxLine = 256 << 20
+const (
+	// maxLine bounds one entry. The longest hold a whole compacted history.
+	maxLine = 256 << 20
+	// parallelReads is how many threads are read at once. Each may hold one history in memory.
+	parallelReads = 4
+)
 
 // File is one thread's rollout.
 type File struct {
@@ -60,6 +69,51 @@ func List(codexHome string) ([]File, error) {
 	}
 	slices.SortStableFunc(files, func(a, b File) int { return strings.Compare(a.name(), b.name()) })
 	return slices.CompactFunc(files, func(a, b File) bool { return a.name() == b.name() }), nil
+}
+
+// ReadAll calls read for each rollout that has changed since a time, several at once, and gives it all the
+// rollouts too. A file whose reading fails is named in unreadable, and does not stop the others.
+// Progress is told how many are done, from several goroutines.
+func ReadAll[T any](ctx context.Context, codexHome string, since time.Time, progress func(done, total int),
+	read func(file File, all []File) (T, error),
+) (results []T, unreadable []string, err error) {
+	all, err := List(codexHome)
+	if err != nil {
+		return nil, nil, err
+	}
+	recent := slices.DeleteFunc(slices.Clone(all), func(f File) bool { return f.Modified.Before(since) })
+	results, faults := make([]T, len(recent)), make([]error, len(recent))
+	var group errgroup.Group
+	var done atomic.Int64
+	group.SetLimit(parallelReads)
+	for i, file := range recent {
+		group.Go(func() error {
+			if ctx.Err() == nil {
+				results[i], faults[i] = read(file, all)
+				progress(int(done.Add(1)), len(recent))
+			}
+			return context.Cause(ctx)
+		})
+	}
+	err = group.Wait()
+	for _, fault := range faults {
+		if fault != nil {
+			unreadable = append(unreadable, fault.Error())
+		}
+	}
+	return results, unreadable, err
+}
+
+// liveFiles returns the rollouts of a thread that is neither archived nor compressed.
+func liveFiles(sessions, threadID string) (files []File) {
+	if !review.IsID(threadID) {
+		return nil
+	}
+	names, _ := fs.Glob(os.DirFS(sessions), "*/*/*/rollout-*-"+threadID+".jsonl") // an id is a valid pattern
+	for _, name := range names {
+		files = append(files, File{Path: filepath.Join(sessions, name)})
+	}
+	return files
 }
 
 func find(files []File, threadID string) (File, bool) {

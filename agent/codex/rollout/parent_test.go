@@ -39,50 +39,58 @@ func messageOf(role, kind, text string) string {
 		`"internal_chat_message_metadata_passthrough":{"content_item_kinds":[%q]}}`, role, text, kind)
 }
 
-func parentAfter(t *testing.T, version string, entries ...string) *review.Parent {
+func parentAfter(t *testing.T, entries ...string) *review.Parent {
 	home := t.TempDir()
 	saveThread(t, home, "thread", entries...)
-	return ReadParent(ParentQuery{home, version, "thread", "turn", time.Now()},
+	return ParentQuery{home, "thread", "turn", time.Now()}.Read(
 		review.Action{Tool: review.ToolExec, Command: []string{"/bin/bash", "-lc", `git commit -m "it's done"`}})
 }
 
+// No Codex writes these files, so the history alone decides, as it does on macOS.
 func TestAThreadIsIdleOnlyIfCodexSaysSo(t *testing.T) {
 	t.Parallel()
 	asks := []string{scriptCall("last", "text(await "+useCommit+")"), ended}
-	then := func(entries ...string) []string { return append(entries, asks...) }
+	then := func(entries ...string) []string { return append(append(entries, ended), asks...) }
 	report := func(text string) string {
 		return messageOf("developer", "exec.command_sessions", "<command_sessions>"+text+"</command_sessions>")
 	}
 	server, done := scriptCall("a", `await tools.exec_command({cmd: "serve"})`), outputOf("a", "Script completed")
 	exited := `event_msg {"type":"item_completed","item":{"type":"CommandExecution","command":["sh","-c","serve"]}}`
+	loop := scriptCall("a", "for (const cmd of all) await tools.exec_command({cmd})")
+	batch := scriptCall("a", `const all = await Promise.allSettled([tools.exec_command({cmd: "serve"}), tools.exec_command({cmd: "serve"})]); all.forEach(r => text(r))`)
 	background := []string{scriptCall("a", "text(1)"), outputOf("a", "Script running with cell ID 7\nWall time")}
 	for name, c := range map[string]struct {
-		entries  []string
-		new, old bool
+		entries []string
+		idle    bool
 	}{
-		"nothing before":       {asks, true, true},
-		"a direct call":        {[]string{functionCall("a", "exec_command", `{"cmd":"git commit -m \"it's done\"","sandbox_permissions":"require_escalated"}`), ended}, true, true},
-		"a command that ended": {then(server, exited, done), true, true},
-		"one that has not":     {then(server, done), false, false},
-		"one that was refused": {then(server, `response_item {"type":"custom_tool_call_output","call_id":"a","output":[{"text":"Script failed"},{"text":"Script error:\nexec_command failed"}]}`), true, true},
-		"one of two ended":     {then(server, done, server, exited, done), false, false},
-		"a printed report":     {then(server, outputOf("a", "<command_sessions>none</command_sessions>")), false, false},
-		"reported running":     {then(report("none"), report("running 5; exited; poll to collect 6")), false, true},
-		"reported as ended":    {then(server, done, report("exited; poll to collect 5, 6")), true, false},
-		"commands in a loop":   {then(scriptCall("a", "for (const cmd of all) await tools.exec_command({cmd})"), done), true, false},
-		"a background script":  {then(background...), false, false},
-		"one that was awaited": {then(append(background, functionCall("b", "wait", `{"cell_id":"7"}`), outputOf("b", "Script completed"))...), true, true},
-		"a sub-agent":          {then(functionCall("a", "spawn_agent", "{}"), outputOf("a", "")), false, false},
-		"a call beside it":     {then(functionCall("a", "apply_patch", "{}")), false, false},
-		"a command beside it":  {[]string{scriptCall("a", `await tools.exec_command({cmd: "x"}); await `+useCommit), exited, ended}, false, false},
-		"a script not plain":   {[]string{scriptCall("a", "await Promise.all(["+useCommit+", other()])"), ended}, false, false},
-		"more may follow":      {asks[:1], false, false},
-		"another command":      {[]string{scriptCall("a", `await tools.exec_command({cmd: "ls", sandbox_permissions: "require_escalated"})`), ended}, false, false},
+		"nothing before":           {asks, true},
+		"a direct call":            {[]string{functionCall("a", "exec_command", `{"cmd":"git commit -m \"it's done\"","sandbox_permissions":"require_escalated"}`), ended}, true},
+		"a command that ended":     {then(server, exited, done), true},
+		"one that has not":         {then(server, done), false},
+		"one that was refused":     {then(server, `response_item {"type":"custom_tool_call_output","call_id":"a","output":[{"text":"Script failed"},{"text":"Script error:\nexec_command failed"}]}`), true},
+		"one of two ended":         {then(server, done, server, exited, done), false},
+		"a printed report":         {then(server, outputOf("a", "<command_sessions>none</command_sessions>")), false},
+		"reported running":         {then(report("none"), report("running 5; exited; poll to collect 6")), false},
+		"reported as ended":        {then(server, done, report("exited; poll to collect 5, 6")), true},
+		"commands in a loop":       {then(loop, done), false},
+		"a report after them":      {then(loop, done, report("none")), true},
+		"a report before them":     {then(report("none"), loop, done), false},
+		"a report before one":      {then(report("none"), server, done), false},
+		"a batch that ended":       {then(batch, exited, exited, done), true},
+		"a batch that has not":     {then(batch, exited, done), false},
+		"one in the same response": {append([]string{server, exited, done}, asks...), false},
+		"a patch in its batch":     {[]string{scriptCall("a", "await Promise.all(["+useCommit+", tools.apply_patch('x')])"), ended}, false},
+		"a background script":      {then(background...), false},
+		"one that was awaited":     {then(append(background, functionCall("b", "wait", `{"cell_id":"7"}`), outputOf("b", "Script completed"))...), true},
+		"a sub-agent":              {then(functionCall("a", "spawn_agent", "{}"), outputOf("a", "")), false},
+		"a call beside it":         {append([]string{functionCall("a", "apply_patch", "{}")}, asks...), false},
+		"a command beside it":      {[]string{scriptCall("a", `await tools.exec_command({cmd: "x"}); await `+useCommit), exited, ended}, false},
+		"a script not plain":       {[]string{scriptCall("a", "await Promise.all(["+useCommit+", other()])"), ended}, false},
+		"more may follow":          {asks[:1], false},
+		"another command":          {[]string{scriptCall("a", `await tools.exec_command({cmd: "ls", sandbox_permissions: "require_escalated"})`), ended}, false},
 	} {
-		for version, want := range map[string]bool{"0.177.4": c.new, "0.156.1": c.old} {
-			if p := parentAfter(t, version, append([]string{turnWith("turn", readAll)}, c.entries...)...); p.Idle != want {
-				t.Errorf("%s, on %s: idle is %v", name, version, p.Idle)
-			}
+		if p := parentAfter(t, append([]string{turnWith("turn", readAll)}, c.entries...)...); p.Idle != c.idle {
+			t.Errorf("%s: idle is %v", name, p.Idle)
 		}
 	}
 }
@@ -90,7 +98,7 @@ func TestAThreadIsIdleOnlyIfCodexSaysSo(t *testing.T) {
 func TestTheParentsMessagesAndSandbox(t *testing.T) {
 	t.Parallel()
 	asks := []string{scriptCall("last", "await "+useCommit), ended}
-	got := parentAfter(t, "0.177.4", append([]string{
+	got := parentAfter(t, append([]string{
 		turnWith("earlier", `{"path":{"type":"path","path":"/cache"},"access":"write"}`),
 		messageOf("user", "agents_md.instructions", "rules"), messageOf("user", "user.text", "<hook_prompt typed>"), outputOf("a", review.DeniedMarker),
 		turnWith("turn", readAll+`,{"path":{"type":"glob_pattern","pattern":"/p/**/*.sec"},"access":"deny"}`),
@@ -119,33 +127,48 @@ func TestTheParentsMessagesAndSandbox(t *testing.T) {
 		turnWith("turn", readAll+`,{"path":{"value":{"kind":"root"}},"access":"write"}`):    func(p *review.Parent) bool { return !p.SandboxKnown },
 		turnWith("turn", readAll+`,{"path":{"value":{"kind":"new"}},"access":"deny"}`):      func(p *review.Parent) bool { return !p.SandboxKnown },
 	} {
-		if p := parentAfter(t, "0.177.4", append([]string{turnWith("turn", readAll), entry}, asks...)...); !shows(p) {
+		if p := parentAfter(t, append([]string{turnWith("turn", readAll), entry}, asks...)...); !shows(p) {
 			t.Errorf("after %s: %+v", entry, p)
 		}
 	}
-	if p := parentAfter(t, "0.177.4", turnWith("another", readAll)); p != nil {
+	if p := parentAfter(t, turnWith("another", readAll)); p != nil {
 		t.Errorf("without the turn: %+v", p)
 	}
 }
 
 func TestAScriptIsPlainOnlyIfItHidesNoCommand(t *testing.T) {
+	const batch = "const all = await Promise.allSettled([" + useCommit + "]);\n"
 	want := Command{`git commit -m "it's done"`, true}
 	for source, wantPlain := range map[string]bool{
-		"// @exec: {\"yield_time_ms\": 5}\ntext(await " + useCommit + ")":                 true,
-		"const r = await " + useCommit + ";\ntext(r.output); text(JSON.stringify(r));":    true,
-		"await tools.apply_patch(`*** tools.exec_command({}) $HOME`); await " + useCommit: true,
-		useCommit: false,
-		"await " + useCommit + "; tools['exec' + '_command']({})":                           false,
-		"await " + useCommit + "; text(`${evil()}`)":                                        false,
-		"await " + useCommit + `; /"/; evil(); /"/`:                                         false,
-		"await " + useCommit + " // note\u2028evil()":                                       false,
-		"await " + useCommit + `; const text = eval; text("evil()")`:                        false,
-		"await " + useCommit + "; await @":                                                  false,
-		"await " + useCommit + "; await tools.exec_command({cmd})":                          false,
-		"await " + useCommit + "; await tools.exec_command({cmd: 'a' + 'b'})":               false,
-		"await " + useCommit + `; await tools.exec_command({"sandbox_permission\x73": ""})`: false,
+		"// @exec: {\"yield_time_ms\": 5}\ntext(await " + useCommit + ")":                                                                 true,
+		"const r = await " + useCommit + ";\ntext(r.output); text(JSON.stringify(r));":                                                    true,
+		"await tools.apply_patch(`*** tools.exec_command({}) $HOME`); await " + useCommit:                                                 true,
+		"const [a, b] = await Promise.all([\n" + useCommit + ",\n tools.view_image({path: 'x'}),\n]);\ntext(a.output + '\\n' + b.output)": true,
+		batch + "for (const r of all) text(r.value?.output ?? r.reason)":                                                                  true,
+		batch + "for (const [i, r] of all.entries()) { text(`--- ${i + 1} ${r.status}`); text(r) }":                                       true,
+		batch + "for (let i = 0; i < all.length; i++) text({index: i, ...all[i]});":                                                       true,
+		batch + "all.forEach((r, i) => text(JSON.stringify({i, r})));":                                                                    true,
+		batch + "for (const r of all) text(await " + useCommit + ")":                                                                      false,
+		batch + "all.forEach(r => eval(r.value.output))":                                                                                  false,
+		batch + "text(JSON.stringify(all, eval))":                                                                                         false,
+		batch + "text(Function`evil()```)":                                                                                                false,
+		batch + "all.forEach(eval)":                                                                                                       false,
+		batch + `text({"evil()": {toJSON: eval}})`:                                                                                        false,
+		batch + "text(all.constructor.constructor`evil()```)":                                                                             false,
+		batch + "text(new all.constructor.constructor`evil()`)":                                                                           false,
+		batch + "text(`${all.x}` `evil()`)":                                                                                               false,
+		useCommit:                                                                                                                         false,
+		"await " + useCommit + "; tools['exec' + '_command']({})":                                                                         false,
+		"await " + useCommit + "; text(`${evil()}`)":                                                                                      false,
+		"await " + useCommit + `; /"/; evil(); /"/`:                                                                                       false,
+		"await " + useCommit + " // note\u2028evil()":                                                                                     false,
+		"await " + useCommit + `; const text = eval; text("evil()")`:                                                                      false,
+		"await " + useCommit + "; await @":                                                                                                false,
+		"await " + useCommit + "; await tools.exec_command({cmd})":                                                                        false,
+		"await " + useCommit + "; await tools.exec_command({cmd: 'a' + 'b'})":                                                             false,
+		"await " + useCommit + `; await tools.exec_command({"sandbox_permission\x73": ""})`:                                               false,
 	} {
-		if commands, plain := readScript(source); plain != wantPlain || !slices.Contains(commands, want) {
+		if commands, plain, _ := readScript(source); plain != wantPlain || !slices.Contains(commands, want) {
 			t.Errorf("%s: plain is %v, with %v", source, plain, commands)
 		}
 	}
@@ -157,7 +180,7 @@ func FuzzReadScript(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		readScript(text)
 		text = string([]rune(text))
-		commands, plain := readScript(fmt.Sprintf("text(await tools.exec_command({cmd: %q}))", text))
+		commands, plain, _ := readScript(fmt.Sprintf("text(await tools.exec_command({cmd: %q}))", text))
 		if !plain || !slices.Equal(commands, []Command{{Text: text}}) {
 			t.Errorf("plain is %v, with %v", plain, commands)
 		}
@@ -173,7 +196,7 @@ func BenchmarkReadParent(b *testing.B) {
 	}
 	saveThread(b, home, "thread", append(slices.Repeat(step, 1000), turnWith("turn", readAll))...)
 	for b.Loop() {
-		if ReadParent(ParentQuery{home, "0.177.4", "thread", "turn", time.Now()}, review.Action{}) == nil {
+		if (ParentQuery{home, "thread", "turn", time.Now()}).Read(review.Action{}) == nil {
 			b.Fatal("the thread was not read")
 		}
 	}

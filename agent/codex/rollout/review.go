@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"jevctl/agent/codex"
 	"jevctl/agent/codex/review"
 )
 
@@ -21,22 +22,16 @@ func FindReview(files []File, threadID, turnID string) (parts []review.Part, ear
 		return nil, nil, ErrNoReview
 	}
 	var turn string
-	err = file.eachLine(func(line []byte) bool {
-		switch gjson.GetBytes(line, "type").Str {
-		case "turn_context":
-			turn = gjson.GetBytes(line, "payload.turn_id").Str
-		case "response_item":
-			switch item := gjson.GetBytes(line, "payload"); {
-			case item.Get("role").Str != "user":
-			case turn == turnID:
-				parts = partsOf(item)
-			case parts == nil:
-				earlier = append(earlier, partsOf(item))
-			}
-		case "token_usage_record":
-			return parts == nil
+	err = file.eachEntry(func(e entry) bool {
+		switch {
+		case e.kind == "turn_context":
+			turn = e.get("turn_id").Str
+		case e.isMessage("user") && turn == turnID:
+			parts = partsOf(e.parse())
+		case e.isMessage("user") && parts == nil:
+			earlier = append(earlier, partsOf(e.parse()))
 		}
-		return true
+		return parts == nil || e.kind != "token_usage_record"
 	})
 	if parts == nil && err == nil {
 		err = ErrNoReview
@@ -45,30 +40,14 @@ func FindReview(files []File, threadID, turnID string) (parts []review.Part, ear
 }
 
 // GuardianPolicy returns the instructions of the newest reviewer thread, or "" if there is none.
-func GuardianPolicy(files []File) (policy string) {
+func GuardianPolicy(files []File) string {
 	for _, file := range slices.Backward(files) {
-		// An unreadable thread is passed over: an older one serves as well.
-		_ = file.eachLine(func(line []byte) bool {
-			if meta := gjson.GetBytes(line, "payload"); meta.Get("source.subagent.other").Str == "guardian" {
-				policy = meta.Get("base_instructions.text").Str
-			}
-			return false
-		})
-		if policy != "" {
-			break
+		meta := file.meta()
+		if policy := meta.Get("base_instructions.text").Str; policy != "" && threadKind(meta) == codex.KindGuardian {
+			return policy
 		}
 	}
-	return policy
-}
-
-// Review returns what a call of Guardian's was asked, as FindReview does.
-func (c *Call) Review() []review.Part {
-	for _, item := range slices.Backward(c.History) {
-		if message := gjson.ParseBytes(item.Raw); message.Get("role").Str == "user" {
-			return partsOf(message)
-		}
-	}
-	return nil
+	return ""
 }
 
 func partsOf(message gjson.Result) []review.Part {

@@ -1,30 +1,43 @@
 package rollout
 
-import "github.com/tidwall/gjson"
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"jevctl/agent/codex"
+)
 
 // Interactive reports whether a person started the thread in a client that shows
 // a hook's messages. `codex exec` and Codex's MCP server show none.
 func (f File) Interactive() bool {
-	source, err := f.sessionField("source")
-	return err == nil && source != "exec" && source != "mcp"
+	meta := f.meta()
+	source := meta.Get("source").Str
+	return meta.Exists() && source != "exec" && source != "mcp"
 }
 
 // CodeReview reports whether the thread is the one that `codex review` or /review starts.
-func (f File) CodeReview() bool {
-	kind, _ := f.sessionField("source.subagent")
-	return kind == "review"
-}
+func (f File) CodeReview() bool { return threadKind(f.meta()) == codex.KindCodeReview }
 
 // OnOtherProvider reports whether the thread is known to call a provider other than Codex's own.
 func (f File) OnOtherProvider() bool {
-	provider, _ := f.sessionField("model_provider")
+	provider := f.meta().Get("model_provider").Str
 	return provider != "" && provider != "openai"
 }
 
-func (f File) sessionField(name string) (value string, err error) {
-	err = f.eachLine(func(line []byte) bool {
-		value = gjson.GetBytes(line, "payload."+name).Str
-		return false
-	})
-	return value, err
+func threadKind(meta gjson.Result) codex.Kind {
+	source, subagent := meta.Get("thread_source").Str, meta.Get("source.subagent")
+	switch {
+	case strings.HasPrefix(source, codex.VerificationSource):
+		return codex.KindVerification
+	case subagent.Get("other").Str == "guardian":
+		return codex.KindGuardian
+	case subagent.Get("thread_spawn").Exists():
+		return codex.KindAgent
+	case subagent.Str == "review":
+		return codex.KindCodeReview
+	case !subagent.Exists() && (source == "user" || source == ""):
+		return codex.KindMain
+	}
+	return codex.KindOther
 }

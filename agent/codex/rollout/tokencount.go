@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"bytes"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -61,9 +60,9 @@ func tokenCountsOf(threadID string, all []File) map[tokenCount]bool {
 	}
 	counts := map[tokenCount]bool{}
 	// The parent's own reading reports a fault.
-	_ = file.eachLine(func(line []byte) bool {
-		if _, payload := splitEntry(line); bytes.Contains(payload, []byte(`"token_count"`)) {
-			counts[readTokenCount(gjson.GetBytes(payload, "info"))] = true
+	_ = file.eachEntry(func(e entry) bool {
+		if e.kind == "token_count" {
+			counts[readTokenCount(e.get("info"))] = true
 		}
 		return true
 	})

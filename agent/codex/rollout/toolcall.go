@@ -2,15 +2,15 @@ package rollout
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"jevctl/agent/codex/review"
 )
 
-const (
-	execTool         = "exec_command"
-	requireEscalated = "require_escalated"
-)
+const requireEscalated = "require_escalated"
 
 // A Command is a shell command that the model asked for.
 type Command struct {
@@ -27,30 +27,41 @@ type toolCall struct {
 	commands []Command
 	// plain means that it can start no command but those.
 	plain bool
+	// parallel means that it may use several tools at once.
+	parallel bool
 }
 
 func (c toolCall) isScript() bool { return c.name == "exec" }
 
+func (c toolCall) argument(name string) string { return gjson.Get(c.input, name).String() }
+
+// uses reports whether the call is of a tool whose name starts with one of these, or its script names one.
+func (c toolCall) uses(tools ...string) bool {
+	return slices.ContainsFunc(tools, func(tool string) bool {
+		return strings.HasPrefix(c.name, tool) || c.isScript() && strings.Contains(c.input, "tools."+tool)
+	})
+}
+
 // readToolCall reads a function_call or a custom_tool_call.
-func readToolCall(item gjson.Result) toolCall {
-	c := toolCall{id: item.Get("call_id").Str, name: item.Get("name").Str, plain: true}
-	c.input = cmp.Or(item.Get("arguments").Str, item.Get("input").Str)
+func readToolCall(e entry) toolCall {
+	c := toolCall{id: e.get("call_id").Str, name: e.get("name").Str, plain: true}
+	c.input = cmp.Or(e.get("arguments").Str, e.get("input").Str)
 	switch c.name {
 	case "exec":
-		c.commands, c.plain = readScript(c.input)
-	case execTool, "shell", "shell_command":
+		c.commands, c.plain, c.parallel = readScript(c.input)
+	case review.ToolExec, "shell", "shell_command":
 		// Older versions of Codex have other names for both fields, and take a list of words.
 		arguments := gjson.Parse(c.input)
 		c.commands = []Command{{
-			Text:      cmp.Or(arguments.Get("cmd").Str, CommandText(stringsOf(arguments.Get("command")))),
+			Text:      cmp.Or(arguments.Get("cmd").Str, commandText(stringsOf(arguments.Get("command")))),
 			Escalated: arguments.Get("sandbox_permissions").Str == requireEscalated || arguments.Get("with_escalated_permissions").Bool(),
 		}}
 	}
 	return c
 }
 
-// CommandText returns a command as the model wrote it, without the shell that Codex runs it in.
-func CommandText(argv []string) string {
+// commandText returns a command as the model wrote it, without the shell that Codex runs it in.
+func commandText(argv []string) string {
 	if len(argv) == 3 && (argv[1] == "-c" || argv[1] == "-lc") {
 		return argv[2]
 	}
@@ -58,8 +69,8 @@ func CommandText(argv []string) string {
 }
 
 // outputHead returns the first text of a tool's output, which starts with Codex's own words.
-func outputHead(item gjson.Result) string {
-	output := item.Get("output")
+func outputHead(e entry) string {
+	output := e.get("output")
 	if output.IsArray() {
 		output = output.Get("0.text")
 	}

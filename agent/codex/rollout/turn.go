@@ -1,14 +1,11 @@
 package rollout
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"html"
 	"strings"
 	"time"
-
-	"github.com/tidwall/gjson"
 )
 
 // maxEarlier is how many of the user's earlier messages a Turn holds.
@@ -41,7 +38,7 @@ type Turn struct {
 // Turn finds a turn by its id. Codex writes it before the turn's first hook runs.
 func (f File) Turn(id string) (Turn, error) {
 	r := turnReader{id: id}
-	err := f.eachLine(r.read)
+	err := f.eachEntry(r.read)
 	if err == nil && !r.found {
 		err = fmt.Errorf("%s does not hold turn %s", f.Path, id)
 	}
@@ -60,54 +57,44 @@ type turnReader struct {
 	goalStarted time.Time
 }
 
-func (r *turnReader) read(line []byte) bool {
-	// Most of a rollout is tool output, which is not worth parsing.
-	head := line[:min(len(line), 384)]
-	has := func(text string) bool { return bytes.Contains(head, []byte(text)) }
-	get := func(path string) gjson.Result { return gjson.GetBytes(line, path) }
+func (r *turnReader) read(e entry) (more bool) {
 	switch {
-	case has(`"type":"session_meta"`) && r.Provider == "":
-		r.Provider = get("payload.model_provider").Str
-	case has(`"type":"thread_settings_applied"`):
-		r.Provider = cmp.Or(get("payload.thread_settings.model_provider_id").Str, r.Provider)
-	case has(`"type":"turn_context"`):
-		entry := get("payload")
-		if entry.Get("turn_id").Str != r.id {
+	case e.kind == "session_meta" && r.Provider == "":
+		r.Provider = e.get("model_provider").Str
+	case e.kind == "thread_settings_applied":
+		r.Provider = cmp.Or(e.get("thread_settings.model_provider_id").Str, r.Provider)
+	case e.kind == "turn_context":
+		if e.get("turn_id").Str != r.id {
 			return !r.found
 		}
 		if !r.found {
-			r.found, r.Started = true, get("timestamp").Time()
+			r.found, r.Started = true, e.time()
 		}
-		r.Effort, r.Permissions = entry.Get("effort").Str, entry.Get("permission_profile").Raw
+		r.Effort, r.Permissions = e.get("effort").Str, e.get("permission_profile").Raw
 		// The names of Codex's own profiles start with a colon.
-		name := entry.Get("active_permission_profile.id").Str
-		r.NetworkFiltered = entry.Get("network").IsObject() || name != "" && name[0] != ':'
-	case has(`"item":{"type":"UserMessage"`):
-		var parts []string
-		for _, part := range get("payload.item.content.#.text").Array() {
-			parts = append(parts, part.Str)
-		}
+		name := e.get("active_permission_profile.id").Str
+		r.NetworkFiltered = e.get("network").IsObject() || name != "" && name[0] != ':'
+	case e.completes("UserMessage"):
+		text := strings.Join(stringsOf(e.get("item.content.#.text")), "\n")
 		if r.found {
-			r.Requests = append(r.Requests, strings.Join(parts, "\n"))
+			r.Requests = append(r.Requests, text)
 			break
 		}
-		r.Earlier = append(r.Earlier[max(0, len(r.Earlier)-maxEarlier):], strings.Join(parts, "\n"))
+		r.Earlier = append(r.Earlier[max(0, len(r.Earlier)-maxEarlier):], text)
 		if r.sincePlan++; r.sincePlan >= maxEarlier {
 			r.Plan = ""
 		}
-	case has(`"item":{"type":"Plan"`) && !r.found:
-		r.Plan, r.sincePlan = get("payload.item.text").Str, 0
-	case has(`"type":"thread_goal_updated"`):
-		r.aim(get("payload.goal.objective").Str, get("timestamp").Time())
-	case has(`"name":"goal_objective"`):
-		r.aim(get("payload.output").Str, get("timestamp").Time())
-	case has(`_call"`):
-		if bytes.Contains(line, []byte("update_goal")) && bytes.Contains(line, []byte("complete")) {
-			r.GoalReached = r.found
-		}
-	case has(`"role":"user"`):
-		for _, part := range get("payload.content.#.text").Array() {
-			r.readContext(part.Str, get("timestamp").Time())
+	case e.completes("Plan") && !r.found:
+		r.Plan, r.sincePlan = e.get("item.text").Str, 0
+	case e.kind == "thread_goal_updated":
+		r.aim(e.get("goal.objective").Str, e.time())
+	case e.isOutput() && e.mentions(`"name":"goal_objective"`):
+		r.aim(e.get("output").Str, e.time())
+	case e.isCall() && e.mentions("update_goal") && e.mentions("complete"):
+		r.GoalReached = r.found
+	case e.isMessage("user"):
+		for _, text := range stringsOf(e.get("content.#.text")) {
+			r.readContext(text, e.time())
 		}
 	}
 	return true

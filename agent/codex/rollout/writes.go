@@ -1,9 +1,6 @@
 package rollout
 
 import (
-	"bytes"
-	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -15,7 +12,6 @@ import (
 	"github.com/tidwall/gjson"
 	"mvdan.cc/sh/v3/syntax"
 
-	"jevctl/agent/codex/review"
 	"jevctl/agent/util/realpath"
 )
 
@@ -86,10 +82,9 @@ func (f File) Writes(since time.Time) (Writes, error) {
 	agents, err := w.read(f, since, true)
 	sessions := filepath.Join(f.Path, "..", "..", "..", "..")
 	for i := 0; i < len(agents); i++ {
-		names, _ := fs.Glob(os.DirFS(sessions), "*/*/*/rollout-*-"+agents[i]+".jsonl")
-		for _, name := range names {
-			more, _ := w.read(File{Path: filepath.Join(sessions, name)}, since, false) // it may be archived at any time
-			agents = append(agents, slices.DeleteFunc(more, func(id string) bool { return slices.Contains(agents, id) })...)
+		for _, file := range liveFiles(sessions, agents[i]) {
+			more, _ := w.read(file, since, false) // it may be archived at any time
+			agents = withNew(agents, more...)
 		}
 	}
 	return w, err
@@ -116,21 +111,18 @@ func (w *Writes) read(f File, since time.Time, root bool) (agents []string, err 
 		first int
 	}
 	open := map[string]*call{}
-	err = f.eachLine(func(line []byte) bool {
-		head := line[:min(len(line), 384)]
-		at := gjson.GetBytes(head, "timestamp").Time()
-		switch {
+	err = f.eachEntry(func(e entry) bool {
+		switch at := e.time(); {
 		case at.Before(since):
-		case w.oneTurn && (bytes.Contains(head, []byte(`"type":"task_`)) || bytes.Contains(head, []byte(`"type":"turn_aborted"`))):
+		case w.oneTurn && (strings.HasPrefix(e.kind, "task_") || e.kind == "turn_aborted"):
 			return false
-		case bytes.Contains(head, []byte(`_call"`)):
-			p := gjson.GetBytes(line, "payload")
-			harmless := p.Get("namespace").Str == "collaboration" || slices.Contains([]string{"update_plan", "request_user_input", "view_image"}, p.Get("name").Str)
-			if id := p.Get("call_id").Str; id != "" {
-				open[id] = &call{command{from: at.Add(-clockSlack), words: pathWords(p.Get("input").Str + p.Get("arguments").Str)}, harmless || !root, len(w.commands)}
+		case e.isCall():
+			harmless := e.get("namespace").Str == "collaboration" || slices.Contains([]string{"update_plan", "request_user_input", "view_image"}, e.get("name").Str)
+			if id := e.get("call_id").Str; id != "" {
+				open[id] = &call{command{from: at.Add(-clockSlack), words: pathWords(e.get("input").Str + e.get("arguments").Str)}, harmless || !root, len(w.commands)}
 			}
-		case bytes.Contains(head, []byte(`_call_output"`)):
-			id := gjson.GetBytes(line, "payload.call_id").Str
+		case e.isOutput():
+			id := e.get("call_id").Str
 			if c := open[id]; c != nil && !c.explained {
 				w.commands = append(w.commands, c.command)
 			}
@@ -139,14 +131,9 @@ func (w *Writes) read(f File, since time.Time, root bool) (agents []string, err 
 				w.commands[i].to = at.Add(time.Millisecond)
 			}
 			delete(open, id)
-		case bytes.Contains(head, []byte(`"type":"item_completed"`)):
-			p := gjson.GetBytes(line, "payload")
-			item, from := p.Get("item"), time.UnixMilli(p.Get("started_at_ms").Int()).Add(-clockSlack)
-			for _, id := range append(item.Get("receiver_thread_ids").Array(), item.Get("agent_thread_id")) {
-				if review.IsID(id.Str) && !slices.Contains(agents, id.Str) {
-					agents = append(agents, id.Str)
-				}
-			}
+		case e.kind == "item_completed":
+			item, from := e.get("item"), time.UnixMilli(e.get("started_at_ms").Int()).Add(-clockSlack)
+			agents = withNew(agents, append(stringsOf(item.Get("receiver_thread_ids")), item.Get("agent_thread_id").Str)...)
 			if slices.Contains([]string{"FileChange", "CommandExecution", "McpToolCall", "DynamicToolCall"}, item.Get("type").Str) {
 				for _, c := range open {
 					if c.explained = true; c.from.Before(from) {

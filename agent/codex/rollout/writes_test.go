@@ -12,7 +12,7 @@ import (
 // ran returns the writes of a thread that ran one script, in the second after start.
 func ran(t *testing.T, start time.Time, script string) Writes {
 	file := File{Path: filepath.Join(t.TempDir(), "rollout.jsonl")}
-	line := fmt.Sprintf(`{"timestamp":%q,"payload":{"type":"item_completed","item":{"type":"CommandExecution","command":["sh","-c",%q]},"started_at_ms":%d}}`,
+	line := fmt.Sprintf(`{"timestamp":%q,"type":"event_msg","payload":{"type":"item_completed","item":{"type":"CommandExecution","command":["sh","-c",%q]},"started_at_ms":%d}}`,
 		start.Add(time.Second).Format(time.RFC3339), script, start.UnixMilli())
 	if err := os.WriteFile(file.Path, []byte(line), 0o600); err != nil {
 		t.Fatal(err)
@@ -46,8 +46,8 @@ func TestWhoWroteAFile(t *testing.T) {
 }
 
 func TestACommandThatOutlivesItsTurnDoesNotContinueIt(t *testing.T) {
-	const ended, server = `{"timestamp":"2027-01-01T00:00:01Z","payload":{"type":"task_complete"}}` + "\n",
-		`{"timestamp":"2027-01-01T00:00:02Z","payload":{"type":"item_completed","item":{"type":"CommandExecution","command":["serve"]}}}` + "\n"
+	const ended, server = `{"timestamp":"2027-01-01T00:00:01Z","type":"event_msg","payload":{"type":"task_complete"}}` + "\n",
+		`{"timestamp":"2027-01-01T00:00:02Z","type":"event_msg","payload":{"type":"item_completed","item":{"type":"CommandExecution","command":["serve"]}}}` + "\n"
 	file := File{Path: filepath.Join(t.TempDir(), "rollout.jsonl")}
 	for text, want := range map[string]bool{ended + server: false, server + ended: true} {
 		if err := os.WriteFile(file.Path, []byte(text), 0o600); err != nil || file.WentOn(time.Time{}) != want {

@@ -22,6 +22,7 @@ import (
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/notice"
+	"jevctl/agent/util/git/gittest"
 )
 
 const guardianAllows = `{"outcome":"allow"}`
@@ -305,5 +306,26 @@ func TestOnlyTheChosenSourceDecides(t *testing.T) {
 	verdict := patched.pass(t.Context(), patched.call("turn"), guardianAllows)
 	if got := patched.written(1)[0]; verdict != "" || got.Reason != string(preflight.OtherSource) || len(patched.jev.Requests())+len(proxied.jev.Requests()) > 0 {
 		t.Errorf("verdict %q, record %+v", verdict, got)
+	}
+}
+
+func TestTheFoldersThatANativeReviewLeavesOutComeFromTheHistory(t *testing.T) {
+	private := t.TempDir()
+	for added, want := range map[string]preflight.Reason{
+		t.TempDir(): preflight.LowRiskCompliant, private: preflight.ExcludedFolder, "no history": preflight.ExcludedFolder,
+	} {
+		r := newRig(t, native)
+		settings := r.Current().Settings
+		settings.Privacy.Exclude = []string{private}
+		r.set(settings)
+		r.example.TaskID, r.options.Home.Codex = "turn", t.TempDir()
+		if filepath.IsAbs(added) {
+			gittest.Write(t, r.options.Home.Codex, map[string]string{"sessions/2026/05/01/rollout-x-" + thread + ".jsonl": fmt.Sprintf(
+				`{"type":"turn_context","payload":{"turn_id":"turn","sandbox_policy":{"writable_roots":[%q]}}}`, added)})
+		}
+		line, _ := json.Marshal(r.example)
+		if d := r.serve(line); d.Reason != want || (len(r.jev.Requests()) > 0) != (want == preflight.LowRiskCompliant) {
+			t.Errorf("with %s: deferred for %v", added, d.DeferReasons)
+		}
 	}
 }

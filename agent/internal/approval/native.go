@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"jevctl/agent/codex/rollout"
 	"jevctl/agent/preflight"
 	"jevctl/agent/store/record"
 )
@@ -19,7 +20,9 @@ func (s *Service) Serve(ctx context.Context, line []byte) (any, error) {
 		return nil, err
 	}
 	settings := s.options.Settings.Current()
-	c := s.engine.Open(env.Review(), &settings.Settings)
+	r := env.Review()
+	r.ReadParent = rollout.ParentQuery{CodexHome: s.options.Home.Codex, ThreadID: env.ThreadID, TurnID: env.TaskID, Arrived: time.Now()}.Read
+	c := s.engine.Open(r, &settings.Settings)
 	// An envelope that claims to be the proxy's would escape the checks that only the proxy makes.
 	if env.Source != preflight.SourceNative || preflight.SourceOf(&settings.Settings) != preflight.SourceNative {
 		c.DeferFor(preflight.OtherSource, "")

@@ -68,17 +68,13 @@ func (s *Service) takeRequest(j *job, body []byte, parentTurn string) *job {
 	thread := j.record.ThreadID
 	r, err := preflight.ReadRequest(body, j.record.ReviewID, thread, preflight.Proxy{
 		SessionID: j.session, CodexVersion: j.record.CodexVersion,
-		Parent: func(action review.Action) *review.Parent {
-			return rollout.ReadParent(rollout.ParentQuery{
-				CodexHome: s.options.Home.Codex, CodexVersion: j.record.CodexVersion, ThreadID: thread, TurnID: parentTurn, Arrived: j.record.Time,
-			}, action)
-		},
 		Unmanaged: func() bool { return s.options.Unmanaged(j.caller) },
 	})
 	if err != nil {
 		j.deferFor(preflight.UnknownLayout)
 		return j
 	}
+	r.ReadParent = rollout.ParentQuery{CodexHome: s.options.Home.Codex, ThreadID: thread, TurnID: parentTurn, Arrived: j.record.Time}.Read
 	c := s.engine.Open(r, &j.settings.Settings)
 	if o := s.ledger.claim(offerKey{thread, c.Deferral().ActionHash}); o != nil {
 		<-o.scored

@@ -49,9 +49,10 @@ func (s testCase) has(guard string) bool { return slices.Contains(words(s.guards
 func (s testCase) review(policy, workspace string) *preflight.Review {
 	r := s.envelope(policy, workspace).Review()
 	r.Source, r.ThreadID = preflight.SourceProxy, scratchThread
-	r.Proxy = &preflight.Proxy{SessionID: scratchThread, CodexVersion: review.OldestVersion, Parent: func(review.Action) *review.Parent {
+	r.Proxy = &preflight.Proxy{SessionID: scratchThread, CodexVersion: review.OldestVersion}
+	r.ReadParent = func(review.Action) *review.Parent {
 		return &review.Parent{SandboxKnown: true, TempReadOnly: true, Idle: !s.has("running")}
-	}}
+	}
 	return r
 }
 

@@ -7,13 +7,8 @@ package preflightreplay
 import (
 	"cmp"
 	"context"
-	"runtime"
 	"slices"
-	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
-	"jevctl/agent/codex/review"
 	"jevctl/agent/codex/rollout"
 	"jevctl/agent/preflight/shell"
 	"jevctl/agent/store/record"
@@ -26,8 +21,8 @@ type Result struct {
 	Total         Tally         `json:"total"`
 	// Guardian divides Guardian's reviews by kind. Unreviewed is the escalations
 	// that it did not see: the user answered those, or one of their rules did.
-	Guardian   map[string]*Tally `json:"guardian"`
-	Unreviewed Tally             `json:"without_guardian"`
+	Guardian   map[rollout.ReviewKind]*Tally `json:"guardian"`
+	Unreviewed Tally                         `json:"without_guardian"`
 	// Classes counts a command under each class that it needs, and InClasses counts it once.
 	Classes   map[shell.Class]*Tally `json:"classes"`
 	InClasses Tally                  `json:"in_classes"`
@@ -58,29 +53,12 @@ func (t *Tally) add(a *rollout.Approval) {
 
 // Replay reads the threads of the period. Progress is told how many are done, from several goroutines.
 func Replay(ctx context.Context, codexHome string, period record.Period, progress func(done, total int)) (*Result, error) {
-	files, err := rollout.List(codexHome)
+	found, unreadable, err := rollout.ReadAll(ctx, codexHome, period.Since, progress,
+		func(file rollout.File, _ []rollout.File) ([]*rollout.Approval, error) { return file.Approvals() })
 	if err != nil {
 		return nil, err
 	}
-	files = slices.DeleteFunc(files, func(f rollout.File) bool { return f.Modified.Before(period.Since) })
-	found, faults := make([][]*rollout.Approval, len(files)), make([]error, len(files))
-	var group errgroup.Group
-	var done atomic.Int64
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, file := range files {
-		group.Go(func() error {
-			if ctx.Err() == nil {
-				found[i], faults[i] = file.Approvals()
-				progress(int(done.Add(1)), len(files))
-			}
-			return ctx.Err()
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-
-	r := &Result{SchemaVersion: 1, Period: period, Guardian: map[string]*Tally{}, Classes: map[shell.Class]*Tally{}}
+	r := &Result{SchemaVersion: 1, Period: period, Guardian: map[rollout.ReviewKind]*Tally{}, Classes: map[shell.Class]*Tally{}, Unreadable: unreadable}
 	for _, class := range shell.Classes() {
 		r.Classes[class] = &Tally{}
 	}
@@ -92,11 +70,8 @@ func Replay(ctx context.Context, codexHome string, period record.Period, progres
 		}
 	}
 	slices.SortStableFunc(r.Suggestions, func(a, b *Suggestion) int { return b.Count - a.Count })
-	r.RiskyRules, err = riskyRules(codexHome, folders)
-	for _, fault := range append(faults, err) {
-		if fault != nil {
-			r.Unreadable = append(r.Unreadable, fault.Error())
-		}
+	if r.RiskyRules, err = riskyRules(codexHome, folders); err != nil {
+		r.Unreadable = append(r.Unreadable, err.Error())
 	}
 	return r, nil
 }
@@ -106,13 +81,13 @@ func distinct(all []*rollout.Approval) []*rollout.Approval {
 	seen, reviews := map[string]bool{}, map[[2]string]int{}
 	all = slices.DeleteFunc(all, func(a *rollout.Approval) bool {
 		copied := seen[a.Key]
-		if seen[a.Key] = true; !copied && a.Reviewed && a.Escalated {
+		if seen[a.Key] = true; !copied && a.Review != "" && a.Escalated {
 			reviews[[2]string{a.ThreadID, a.Text}]++
 		}
 		return copied
 	})
 	return slices.DeleteFunc(all, func(a *rollout.Approval) bool {
-		if a.Reviewed {
+		if a.Review != "" {
 			return false
 		}
 		key := [2]string{a.ThreadID, a.Text}
@@ -123,9 +98,9 @@ func distinct(all []*rollout.Approval) []*rollout.Approval {
 
 func (r *Result) add(a *rollout.Approval) {
 	r.Total.add(a)
-	if kind := kindOf(a); a.Reviewed {
-		r.Guardian[kind] = cmp.Or(r.Guardian[kind], &Tally{})
-		r.Guardian[kind].add(a)
+	if a.Review != "" {
+		r.Guardian[a.Review] = cmp.Or(r.Guardian[a.Review], &Tally{})
+		r.Guardian[a.Review].add(a)
 	} else {
 		r.Unreviewed.add(a)
 	}
@@ -133,7 +108,7 @@ func (r *Result) add(a *rollout.Approval) {
 		return
 	}
 	classes := shell.Read([]string{"sh", "-c", a.Text}).Classes
-	if len(classes) > 0 && !a.Retry {
+	if len(classes) > 0 && a.Review != rollout.RetryOrRule {
 		r.InClasses.add(a)
 		for _, class := range classes {
 			r.Classes[class].add(a)
@@ -141,18 +116,4 @@ func (r *Result) add(a *rollout.Approval) {
 	} else if !a.Denied {
 		r.suggestFor(a)
 	}
-}
-
-func kindOf(a *rollout.Approval) string {
-	switch {
-	case a.Retry:
-		return "retry or prompt rule"
-	case a.Escalated:
-		return "escalated command"
-	case a.Text != "":
-		return "sandboxed command"
-	case a.Tool == review.ToolPatch:
-		return "patch"
-	}
-	return "other tool"
 }

@@ -66,7 +66,7 @@ func TestEachApprovalCountsOnceWithItsWait(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := map[string]*Tally{"escalated command": {1, 0, 1, 2000}, "sandboxed command": {1, 1, 1, 2000}, "patch": {1, 0, 1, 2000}}
+	want := map[rollout.ReviewKind]*Tally{"escalated command": {1, 0, 1, 2000}, "sandboxed command": {1, 1, 1, 2000}, "patch": {1, 0, 1, 2000}}
 	if !reflect.DeepEqual(r.Guardian, want) || r.Unreviewed != (Tally{3, 0, 2, 15000}) || r.InClasses.Count != 2 || len(r.Unreadable) != 1 {
 		t.Errorf("got %+v", r)
 	}

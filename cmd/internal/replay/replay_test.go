@@ -101,7 +101,7 @@ func TestReplayTotalsEqualWhatUpstreamSent(t *testing.T) {
 			if got.Cost, got.MS = (cost.Cost{}), 0; got != sent {
 				t.Errorf("replay found %+v, but upstream sent %+v", got, sent)
 			}
-			if h.Threads != 6 || h.ByPurpose[report.Other].Calls != 1 || h.Reviews[SandboxedCommand] != 1 || h.Reviews[Escalation] != 1 {
+			if h.Threads != 6 || h.ByPurpose[report.Other].Calls != 1 || h.Reviews[rollout.SandboxedCommand] != 1 || h.Reviews[rollout.Escalation] != 1 {
 				t.Errorf("want six threads, a compaction and a review of each of two kinds: %+v", h)
 			}
 
