@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/singleflight"
 
 	"jevctl/agent/codex"
 	"jevctl/agent/internal/proxy"
@@ -32,9 +33,12 @@ type Workspaces struct {
 	backend string
 	log     *slog.Logger
 
+	// asking lets the calls of one login share a question, and its failure.
+	asking singleflight.Group
+
 	mu     sync.Mutex
 	file   workspacesFile
-	checks map[string]*workspaceCheck
+	checks map[string]workspaceCheck
 }
 
 type workspacesFile struct {
@@ -43,15 +47,15 @@ type workspacesFile struct {
 	Accounts map[string]codex.Residency `json:"accounts"`
 }
 
-// workspaceCheck lets one call ask for an account while the others wait.
+// workspaceCheck is the latest question about an account.
 type workspaceCheck struct {
-	turn chan struct{}
-	due  time.Time // belongs to whoever has the turn
+	at     time.Time
+	failed bool
 }
 
 // NewWorkspaces starts from what was stored, so that calls flow even when the backend does not answer.
 func NewWorkspaces(h home.Home, m home.Manifest, log *slog.Logger) *Workspaces {
-	w := &Workspaces{path: h.Path("workspaces.json"), log: log, checks: map[string]*workspaceCheck{}}
+	w := &Workspaces{path: h.Path("workspaces.json"), log: log, checks: map[string]workspaceCheck{}}
 	if data, _ := os.ReadFile(w.path); json.Unmarshal(data, &w.file) != nil || w.file.Accounts == nil {
 		w.file = workspacesFile{SchemaVersion: 1, Accounts: map[string]codex.Residency{}}
 	}
@@ -88,56 +92,53 @@ func (w *Workspaces) Residency(ctx context.Context, header http.Header, upstream
 	if w.backend == "" {
 		return codex.Residency{}, nil
 	}
+	answer, err, _ := w.asking.Do(codex.AccountID(header)+" "+header.Get("Authorization"), func() (any, error) {
+		return w.lookUp(context.WithoutCancel(ctx), header, upstream)
+	})
+	return answer.(codex.Residency), err //nolint:forcetypeassert // it is lookUp's
+}
+
+func (w *Workspaces) lookUp(ctx context.Context, header http.Header, upstream http.RoundTripper) (codex.Residency, error) {
 	key := fmt.Sprintf("%x", sha256.Sum256([]byte(codex.AccountID(header))))
-	check := w.check(key)
-	select {
-	case check.turn <- struct{}{}:
-		defer func() { <-check.turn }()
-	case <-ctx.Done():
-		return codex.Residency{}, ctx.Err()
-	}
 	w.mu.Lock()
 	last, known := w.file.Accounts[key]
+	check := w.checks[key]
 	w.mu.Unlock()
-	now := time.Now().Round(0) // without the monotonic clock, which stands still while a laptop sleeps
-	if now.Before(check.due) {
-		return last, nil
-	}
+
 	life, timeout, anywhere := 15*time.Minute, 15*time.Second, codex.HasNoRegion(header)
 	if anywhere {
 		life = 24 * time.Hour
 	}
-	if known || anywhere {
+	if check.failed {
+		life /= 15
+	}
+	now := time.Now().Round(0) // without the monotonic clock, which stands still while a laptop sleeps
+	lastStands := known || anywhere
+	if lastStands {
+		if now.Sub(check.at) < life {
+			return last, nil
+		}
 		timeout = 3 * time.Second
 	}
-	asking, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	residency, err := w.ask(asking, header, upstream)
-	switch {
-	case err == nil:
-		if check.due = now.Add(life); !known || residency != last {
-			w.store(key, residency)
-		}
-		return residency, nil
-	case (known || anywhere) && ctx.Err() == nil:
-		w.log.Warn("the workspace's region could not be checked, so the last answer stands", "error", err)
-		check.due = now.Add(life / 15)
-		return last, nil
-	}
-	return codex.Residency{}, err
-}
+	residency, err := w.ask(ctx, header, upstream)
 
-func (w *Workspaces) check(key string) *workspaceCheck {
-	const maxAccounts = 1024
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.checks[key] == nil {
-		if len(w.checks) >= maxAccounts {
-			clear(w.checks)
+	w.checks[key] = workspaceCheck{at: now, failed: err != nil}
+	switch {
+	case err != nil && lastStands:
+		w.log.Warn("the workspace's region could not be checked, so the last answer stands", "error", err)
+		return last, nil
+	case err == nil && (!known || residency != last):
+		w.file.Accounts[key] = residency
+		// A forwarder that outlives `rollback --purge` must not bring the home back.
+		if _, err := os.Stat(filepath.Dir(w.path)); err == nil {
+			_ = home.WriteJSON(w.path, w.file) // the next agent can ask again
 		}
-		w.checks[key] = &workspaceCheck{turn: make(chan struct{}, 1)}
 	}
-	return w.checks[key]
+	return residency, err
 }
 
 // ask returns a *proxy.Refusal if it fails, with the status that makes Codex renew its login, retry or stop.
@@ -179,14 +180,4 @@ func (w *Workspaces) ask(ctx context.Context, login http.Header, upstream http.R
 	}
 	residency.Origin = cmp.Or(residency.Origin, origin(w.backend))
 	return residency, nil
-}
-
-func (w *Workspaces) store(key string, residency codex.Residency) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.file.Accounts[key] = residency
-	// A forwarder that outlives `rollback --purge` must not bring the home back.
-	if _, err := os.Stat(filepath.Dir(w.path)); err == nil {
-		_ = home.WriteJSON(w.path, w.file) // the next agent can ask again
-	}
 }

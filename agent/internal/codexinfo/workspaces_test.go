@@ -129,6 +129,32 @@ func TestWithoutAnAnswerOnlyALoginWithNoRegionGoesAhead(t *testing.T) {
 	}
 }
 
+func TestALoginWithNoRegionDoesNotAnswerForAnotherOfItsAccount(t *testing.T) {
+	b := newBackend(t, accounts(account("team", "https://us.invalid", "us")))
+	residency := b.agent(t, b.url)
+	b.status.Store(http.StatusForbidden)
+	if _, err := residency("team", "pro"); err != nil {
+		t.Fatal(err)
+	}
+	b.status.Store(http.StatusOK)
+	if got, err := residency("team", "enterprise"); got.Region != "us" || err != nil {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestARenewedLoginIsAskedForAtOnce(t *testing.T) {
+	b := newBackend(t, accounts(account("team", "https://us.invalid", "us")))
+	residency := b.agent(t, b.url)
+	b.status.Store(http.StatusUnauthorized)
+	if _, err := residency("team", "enterprise"); err == nil {
+		t.Fatal("a call went ahead without its region")
+	}
+	b.status.Store(http.StatusOK)
+	if got, err := residency("team", "enterprise"); got.Region != "us" || err != nil {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestAGatewayOfTheUsersKeepsItsCalls(t *testing.T) {
 	b := newBackend(t, accounts(account("team", "https://us.invalid", "us")))
 	if got, err := b.agent(t, "http://127.0.0.1:1")("team", "team"); got != (codex.Residency{}) || err != nil || b.asked.Load() > 0 {
