@@ -8,15 +8,16 @@ import (
 )
 
 const (
-	// markFrom is the number of like requests, all open at once, from which one is marked.
-	markFrom = 3
+	// markFrom is the number of like requests, all open at once, from which one is marked. Parallel
+	// searches and Codexes that start together make several.
+	markFrom = 32
 	// maxAlike ends a loop through a tool that drops the mark.
 	maxAlike = 512
 )
 
 // loops finds a request that comes back because upstream forwards to this proxy. Upstream
 // must see Codex's own headers, so a request gets a Via header only when it looks like
-// others that are still open, as it does on its third time round.
+// many others that are still open, as it soon does when it goes round.
 type loops struct {
 	mark string
 

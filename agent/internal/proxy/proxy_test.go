@@ -149,26 +149,33 @@ func TestALoopIsRefusedEvenThroughAToolThatDropsHeaders(t *testing.T) {
 			http.Error(w, body, status)
 		}), codex.Residency{}, nil)
 		status, body := get(t, base+"/models", http.Header{})
-		if status != http.StatusBadRequest || !strings.Contains(body, codex.LoopNextStep) || !strings.Contains(problem(t, base), "loop") || !dropsHeaders && rounds.Load() != 3 {
+		if status != http.StatusBadRequest || !strings.Contains(body, codex.LoopNextStep) || !strings.Contains(problem(t, base), "loop") || !dropsHeaders && rounds.Load() != 32 {
 			t.Errorf("got %d %s after %d rounds", status, body, rounds.Load())
 		}
 	}
 }
 
-func TestManyLikeRequestsAtOnceAreNoLoop(t *testing.T) {
-	const n = 64
-	var arrived, done sync.WaitGroup
-	arrived.Add(n)
-	base := forwarder(t, serve(t, func(http.ResponseWriter, *http.Request) { arrived.Done(); arrived.Wait() }), codex.Residency{}, nil)
-	for range n {
-		done.Go(func() {
-			if status, body := get(t, base+"/models", http.Header{}); status != http.StatusOK {
-				t.Errorf("got %d %s", status, body)
-				arrived.Done()
-			}
-		})
+func TestLikeRequestsAtOnceAreNoLoopAndInOrdinaryNumbersUnchanged(t *testing.T) {
+	for n, ordinary := range map[int]bool{20: true, 64: false} {
+		var arrived, done sync.WaitGroup
+		arrived.Add(n)
+		base := forwarder(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+			arrived.Done()
+			arrived.Wait()
+			_, _ = io.WriteString(w, r.Header.Get("Via"))
+		}), codex.Residency{}, nil)
+		for range n {
+			done.Go(func() {
+				if status, body := get(t, base+"/models", http.Header{}); status != http.StatusOK {
+					t.Errorf("got %d %s", status, body)
+					arrived.Done()
+				} else if ordinary && body != "" {
+					t.Errorf("upstream saw Via: %s", body)
+				}
+			})
+		}
+		done.Wait()
 	}
-	done.Wait()
 }
 
 func TestAChallengeIsNamedUntilACallGetsThrough(t *testing.T) {
