@@ -5,7 +5,10 @@ import (
 	"fmt"
 )
 
-const codePreviousNotFound = "previous_response_not_found"
+const (
+	codePreviousNotFound = "previous_response_not_found"
+	ownErrorType         = "jevctl_error"
+)
 
 // ResendEvent makes Codex send a WebSocket call again with its whole history. Codex does so silently.
 const ResendEvent = `{"type":"error","status":400,"error":{"type":"invalid_request_error","code":"` + codePreviousNotFound +
@@ -24,5 +27,5 @@ data: {"type":"response.completed","response":{"id":"resp_jevctl_%s"}}
 
 // ErrorBody is an HTTP error in the shape whose message Codex shows to the user.
 func ErrorBody(message string) []byte {
-	return fmt.Appendf(nil, `{"error":{"type":"jevctl_error","message":%s}}`, quote("jevctl: "+message))
+	return fmt.Appendf(nil, `{"error":{"type":%q,"message":%s}}`, ownErrorType, quote("jevctl: "+message))
 }

@@ -67,7 +67,7 @@ func (r *Reader) ReadCall(header http.Header, body []byte) (*Call, error) {
 		case "service_tier":
 			c.ServiceTier = identifier(s.string())
 		case "text":
-			c.Verbosity = string(unquote(member(s.skip(), "verbosity")))
+			c.Verbosity = stringAt(s.skip(), "verbosity")
 		case "client_metadata":
 			metadata = unquote(member(s.skip(), metadataKey))
 		case "previous_response_id":
@@ -80,7 +80,7 @@ func (r *Reader) ReadCall(header http.Header, body []byte) (*Call, error) {
 		}
 		lastEnd = s.at
 	}
-	c.Asked = Pair{c.stringAt(c.model), c.stringAt(c.effort)}
+	c.Asked = Pair{c.nameAt(c.model), c.nameAt(c.effort)}
 	if s.peek(); s.bad || s.at < len(body) || c.Asked.Model == "" {
 		return nil, ErrUnreadable
 	}
@@ -105,7 +105,7 @@ func effortSpan(s *scanner) (effort span) {
 	return effort
 }
 
-func (c *Call) stringAt(at span) string {
+func (c *Call) nameAt(at span) string {
 	return identifier(string(unquote(c.Body[at.start:at.end])))
 }
 
@@ -114,7 +114,7 @@ func (c *Call) stringAt(at span) string {
 func (c *Call) takeEffort(history History) {
 	for _, item := range slices.Backward(history) {
 		if item.kind == itemEffortUpdate {
-			c.Asked.Effort = identifier(string(unquote(member(member(item.Raw, "reasoning"), "effort"))))
+			c.Asked.Effort = identifier(stringAt(item.Raw, "reasoning", "effort"))
 			return
 		}
 	}

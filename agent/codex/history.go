@@ -131,7 +131,7 @@ func (h History) callIDs(kind itemKind) []string {
 	var ids []string
 	for _, item := range h {
 		if item.kind == kind {
-			ids = append(ids, string(unquote(member(item.Raw, "call_id"))))
+			ids = append(ids, stringAt(item.Raw, "call_id"))
 		}
 	}
 	return ids

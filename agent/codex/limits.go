@@ -34,8 +34,12 @@ func (l *Limits) take(newer Limits) {
 	}
 }
 
+// plansMeter reports whether a limit's name is that of the whole plan. Some models have a meter of their own.
+func plansMeter(name string) bool { return name == "" || name == "codex" || name == "premium" }
+
 func limitsInHeader(header http.Header) Limits {
-	if header.Get("X-Codex-Primary-Used-Percent") == "" && header.Get("X-Codex-Secondary-Used-Percent") == "" {
+	unmetered := header.Get("X-Codex-Primary-Used-Percent") == "" && header.Get("X-Codex-Secondary-Used-Percent") == ""
+	if unmetered || !plansMeter(header.Get("X-Codex-Active-Limit")) {
 		return Limits{}
 	}
 	read := func(prefix string) Window {
@@ -44,15 +48,13 @@ func limitsInHeader(header http.Header) Limits {
 	return Limits{read("X-Codex-Primary-"), read("X-Codex-Secondary-")}
 }
 
-// limitsInEvent reads a codex.rate_limits event. Some models have a meter of their own, which is left out.
+// limitsInEvent reads a codex.rate_limits event.
 func limitsInEvent(event []byte) Limits {
-	for _, key := range []string{"metered_limit_name", "limit_name"} {
-		if name := string(unquote(member(event, key))); name != "" && name != "codex" {
-			return Limits{}
-		}
+	if !plansMeter(stringAt(event, "metered_limit_name")) || !plansMeter(stringAt(event, "limit_name")) {
+		return Limits{}
 	}
 	read := func(name string) Window {
-		w := member(member(event, "rate_limits"), name)
+		w := member(event, "rate_limits", name)
 		return readWindow(string(member(w, "used_percent")), string(member(w, "window_minutes")), string(member(w, "reset_at")))
 	}
 	return Limits{read("primary"), read("secondary")}

@@ -90,7 +90,7 @@ func (item Item) message() message {
 			m.content = s.skip()
 		case "internal_chat_message_metadata_passthrough":
 			note := s.skip()
-			m.turnID = string(unquote(member(note, "turn_id")))
+			m.turnID = stringAt(note, "turn_id")
 			kinds := scanner{text: member(note, "content_item_kinds")}
 			for range kinds.elements {
 				m.kinds = append(m.kinds, kinds.string())

@@ -1,8 +1,10 @@
 package codex
 
 import (
+	"bytes"
 	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 )
 
@@ -27,20 +29,37 @@ type failure struct{ code, kind, param, message string }
 
 // readFailure reads an error object, or an HTTP body or event that holds one.
 func readFailure(text []byte) failure {
-	if inner := member(text, "error"); len(inner) > 0 && inner[0] == '{' {
-		text = inner
-	}
-	field := func(name string) string { return string(unquote(member(text, name))) }
 	// ChatGPT's backend turns a model down with nothing but a sentence under "detail".
-	return failure{field("code"), field("type"), field("param"), cmp.Or(field("message"), field("detail"))}
+	for _, name := range []string{"error", "detail"} {
+		if inner := member(text, name); inner != nil && string(inner) != "null" {
+			text = inner
+		}
+	}
+	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		return failure{message: strings.Trim(string(text), `"`)}
+	}
+	return failure{stringAt(text, "code"), stringAt(text, "type"), stringAt(text, "param"), stringAt(text, "message")}
 }
 
-// cause is the error's code, or else its type if that says more than "error".
+// cause is the error's code, or else its type if that says more than "error". A policy's name comes first in either place.
 func (f failure) cause() string {
-	if f.code != "" || f.kind == "error" || f.kind == "invalid_request_error" {
+	if f.kind == "error" || f.kind == "invalid_request_error" {
 		return f.code
 	}
-	return f.kind
+	if namesPolicy(f.kind) {
+		return f.kind
+	}
+	return cmp.Or(f.code, f.kind)
+}
+
+func namesPolicy(cause string) bool {
+	return strings.Contains(cause, "policy") || strings.Contains(cause, "safety")
+}
+
+// says reports whether the message holds one of the phrases, which are in lower case.
+func (f failure) says(phrases ...string) bool {
+	message := strings.ToLower(f.message)
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(message, phrase) })
 }
 
 // ObserveError takes in the body of an HTTP error.
@@ -57,18 +76,21 @@ func (r *Reply) Refusal() Refusal {
 	case "model_not_found", "model_not_supported", "unsupported_model", "usage_not_included",
 		"unsupported_parameter", "unsupported_value", "context_length_exceeded":
 		return Unsupported
-	case "rate_limit_exceeded", "usage_limit_reached", "server_is_overloaded", "slow_down":
+	case "rate_limit_exceeded", "server_is_overloaded", "slow_down":
 		return Busy
+	case "usage_limit_reached":
+		if max(r.Limits.Primary.UsedPercent, r.Limits.Secondary.UsedPercent) < 100 { // otherwise it is the plan's, and no model's
+			return Busy
+		}
 	case "invalid_value":
 		if f.param == "model" || f.param == "reasoning.effort" {
 			return Unsupported
 		}
 	case "":
-		if r.Status == http.StatusTooManyRequests {
+		if r.Status == http.StatusTooManyRequests && (f == failure{} || f.says("rate limit", "too many requests")) {
 			return Busy
 		}
-		if r.Status == http.StatusBadRequest && (strings.HasPrefix(f.message, "Unsupported parameter") ||
-			strings.HasPrefix(f.message, "Unsupported value") || strings.Contains(f.message, "' model is not supported")) {
+		if r.Status == http.StatusBadRequest && f.says("unsupported parameter", "unsupported value", "' model is not supported") {
 			return Unsupported
 		}
 	}
@@ -78,16 +100,22 @@ func (r *Reply) Refusal() Refusal {
 // Rejected reports whether the reply is a Refusal.
 func (r *Reply) Rejected() bool { return r.Refusal() != NotRefused }
 
-// Stopped reports whether upstream turned the call down for a reason of its own, and not
-// for an outage. However often Codex retries such a call, it must stay on the same model.
+// Stopped reports whether upstream turned the call down for a reason of its own, and not for an
+// outage or a lapsed login. However often Codex retries such a call, it must stay on the same model.
 func (r *Reply) Stopped() bool {
-	if r.End != EndFailed || r.Rejected() {
+	cause := r.failure.cause()
+	switch {
+	case r.End == EndIncomplete:
+		return cause == "content_filter"
+	case r.End != EndFailed, r.Rejected():
 		return false
+	case r.Status == http.StatusUnauthorized:
+		return namesPolicy(cause)
+	case cause == "":
+		return r.Status < 500 && r.Status != http.StatusRequestTimeout
 	}
-	switch r.failure.cause() {
-	case "server_error", "server_is_overloaded", "slow_down":
-		return false
-	}
-	outage := r.Status >= 500 || r.Status == http.StatusRequestTimeout
-	return !outage || strings.Contains(r.failure.cause(), "policy")
+	return !slices.Contains([]string{
+		"server_error", "internal_error", "internal_server_error", "service_unavailable", "service_unavailable_error", "server_is_overloaded",
+		"slow_down", "token_expired", "websocket_connection_limit_reached", codePreviousNotFound, ownErrorType,
+	}, cause)
 }

@@ -115,11 +115,15 @@ func (r *Reply) end(how End, event []byte) {
 				r.Served.Model = identifier(s.string())
 			}
 		case "reasoning":
-			r.Served.Effort = identifier(string(unquote(member(s.skip(), "effort"))))
+			r.Served.Effort = identifier(stringAt(s.skip(), "effort"))
 		case "service_tier":
 			r.ServiceTier = identifier(s.string())
 		case "error":
-			r.failure = readFailure(s.skip())
+			if text := s.skip(); how == EndFailed {
+				r.failure = readFailure(text)
+			}
+		case "incomplete_details":
+			r.failure.code = cmp.Or(stringAt(s.skip(), "reason"), r.failure.code)
 		case "input_transformations":
 			r.InputTransformations = countReasons(s.skip())
 		case "usage":
@@ -130,7 +134,7 @@ func (r *Reply) end(how End, event []byte) {
 				Cached:     count(member(input, "cached_tokens")),
 				CacheWrite: count(member(input, "cache_write_tokens")),
 				Output:     count(member(usage, "output_tokens")),
-				Reasoning:  count(member(member(usage, "output_tokens_details"), "reasoning_tokens")),
+				Reasoning:  count(member(usage, "output_tokens_details", "reasoning_tokens")),
 			}
 		}
 	}
@@ -150,7 +154,7 @@ func countReasons(transformations []byte) map[string]int {
 	var counts map[string]int
 	s := scanner{text: transformations}
 	for range s.elements {
-		reason := cmp.Or(identifier(string(unquote(member(s.skip(), "reason")))), "?")
+		reason := cmp.Or(identifier(stringAt(s.skip(), "reason")), "?")
 		if counts == nil {
 			counts = map[string]int{}
 		}

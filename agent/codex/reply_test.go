@@ -57,7 +57,13 @@ func TestOnlyWhatAModelExplainsIsARefusal(t *testing.T) {
 		{400, `{"code":"cyber_policy","message":"The 'x' model is not supported for this."}`, codex.NotRefused, false},
 		{400, `{"message":"This request was flagged."}`, codex.NotRefused, false},
 		{403, `{}`, codex.NotRefused, false},
+		{503, coded("never_seen"), codex.NotRefused, false},
+		{429, `{"type":"cyber_policy","code":"rate_limit_exceeded"}`, codex.NotRefused, false},
+		{429, `{"message":"Your account was flagged."}`, codex.NotRefused, false},
+		{401, coded("safety_check_failed"), codex.NotRefused, false},
 		{500, coded("server_error"), codex.NotRefused, true},
+		{401, coded("token_expired"), codex.NotRefused, true},
+		{400, coded("websocket_connection_limit_reached"), codex.NotRefused, true},
 	} {
 		overHTTP := new(codex.Reply)
 		overHTTP.ObserveHeader(c.status, http.Header{})
@@ -86,6 +92,11 @@ func TestARefusalWithoutACodeIsKnownByItsStatusOrItsWords(t *testing.T) {
 		{400, `{"detail":"The 'gpt-6-luna' model is not supported when using Codex with a ChatGPT account."}`, codex.Unsupported},
 		{400, `{"detail":"Unsupported parameter: verbosity"}`, codex.Unsupported},
 		{429, ``, codex.Busy},
+		{429, `{"detail":"Rate limit exceeded"}`, codex.Busy},
+		{429, `<h1>Too Many Requests</h1>`, codex.Busy},
+		{429, `{"detail":{"code":"cyber_policy"}}`, codex.NotRefused},
+		{429, `{"error":"blocked for abuse"}`, codex.NotRefused},
+		{404, `{"detail":{"code":"model_not_found"}}`, codex.Unsupported},
 		{400, `{"detail":"Bad Request"}`, codex.NotRefused},
 		{403, `<html>`, codex.NotRefused},
 		{502, `<html>`, codex.NotRefused},
@@ -94,6 +105,25 @@ func TestARefusalWithoutACodeIsKnownByItsStatusOrItsWords(t *testing.T) {
 		reply.ObserveHeader(c.status, http.Header{})
 		if reply.ObserveError([]byte(c.body)); reply.Refusal() != c.want {
 			t.Errorf("%d %s: got %v", c.status, c.body, reply.Refusal())
+		}
+	}
+}
+
+func TestAUsageLimitIsTheModelsUnlessThePlansOwnIsSpent(t *testing.T) {
+	for meter, want := range map[string]codex.Refusal{"": codex.NotRefused, "codex": codex.NotRefused, "premium": codex.NotRefused, "codex_luna": codex.Busy} {
+		var reply codex.Reply
+		reply.ObserveHeader(429, http.Header{"X-Codex-Active-Limit": {meter}, "X-Codex-Secondary-Used-Percent": {"100.0"}})
+		reply.ObserveError([]byte(`{"error":{"type":"usage_limit_reached"}}`))
+		if reply.Refusal() != want || reply.Limits.IsZero() != (want == codex.Busy) {
+			t.Errorf("the meter %q gave %v, and the plan's limits %+v", meter, reply.Refusal(), reply.Limits)
+		}
+	}
+}
+
+func TestOfIncompleteRepliesOnlyAFilteredOneIsAStop(t *testing.T) {
+	for reason, want := range map[string]bool{"content_filter": true, "interrupted": false} {
+		if got := observe(`{"type":"response.incomplete","response":{"incomplete_details":{"reason":"` + reason + `"},"error":null}}`).Stopped(); got != want {
+			t.Errorf("%s: stopped is %v", reason, got)
 		}
 	}
 }

@@ -52,7 +52,7 @@ func ReadResidency(answer []byte, accountID string) (Residency, error) {
 	const unconstrained = "NO_CONSTRAINT"
 	var found [][]byte
 	consider := func(account []byte) {
-		if string(unquote(member(account, "id"))) == accountID || string(unquote(member(account, "account_id"))) == accountID {
+		if stringAt(account, "id") == accountID || stringAt(account, "account_id") == accountID {
 			found = append(found, account)
 		}
 	}
@@ -68,8 +68,8 @@ func ReadResidency(answer []byte, accountID string) (Residency, error) {
 	if len(found) != 1 {
 		return Residency{}, errors.New("its answer does not list this workspace once")
 	}
-	origin := string(unquote(member(found[0], "workspace_backend_origin")))
-	r := Residency{Region: identifier(string(unquote(member(found[0], "account_routing_override"))))}
+	origin := stringAt(found[0], "workspace_backend_origin")
+	r := Residency{Region: identifier(stringAt(found[0], "account_routing_override"))}
 	switch r.Region {
 	case "", "?":
 		return Residency{}, errors.New("its answer names no region")

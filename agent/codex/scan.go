@@ -167,13 +167,20 @@ func unquote(raw []byte) []byte {
 	return content
 }
 
-// member returns the text of an object's first member of that name, or nil.
-func member(object []byte, name string) []byte {
-	s := scanner{text: object}
-	for key := range s.members {
-		if string(key) == name {
-			return s.skip()
+// member returns the text of the value at a path of names, or nil. Of two members with one name it takes the first.
+func member(value []byte, path ...string) []byte {
+	for _, name := range path {
+		s := scanner{text: value}
+		value = nil
+		for key := range s.members {
+			if string(key) == name {
+				value = s.skip()
+				break
+			}
 		}
 	}
-	return nil
+	return value
 }
+
+// stringAt returns the string at a path of names, and "" for any other value.
+func stringAt(value []byte, path ...string) string { return string(unquote(member(value, path...))) }

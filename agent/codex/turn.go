@@ -18,7 +18,7 @@ func (h History) PlanMode() bool {
 // collaborationMode returns what the item says of the mode, if it is Codex's word on that.
 func (item Item) collaborationMode() (mode []byte, ok bool) {
 	tag := []byte("<collaboration_mode>")
-	if item.kind != itemOther || !bytes.Contains(item.Raw, tag) || string(unquote(member(item.Raw, "role"))) != "developer" {
+	if item.kind != itemOther || !bytes.Contains(item.Raw, tag) || stringAt(item.Raw, "role") != "developer" {
 		return nil, false
 	}
 	for _, text := range texts(member(item.Raw, "content")) {

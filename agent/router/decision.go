@@ -27,6 +27,8 @@ type Decision struct {
 	Eligible       []string
 	FrontierReason string
 	UnmetMandate   string
+	// AfterStop means that the call retries one that upstream stopped, so no other model may take it.
+	AfterStop bool
 	// Answer has a JevUse only on the one call that paid for it.
 	Answer record.Answer
 

@@ -33,6 +33,11 @@ type Session struct {
 	// retrying is the fingerprint of the last call, until that completes.
 	retrying uint64
 	failures int
+	// unsent means that the last call never went upstream, so its retry is the one to record Jev's answer.
+	unsent bool
+	// stopped is the decision for a call of stoppedTask that upstream stopped, until a call completes.
+	stopped     Decision
+	stoppedTask string
 
 	active, shadow account
 	shadowCaches   cost.Caches
@@ -79,7 +84,14 @@ func (s *Session) Decide(ctx context.Context, settings *config.Settings, f Facts
 	f.Needs.Tokens = int(size.tokens)
 
 	d := s.last.Again()
-	if retry := f.Fingerprint != 0 && f.Fingerprint == s.retrying && d.settings == settings; !retry {
+	retry := f.Fingerprint != 0 && f.Fingerprint == s.retrying && d.settings == settings
+	afterStop := Acts(settings) && f.TaskID != "" && s.stoppedTask == f.TaskID && (s.stopped.settings == settings || s.stopped.Pair == codex.Pair{})
+	switch {
+	case afterStop:
+		d = s.stopped.Again()
+	case retry && s.unsent:
+		d = s.last
+	case !retry:
 		s.failures = 0
 		if s.lastStands(settings, &f) {
 			d.Answer = record.Answer{}
@@ -90,11 +102,20 @@ func (s *Session) Decide(ctx context.Context, settings *config.Settings, f Facts
 			d = s.decideAfresh(ctx, settings, &f)
 		}
 	}
-	d = s.afford(d, &f)
+	if afforded := s.afford(d, &f); !afterStop {
+		d = afforded
+	}
 	s.decisions++
-	d.size, d.number = size, s.decisions
-	s.last, s.retrying = d, f.Fingerprint
+	d.size, d.number, d.AfterStop = size, s.decisions, afterStop
+	s.last, s.retrying, s.unsent = d, f.Fingerprint, false
 	return d
+}
+
+// Unsent takes the place of Observe for a call that Codex was told to make again before it went upstream.
+func (s *Session) Unsent() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unsent = true
 }
 
 // lastStands reports whether a call only goes on with a tool loop, under all that decided its last call.
@@ -141,6 +162,7 @@ func (s *Session) Observe(d Decision, o Outcome) (switched bool) {
 	}
 	switch {
 	case o.Stopped:
+		s.stopped, s.stoppedTask = d, o.TaskID
 	case o.Rewritten && o.Refusal != codex.NotRefused:
 		s.reject(o.Ran, o.Refusal)
 	case o.Rewritten && (o.Status == record.StatusFailed || o.Status == record.StatusCut || o.Status == record.StatusUnreachable):
@@ -148,7 +170,7 @@ func (s *Session) Observe(d Decision, o Outcome) (switched bool) {
 			s.last = s.last.Fallback(ReasonUpstreamFailing)
 		}
 	case o.Status == record.StatusCompleted && d.number == s.decisions:
-		s.retrying = 0
+		s.retrying, s.stoppedTask = 0, ""
 	}
 	if !o.accepted() {
 		return false

@@ -22,6 +22,8 @@ type attempt struct {
 	// decided returns the request and its decision. For a call that did not wait for them, it waits.
 	decided func() (request, *decision)
 	change  change
+	// undoable means that there is a change, and that Codex's own request may take its place.
+	undoable bool
 	// reroute is the change of model that Codex must not hear of.
 	reroute codex.Reroute
 	// after, if set, is given the reply and the time that it took.
@@ -44,6 +46,7 @@ func (g *Gateway) startDecided(r request, d *decision, c change) *attempt {
 	kept := r.withoutBody()
 	a := g.start(func() (request, *decision) { return kept, d })
 	a.change, a.reroute = c, codex.Reroute{Asked: r.call.Asked.Model, Sent: cmp.Or(c.pair, r.call.Asked).Model}
+	a.undoable = c != (change{}) && (c.pair == codex.Pair{} || !d.route.AfterStop)
 	if g.Watch != nil && r.blocking {
 		g.safely(func() {
 			done := g.Watch(r.call, cmp.Or(c.pair, r.call.Asked))
@@ -56,7 +59,7 @@ func (g *Gateway) startDecided(r request, d *decision, c change) *attempt {
 // needsOriginal reports whether upstream refused our change, and not Codex's call. Codex
 // must then not see the refusal, and its own request goes upstream instead. That attempt
 // has no change, so whatever upstream says to it reaches Codex.
-func (a *attempt) needsOriginal() bool { return a.change != (change{}) && a.reply.Rejected() }
+func (a *attempt) needsOriginal() bool { return a.undoable && a.reply.Rejected() }
 
 // observe takes in one event, and returns the one to give to Codex, or nil if the attempt needsOriginal.
 func (a *attempt) observe(event []byte) []byte {

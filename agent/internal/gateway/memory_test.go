@@ -1,8 +1,12 @@
 package gateway_test
 
 import (
+	"bufio"
 	"bytes"
 	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -12,6 +16,7 @@ import (
 	"jevctl/agent/agenttest"
 	"jevctl/agent/internal/gateway"
 	"jevctl/agent/internal/proxy"
+	"jevctl/agent/store/config"
 )
 
 // withBudget puts a gateway with that much memory in front of the rig's upstream.
@@ -66,6 +71,45 @@ func TestPastTheBudgetACallGoesThroughUndecided(t *testing.T) {
 	}
 }
 
+func TestTenLongThreadsAtOnceAreAllDecided(t *testing.T) {
+	for name, c := range map[string]struct {
+		mode   func(*config.Settings)
+		size   int
+		midway bool
+	}{
+		"waiting for output": {func(*config.Settings) {}, 4 << 20, false},
+		"streaming":          {func(*config.Settings) {}, 10 << 20, true},
+		"in shadow":          {shadow, 2 << 20, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			const scale = 8 // all is this much smaller than in life
+			r := newRig(t, nil, c.mode)
+			r.withBudget(proxy.DefaultBudget / scale)
+			r.jev.Always(agenttest.Route, agenttest.Choose("luna"))
+			noise := make([]byte, c.size/scale*3/4)
+			_, _ = rand.Read(noise)
+			image := `"input":[{"role":"user","content":[{"type":"input_image","image_url":"` + base64.StdEncoding.EncodeToString(noise) + `"}]},`
+			ctx, hangUp := context.WithCancel(agenttest.Context(t))
+			for i := range 10 {
+				r.openai.Script(agenttest.Main, agenttest.Reply{Gate: agenttest.NewGate(), Midway: c.midway})
+				header, body := padded(fmt.Sprint("thread-", i), 0)
+				header.Set("Content-Encoding", "zstd")
+				resp, err := r.start(ctx, header, compress(r, "zstd", bytes.Replace(body, []byte(`"input":[`), []byte(image), 1)))
+				r.must(err)
+				defer resp.Body.Close()
+				for stream := bufio.NewScanner(resp.Body); c.midway && stream.Scan() && !strings.Contains(stream.Text(), "output_item"); {
+				}
+			}
+			hangUp()
+			for i, call := range r.records() {
+				if call.FallbackReason == "memory_full" {
+					t.Errorf("call %d found the memory full", i)
+				}
+			}
+		})
+	}
+}
+
 func TestCallsThatFailGiveTheirMemoryBack(t *testing.T) {
 	r := newRig(t, nil)
 	r.withBudget(4 << 20)
@@ -111,4 +155,7 @@ func TestInALongThreadCodexIsAskedToResendOnlyForASwitch(t *testing.T) {
 	c.sendFrame(body)
 	c.receive()
 	r.expectSent(luna, luna, terra)
+	if n := len(r.records()); n != 3 {
+		t.Errorf("three calls went upstream, and %d are recorded", n)
+	}
 }

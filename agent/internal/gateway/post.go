@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"sync"
 	"time"
 
 	"jevctl/agent/codex"
@@ -13,45 +14,53 @@ import (
 	"jevctl/agent/store/record"
 )
 
+// post is one call over HTTP.
+type post struct {
+	*Gateway
+	original *http.Request
+	upstream http.RoundTripper
+	// memory holds the bodies that may yet be sent, until output begins.
+	memory *proxy.Body
+}
+
 // Post implements proxy.Interceptor.
 func (g *Gateway) Post(req *http.Request, upstream http.RoundTripper) (resp *http.Response, err error) {
 	g.enter() // so that a call which is being decided counts as running
 	defer g.leave()
-	r := g.newRequest(codex.Announced(req.Header), "http")
-	reviewed := r.call.Kind == codex.KindGuardian && g.reviews(r.settings)
-	r.blocking = r.blocking || reviewed
-	memory := g.memoryFor(r)
+	p := post{g, req, upstream, g.budget.Body()}
 	defer func() {
 		if resp == nil {
-			memory.Release()
+			p.memory.Release()
 		} else {
-			resp.Body = closing{resp.Body, resp.Body, memory.Release}
+			resp.Body = closing{resp.Body, resp.Body, p.memory.Release}
 		}
 	}()
-	if !r.blocking {
-		return g.start(g.decideBeside(r, req, memory)).send(req, upstream)
+	r := g.newRequest(codex.Announced(req.Header), "http")
+	reviewed := r.call.Kind == codex.KindGuardian && g.reviews(r.settings)
+	if r.blocking = r.blocking || reviewed; !r.blocking {
+		return p.send(g.start(p.decideBeside(r)), req)
 	}
-	body, err := memory.Hold(req)
+	body, err := p.memory.Hold(req)
 	if r = g.read(r, body, err); reviewed && r.unread == "" {
-		memory.Disown() // a review may outlive the call
-		return g.postReview(r, req, upstream)
+		p.memory.Disown() // a review may outlive the call
+		return p.review(r)
 	}
-	return g.postDecided(r, req, memory, upstream)
+	return p.route(r)
 }
 
 // decideBeside scores a copy of the body while the call streams upstream.
-func (g *Gateway) decideBeside(r request, req *http.Request, memory *proxy.Body) func() (request, *decision) {
+func (p post) decideBeside(r request) func() (request, *decision) {
 	if !r.settings.Enabled && r.call.Asked.Model != "" { // the header says all that the record needs
-		d := g.decide(r)
+		d := p.decide(r)
 		return func() (request, *decision) { return r, d }
 	}
 	var read request
 	var d *decision
 	done := make(chan struct{})
-	giveUp := memory.Tee(req, func(body []byte, err error) {
+	giveUp := p.budget.Tee(p.original, func(body []byte, err error) {
 		defer close(done)
-		read = g.read(r, body, err)
-		d, read = g.decide(read), read.withoutBody()
+		read = p.read(r, body, err)
+		d, read = p.decide(read), read.withoutBody()
 	})
 	return func() (request, *decision) {
 		giveUp() // upstream can answer, and never read on
@@ -60,49 +69,49 @@ func (g *Gateway) decideBeside(r request, req *http.Request, memory *proxy.Body)
 	}
 }
 
-// postReview lets the reviewer answer in Guardian's place.
-func (g *Gateway) postReview(r request, req *http.Request, upstream http.RoundTripper) (*http.Response, error) {
+// review lets the reviewer answer in Guardian's place.
+func (p post) review(r request) (*http.Response, error) {
 	var verdict string
 	var after func(*codex.Reply, time.Duration)
-	g.safely(func() { verdict, after = g.Reviewer.Review(req.Context(), r.call) })
+	p.safely(func() { verdict, after = p.Reviewer.Review(p.original.Context(), r.call) })
 	if verdict != "" {
 		stream := codex.MessageStream(verdict)
 		return &http.Response{
-			StatusCode: http.StatusOK, Request: req, Header: http.Header{"Content-Type": {"text/event-stream"}},
+			StatusCode: http.StatusOK, Request: p.original, Header: http.Header{"Content-Type": {"text/event-stream"}},
 			ContentLength: int64(len(stream)), Body: io.NopCloser(bytes.NewReader(stream)),
 		}, nil
 	}
-	a := g.startDecided(r, g.decide(r), change{})
+	a := p.startDecided(r, p.decide(r), change{})
 	a.after, a.reply.KeepOutput = after, true
-	return a.send(req, upstream)
+	return p.send(a, p.original)
 }
 
-// postDecided sends the call on the decision's pair, and then the original if that is needed.
-func (g *Gateway) postDecided(r request, req *http.Request, memory *proxy.Body, upstream http.RoundTripper) (*http.Response, error) {
-	sendOriginal := func(d *decision) (*http.Response, error) { return g.startDecided(r, d, change{}).send(req, upstream) }
-	d := g.decide(r)
+// route sends the call on the decision's pair, and then the original if that is needed.
+func (p post) route(r request) (*http.Response, error) {
+	d := p.decide(r)
 	pair := d.pair()
 	if pair == (codex.Pair{}) {
-		return sendOriginal(d)
+		return p.sendOriginal(r, d)
 	}
 	var changed *http.Request
 	var err error
-	g.safely(func() { changed, err = memory.Replace(req, r.call.Splice(pair)) })
+	p.safely(func() { changed, err = p.memory.Replace(p.original, r.call.Splice(pair)) })
 	switch {
 	case errors.Is(err, proxy.ErrMemoryFull):
-		return sendOriginal(d.withdrawn(router.ReasonMemoryFull))
+		return p.sendOriginal(r, d.withdrawn(router.ReasonMemoryFull))
 	case changed == nil:
-		return sendOriginal(d.withdrawn(router.ReasonPanic))
+		return p.sendOriginal(r, d.withdrawn(router.ReasonPanic))
 	}
 	codex.SpliceHeader(changed.Header, pair.Model)
-	a := g.startDecided(r, d, change{pair: pair})
-	resp, err := a.send(changed, upstream)
+	a := p.startDecided(r, d, change{pair: pair})
+	resp, err := p.send(a, changed)
 	if err != nil {
 		return nil, err
 	}
 	resend := func() (*http.Response, error) {
-		r.began = time.Now()
-		return sendOriginal(d.withdrawn(router.ReasonRejected))
+		again := d.request
+		again.began = time.Now()
+		return p.sendOriginal(again, d.withdrawn(router.ReasonRejected))
 	}
 	if a.needsOriginal() {
 		_ = resp.Body.Close()
@@ -112,15 +121,20 @@ func (g *Gateway) postDecided(r request, req *http.Request, memory *proxy.Body, 
 	return resp, nil
 }
 
-// send forwards a request, and follows its reply to the end.
-func (a *attempt) send(req *http.Request, upstream http.RoundTripper) (*http.Response, error) {
+func (p post) sendOriginal(r request, d *decision) (*http.Response, error) {
+	return p.send(p.startDecided(r, d, change{}), p.original)
+}
+
+// send forwards a request, and follows its reply to the end. The call's body must not be read after this.
+func (p post) send(a *attempt, req *http.Request) (*http.Response, error) {
+	p.memory.DropDecompressed()
 	abandon := func(otherwise record.Status) {
 		if req.Context().Err() != nil {
 			otherwise = record.StatusCancelled
 		}
 		a.finish(otherwise)
 	}
-	resp, err := upstream.RoundTrip(req)
+	resp, err := p.upstream.RoundTrip(req)
 	if err != nil {
 		abandon(record.StatusUnreachable)
 		return nil, err
@@ -141,7 +155,13 @@ func (a *attempt) send(req *http.Request, upstream http.RoundTripper) (*http.Res
 		a.reply.ObserveError(head)
 		body.Reader = io.MultiReader(bytes.NewReader(head), resp.Body)
 	case readable:
-		body.Reader = proxy.Events(resp.Body, a.observe)
+		release := sync.OnceFunc(p.memory.Release)
+		body.Reader = proxy.Events(resp.Body, func(event []byte) []byte {
+			if event = a.observe(event); a.reply.Began { // nothing is sent again now, and a reply can stream for minutes
+				release()
+			}
+			return event
+		})
 	}
 	if failed {
 		a.finish(record.StatusFailed)

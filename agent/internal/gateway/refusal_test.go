@@ -29,6 +29,34 @@ func TestARefusalOfUpstreamsOwnReachesCodexAndStaysOnItsModel(t *testing.T) {
 	}
 }
 
+func TestWhateverFollowsAStopItsRetriesStayOnTheModel(t *testing.T) {
+	stop, busy := agenttest.Fail(403, "misalignment_policy_violation", "no"), agenttest.Fail(429, "rate_limit_exceeded", "wait")
+	outage := agenttest.Fail(502, "", "down")
+	for name, call := range map[string]func(*rig){"http": func(r *rig) { r.call(loop()) }, "websocket": func(r *rig) { r.dial().step() }} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, nil)
+			r.jev.Script(agenttest.Route, choices("luna", "sol")...)
+			r.openai.Script(agenttest.Main, stop, busy, outage, outage, outage, stop)
+			for range 6 {
+				call(r)
+			}
+			r.call(loop(1)) // a stop in mid-reply leaves the retry a longer history
+			r.call(loop(1, 127))
+			r.expectSent(luna, luna, luna, luna, luna, luna, luna, sol)
+		})
+	}
+}
+
+func TestAStopOfCodexsOwnRequestIsNotRoutedAround(t *testing.T) {
+	r := newRig(t, nil)
+	r.withBudget(1 << 20)
+	r.jev.Always(agenttest.Route, agenttest.Choose("luna"))
+	r.openai.Script(agenttest.Main, agenttest.Fail(403, "misalignment_policy_violation", "no"))
+	r.post(padded("thread", 2<<20))
+	r.post(padded("thread", 0))
+	r.expectSent(terra, terra)
+}
+
 func TestASafetyStopInsideTheStreamReachesCodex(t *testing.T) {
 	const stop = "data: {\"type\":\"response.failed\",\"response\":{\"error\":{\"code\":\"bio_policy\"}}}\n\n"
 	r := newRig(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, stop) })

@@ -34,14 +34,6 @@ func (g *Gateway) newRequest(announced *codex.Call, transport string) request {
 	}
 }
 
-// memoryFor returns the request's part of the budget.
-func (g *Gateway) memoryFor(r request) *proxy.Body {
-	if r.blocking {
-		return g.budget.Body()
-	}
-	return g.budget.SpareBody()
-}
-
 // read adds what the body says, or why the body is not at hand.
 func (g *Gateway) read(r request, body []byte, err error) request {
 	switch {

@@ -53,7 +53,10 @@ func (s *session) FromCodex(frame io.Reader, send proxy.Send) (answer []byte, er
 	g.enter() // so that a call which is being decided counts as running
 	defer g.leave()
 	r := g.newRequest(s.announced, "websocket")
-	memory := g.memoryFor(r)
+	memory := g.budget.Body()
+	if !r.blocking {
+		memory = g.budget.SpareBody()
+	}
 	defer memory.Release()
 	text, err := memory.ReadAll(frame, -1)
 	var rest io.Reader
@@ -87,7 +90,7 @@ func (s *session) FromCodex(frame io.Reader, send proxy.Send) (answer []byte, er
 		d, c, possible = d.withdrawn(router.ReasonPanic), change{}, !continues
 	}
 	if !possible {
-		g.startDecided(r, d, change{}).finish(record.StatusCancelled)
+		d.session.Unsent()
 		return []byte(codex.ResendEvent), nil
 	}
 	a := g.startDecided(r, d, c)

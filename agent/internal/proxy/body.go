@@ -21,6 +21,8 @@ var ErrTooLarge = errors.New("the body is too large to read")
 type Body struct {
 	budget *Budget
 	limit  int
+	// decompressed is what Hold returned, if that is not the body on the wire.
+	decompressed []byte
 
 	mu       sync.Mutex
 	borrowed [][]byte
@@ -73,14 +75,21 @@ func (b *Body) grow(text []byte, n int) ([]byte, error) {
 		return text, ErrMemoryFull
 	}
 	buffer = append(buffer, text...)
+	b.giveBack(text)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if cap(text) > 0 {
-		b.borrowed = slices.DeleteFunc(b.borrowed, func(old []byte) bool { return &old[:1][0] == &text[:1][0] })
-		b.budget.put(0, text)
-	}
 	b.borrowed = append(b.borrowed, buffer)
 	return buffer, nil
+}
+
+// giveBack recycles one buffer, if the Body still owns it.
+func (b *Body) giveBack(text []byte) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if i := slices.IndexFunc(b.borrowed, func(own []byte) bool { return cap(text) > 0 && &own[:1][0] == &text[:1][0] }); i >= 0 {
+		b.budget.put(0, b.borrowed[i])
+		b.borrowed = slices.Delete(b.borrowed, i, i+1)
+	}
 }
 
 // roomFor returns a buffer for a body of that size, which is negative if unknown.
@@ -141,7 +150,17 @@ func (b *Body) Hold(req *http.Request) ([]byte, error) {
 		return nil, err
 	}
 	b.attach(req, codex.Spliced{wire})
-	return b.decode(req.Header, wire)
+	body, err := b.decode(req.Header, wire)
+	if contentEncoding(req.Header) != "" {
+		b.decompressed = body
+	}
+	return body, err
+}
+
+// DropDecompressed ends the life of what Hold returned, unless a request is sent from it.
+func (b *Body) DropDecompressed() {
+	b.giveBack(b.decompressed)
+	b.decompressed = nil
 }
 
 // Replace returns a copy of a held request with another body, compressed as the original was.

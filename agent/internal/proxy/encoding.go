@@ -19,14 +19,15 @@ import (
 // The coders' tables are megabytes. In a pool they are reused under load and freed when idle.
 var zstdDecoders, zstdEncoders sync.Pool
 
+// contentEncoding is "" for a plain body.
 func contentEncoding(header http.Header) string {
-	return strings.ToLower(strings.Join(header.Values("Content-Encoding"), ","))
+	return strings.TrimPrefix(strings.ToLower(strings.Join(header.Values("Content-Encoding"), ",")), "identity")
 }
 
 // decode stays within the budget and MaxBody, so a compression bomb costs no more than a large call.
 func (b *Body) decode(header http.Header, wire []byte) ([]byte, error) {
 	switch contentEncoding(header) {
-	case "", "identity":
+	case "":
 		return wire, nil
 	case "zstd":
 		return b.decodeZstd(wire)
@@ -96,7 +97,7 @@ func zstdBound(wire []byte) (size int, err error) {
 // encode compresses body as the request's own is.
 func (b *Body) encode(req *http.Request, body codex.Spliced) (_ codex.Spliced, err error) {
 	encoding := contentEncoding(req.Header)
-	if encoding != "zstd" && encoding != "gzip" {
+	if encoding == "" {
 		return body, nil
 	}
 	wire := &buffer{body: b}
@@ -129,7 +130,7 @@ func (b *Body) encode(req *http.Request, body codex.Spliced) (_ codex.Spliced, e
 func Decompress(resp *http.Response) bool {
 	var open func(io.Reader) (io.Reader, error)
 	switch contentEncoding(resp.Header) {
-	case "", "identity":
+	case "":
 		return true
 	case "gzip":
 		open = func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }

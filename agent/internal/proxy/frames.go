@@ -19,6 +19,8 @@ func pump(local, upstream *websocket.Conn, session Session) {
 	var byCodex bool
 	var first sync.Once
 	carry := func(from, to *websocket.Conn, text func(frame io.Reader) error) {
+		defer from.CloseNow() //nolint:errcheck // the socket is over either way
+		defer to.CloseNow()   //nolint:errcheck // likewise
 		readErr := eachFrame(from, func(kind websocket.MessageType, frame io.Reader) error {
 			if kind != websocket.MessageText {
 				return write(to, kind, nil, frame)
@@ -29,12 +31,14 @@ func pump(local, upstream *websocket.Conn, session Session) {
 		if closed, ok := errors.AsType[websocket.CloseError](readErr); ok {
 			_ = to.Close(closed.Code, closed.Reason) // as its counterpart ended
 		}
-		_ = to.CloseNow()
-		_ = from.CloseNow()
 	}
 
-	var both sync.WaitGroup
-	both.Go(func() {
+	var upstreamsSide sync.WaitGroup
+	defer func() { // also after a panic, since the session holds memory
+		upstreamsSide.Wait()
+		session.Close(byCodex)
+	}()
+	upstreamsSide.Go(func() {
 		var event bytes.Buffer
 		limited := new(io.LimitedReader)
 		carry(upstream, local, func(frame io.Reader) error {
@@ -63,8 +67,6 @@ func pump(local, upstream *websocket.Conn, session Session) {
 		}
 		return local.Write(context.Background(), websocket.MessageText, answer)
 	})
-	both.Wait()
-	session.Close(byCodex)
 }
 
 // eachFrame runs until reading fails, and returns why, or until handle fails to pass a frame on, and returns nil.

@@ -1,29 +1,29 @@
 package proxy
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net/http"
 	"sync"
 )
 
-// Tee lets a request's body stream upstream, and then calls done with a decompressed
-// copy, on a goroutine of its own. giveUp makes that happen now, if need be with an error.
-func (b *Body) Tee(req *http.Request, done func(body []byte, err error)) (giveUp func()) {
-	room, err := b.roomFor(req.ContentLength)
-	if req.Body == nil {
-		err = io.ErrUnexpectedEOF
-	}
-	if err != nil {
-		go done(nil, err)
-		return func() {}
-	}
-	t := &tee{source: req.Body, copy: buffer{b, room}, done: func(body []byte, err error) {
+// Tee lets a request's body stream upstream, and then lends done a decompressed copy
+// in spare memory, on a goroutine of its own. giveUp makes that happen now, if need be with an error.
+func (b *Budget) Tee(req *http.Request, done func(body []byte, err error)) (giveUp func()) {
+	memory := b.SpareBody()
+	t := &tee{source: req.Body, copy: buffer{body: memory}, done: func(body []byte, err error) {
+		defer memory.Release()
 		if err == nil {
-			body, err = b.decode(req.Header, body)
+			body, err = memory.decode(req.Header, body)
 		}
 		done(body, err)
 	}}
+	var err error
+	if t.copy.text, err = memory.roomFor(req.ContentLength); err != nil || req.Body == nil {
+		t.end(cmp.Or(err, io.ErrUnexpectedEOF))
+		return func() {}
+	}
 	req.Body = t
 	return t.giveUp
 }
