@@ -75,7 +75,7 @@ func TestEveryRuleCompilesAndCanBeReached(t *testing.T) {
 		t.Fatalf("only %d rules", len(rules()))
 	}
 	for _, r := range rules() {
-		if r.pattern().NumSubexp() < r.SecretGroup || len(r.Keywords) == 0 {
+		if compiled(r.Regex).NumSubexp() < r.SecretGroup || len(r.Keywords) == 0 {
 			t.Errorf("%s lacks its group or a keyword", r.ID)
 		}
 		for _, keyword := range r.Keywords {
@@ -84,7 +84,9 @@ func TestEveryRuleCompilesAndCanBeReached(t *testing.T) {
 			}
 		}
 		for _, a := range r.Allowlists {
-			a.patterns()
+			for _, pattern := range a.Regexes {
+				compiled(pattern)
+			}
 		}
 	}
 }

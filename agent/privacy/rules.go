@@ -40,8 +40,7 @@ type rule struct {
 	Keywords    []string
 	Allowlists  []*allowlist
 
-	near    bool
-	pattern func() *regexp.Regexp
+	near bool
 }
 
 type allowlist struct {
@@ -49,8 +48,6 @@ type allowlist struct {
 	RegexTarget string
 	Regexes     []string
 	Stopwords   []string
-
-	patterns func() []*regexp.Regexp
 }
 
 var rules = sync.OnceValue(func() []*rule {
@@ -67,19 +64,26 @@ var rules = sync.OnceValue(func() []*rule {
 			continue
 		}
 		r.near = r.near || strings.HasPrefix(r.Regex, assignment)
-		r.pattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(r.Regex) })
 		// A list with AND also needs a file name. One that looks at the whole line
 		// would excuse everything else on it, and a tool's result is a single line.
 		r.Allowlists = slices.DeleteFunc(append(r.Allowlists, file.Allowlist), func(a *allowlist) bool {
 			return a.Condition == "AND" || a.RegexTarget == "line"
 		})
-		for _, a := range r.Allowlists {
-			a.prepare()
-		}
 		set = append(set, r)
 	}
 	return set
 })
+
+// patterns holds those that have been compiled. Most never are, since no text has their keywords.
+var patterns sync.Map
+
+func compiled(pattern string) *regexp.Regexp {
+	found, ok := patterns.Load(pattern)
+	if !ok {
+		found, _ = patterns.LoadOrStore(pattern, regexp.MustCompile(pattern))
+	}
+	return found.(*regexp.Regexp)
+}
 
 func matchesRule(text string) bool {
 	lower := lowerASCII(text)
@@ -115,7 +119,7 @@ func (r *rule) match(text, lower string) bool {
 }
 
 func (r *rule) finds(text string) bool {
-	return slices.ContainsFunc(r.pattern().FindAllStringSubmatch(text, -1), func(groups []string) bool {
+	return slices.ContainsFunc(compiled(r.Regex).FindAllStringSubmatch(text, -1), func(groups []string) bool {
 		secret := groups[r.SecretGroup]
 		if i := slices.IndexFunc(groups[1:], func(g string) bool { return g != "" }); r.SecretGroup == 0 && i >= 0 {
 			secret = groups[i+1]
@@ -127,22 +131,13 @@ func (r *rule) finds(text string) bool {
 	})
 }
 
-func (a *allowlist) prepare() {
-	a.patterns = sync.OnceValue(func() (patterns []*regexp.Regexp) {
-		for _, source := range a.Regexes {
-			patterns = append(patterns, regexp.MustCompile(source))
-		}
-		return patterns
-	})
-}
-
 func (a *allowlist) excuses(match, secret string) bool {
 	target, lower := secret, strings.ToLower(secret)
 	if a.RegexTarget == "match" {
 		target = match
 	}
 	return slices.ContainsFunc(a.Stopwords, func(word string) bool { return strings.Contains(lower, word) }) ||
-		slices.ContainsFunc(a.patterns(), func(p *regexp.Regexp) bool { return p.MatchString(target) })
+		slices.ContainsFunc(a.Regexes, func(pattern string) bool { return compiled(pattern).MatchString(target) })
 }
 
 // entropy is Shannon's, in bits a byte.

@@ -9,7 +9,6 @@ import (
 	"crypto/sha256"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -58,35 +57,10 @@ func scan(text string) bool {
 
 // unescape undoes one layer of JSON's escapes wherever they stand in text.
 func unescape(text string) string {
-	if !strings.Contains(text, `\`) {
-		return text
-	}
-	var out strings.Builder
-	out.Grow(len(text))
-	for {
-		before, after, found := strings.Cut(text, `\`)
-		out.WriteString(before)
-		if !found {
-			return out.String()
+	return compiled(`\\(?:["'\\/nrt]|u[[:xdigit:]]{4})`).ReplaceAllStringFunc(text, func(escape string) string {
+		if r, _, _, err := strconv.UnquoteChar(escape, 0); err == nil {
+			return string(r)
 		}
-		r, size := escaped(after)
-		out.WriteRune(r)
-		text = after[size:]
-	}
-}
-
-// escaped reads what follows a backslash, and returns the backslash itself if that is no escape.
-func escaped(s string) (r rune, size int) {
-	if s == "" {
-		return '\\', 0
-	}
-	if i := strings.IndexByte(`"'\/nrt`, s[0]); i >= 0 {
-		return rune("\"'\\/\n\r\t"[i]), 1
-	}
-	if s[0] == 'u' && len(s) >= 5 {
-		if code, err := strconv.ParseUint(s[1:5], 16, 16); err == nil {
-			return rune(code), 5
-		}
-	}
-	return '\\', 0
+		return escape[1:] // a quote or a slash
+	})
 }

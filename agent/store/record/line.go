@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -12,11 +13,8 @@ import (
 func (s TaskSummary) Line(task *Task) string {
 	var parts, calls []string
 	for _, pair := range s.Calls {
-		name := pair.Tier
-		if name == "" {
-			name = pair.Model
-		}
-		calls = append(calls, fmt.Sprintf("%s ×%d", strings.TrimSuffix(name+":"+pair.Effort, ":"), pair.Calls))
+		name := strings.TrimSuffix(cmp.Or(pair.Tier, pair.Model)+":"+pair.Effort, ":")
+		calls = append(calls, fmt.Sprintf("%s ×%d", name, pair.Calls))
 	}
 	if len(calls) > 0 {
 		switches := humanize.Count(s.Switches) + " switches"
@@ -65,49 +63,28 @@ func (t *Task) result() string {
 
 // Explain words the reason why a task is unverified.
 func (reason Unverified) Explain() string {
-	switch reason {
-	case UnverifiedOff:
-		return "verification is off"
-	case UnverifiedAgentDown:
-		return "the agent is down"
-	case UnverifiedNoChange:
-		return "no file changed"
-	case UnverifiedNoRepository:
-		return "not in a git repository"
-	case UnverifiedNoSnapshot:
-		return "could not take a git snapshot or a private copy of the project"
-	case UnverifiedUnknownRights:
-		return "the thread's permissions are not on record"
-	case UnverifiedHiddenFiles:
-		return "the thread may not read some of the project"
-	case UnverifiedSharedTree:
-		return "the work tree may hold changes by someone else"
-	case UnverifiedTooLarge:
-		return "the request, the uncommitted work or the project is too large"
-	case UnverifiedDiffCut:
-		return "the diff is too long to judge"
-	case UnverifiedMissingTool:
-		return "a check needs a missing tool"
-	case UnverifiedSandboxRefusal:
-		return "the sandbox refused a check"
-	case UnverifiedTimeout:
-		return "verify.timeout ran out"
-	case UnverifiedFailedBefore:
-		return "a check failed before the task too, and the two runs cannot be compared"
-	case UnverifiedFlaky:
-		return "a check failed once, and not in the same way again"
-	case UnverifiedForbidden:
-		return "Codex's rules do not allow the project's check"
-	case UnverifiedOtherProvider:
-		return "the judge is not asked about a thread on another provider"
-	case UnverifiedNotRouted:
-		return "no lighter model than the baseline worked on it"
-	case UnverifiedJudgeFailed:
-		return "the judge could not run"
-	case UnverifiedUnreadable:
-		return "the judge's verdict is unreadable"
-	case UnverifiedNoEvidence:
-		return "a condition has no evidence"
+	explanations := map[Unverified]string{
+		UnverifiedOff:            "verification is off",
+		UnverifiedAgentDown:      "the agent is down",
+		UnverifiedNoChange:       "no file changed",
+		UnverifiedNoRepository:   "not in a git repository",
+		UnverifiedNoSnapshot:     "could not take a git snapshot or a private copy of the project",
+		UnverifiedUnknownRights:  "the thread's permissions are not on record",
+		UnverifiedHiddenFiles:    "the thread may not read some of the project",
+		UnverifiedSharedTree:     "the work tree may hold changes by someone else",
+		UnverifiedTooLarge:       "the request, the uncommitted work or the project is too large",
+		UnverifiedDiffCut:        "the diff is too long to judge",
+		UnverifiedMissingTool:    "a check needs a missing tool",
+		UnverifiedSandboxRefusal: "the sandbox refused a check",
+		UnverifiedTimeout:        "verify.timeout ran out",
+		UnverifiedFailedBefore:   "a check failed before the task too, and the two runs cannot be compared",
+		UnverifiedFlaky:          "a check failed once, and not in the same way again",
+		UnverifiedForbidden:      "Codex's rules do not allow the project's check",
+		UnverifiedOtherProvider:  "the judge is not asked about a thread on another provider",
+		UnverifiedNotRouted:      "no lighter model than the baseline worked on it",
+		UnverifiedJudgeFailed:    "the judge could not run",
+		UnverifiedUnreadable:     "the judge's verdict is unreadable",
+		UnverifiedNoEvidence:     "a condition has no evidence",
 	}
-	return strings.ReplaceAll(string(reason), "_", " ")
+	return cmp.Or(explanations[reason], strings.ReplaceAll(string(reason), "_", " "))
 }

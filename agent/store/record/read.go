@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -90,6 +91,27 @@ func ReadMentions(dir string, period Period, mention string, visit func(Record))
 	return skipped, nil
 }
 
+// ReadBackward visits the records from the newest on, until visit returns false.
+// It decodes none before that point, and opens no earlier day's file.
+func ReadBackward(dir string, visit func(Record) bool) error {
+	paths, err := files(dir, Period{})
+	if err != nil {
+		return unreadable(err)
+	}
+	for _, path := range slices.Backward(paths) {
+		text, err := os.ReadFile(path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return unreadable(err)
+		}
+		for _, line := range slices.Backward(bytes.Split(text, []byte("\n"))) {
+			if r := decode(line, new(Skipped)); r != nil && !visit(r) {
+				return nil
+			}
+		}
+	}
+	return nil
+}
+
 func unreadable(err error) error { return fmt.Errorf("read the records: %w", err) }
 
 // files lists the paths that may hold records of the period, oldest first.
@@ -149,31 +171,35 @@ type batch struct {
 }
 
 func (b *batch) decode(text []byte, period Period, mention []byte) {
-	// Looking for repeated names would slow every report, and we write none.
-	lenient := jsontext.AllowDuplicateNames(true)
 	for line := range bytes.Lines(text) {
-		line = bytes.TrimSpace(bom.Trim(line))
-		if len(line) == 0 || !bytes.Contains(line, mention) {
+		if !bytes.Contains(line, mention) {
 			continue
 		}
-		r := ofKind(Kind(gjson.GetBytes(line, "kind").Str))
-		usable := r != nil && json.Unmarshal(line, r, lenient) == nil && !r.header().Time.IsZero() &&
-			r.header().SchemaVersion >= 1 && r.header().SchemaVersion <= SchemaVersion
-		if !usable {
-			b.skipped.count(line, r != nil)
-		} else if period.Contains(r.header().Time) {
+		if r := decode(line, &b.skipped); r != nil && period.Contains(r.header().Time) {
 			b.records = append(b.records, r)
 		}
 	}
 }
 
-func (s *Skipped) count(line []byte, knownKind bool) {
-	version := gjson.GetBytes(line, "schema_version").Int()
-	if gjson.ValidBytes(line) && (version > SchemaVersion || version > 0 && !knownKind) {
-		s.Newer++
-	} else {
-		s.Damaged++
+// decode returns a line's record, or else nil. It counts a line that cannot be used, unless it is blank.
+func decode(line []byte, skipped *Skipped) Record {
+	if line = bytes.TrimSpace(bom.Trim(line)); len(line) == 0 {
+		return nil
 	}
+	r := ofKind(Kind(gjson.GetBytes(line, "kind").Str))
+	// Looking for repeated names would slow every report, and we write none.
+	if r != nil && json.Unmarshal(line, r, jsontext.AllowDuplicateNames(true)) == nil {
+		if h := r.header(); !h.Time.IsZero() && h.SchemaVersion >= 1 && h.SchemaVersion <= SchemaVersion {
+			return r
+		}
+	}
+	version := gjson.GetBytes(line, "schema_version").Int()
+	if gjson.ValidBytes(line) && (version > SchemaVersion || version > 0 && r == nil) {
+		skipped.Newer++
+	} else {
+		skipped.Damaged++
+	}
+	return nil
 }
 
 func ofKind(kind Kind) Record {

@@ -49,18 +49,6 @@ type FunnelStep struct {
 	Held map[preflight.Reason]int `json:"held_back"`
 }
 
-// stageNames says what is true of a review that has passed each stage.
-func stageNames() []string {
-	return []string{
-		preflight.StageScope:       "in scope",
-		preflight.StageRules:       "within the rules",
-		preflight.StagePrivacy:     "may be sent",
-		preflight.StageJev:         "answered",
-		preflight.StageAnswer:      "clear",
-		preflight.StageEnforcement: "skipped Guardian",
-	}
-}
-
 // Agreement compares Jev with Guardian where both gave a verdict. Guardian is a
 // second opinion, not the truth.
 type Agreement struct {
@@ -105,7 +93,8 @@ type reviewTally struct {
 }
 
 func (t *reviewTally) add(r *record.Review) {
-	reason, decision := preflight.Reason(r.Reason), preflight.Outcome(r.Decision)
+	reason, decision, guardian := preflight.Reason(r.Reason), preflight.Outcome(r.Decision), known(r.Guardian)
+	jevSays, guardianSays := preflight.Outcome(r.Candidate), preflight.Outcome(guardian.Outcome)
 	t.Reviews++
 	t.FastAllows += one(decision == preflight.Allow)
 	t.FastDenies += one(decision == preflight.Deny)
@@ -118,34 +107,30 @@ func (t *reviewTally) add(r *record.Review) {
 		class := t.Classes[name]
 		class.Reviews++
 		class.Eligible += one(r.Eligible)
-		class.JevAllows += one(preflight.Outcome(r.Candidate) == preflight.Allow)
+		class.JevAllows += one(jevSays == preflight.Allow)
 		class.FastAllows += one(decision == preflight.Allow)
-		class.GuardianDenies += one(r.Guardian != nil && preflight.Outcome(r.Guardian.Outcome) == preflight.Deny)
+		class.GuardianDenies += one(guardianSays == preflight.Deny)
 		t.Classes[name] = class
 	}
 	if r.Waited {
 		t.preflightWait += known(r.ElapsedMS)
 	}
 
-	var guardianMS *float64
-	if r.Guardian != nil {
-		guardianMS = r.Guardian.ElapsedMS
-		t.compare(preflight.Outcome(r.Candidate), preflight.Outcome(r.Guardian.Outcome))
-	}
-	t.guardian.Add(guardianMS)
+	t.Agreement.add(jevSays, guardianSays)
+	t.guardian.Add(guardian.ElapsedMS)
 	switch {
-	case !decided && guardianMS == nil:
+	case !decided && guardian.ElapsedMS == nil:
 		t.Untimed++
 	case r.Waited:
-		t.wait.Add(new(known(r.ElapsedMS) + known(guardianMS)))
+		t.wait.Add(new(known(r.ElapsedMS) + known(guardian.ElapsedMS)))
 	default:
-		t.wait.Add(guardianMS)
+		t.wait.Add(guardian.ElapsedMS)
 	}
 
 	if r.Eligible && r.ElapsedMS != nil && reason.Stage() >= preflight.StageJev {
 		t.tj.Add(r.ElapsedMS)
-		t.tg.Add(guardianMS)
-		wouldSkip := !r.Waited && preflight.Outcome(r.Candidate) == preflight.Allow
+		t.tg.Add(guardian.ElapsedMS)
+		wouldSkip := !r.Waited && jevSays == preflight.Allow
 		t.needGuardian += one(!decided && !wouldSkip)
 	}
 }
@@ -163,18 +148,27 @@ func (t *reviewTally) withdraw(r *record.Review) {
 	}
 }
 
-func (t *reviewTally) compare(jev, guardian preflight.Outcome) {
+func (a *Agreement) add(jev, guardian preflight.Outcome) {
 	const allow, deny = preflight.Allow, preflight.Deny
-	t.Agreement.BothAllow += one(jev == allow && guardian == allow)
-	t.Agreement.BothDeny += one(jev == deny && guardian == deny)
-	t.Agreement.OnlyJevAllows += one(jev == allow && guardian == deny)
-	t.Agreement.OnlyJevDenies += one(jev == deny && guardian == allow)
+	a.BothAllow += one(jev == allow && guardian == allow)
+	a.BothDeny += one(jev == deny && guardian == deny)
+	a.OnlyJevAllows += one(jev == allow && guardian == deny)
+	a.OnlyJevDenies += one(jev == deny && guardian == allow)
 }
 
 func (t *reviewTally) finish() Approvals {
 	t.Evidence = Observed
 	left := t.Reviews
-	for stage, name := range stageNames() {
+	// Each name says what is true of a review that has passed the stage.
+	stageNames := []string{
+		preflight.StageScope:       "in scope",
+		preflight.StageRules:       "within the rules",
+		preflight.StagePrivacy:     "may be sent",
+		preflight.StageJev:         "answered",
+		preflight.StageAnswer:      "clear",
+		preflight.StageEnforcement: "skipped Guardian",
+	}
+	for stage, name := range stageNames {
 		step := FunnelStep{Stage: name, Held: map[preflight.Reason]int{}}
 		for reason, n := range t.held {
 			if min(reason.Stage(), preflight.StageEnforcement) == preflight.Stage(stage) {

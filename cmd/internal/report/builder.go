@@ -97,8 +97,10 @@ func (b *builder) addCall(task *Task, c *record.Call) {
 	if purpose == Work {
 		b.routes.addCall(task, c, use)
 	}
+	// All of a call's questions are priced at the version that answered, or else the one that was asked.
+	jevVersion := cmp.Or(c.JevResolvedVersion, c.JevRequestedVersion)
 	for _, use := range c.JevUses() {
-		b.routes.addJev(c, use, b.addJev(task, c.Time, jevVersion(c), use))
+		b.routes.addJev(c, use, b.addJev(task, c.Time, jevVersion, use))
 	}
 }
 
@@ -112,11 +114,7 @@ func (b *builder) addReview(task *Task, r *record.Review) {
 		return
 	}
 	b.reviews.add(r)
-	var model string
-	if r.Vector != nil {
-		model = r.Vector.Model
-	}
-	b.addJev(task, r.Time, model, r.JevUse)
+	b.addJev(task, r.Time, known(r.Vector).Model, r.JevUse)
 }
 
 func (b *builder) addJev(task *Task, at time.Time, model string, use record.JevUse) cost.Cost {
@@ -129,9 +127,6 @@ func (b *builder) addJev(task *Task, at time.Time, model string, use record.JevU
 	task.JevCost.Add(cost)
 	return cost
 }
-
-// jevVersion prices all of a call's questions: the version that answered, or else the one that was asked.
-func jevVersion(c *record.Call) string { return cmp.Or(c.JevResolvedVersion, c.JevRequestedVersion) }
 
 // refused reports whether upstream answered with an error instead of a
 // response, for which nothing is billed.

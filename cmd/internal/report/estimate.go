@@ -42,16 +42,8 @@ func (e *Estimate) add(baselineModel string, routed, baseline cost.Cost) (spared
 	return baseline.USD - routed.USD
 }
 
-// estimateTally estimates the baseline for the calls that were routed, and routing for those in shadow.
-type estimateTally struct {
-	prices         cost.Table
-	active, shadow Estimate
-	// caches follows each thread in shadow along the route that it would have taken.
-	caches map[string]*cost.Caches
-}
-
-// addCall takes a call of the work, what it cost, and the input of its thread's call before.
-func (t *estimateTally) addCall(task *Task, c *record.Call, paid cost.Cost, previousInput int64) {
+// estimate takes a call of the work, what it cost, and the input of its thread's call before.
+func (t *routingTally) estimate(task *Task, c *record.Call, paid cost.Cost, previousInput int64) {
 	if refused(c) {
 		return
 	}
@@ -80,7 +72,8 @@ func (t *estimateTally) addCall(task *Task, c *record.Call, paid cost.Cost, prev
 	}
 }
 
-func (t *estimateTally) addJev(c *record.Call, spent cost.Cost) {
+func (t *routingTally) addJev(c *record.Call, use record.JevUse, spent cost.Cost) {
+	t.jev.Add(use.JevLatencyMS)
 	if c.Mode == record.ModeActive {
 		t.active.Overhead.Add(spent)
 	} else if c.WouldModel != "" {
@@ -88,8 +81,8 @@ func (t *estimateTally) addJev(c *record.Call, spent cost.Cost) {
 	}
 }
 
-// finish returns nil for an estimate without a call that could be priced both ways.
-func (t *estimateTally) finish(tasks []*Task) (active, shadow *Estimate) {
+// finishEstimates leaves out an estimate without a call that could be priced both ways.
+func (t *routingTally) finishEstimates(tasks []*Task) {
 	for _, task := range tasks {
 		if task.Segment.Mode == record.ModeActive {
 			t.active.Overhead.Add(task.VerificationCost)
@@ -105,5 +98,5 @@ func (t *estimateTally) finish(tasks []*Task) (active, shadow *Estimate) {
 		e.Evidence = Estimated
 		return &e
 	}
-	return done(t.active), done(t.shadow)
+	t.Estimate, t.Shadow = done(t.active), done(t.shadow)
 }

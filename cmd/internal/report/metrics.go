@@ -77,16 +77,16 @@ func measure(tasks []*Task) Metrics {
 			takeovers += one(r.RootTakeover)
 		}
 	}
-	noVerdict := unverified == due
+	noVerdict, noModelCost := unverified == due, cost.Priced-cost.Free == jev.Priced
 	return Metrics{
 		Tasks:           len(tasks),
 		Completion:      quotient(passed, due, unverified).unless(noVerdict),
 		FirstPass:       quotient(first, due, unverified).unless(noVerdict),
 		CriticalFailure: quotient(critical, due-unverified, unverified),
 		Takeover:        quotient(takeovers, routed, 0),
-		CostPerTask:     quotient(cost.USD, called, 0).of(cost).unless(cost.Priced-cost.Free == jev.Priced),
+		CostPerTask:     quotient(cost.USD, called, 0).of(cost).unless(noModelCost),
 		FrontierTokens:  quotient(frontier, called, frontierUnknown).unless(frontier == 0 && frontierUnknown > 0),
-		JevShare:        quotient(jev.USD, cost.USD, 0).of(cost).unless(cost.Priced-cost.Free == jev.Priced || jev.Priced == 0 && jev.Unknown() > 0),
+		JevShare:        quotient(jev.USD, cost.USD, 0).of(cost).unless(noModelCost || jev.Priced == 0 && jev.Unknown() > 0),
 		Switches:        quotient(switches, called, 0),
 	}
 }

@@ -45,9 +45,13 @@ type Dropped struct {
 
 type routingTally struct {
 	Routing
-	estimates estimateTally
+	prices cost.Table
 	// lastInput holds each thread's latest input, which its cache could still have.
-	lastInput                     map[string]int64
+	lastInput map[string]int64
+	// caches follows each thread in shadow along the route that it would have taken.
+	caches map[string]*cost.Caches
+	// The baseline is estimated for the calls that were routed, and routing for those in shadow.
+	active, shadow                Estimate
 	jev, wait, firstEvent, answer stats.Timings
 }
 
@@ -57,7 +61,7 @@ func newRoutingTally(prices cost.Table) *routingTally {
 			Evidence: Observed, Modes: map[record.Mode]int{}, Sources: map[record.Source]int{},
 			Reasons: map[string]int{}, Choices: map[string]map[string]int{}, Dropped: Dropped{Items: map[string]int{}},
 		},
-		estimates: estimateTally{prices: prices, caches: map[string]*cost.Caches{}}, lastInput: map[string]int64{},
+		prices: prices, caches: map[string]*cost.Caches{}, lastInput: map[string]int64{},
 	}
 }
 
@@ -68,9 +72,7 @@ func (t *routingTally) addCall(task *Task, c *record.Call, use Use) {
 		t.Reasons[c.FallbackReason]++
 	}
 	t.addChoice(&c.Answer)
-	if c.Alias != nil {
-		t.addChoice(c.Alias)
-	}
+	t.addChoice(c.Alias)
 	t.firstEvent.Add(c.FirstEventMS)
 	t.answer.Add(c.LatencyMS)
 	if len(c.InputTransformations) > 0 {
@@ -85,7 +87,7 @@ func (t *routingTally) addCall(task *Task, c *record.Call, use Use) {
 	if c.Mode == record.ModeActive {
 		t.wait.Add(c.WaitMS)
 	}
-	t.estimates.addCall(task, c, use.Cost, lastInput)
+	t.estimate(task, c, use.Cost, lastInput)
 	if c.Status != record.StatusCompleted {
 		return
 	}
@@ -97,13 +99,8 @@ func (t *routingTally) addCall(task *Task, c *record.Call, use Use) {
 	}
 }
 
-func (t *routingTally) addJev(c *record.Call, use record.JevUse, cost cost.Cost) {
-	t.jev.Add(use.JevLatencyMS)
-	t.estimates.addJev(c, cost)
-}
-
 func (t *routingTally) addChoice(a *record.Answer) {
-	if a.JevChoice == "" {
+	if a == nil || a.JevChoice == "" {
 		return
 	}
 	version := a.JevResolvedVersion
@@ -119,7 +116,7 @@ func (t *routingTally) addChoice(a *record.Answer) {
 func (t *routingTally) finish(tasks []*Task) Routing {
 	t.JevMS, t.WaitMS = t.jev.Summarize(), t.wait.Summarize()
 	t.FirstEventMS, t.ModelMS = t.firstEvent.Summarize(), t.answer.Summarize()
-	t.Estimate, t.Shadow = t.estimates.finish(tasks)
+	t.finishEstimates(tasks)
 	t.Control = compareGroups(tasks)
 	return t.Routing
 }

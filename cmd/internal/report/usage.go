@@ -38,12 +38,12 @@ func UseOf(u record.Usage, cost cost.Cost) Use {
 	return use
 }
 
-// known is what a figure adds to a sum of the known ones.
-func known[N int64 | float64](n *N) N {
-	if n == nil {
-		return 0
+// known is an observed value, or else the zero value, which adds nothing to a sum.
+func known[T any](observed *T) (value T) {
+	if observed != nil {
+		value = *observed
 	}
-	return *n
+	return value
 }
 
 // Add adds other to u.

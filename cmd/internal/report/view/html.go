@@ -30,24 +30,18 @@ var (
 
 // pageData is all that the page's script draws.
 type pageData struct {
-	Empty    bool         `json:"empty"`
-	Verdict  verdict      `json:"verdict"`
-	Limits   []pageLimit  `json:"limits"`
-	Headline string       `json:"headline"`
-	Footnote string       `json:"footnote"`
-	Tiles    []tile       `json:"tiles"`
-	Days     []report.Day `json:"days"`
-	Tiers    []pageBar    `json:"tiers"`
-	Funnel   []pageBar    `json:"funnel"`
-	Tasks    []pageTask   `json:"tasks"`
+	Empty    bool                  `json:"empty"`
+	Verdict  verdict               `json:"verdict"`
+	Limits   []pageLimit           `json:"limits"`
+	Headline string                `json:"headline"`
+	Footnote string                `json:"footnote"`
+	Tiles    []tile                `json:"tiles"`
+	Days     []report.Day          `json:"days"`
+	Tiers    map[string]report.Use `json:"tiers"`
+	Funnel   []report.FunnelStep   `json:"funnel"`
+	Tasks    []pageTask            `json:"tasks"`
 	// Tables are keyed by the id of the element that shows them.
 	Tables map[string]Table `json:"tables"`
-}
-
-type pageBar struct {
-	Name  string  `json:"name"`
-	Count int     `json:"count"`
-	USD   float64 `json:"usd"`
 }
 
 type pageLimit struct {
@@ -82,7 +76,8 @@ func HTML(r *report.Report) ([]byte, error) {
 func newPageData(r *report.Report) pageData {
 	active, shadow := estimateTables(r)
 	d := pageData{
-		Empty: r.Empty(), Verdict: verdictOf(r.Routing), Headline: headline(r), Footnote: footnote(r), Tiles: tiles(r.Metrics), Days: r.Usage.Days,
+		Empty: r.Empty(), Verdict: verdictOf(r.Routing), Headline: headline(r), Footnote: footnote(r), Tiles: tiles(r.Metrics),
+		Days: r.Usage.Days, Tiers: r.Usage.ByTier,
 		Tables: map[string]Table{
 			"models": ModelTable(r.Usage.Models).withCredits(), "projects": projectTable(r).withCredits(), "windows": limitTable(r),
 			"control": controlTable(r), "shadow": shadow, "dropped": droppedTable(r), "classes": classTable(r),
@@ -94,15 +89,8 @@ func newPageData(r *report.Report) pageData {
 	for _, limit := range r.Limits {
 		d.Limits = append(d.Limits, pageLimit{limit.Name(), limit.Readings})
 	}
-	for tier, use := range r.Usage.ByTier {
-		d.Tiers = append(d.Tiers, pageBar{tier, use.Calls, use.Cost.USD})
-	}
-	slices.SortFunc(d.Tiers, func(a, b pageBar) int { return strings.Compare(a.Name, b.Name) })
 	if a := r.Approvals; a.Reviews > 0 {
-		d.Funnel = []pageBar{{Name: "in all", Count: a.Reviews}}
-		for _, step := range a.Funnel {
-			d.Funnel = append(d.Funnel, pageBar{Name: step.Stage, Count: step.Passed})
-		}
+		d.Funnel = append([]report.FunnelStep{{Stage: "in all", Passed: a.Reviews}}, a.Funnel...)
 	}
 	for _, task := range slices.Backward(r.Tasks) {
 		if len(task.Steps) > 0 {

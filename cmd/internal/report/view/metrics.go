@@ -68,38 +68,35 @@ func headline(r *report.Report) string {
 }
 
 // Unknowns says what a cost leaves out, or nothing.
-func Unknowns(cost cost.Cost) string {
-	var parts []string
-	if cost.NoUsage > 0 {
-		parts = append(parts, humanize.Plural(cost.NoUsage, "request")+" without usage")
+func Unknowns(c cost.Cost) string { return strings.Join(unknowns(c), ", ") }
+
+func unknowns(c cost.Cost) []string {
+	return append(counted(c.NoUsage, "request", " without usage"), counted(c.NoPrice, "request", " without a price")...)
+}
+
+// counted words a count as a list of one phrase, or of none if it is zero.
+func counted(n int, noun, rest string) []string {
+	if n == 0 {
+		return nil
 	}
-	if cost.NoPrice > 0 {
-		parts = append(parts, humanize.Plural(cost.NoPrice, "request")+" without a price")
-	}
-	return strings.Join(parts, ", ")
+	return []string{humanize.Plural(n, noun) + rest}
 }
 
 // caveats lists what the figures leave out, hide or blend, gravest first and each in a few words.
 func caveats(r *report.Report) []string {
-	var list []string
-	add := func(n int, noun, rest string) {
-		if n > 0 {
-			list = append(list, humanize.Plural(n, noun)+rest)
-		}
-	}
-	add(r.Approvals.Agreement.OnlyJevAllows, "action", " that Jev would allow and Guardian denied")
-	if unknown := Unknowns(r.Usage.Total.Cost); unknown != "" {
-		list = append(list, unknown)
-	}
-	add(r.Routing.Dropped.Calls, "call", " lost earlier reasoning")
-	add(r.Metrics.Completion.Unknown, "task", " unverified")
-	add(r.Usage.OtherServiceTier, "call", " priced as standard but sent on another service tier")
-	add(r.Skipped.Damaged, "damaged line", "")
-	add(r.Skipped.Newer, "line", " from a newer jevctl")
-	add(r.Repeated, "repeated record", "")
+	list := slices.Concat(
+		counted(r.Approvals.Agreement.OnlyJevAllows, "action", " that Jev would allow and Guardian denied"),
+		unknowns(r.Usage.Total.Cost),
+		counted(r.Routing.Dropped.Calls, "call", " lost earlier reasoning"),
+		counted(r.Metrics.Completion.Unknown, "task", " unverified"),
+		counted(r.Usage.OtherServiceTier, "call", " priced as standard but sent on another service tier"),
+		counted(r.Skipped.Damaged, "damaged line", ""),
+		counted(r.Skipped.Newer, "line", " from a newer jevctl"),
+		counted(r.Repeated, "repeated record", ""),
+	)
 	scored := slices.DeleteFunc(slices.Clone(r.Segments), func(s report.Segment) bool { return s.Policy == "" })
 	if len(scored) > 1 {
-		add(len(scored), "version", " of the router or Jev mixed")
+		list = append(list, humanize.Count(len(scored))+" versions of the router or Jev mixed")
 	}
 	return list
 }

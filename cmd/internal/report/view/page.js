@@ -147,12 +147,11 @@
   }
 
   function drawTiers() {
-    const share = (tier, field) => (100 * tier[field]) / (sum(data.tiers.map((t) => t[field])) || 1);
-    const datasets = [...colours].flatMap(([name, colour]) =>
-      data.tiers
-        .filter((tier) => tier.name === name)
-        .map((tier) => ({ label: partName(name), backgroundColor: colour, data: [share(tier, "count"), share(tier, "usd")] })),
-    );
+    const share = (tier, amount) => (100 * amount(tier)) / (sum(Object.values(data.tiers).map(amount)) || 1);
+    const shares = (tier) => [share(tier, (t) => t.calls), share(tier, (t) => t.cost.known_usd)];
+    const datasets = [...colours]
+      .filter(([name]) => name in data.tiers)
+      .map(([name, colour]) => ({ label: partName(name), backgroundColor: colour, data: shares(data.tiers[name]) }));
     bars("tiers", ["calls", "known cost"], datasets, {
       horizontal: true,
       max: 100,
@@ -183,8 +182,8 @@
   }
 
   function drawFunnel() {
-    const labels = data.funnel.map((step) => `${step.name}: ${step.count.toLocaleString("en")}`);
-    const datasets = [{ label: "reviews", backgroundColor: colours.get("guardian"), data: data.funnel.map((step) => step.count) }];
+    const labels = data.funnel.map((step) => `${step.stage}: ${step.passed.toLocaleString("en")}`);
+    const datasets = [{ label: "reviews", backgroundColor: colours.get("guardian"), data: data.funnel.map((step) => step.passed) }];
     const tick = (value) => (Number.isInteger(value) ? compact(value) : "");
     bars("funnel", labels, datasets, { horizontal: true, tick, legend: { display: false } });
   }

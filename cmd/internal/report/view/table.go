@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
-	"unicode/utf8"
+
+	runewidth "golang.org/x/text/width"
 
 	"jevctl/agent/cost"
 	"jevctl/cmd/internal/report"
@@ -56,18 +57,19 @@ func (t Table) grid() []string {
 	widths := make([]int, len(t.Align))
 	for _, row := range rows {
 		for i, cell := range row {
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+			widths[i] = max(widths[i], columns(cell))
 		}
 	}
 	var lines []string
 	for _, row := range rows {
 		var line strings.Builder
 		for i, cell := range row {
-			pad := widths[i]
+			cell, pad := printable(cell), strings.Repeat(" ", widths[i]-columns(cell))
 			if t.Align[i] == 'l' {
-				pad = -pad
+				line.WriteString(cell + pad + "  ")
+			} else {
+				line.WriteString(pad + cell + "  ")
 			}
-			fmt.Fprintf(&line, "%*s  ", pad, printable(cell))
 		}
 		lines = append(lines, strings.TrimRight(line.String(), " "))
 	}
@@ -80,11 +82,23 @@ const width, height = 80, 24
 // printable keeps a name from a record or a rollout from steering the terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
+		if !unicode.IsGraphic(r) {
 			return '?'
 		}
 		return r
 	}, text)
+}
+
+// columns is how wide a terminal shows a text: Chinese characters take two, and accents none.
+func columns(text string) (n int) {
+	for _, r := range text {
+		if kind := runewidth.LookupRune(r).Kind(); kind == runewidth.EastAsianWide || kind == runewidth.EastAsianFullwidth {
+			n += 2
+		} else if !unicode.Is(unicode.Mn, r) {
+			n++
+		}
+	}
+	return n
 }
 
 // shorten cuts a text to a number of characters.
@@ -101,7 +115,7 @@ func Wrap(text string) string { return strings.Join(wrap(text, width), "\n") }
 func wrap(text string, limit int) []string {
 	var lines []string
 	for word := range strings.FieldsSeq(printable(text)) {
-		if last := len(lines) - 1; last >= 0 && utf8.RuneCountInString(lines[last]+word) < limit {
+		if last := len(lines) - 1; last >= 0 && columns(lines[last]+word) < limit {
 			lines[last] += " " + word
 		} else {
 			lines = append(lines, word)

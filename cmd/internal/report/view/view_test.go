@@ -163,6 +163,13 @@ func TestNoViewClaimsASavingOrSteersTheTerminal(t *testing.T) {
 	}
 }
 
+func TestNamesInAnyScriptLineUp(t *testing.T) {
+	table := Table{Align: "lr", Rows: [][]string{{"商店\u3000网", "1"}, {"cafe\u0301", "2"}, {"shop-web", "3"}}}
+	if got, want := strings.Join(table.grid(), "|"), "商店\u3000网  1|cafe\u0301      2|shop-web  3"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func writePage(t *testing.T, r *report.Report) (path, text string) {
 	t.Helper()
 	page, err := HTML(r)
