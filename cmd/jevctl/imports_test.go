@@ -19,6 +19,7 @@ func TestImports(t *testing.T) {
 		{packages: `agent(/.*)?`, banned: `jevctl/(cmd|hook|installer)(/.*)?`},
 		{packages: `agent/internal/proxy`, banned: `jevctl/agent/(store/.*|router|preflight|jev|internal/.*)`},
 		{packages: `agent/(router|cost|preflight.*)`, banned: `net/http|jevctl/agent/internal/.*`, direct: true},
+		{packages: `agent/preflight/shell`, banned: `os(/.*)?|io/fs|syscall|jevctl/agent/util/(git|realpath)`, direct: true},
 		{packages: `agent/codex(/.*)?`, banned: `jevctl/agent/(store/(config|home)|control|jev|router|preflight|internal/.*)`},
 		{packages: `agent/(jev|control|privacy|cost|store/.*)`, banned: `jevctl/(agent|agent/(router|preflight|internal/.*))`},
 		{packages: `agent/util/.*`, banned: `jevctl/agent(/(codex|control|cost|internal|jev|preflight|privacy|router|store)(/.*)?)?`},
