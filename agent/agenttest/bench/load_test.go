@@ -84,6 +84,10 @@ func BenchmarkLoad(b *testing.B) {
 		{"sockets_off", off, 100, sockets},
 		{"sockets_shadow", nil, 100, sockets},
 		{"sockets_active", active, 100, sockets},
+		{"most_sockets_and_zstd", active, 64, func(t *target) {
+			defer w.sockets(t, 128, newCall(b, 500_000))()
+			posts(64, compressed)(t)
+		}},
 		{"plain_shadow", nil, 64, plain},
 		{"plain_active", active, 64, plain},
 		{"zstd_active", active, 64, posts(64, compressed)},

@@ -12,8 +12,8 @@ import (
 	"jevctl/agent/codex"
 )
 
-// maxSockets is the number past which Codex is made to use HTTP.
-const maxSockets = 256
+// maxSockets is the number past which Codex is made to use HTTP. Each holds about a megabyte for compression.
+const maxSockets = 128
 
 // Session follows the text frames of one WebSocket. Its two sides are called from two goroutines.
 type Session interface {
