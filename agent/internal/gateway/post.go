@@ -155,7 +155,7 @@ func (p post) send(a *attempt, req *http.Request) (*http.Response, error) {
 		a.reply.ObserveError(head)
 		body.Reader = io.MultiReader(bytes.NewReader(head), resp.Body)
 	case readable:
-		release := sync.OnceFunc(p.memory.Release)
+		release := sync.OnceFunc(p.memory.ReleaseIfSent)
 		body.Reader = proxy.Events(resp.Body, func(event []byte) []byte {
 			if event = a.observe(event); a.reply.Began { // nothing is sent again now, and a reply can stream for minutes
 				release()

@@ -28,6 +28,8 @@ type Body struct {
 	borrowed [][]byte
 	reserved int
 	released bool
+	// sending means that the transport has more to read of the latest request.
+	sending bool
 }
 
 // Reserve counts memory that the caller holds itself, and reports whether the budget allows it.
@@ -57,6 +59,16 @@ func (b *Body) Release() {
 	defer b.mu.Unlock()
 	b.budget.put(b.reserved, b.borrowed...)
 	b.borrowed, b.reserved, b.released = nil, 0, true
+}
+
+// ReleaseIfSent is Release, unless upstream has answered a request that is still on its way.
+func (b *Body) ReleaseIfSent() {
+	b.mu.Lock()
+	sending := b.sending
+	b.mu.Unlock()
+	if !sending {
+		b.Release()
+	}
 }
 
 // grow returns text in a buffer with room for n more bytes. Text is nil or comes from grow, and is unchanged after an error.
@@ -117,20 +129,25 @@ func (b *Body) ReadAll(r io.Reader, size int64) ([]byte, error) {
 // whose response has ended, and must never send another call's bytes.
 type guarded struct {
 	body *Body
-	io.Reader
+	rest net.Buffers
 }
 
-func (g guarded) Read(p []byte) (int, error) {
+func (g *guarded) Read(p []byte) (int, error) {
 	g.body.mu.Lock()
 	defer g.body.mu.Unlock()
-	if g.body.released {
+	switch {
+	case len(g.rest) == 0: // the transport looks for the end after the last byte, and an error then would cut the reply
+		return 0, io.EOF
+	case g.body.released:
 		return 0, http.ErrBodyReadAfterClose
 	}
-	return g.Reader.Read(p)
+	n, err := g.rest.Read(p)
+	g.body.sending = len(g.rest) > 0
+	return n, err
 }
 
 func (b *Body) reader(pieces ...[]byte) io.Reader {
-	return guarded{b, new(net.Buffers(slices.Clone(pieces)))}
+	return &guarded{b, slices.Clone(pieces)}
 }
 
 type readCloser struct {

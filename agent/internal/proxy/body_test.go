@@ -33,3 +33,19 @@ func TestARequestNeverSendsMemoryThatWentToAnotherCall(t *testing.T) {
 		t.Errorf("the second request sent %q", sent)
 	}
 }
+
+func TestOutputThatOvertakesTheUploadDoesNotBreakIt(t *testing.T) {
+	const text = "the whole thread"
+	for _, sent := range []int{3, len(text)} {
+		memory := proxy.NewBudget(proxy.DefaultBudget).Body()
+		req := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader(text))
+		if _, err := memory.Hold(req); err != nil {
+			t.Fatal(err)
+		}
+		_, _ = req.Body.Read(make([]byte, sent))
+		memory.ReleaseIfSent()
+		if rest, err := io.ReadAll(req.Body); err != nil || string(rest) != text[sent:] {
+			t.Errorf("after %d bytes came %q, %v", sent, rest, err)
+		}
+	}
+}
