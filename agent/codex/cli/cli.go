@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -82,7 +83,10 @@ func (c Codex) environ() []string {
 
 // Output runs `codex args...` and returns its stdout. A failure is an [*Error].
 func (c Codex) Output(ctx context.Context, args ...string) ([]byte, error) {
-	return run(ctx, c.Command(ctx, args...))
+	cmd := c.Command(ctx, args...)
+	// Not our own folder, which may be a project: a version manager obeys the files there.
+	cmd.Dir = filepath.VolumeName(c.Path) + string(filepath.Separator)
+	return run(ctx, cmd)
 }
 
 // Version returns the installed version, such as "0.177.4".

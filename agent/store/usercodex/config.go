@@ -25,6 +25,8 @@ type Config struct {
 
 	// ProjectTrust gives the trust_level of each project, by its folder.
 	ProjectTrust map[string]string `json:"-"`
+	// WritableRoots are the further folders that the workspace-write sandbox can write.
+	WritableRoots []string `json:"-"`
 	// DefinesHooks means that the file has hooks of its own, beside those of hooks.json.
 	DefinesHooks bool `json:"-"`
 	// HookTrust holds the tables under hooks.state whole, since they may have fields that we do not know.
@@ -68,6 +70,10 @@ func ParseConfig(data []byte) (Config, error) {
 	}
 	for folder, project := range tables(values["projects"]) {
 		c.ProjectTrust[folder] = text(project, "trust_level")
+	}
+	roots, _ := tables(values)["sandbox_workspace_write"]["writable_roots"].([]any)
+	for _, root := range roots {
+		c.WritableRoots = append(c.WritableRoots, fmt.Sprint(root))
 	}
 	return c, err
 }

@@ -2,7 +2,8 @@
 //
 // The agent, the hook and the commands all search in one order, so they agree on
 // which Codex is meant. Only files in our home and the user's own environment can
-// name a program: nothing that arrives over the socket does.
+// name a program: nothing that arrives over the socket does, and a program that the
+// coding agent could have written is passed over.
 package usercodex
 
 import (
@@ -31,20 +32,21 @@ const InstallStep = "install Codex, or name its program with `jevctl config set 
 // one that has lately run our hook, the one recorded at install, one on the PATH, or the copy
 // of a version manager, an editor or the desktop app. If there is none, its Path is empty,
 // and running it fails with [cli.ErrNotFound].
-func Find(h home.Home) cli.Codex { return first(h, search(h, os.Getenv("PATH"))) }
+func Find(h home.Home) cli.Codex {
+	return first(h, search(h, writableFolders(h, ""), "", filepath.SplitList(os.Getenv("PATH"))))
+}
 
 // ForAgent is [Find] with only the PATH recorded at install. A hook may have started the
 // agent, with a project's folders on its PATH.
 func ForAgent(h home.Home) cli.Codex { return first(h, All(h)) }
 
 // All lists every Codex that [ForAgent] would consider, likeliest first.
-func All(h home.Home) iter.Seq[cli.Codex] { return search(h, "") }
+func All(h home.Home) iter.Seq[cli.Codex] { return search(h, writableFolders(h, ""), "", nil) }
 
-func search(h home.Home, ownPath string) iter.Seq[cli.Codex] {
-	recorded := recordedAtInstall(h)
-	folders := slices.Concat(filepath.SplitList(recorded.Path), filepath.SplitList(ownPath))
-	likely := slices.Concat([]string{named(h)}, lastUsed(h), []string{recorded.Program}, inFolders(folders))
-	return runnable(h, likely, folders, func(string) bool { return true })
+// ForProject is [Find] for work on the project in dir. In a hook it prefers the Codex that started the hook.
+func ForProject(h home.Home, dir string) cli.Codex {
+	w := writableFolders(h, dir)
+	return first(h, search(h, w, parent(), w.outside(os.Getenv("PATH"))))
 }
 
 // InShell is [Find], but prefers the program that typing `codex` would start.
@@ -57,23 +59,6 @@ func InShell(h home.Home) cli.Codex {
 	return Find(h)
 }
 
-// ForProject is [Find] for work on the project in dir. In a hook it prefers the Codex
-// that started the hook. The coding agent can write in the project, so neither Codex nor
-// the Node that its launcher needs is taken from there, unless the user chose that Codex.
-func ForProject(h home.Home, dir string) cli.Codex {
-	recorded, path := recordedAtInstall(h), realpath.SearchOutside(os.Getenv("PATH"), dir)
-	chosen := []string{named(h), recorded.Program}
-	likely := slices.Concat([]string{chosen[0], parent()}, lastUsed(h), chosen[1:], inFolders(path))
-	return first(h, runnable(h, likely, slices.Concat(path, realpath.SearchOutside(recorded.Path, dir)), func(candidate string) bool {
-		return slices.Contains(chosen, candidate) || outsideProject(candidate, dir)
-	}))
-}
-
-func outsideProject(program, dir string) bool {
-	target, _ := realpath.Resolve(program)
-	return len(realpath.SearchOutside(filepath.Dir(program), dir)) > 0 && len(realpath.SearchOutside(filepath.Dir(target), dir)) > 0
-}
-
 func first(h home.Home, all iter.Seq[cli.Codex]) cli.Codex {
 	for codex := range all {
 		return codex
@@ -81,23 +66,32 @@ func first(h home.Home, all iter.Seq[cli.Codex]) cli.Codex {
 	return cli.Codex{Home: h.Codex}
 }
 
-// runnable yields each allowed program among likely and then among the usual places.
-func runnable(h home.Home, likely, searchPath []string, allowed func(string) bool) iter.Seq[cli.Codex] {
+// search yields a Codex in a writable folder only if codex.program names it, or if it is
+// the one recorded at install and there is no other.
+func search(h home.Home, w writable, parent string, ownPath []string) iter.Seq[cli.Codex] {
 	return func(yield func(cli.Codex) bool) {
+		m, _ := h.ReadManifest() // before an install there is none
+		folders := append(w.outside(m.Codex.Path), ownPath...)
 		seen := map[string]bool{}
-		for _, candidates := range []func() []string{func() []string { return likely }, usualPlaces} {
-			for _, candidate := range candidates() {
-				path, ok := program(candidate)
-				if !ok || seen[path] || !allowed(candidate) {
-					continue
-				}
-				seen[path] = true
-				// A version manager keeps Node beside the launcher.
-				folders := append(slices.Clone(searchPath), filepath.Dir(candidate))
-				if !yield(cli.Codex{Path: path, SearchPath: strings.Join(folders, string(os.PathListSeparator)), Home: h.Codex}) {
-					return
+		offer := func(candidates ...string) (goOn bool) {
+			for _, candidate := range candidates {
+				if path, ok := program(candidate); ok && !seen[path] {
+					seen[path] = true
+					// A version manager keeps Node beside the launcher.
+					searchPath := strings.Join(append(slices.Clip(folders), filepath.Dir(candidate)), string(os.PathListSeparator))
+					if !yield(cli.Codex{Path: path, SearchPath: searchPath, Home: h.Codex}) {
+						return false
+					}
 				}
 			}
+			return true
+		}
+		likely := slices.Concat([]string{parent}, lastUsed(h), []string{m.Codex.Program})
+		for _, folder := range folders {
+			likely = append(likely, filepath.Join(folder, "codex"))
+		}
+		if offer(named(h)) && offer(slices.DeleteFunc(likely, w.holds)...) && offer(slices.DeleteFunc(usualPlaces(), w.holds)...) && len(seen) == 0 {
+			offer(m.Codex.Program)
 		}
 	}
 }
@@ -123,20 +117,6 @@ func CheckNamed(c config.Codex) error {
 	}
 	return hint.With(fmt.Errorf("codex.program is %q, which is not a program", c.Program),
 		"name Codex's own file, or let jevctl find it with `jevctl config set codex.program ''`")
-}
-
-func recordedAtInstall(h home.Home) home.Codex {
-	m, _ := h.ReadManifest() // before an install there is none
-	return m.Codex
-}
-
-func inFolders(folders []string) (candidates []string) {
-	for _, folder := range folders {
-		if filepath.IsAbs(folder) {
-			candidates = append(candidates, filepath.Join(folder, "codex"))
-		}
-	}
-	return candidates
 }
 
 // usualPlaces lists the copies of Codex that are often on no PATH, newest first.

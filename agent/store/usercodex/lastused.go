@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"jevctl/agent/store/home"
-	"jevctl/agent/util/realpath"
 )
 
 const (
@@ -30,23 +29,17 @@ func lastUsed(h home.Home) []string {
 	if home.ReadJSON(LastUsedPath(h), &file, &file.SchemaVersion, lastUsedVersion) != nil {
 		return nil
 	}
-	return slices.DeleteFunc(file.Programs, func(path string) bool { return !filepath.IsAbs(path) })
+	return file.Programs
 }
 
 // RememberParent notes the Codex that started this hook for a thread in dir, so that
-// the agent and the commands use it too. They run it outside the sandbox, so one that
-// the coding agent could replace, in the project or a temporary folder, is not noted.
+// the agent and the commands use it too, unless the coding agent could replace it.
 func RememberParent(h home.Home, dir string) error { return remember(h, parent(), dir) }
 
 func remember(h home.Home, path, dir string) error {
 	known := lastUsed(h)
-	if path == "" || slices.Index(known, path) == 0 || !outsideProject(path, dir) {
+	if path == "" || slices.Index(known, path) == 0 || writableFolders(h, dir).holds(path) {
 		return nil
-	}
-	for _, temporary := range []string{os.TempDir(), "/tmp"} {
-		if folder, ok := realpath.Resolve(temporary); ok && realpath.WithinFold(path, folder) {
-			return nil
-		}
 	}
 	if _, err := os.Stat(h.Manifest()); err != nil {
 		return nil // a hook in a thread that outlives `rollback --purge` must not bring the home back

@@ -83,6 +83,31 @@ func TestACodexThatTheCodingAgentCanReplaceIsNotTaken(t *testing.T) {
 	}
 }
 
+func TestNoFolderThatTheSandboxCanWriteIsSearched(t *testing.T) {
+	u := newUser(t)
+	u.must(home.WriteFile(u.h.CodexConfig(), []byte(strings.ReplaceAll(`sandbox_workspace_write.writable_roots = ["~/cache"]
+projects."HOME".trust_level = "trusted"
+projects."HOME/other".trust_level = "trusted"`, "HOME", u.dir))))
+	want := u.program(".nvm/versions/node/v24.1.0/bin/codex")
+	path := "node_modules/.bin"
+	for _, folder := range []string{"other/.venv/bin", "cache/bin", "tmp/bin"} {
+		path += ":" + filepath.Dir(u.program(folder+"/codex"))
+	}
+	t.Setenv("PATH", path)
+	recorded := home.Codex{Program: u.program("other/node_modules/.bin/codex"), Path: path}
+	u.must(home.WriteJSON(u.h.Manifest(), home.Manifest{SchemaVersion: 1, Codex: recorded}))
+	u.must(remember(u.h, u.program("cache/codex"), "/nowhere"))
+	for _, got := range []cli.Codex{ForAgent(u.h), ForProject(u.h, "/nowhere")} {
+		if got.Path != want || got.SearchPath != filepath.Dir(want) {
+			t.Errorf("found %+v", got)
+		}
+	}
+	u.must(os.Remove(want))
+	if got := ForAgent(u.h); got.Path != recorded.Program {
+		t.Errorf("with only the one recorded at install, found %+v", got)
+	}
+}
+
 func TestConfigAsUsersSaveIt(t *testing.T) {
 	u := newUser(t)
 	if c, err := ReadConfig(u.h); err != nil || c.Model != "" {
