@@ -43,7 +43,6 @@ func write(t *testing.T, path, text string) {
 
 func expectModel(t *testing.T, c *catalogues, version string, chatGPT bool, want string) {
 	t.Helper()
-	c.noteClient(version)
 	if got := c.of(t.Context(), version, chatGPT); got.Find(want) == nil {
 		t.Fatalf("Codex %s got %+v, want %q", version, got, want)
 	}
@@ -63,7 +62,9 @@ func TestTwoVersionsInUseEachKeepTheirOwnCatalogue(t *testing.T) {
 	if err := os.RemoveAll(c.home.Codex); err != nil {
 		t.Fatal(err)
 	}
-	<-c.bundled.renew()
+	<-c.likeliest.renew()
+	<-c.clients["3"].renew()
+	expectModel(t, c, "3", false, "built into 1")
 	expectModel(t, c, "2", false, "built into 2")
 }
 
@@ -78,5 +79,4 @@ func TestAFetchedCatalogueServesOnlyTheVersionAndLoginThatFetchedIt(t *testing.T
 	expectModel(t, c, "2-alpha.1", true, "fetched by 2")
 	write(t, path, `{"client_ver`)
 	expectModel(t, c, "1", true, "fetched by 1")
-	<-c.lookup
 }

@@ -44,7 +44,7 @@ func New(ctx context.Context, h home.Home, log *slog.Logger) *Host {
 // that has never been used alone: of two processes that create its databases at once one
 // can fail, and that one must not be the user's.
 func (h *Host) Learn() {
-	h.catalogues.bundled.refresh()
+	h.catalogues.likeliest.refresh()
 	if databases, _ := fs.Glob(os.DirFS(h.codexHome), "*.sqlite"); len(databases) > 0 {
 		h.requirements.refresh()
 	}
@@ -53,7 +53,7 @@ func (h *Host) Learn() {
 // Await returns once Models has what it needs, or has failed to get it.
 func (h *Host) Await(ctx context.Context) {
 	h.requirements.refresh()
-	h.catalogues.bundled.get(ctx)
+	h.catalogues.likeliest.get(ctx)
 	h.requirements.get(ctx)
 }
 
@@ -61,7 +61,7 @@ func (h *Host) Await(ctx context.Context) {
 // administrator requires Guardian. The catalogue is nil if either is unknown when ctx ends.
 func (h *Host) Models(ctx context.Context, call *codex.Call) (catalogue codex.Catalogue, reviewRequired []string) {
 	version := call.Header.Get("Version")
-	isNew := h.catalogues.noteClient(version)
+	_, isNew := h.catalogues.client(version)
 	if _, known := h.requirements.peek(); isNew && !known {
 		h.requirements.renew() // its hook may just have said where Codex is
 	}

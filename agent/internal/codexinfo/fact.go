@@ -12,7 +12,7 @@ const (
 	learnLimit = 30 * time.Second
 	// retryAfter spaces out the runs for a fact that could not be learned.
 	retryAfter = 10 * time.Second
-	// Each further failure doubles that, so often, lest a Codex that cannot tell be started all day.
+	// maxDoublings is how often further failures double that wait, so that a broken Codex is not started all day.
 	maxDoublings = 5
 )
 
@@ -61,7 +61,7 @@ func (f *fact[T]) refresh() <-chan struct{} {
 	defer f.mu.Unlock()
 	wait := f.life
 	if f.failures > 0 {
-		wait = retryAfter << min(max(f.failures-1, 0), maxDoublings)
+		wait = retryAfter << min(f.failures-1, maxDoublings)
 	}
 	if f.triedAt.IsZero() || time.Since(f.triedAt) > wait {
 		f.start()
