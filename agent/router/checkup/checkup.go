@@ -12,8 +12,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
+	"jevctl/agent/codex"
 	"jevctl/agent/codex/cli"
 	"jevctl/agent/router"
 	"jevctl/agent/store/config"
@@ -29,10 +29,11 @@ type Result struct {
 	Lineup *router.Lineup
 	// Stopped is why Codex's calls are not being routed, or could not be once enabled.
 	Stopped error
-	// Outdated names the tiers whose model is retired or has a successor that costs no more.
+	// Outdated is what `jevctl router enable` would bring up to date while routing goes on: a tier whose
+	// model is retired or has a successor that costs no more, or a baseline that is in use but not the default.
 	Outdated error
 
-	defaultMoved, stockDefault bool
+	defaultMoved, stockDefault, baselineInUse bool
 }
 
 // Examine runs program to learn its models. It looks at the router whether or not jevctl is switched on.
@@ -51,17 +52,27 @@ func Examine(ctx context.Context, h home.Home, settings *config.Settings, progra
 	} else {
 		r.Lineup, err = setup.Lineup(setup.Default())
 	}
-	enable := "run `jevctl router enable`"
-	if settings.Router.Scope == config.ScopeCall {
-		enable = "run `jevctl router probe`, which router.scope = \"call\" needs for new models, and then `jevctl router enable`"
-	}
+	recent := readRecent(h)
 	if _, unroutable := setup.Lineup(setup.Default()); r.defaultMoved && unroutable == nil {
-		err = hint.With(err, "%s", enable)
+		err = hint.With(err, "%s", enableStep(settings))
 	} else if err == nil {
-		r.Outdated = hint.With(outdated(setup), "%s", enable)
+		r.Outdated = hint.With(outdated(setup), "%s", enableStep(settings))
 	}
-	r.Stopped = cmp.Or(err, recentFault(h, time.Now()))
+	// A profile, a project's config or a flag can ask for the baseline whatever the default is.
+	if call := recent.latest; r.defaultMoved && r.Lineup != nil && call != nil && call.Time.After(modified(h.CodexConfig())) &&
+		r.Lineup.Baseline.Pair == (codex.Pair{Model: call.AskedModel, Effort: call.AskedEffort}) {
+		r.Outdated, err, r.baselineInUse = err, nil, true
+	}
+	r.Stopped = cmp.Or(err, recent.fault)
 	return r
+}
+
+// enableStep includes the probe that switching within a tool loop needs for any new model.
+func enableStep(settings *config.Settings) string {
+	if settings.Router.Scope == config.ScopeCall {
+		return "run `jevctl router probe && jevctl router enable`"
+	}
+	return "run `jevctl router enable`"
 }
 
 func outdated(setup router.Setup) error {
@@ -95,11 +106,11 @@ func PostNotices(ctx context.Context, h home.Home, dir string, agentSawTurn bool
 	case !settings.Enabled || settings.Router.Mode != config.ModeActive:
 		return
 	default:
-		// A thread in the user's home folder can write all of their Codexes, so none may be run.
+		// A thread in the user's home folder may be able to write every Codex, and then none is run.
 		if program := usercodex.ForProject(h, dir); program.Path != "" {
 			r = Examine(ctx, h, &settings, program)
 		} else {
-			r.Stopped = recentFault(h, time.Now())
+			r.Stopped = readRecent(h).fault
 		}
 		// Another URL alone is no fault: it may be that of a tool which forwards to us.
 		if codexConfig, _ := usercodex.ReadConfig(h); r.Stopped == nil && !agentSawTurn && codexConfig.BaseURL != m.BaseURL() {
@@ -116,17 +127,17 @@ func PostNotices(ctx context.Context, h home.Home, dir string, agentSawTurn bool
 	// Two versions of Codex can differ in their stock default and their models. Those notices
 	// are not withdrawn, or someone who uses both would hear them at every change of client.
 	switch {
-	case r.defaultMoved:
+	case r.defaultMoved && !r.baselineInUse:
 		post("default", "routing has stopped: ", r.Stopped)
 	case r.Stopped != nil:
 		post("routing", "routing has stopped: ", r.Stopped)
 	default:
 		_ = notice.Withdraw(h, "routing")
-		if !r.stockDefault {
+		if !r.stockDefault && !r.defaultMoved {
 			_ = notice.Withdraw(h, "default")
 		}
 	}
-	if r.Outdated != nil {
+	if r.Outdated != nil && !r.baselineInUse {
 		post("tiers", "", r.Outdated)
 	}
 }

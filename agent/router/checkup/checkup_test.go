@@ -25,6 +25,7 @@ type user struct {
 	h            home.Home
 	url, program string
 	tasks        int
+	asks         string // the model of the next calls
 	// bypassed means that the turns do not reach the agent.
 	bypassed bool
 }
@@ -60,7 +61,7 @@ func (u *user) installCodex(catalogue string) {
 // work records a task whose call fell back for that reason, or with none was answered by Jev.
 func (u *user) work(reason string) {
 	u.tasks++
-	call := &record.Call{CallKind: codex.KindMain, TaskID: fmt.Sprint(u.tasks), FallbackReason: reason}
+	call := &record.Call{CallKind: codex.KindMain, TaskID: fmt.Sprint(u.tasks), AskedModel: u.asks, AskedEffort: "medium", FallbackReason: reason}
 	if call.Time = time.Now().Add(time.Second); reason == "" {
 		call.JevChoice = "luna:medium"
 	}
@@ -83,7 +84,7 @@ func TestEachLastingReasonIsHeardOnce(t *testing.T) {
 	for want, cause := range map[string]func(*user){
 		"only gpt-6.3-astra:medium is routed; run `jevctl router enable`":  func(u *user) { u.write(u.h.CodexConfig(), u.url+"model = 'gpt-6.2-sol'") },
 		"no lighter model can stand in for gpt-6-luna; routing works from": func(u *user) { u.write(u.h.CodexConfig(), u.url+"model = 'gpt-6-luna'") },
-		"run `jevctl router probe`": func(u *user) {
+		"run `jevctl router probe && jevctl router enable`": func(u *user) {
 			u.write(u.h.Config(), routing+"scope = 'call'")
 			u.write(u.h.CodexConfig(), u.url+"model_reasoning_effort = 'high'")
 		},
@@ -120,6 +121,34 @@ func TestWhatTheUserChoseIsNoFault(t *testing.T) {
 	for _, settings := range []string{"enabled = false\n" + routing, "router.mode = 'shadow'"} {
 		u.write(u.h.Config(), settings)
 		u.hears("")
+	}
+}
+
+func TestABaselineThatAProfileAsksForHasNotStopped(t *testing.T) {
+	u := newUser(t)
+	u.write(u.h.CodexConfig(), u.url+"model = 'gpt-6.2-sol'")
+	for _, want := range []string{"routing has stopped", ""} {
+		u.asks = "gpt-6.3-astra"
+		u.work("")
+		u.hears("")
+		u.asks = "gpt-6.2-sol"
+		u.work("user_choice")
+		u.hears(want)
+	}
+}
+
+// BenchmarkReadRecent has three busy days in which Jev was never asked, which is the most that is ever read.
+func BenchmarkReadRecent(b *testing.B) {
+	h := home.Home{Dir: b.TempDir()}
+	log := record.NewLog(h.Records())
+	for range 100_000 {
+		log.Append(&record.Call{CallKind: codex.KindMain, FallbackReason: "user_choice"})
+		if err := log.Flush(); err != nil {
+			b.Fatal(err)
+		}
+	}
+	for b.Loop() {
+		readRecent(h)
 	}
 }
 

@@ -1,6 +1,7 @@
 package checkup
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"time"
@@ -17,48 +18,67 @@ const (
 	lookBack = 3 * 24 * time.Hour
 	// lastingTasks is how many tasks in a row must fail alike before a fault that may pass counts as lasting.
 	lastingTasks = 3
+	// maxRecords keeps the end of a turn quick, however long the log is.
+	maxRecords = 2000
 )
 
-// recentFault returns why the latest tasks could not be routed, if that looks set to go on.
-// Only calls since the settings or the key last changed count, so a repair clears it at once.
-func recentFault(h home.Home, now time.Time) error {
-	since := now.Add(-lookBack)
-	for _, path := range []string{h.Config(), h.Path("key"), h.Manifest()} {
-		if info, err := os.Stat(path); err == nil && info.ModTime().After(since) {
-			since = info.ModTime()
-		}
-	}
-	var (
-		fault   error
-		tasks   []string
-		certain bool
-	)
-	// Records that cannot be read show no fault here; `jevctl status` reports those by itself.
-	_ = record.ReadKind(h.Records(), record.Period{Since: since}, func(call *record.Call) {
-		switch err := faultOf(call.FallbackReason); {
-		case call.CallKind != codex.KindMain:
-		case err != nil:
-			if fault == nil || fault.Error() != err.Error() {
-				tasks = nil
-			}
-			// After these the next call is bound to fail too.
-			certain = slices.Contains([]jev.Failure{jev.NoKey, jev.Unauthorized, jev.NoCredit}, jev.Failure(call.FallbackReason))
-			if fault = err; len(tasks) < lastingTasks && !slices.Contains(tasks, call.TaskID) {
-				tasks = append(tasks, call.TaskID)
-			}
-		case call.JevChoice != "":
-			fault, tasks = nil, nil
-		}
-	})
-	if !certain && len(tasks) < lastingTasks {
-		return nil
-	}
-	return fault
+// recent is what the latest main calls say about routing.
+type recent struct {
+	// latest is nil if there is no such call.
+	latest *record.Call
+	// fault is why the latest tasks could not be routed, if that looks set to go on.
+	fault error
 }
+
+// readRecent counts only calls since the settings or the key last changed, so a repair clears
+// a fault at once. It reads backward, and no further than Jev's latest answer.
+func readRecent(h home.Home) (r recent) {
+	since := time.Now().Add(-lookBack)
+	for _, path := range []string{h.Config(), h.Path("key"), h.Manifest()} {
+		if changed := modified(path); changed.After(since) {
+			since = changed
+		}
+	}
+	var fault error
+	tasks, read := map[string]bool{}, 0
+	// Records that cannot be read show no fault here; `jevctl status` reports those by itself.
+	_ = record.ReadBackward(h.Records(), func(entry record.Record) bool {
+		read++
+		call, ok := entry.(*record.Call)
+		if !ok || call.CallKind != codex.KindMain || call.Time.Before(since) {
+			return read < maxRecords
+		}
+		r.latest = cmp.Or(r.latest, call)
+		err := faultOf(call.FallbackReason)
+		if err == nil {
+			return call.JevChoice == "" && read < maxRecords
+		}
+		if fault = cmp.Or(fault, err); fault.Error() != err.Error() {
+			return false
+		}
+		// After these the next call is bound to fail too.
+		certain := slices.Contains([]jev.Failure{jev.NoKey, jev.Unauthorized, jev.NoCredit}, jev.Failure(call.FallbackReason))
+		if tasks[call.TaskID] = true; certain || len(tasks) == lastingTasks {
+			r.fault = fault
+		}
+		return r.fault == nil && read < maxRecords
+	})
+	return r
+}
+
+// modified is zero for a file that is not there.
+func modified(path string) time.Time {
+	if info, err := os.Stat(path); err == nil {
+		return info.ModTime()
+	}
+	return time.Time{}
+}
+
+// AskDoctor is the next step for a fault whose cause the records do not show.
+const AskDoctor = "run `jevctl doctor`"
 
 // faultOf words a call's fallback reason, or returns nil if that is no fault.
 func faultOf(reason string) error {
-	const doctor = "run `jevctl doctor`"
 	switch reason {
 	case string(jev.NoKey):
 		return problem("run `jevctl key set`", "the agent has no TypeSafe key, or its keyring is locked")
@@ -68,11 +88,11 @@ func faultOf(reason string) error {
 		return problem("add credit to your TypeSafe account", "your TypeSafe key has no credit left")
 	case string(jev.Timeout), string(jev.CircuitOpen), string(jev.Transport), string(jev.Redirected), string(jev.Firewall),
 		string(jev.RateLimited), string(jev.Overloaded), string(jev.ServerError):
-		return problem(doctor, "Jev does not answer in time")
+		return problem(AskDoctor, "Jev does not answer in time")
 	case string(jev.WrongModel), string(jev.Rejected), string(jev.Malformed):
-		return problem(doctor, "TypeSafe does not answer as the version that jev.model names")
+		return problem(AskDoctor, "TypeSafe does not answer as the version that jev.model names")
 	case router.ReasonNoCatalogue:
-		return problem(doctor, "the agent cannot get the list of models from Codex")
+		return problem(AskDoctor, "the agent cannot get the list of models from Codex")
 	case router.ReasonRejected:
 		return problem("run `jevctl router probe` to see which", "OpenAI refuses a model that calls are routed to")
 	case router.ReasonNoAlternative:
