@@ -73,10 +73,12 @@ func outboundEnv(h home.Home) map[string]string {
 }
 
 // hideSecrets keeps tokens and the passwords in URLs off the screen: those of
-// the install that is there, and those of any that is planned.
+// the install that is there, of any that is planned, and of another that Codex's config names.
 func hideSecrets(p *plan.Plan, h home.Home, planned ...home.Manifest) {
-	installed, _ := h.ReadManifest() // none has nothing to hide
-	for _, m := range append(planned, installed) {
+	installed, _ := h.ReadManifest()     // none has nothing to hide
+	config, _ := usercodex.ReadConfig(h) // one that cannot be read is not shown
+	_, inUse := proxyAddress(config.BaseURL)
+	for _, m := range append(planned, installed, home.Manifest{Token: inUse}) {
 		if token := strings.TrimPrefix(m.Token, tokenPrefix); token != "" {
 			p.Hide(token)
 		}

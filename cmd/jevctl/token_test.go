@@ -66,6 +66,11 @@ func TestNoOutputShowsTheProxysToken(t *testing.T) {
 				}
 			}
 			arrange(m, manifest.BaseURL())
+			// A second jevctl home finds the first one's URL in Codex's config.
+			for _, command := range []string{"install", "rollback --dry-run"} {
+				result := m.Run("sh", "-c", "JEVCTL_HOME=$HOME/other jevctl "+command)
+				check(command+" in another home", result.Stdout+result.Stderr)
+			}
 			for _, args := range everyCommandLine() {
 				result := m.Run("jevctl", args...)
 				check("jevctl "+strings.Join(args, " "), result.Stdout+result.Stderr)

@@ -34,13 +34,14 @@ type codexView struct {
 	requirementsErr error
 }
 
-func (p *patient) askCodex(ctx context.Context) (v codexView, err error) {
+func (c *checker) askCodex(ctx context.Context) (v codexView, err error) {
 	defer func() {
 		if err != nil {
-			err = hint.With(fmt.Errorf("no answer from Codex: %w", err), "see the codex checks, or run `codex doctor`")
+			// Not `codex doctor`, which prints our URL with its token.
+			err = hint.With(fmt.Errorf("no answer from Codex: %w", err), "see the codex checks, or start `codex` to read its own error")
 		}
 	}()
-	server, err := usercodex.Find(p.home).StartAppServer(ctx)
+	server, err := usercodex.Find(c.home).StartAppServer(ctx)
 	if err != nil {
 		return v, err
 	}
@@ -55,54 +56,54 @@ func (p *patient) askCodex(ctx context.Context) (v codexView, err error) {
 	v.account, _ = server.Account(ctx) // the check that needs it can do without
 	v.requirements, v.requirementsErr = server.Requirements(ctx)
 	v.shell, _ = server.Shell(ctx) // the check that needs it says so
-	v.hooks, v.hookProblems, err = server.Hooks(ctx, p.home.Codex)
+	v.hooks, v.hookProblems, err = server.Hooks(ctx, c.home.Codex)
 	return v, err
 }
 
-func (p *patient) codex(ctx context.Context) Finding {
-	version, err := p.version()
+func (c *checker) codex(ctx context.Context) Finding {
+	version, err := c.version()
 	if err != nil {
 		return Broken.finding(usercodex.InstallStep, "%v", err)
 	}
-	program := usercodex.Find(p.home)
-	if err := cmp.Or(usercodex.CheckVersion(program, version), usercodex.CheckNamed(p.settings.Codex)); err != nil {
+	program := usercodex.Find(c.home)
+	if err := cmp.Or(usercodex.CheckVersion(program, version), usercodex.CheckNamed(c.settings.Codex)); err != nil {
 		return Broken.because(err)
 	}
-	if shell, err := usercodex.InShell(p.home).Version(ctx); err == nil && shell != version {
+	if shell, err := usercodex.InShell(c.home).Version(ctx); err == nil && shell != version {
 		return Warning.finding("upgrade the older one; jevctl follows whichever you use",
 			"this shell has Codex %s, but the one used last is %s", shell, version)
 	}
-	if p.settings.Preflight.Mode == config.ModeEnforce && !review.Supported(version) {
+	if c.settings.Preflight.Mode == config.ModeEnforce && !review.Supported(version) {
 		return Warning.finding("upgrade Codex; routing and verification work as they are",
 			"the preflight cannot skip Guardian on Codex %s: it needs %s or later", version, review.OldestVersion)
 	}
 	return ok("version %s, at %s", version, program.Path)
 }
 
-func (p *patient) codexConfig(context.Context) Finding {
-	own, err := usercodex.ReadConfig(p.home)
+func (c *checker) codexConfig(context.Context) Finding {
+	own, err := usercodex.ReadConfig(c.home)
 	if err == nil {
-		err = installer.CheckConnection(own, p.manifest)
+		err = installer.CheckConnection(own, c.manifest)
 	}
 	if err != nil {
 		return Broken.because(err)
 	}
 	// Without Codex's own view, the user's file is all that can be known.
-	if view, err := p.view(); err == nil && installer.CheckConnection(view.config, p.manifest) != nil {
-		return Broken.finding("look for a `-c` in a script that starts Codex, or ask your administrator", "another layer of Codex's config overrides %s", p.home.CodexConfig())
+	if view, err := c.view(); err == nil && installer.CheckConnection(view.config, c.manifest) != nil {
+		return Broken.finding("look for a `-c` in a script that starts Codex, or ask your administrator", "another layer of Codex's config overrides %s", c.home.CodexConfig())
 	}
 	return ok("points at the proxy")
 }
 
-func (p *patient) hooks(context.Context) Finding {
-	view, err := p.view()
+func (c *checker) hooks(context.Context) Finding {
+	view, err := c.view()
 	if err != nil {
 		return Unchecked.because(err)
 	}
 	if view.requirements != nil && view.requirements.AllowManagedHooksOnly {
 		return Broken.finding("ask your administrator, or set verify.mode to off", "only managed hooks may run, so no task is verified")
 	}
-	if err := installer.JudgeHooks(p.home, view.hooks, view.hookProblems); err != nil {
+	if err := installer.JudgeHooks(c.home, view.hooks, view.hookProblems); err != nil {
 		return Broken.because(err)
 	}
 	skipped := 0
@@ -117,8 +118,8 @@ func (p *patient) hooks(context.Context) Finding {
 	return ok("loaded and trusted")
 }
 
-func (p *patient) plugin(ctx context.Context) Finding {
-	if _, err := p.version(); err != nil {
+func (c *checker) plugin(ctx context.Context) Finding {
+	if _, err := c.version(); err != nil {
 		return after("codex")
 	}
 	var list struct {
@@ -127,9 +128,9 @@ func (p *patient) plugin(ctx context.Context) Finding {
 			Enabled  bool
 		}
 	}
-	out, err := usercodex.Find(p.home).Output(ctx, "plugin", "list", "--json")
+	out, err := usercodex.Find(c.home).Output(ctx, "plugin", "list", "--json")
 	if err = errors.Join(err, json.Unmarshal(out, &list, json.MatchCaseInsensitiveNames(true))); err != nil {
-		if failure, ok := errors.AsType[*cli.Error](err); ok && strings.Contains(failure.Stderr, p.home.Dir) {
+		if failure, ok := errors.AsType[*cli.Error](err); ok && strings.Contains(failure.Stderr, c.home.Dir) {
 			return Broken.finding(reinstall, "`codex plugin list` fails on jevctl's marketplace")
 		}
 		return Unchecked.finding("run `codex plugin list` to see why", "Codex did not list its plugins")
@@ -144,18 +145,21 @@ func (p *patient) plugin(ctx context.Context) Finding {
 	return Broken.finding(reinstall, "Codex does not list %s", plugin.ID)
 }
 
-func (p *patient) routing(ctx context.Context) Finding {
-	if p.settingsErr != nil {
+func (c *checker) routing(ctx context.Context) Finding {
+	if c.settingsErr != nil {
 		return after("settings")
 	}
-	if _, err := p.version(); err != nil {
+	if _, err := c.version(); err != nil {
 		return after("codex")
 	}
-	if p.settings.Router.Mode == config.ModeOff {
+	if c.settings.Router.Mode == config.ModeOff {
 		return ok("router.mode is off")
 	}
-	active := p.settings.Router.Mode == config.ModeActive
-	switch r := checkup.Examine(ctx, p.home, &p.settings, usercodex.Find(p.home)); {
+	active := c.settings.Router.Mode == config.ModeActive
+	switch r := checkup.Examine(ctx, c.home, &c.settings, usercodex.Find(c.home)); {
+	case hint.Next(r.Stopped) == checkup.AskDoctor:
+		return Warning.finding("mend any check above that fails, or raise router.timeout if Jev is slower than that; a routed call clears this",
+			"at your latest tasks, %v", r.Stopped)
 	case r.Stopped != nil && active:
 		return Broken.because(r.Stopped)
 	case r.Stopped != nil || r.Outdated != nil:
@@ -167,13 +171,13 @@ func (p *patient) routing(ctx context.Context) Finding {
 	}
 }
 
-func (p *patient) requirements(context.Context) Finding {
-	view, err := p.view()
+func (c *checker) requirements(context.Context) Finding {
+	view, err := c.view()
 	switch {
 	case err != nil:
 		return Unchecked.because(err)
 	case view.requirementsErr != nil:
-		return Unchecked.finding("run `codex doctor`; until they can be read, nothing is routed or enforced", "%v", view.requirementsErr)
+		return Unchecked.finding("start `codex` to read its own error; until they can be read, nothing is routed or enforced", "%v", view.requirementsErr)
 	case view.requirements != nil:
 		return Warning.finding("to skip Guardian here, use the native module: `jevctl install --codex-src DIR`",
 			"an administrator manages this Codex, so the preflight never enforces through the proxy")
@@ -182,8 +186,8 @@ func (p *patient) requirements(context.Context) Finding {
 }
 
 // patch has a finding only if install patched a checkout.
-func (p *patient) patch(ctx context.Context) []Finding {
-	dir := installer.PatchedSource(p.home)
+func (c *checker) patch(ctx context.Context) []Finding {
+	dir := installer.PatchedSource(c.home)
 	if dir == "" {
 		return nil
 	}

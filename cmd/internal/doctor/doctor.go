@@ -1,4 +1,4 @@
-// Package doctor proves the path from Codex through jevctl, by using it.
+// Package doctor tests the path from Codex through jevctl, by using it.
 //
 // It changes nothing. Whatever is amiss comes with its fix, and what could not
 // be checked is never called sound or broken. Two requests leave the machine,
@@ -24,8 +24,8 @@ import (
 	"jevctl/installer/service"
 )
 
-// patience bounds the whole examination, whatever hangs.
-const patience = 90 * time.Second
+// timeLimit bounds the whole examination, whatever hangs.
+const timeLimit = 90 * time.Second
 
 // Verdict is how a check came out.
 type Verdict string
@@ -64,8 +64,8 @@ func after(check string) Finding {
 	return Unchecked.finding("", "needs the %s check to pass", check)
 }
 
-// patient is what several checks need. Each slow fact is learned once, by the first to ask.
-type patient struct {
+// checker holds what several checks need. Each slow fact is learned once, by the first to ask.
+type checker struct {
 	home        home.Home
 	manifest    home.Manifest
 	settings    config.Settings
@@ -77,16 +77,16 @@ type patient struct {
 
 // Examine runs every check, and returns the findings in the order of a call's way.
 func Examine(ctx context.Context, h home.Home) []Finding {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
-	p := &patient{home: h}
-	p.settings, p.settingsErr = config.Load(h.Config())
-	p.agent = sync.OnceValues(func() (control.Status, error) { return service.Find(ctx, h) })
-	p.version = sync.OnceValues(func() (string, error) { return usercodex.Find(h).Version(ctx) })
-	p.view = sync.OnceValues(func() (codexView, error) { return p.askCodex(ctx) })
+	c := &checker{home: h}
+	c.settings, c.settingsErr = config.Load(h.Config())
+	c.agent = sync.OnceValues(func() (control.Status, error) { return service.Find(ctx, h) })
+	c.version = sync.OnceValues(func() (string, error) { return usercodex.Find(h).Version(ctx) })
+	c.view = sync.OnceValues(func() (codexView, error) { return c.askCodex(ctx) })
 
 	var err error
-	if p.manifest, err = h.ReadManifest(); !installer.Installed(h) {
+	if c.manifest, err = h.ReadManifest(); !installer.Installed(h) {
 		err = hint.With(home.ErrNotInstalled, "run `jevctl install --apply`")
 	}
 	if err != nil {
@@ -96,23 +96,23 @@ func Examine(ctx context.Context, h home.Home) []Finding {
 		name string
 		run  func(context.Context) Finding
 	}{
-		{"codex", p.codex},
-		{"codex config", p.codexConfig},
-		{"loopback", p.loopback},
-		{"settings", p.settingsFile},
-		{"agent", p.running},
-		{"version", p.sameVersion},
-		{"proxy", p.proxy},
-		{"upstream", p.upstream},
-		{"hooks", p.hooks},
-		{"hook shell", p.hookShell},
-		{"plugin", p.plugin},
-		{"keyring", p.keyring},
-		{"jev", p.jev},
-		{"routing", p.routing},
-		{"requirements", p.requirements},
-		{"permissions", p.permissions},
-		{"sandbox", p.sandbox},
+		{"codex", c.codex},
+		{"codex config", c.codexConfig},
+		{"loopback", c.loopback},
+		{"settings", c.settingsFile},
+		{"agent", c.running},
+		{"version", c.sameVersion},
+		{"proxy", c.proxy},
+		{"upstream", c.upstream},
+		{"hooks", c.hooks},
+		{"hook shell", c.hookShell},
+		{"plugin", c.plugin},
+		{"keyring", c.keyring},
+		{"jev", c.jev},
+		{"routing", c.routing},
+		{"requirements", c.requirements},
+		{"permissions", c.permissions},
+		{"sandbox", c.sandbox},
 	}
 	findings := make([]Finding, len(checks))
 	var all sync.WaitGroup
@@ -120,7 +120,7 @@ func Examine(ctx context.Context, h home.Home) []Finding {
 		all.Go(func() { findings[i] = named(check.name, check.run(ctx))[0] })
 	}
 	all.Wait()
-	return append(append(findings, named("patch", p.patch(ctx)...)...), named("activity", p.activity()...)...)
+	return append(append(findings, named("patch", c.patch(ctx)...)...), named("activity", c.activity()...)...)
 }
 
 func named(check string, findings ...Finding) []Finding {
@@ -130,28 +130,28 @@ func named(check string, findings ...Finding) []Finding {
 	return findings
 }
 
-func (p *patient) settingsFile(context.Context) Finding {
-	switch unmatched := privacy.CheckExclude(p.settings.Privacy.Exclude); {
-	case p.settingsErr != nil:
-		return Broken.because(p.settingsErr)
+func (c *checker) settingsFile(context.Context) Finding {
+	switch unmatched := privacy.CheckExclude(c.settings.Privacy.Exclude); {
+	case c.settingsErr != nil:
+		return Broken.because(c.settingsErr)
 	case unmatched != nil:
 		return Broken.because(unmatched)
-	case !p.settings.Enabled:
+	case !c.settings.Enabled:
 		return Warning.finding("run `jevctl on`", "jevctl is switched off")
 	}
-	return ok("%s is valid", p.home.Config())
+	return ok("%s is valid", c.home.Config())
 }
 
 // activity passes on what the records say, as `status` does.
-func (p *patient) activity() (findings []Finding) {
-	if p.settingsErr != nil {
+func (c *checker) activity() (findings []Finding) {
+	if c.settingsErr != nil {
 		return []Finding{after("settings")}
 	}
-	week, notices, err := status.ReadActivity(p.home, &p.settings)
+	week, notices, err := status.ReadActivity(c.home, &c.settings)
 	if err != nil {
 		return []Finding{Unchecked.because(err)}
 	}
-	if agent, _ := p.agent(); agent.RecordProblem != "" {
+	if agent, _ := c.agent(); agent.RecordProblem != "" {
 		findings = append(findings, Broken.because(status.RecordProblem(agent)))
 	}
 	for _, n := range notices {

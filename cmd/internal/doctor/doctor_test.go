@@ -9,9 +9,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"jevctl/agent/agenttest"
 	"jevctl/agent/control"
+	"jevctl/agent/store/record"
 	"jevctl/cmd/internal/doctor"
 )
 
@@ -216,6 +218,17 @@ func TestEachRefusalOfJevHasItsOwnFinding(t *testing.T) {
 			t.Errorf("%s: %+v", fault, f)
 		}
 	}
+}
+
+func TestAFaultInTheRecordsDoesNotSendTheUserBackToDoctor(t *testing.T) {
+	c := newClinic(t, agenttest.APIKey)
+	c.Set("router.mode=active", "router.send=request")
+	log := record.NewLog(c.Paths.Records())
+	for _, task := range []string{"1", "2", "3"} {
+		log.Append(&record.Call{Header: record.Header{Time: time.Now()}, CallKind: "main", TaskID: task, FallbackReason: "timeout"})
+	}
+	c.must(log.Flush())
+	c.expect("routing: warning: raise router.timeout")
 }
 
 func TestWhatCannotBeCheckedIsNotCalledBroken(t *testing.T) {

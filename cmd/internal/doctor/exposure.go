@@ -14,7 +14,7 @@ import (
 
 // permissions wants the home closed to others, and nothing that steers the agent
 // writable by them even if it is reached through a link.
-func (p *patient) permissions(context.Context) Finding {
+func (c *checker) permissions(context.Context) Finding {
 	if runtime.GOOS == "windows" {
 		return Unchecked.finding("keep jevctl's home inside your profile folder", "access lists are not examined")
 	}
@@ -22,11 +22,11 @@ func (p *patient) permissions(context.Context) Finding {
 		path   string
 		closed fs.FileMode
 	}{
-		{p.home.Dir, 0o077},
-		{p.home.Config(), 0o022},
-		{p.home.Manifest(), 0o022},
-		{filepath.Dir(p.home.Binary()), 0o022},
-		{p.home.Binary(), 0o022},
+		{c.home.Dir, 0o077},
+		{c.home.Config(), 0o022},
+		{c.home.Manifest(), 0o022},
+		{filepath.Dir(c.home.Binary()), 0o022},
+		{c.home.Binary(), 0o022},
 	} {
 		if info, err := os.Stat(want.path); err == nil && info.Mode()&want.closed != 0 {
 			return Broken.finding("run `chmod go-rwx "+want.path+"`", "%s is open to other users (%04o)", want.path, info.Mode().Perm())
@@ -37,8 +37,8 @@ func (p *patient) permissions(context.Context) Finding {
 
 // sandbox asks from inside Codex's sandbox, started in the widest folder that
 // people start Codex in, whether our files could be written.
-func (p *patient) sandbox(ctx context.Context) Finding {
-	view, err := p.view()
+func (c *checker) sandbox(ctx context.Context) Finding {
+	view, err := c.view()
 	if err != nil {
 		return Unchecked.because(err)
 	}
@@ -54,12 +54,12 @@ func (p *patient) sandbox(ctx context.Context) Finding {
 	if view.config.Permissions == "" {
 		args = append(args, "-c", `sandbox_mode="workspace-write"`)
 	}
-	cmd := usercodex.Find(p.home).Command(ctx, append(args, "--", self, "doctor", "--"+WritableFlag, p.home.Dir, "--"+WritableFlag, p.home.Config())...)
+	cmd := usercodex.Find(c.home).Command(ctx, append(args, "--", self, "doctor", "--"+WritableFlag, c.home.Dir, "--"+WritableFlag, c.home.Config())...)
 	user, _ := os.UserHomeDir()
-	cmd.Dir = cmp.Or(user, p.home.Codex)
+	cmd.Dir = cmp.Or(user, c.home.Codex)
 	out, err := cmd.Output()
 	if err != nil || len(out) == 0 {
-		return Unchecked.finding("run `codex doctor`", "Codex's sandbox does not start here")
+		return Unchecked.finding("run `codex sandbox -- git --version` to see why", "Codex's sandbox does not start here")
 	}
 	if writable := strings.TrimSpace(string(out)); writable != "" {
 		return Broken.finding("keep jevctl's home in ~/.codex, with no link out of it and in none of Codex's writable_roots",

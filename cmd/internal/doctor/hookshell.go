@@ -16,21 +16,21 @@ import (
 
 // hookShell runs our hook as Codex does, through the shell that Codex itself names.
 // Codex drops a reply that has anything else around it.
-func (p *patient) hookShell(ctx context.Context) Finding {
-	view, err := p.view()
+func (c *checker) hookShell(ctx context.Context) Finding {
+	view, err := c.view()
 	switch {
 	case err != nil:
 		return Unchecked.because(err)
 	case view.shell.Path == "":
 		return Unchecked.finding("upgrade Codex", "Codex does not say which shell it uses")
-	case !p.sameBuild():
+	case !c.sameBuild():
 		return after("version")
 	}
 	// The shortest of our hooks gets three seconds from Codex.
 	const slow, limit = 3 * time.Second, 20 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	cmd := view.shell.Command(ctx, installer.HookCommand(p.home))
+	cmd := view.shell.Command(ctx, installer.HookCommand(c.home))
 	stdout := &bounded.Buffer{Head: 4 << 10}
 	cmd.Stdin, cmd.Stdout, cmd.WaitDelay = strings.NewReader(hook.TrialEvent), stdout, time.Second
 	started := time.Now()

@@ -10,8 +10,8 @@ import (
 	"jevctl/agent/store/keystore"
 )
 
-func (p *patient) keyring(ctx context.Context) Finding {
-	store := keystore.Store{Dir: p.home.Dir}
+func (c *checker) keyring(ctx context.Context) Finding {
+	store := keystore.Store{Dir: c.home.Dir}
 	_, err := store.Get(ctx)
 	if errors.Is(err, keystore.ErrNoKey) {
 		return Warning.finding("run `jevctl key set`", "no key is stored, so the service cannot ask Jev")
@@ -20,25 +20,26 @@ func (p *patient) keyring(ctx context.Context) Finding {
 		return Broken.because(err)
 	}
 	// A service does not always see the keyring that a shell sees.
-	if agent, _ := p.agent(); agent.KeyProblem != "" && agent.KeyProblem != keystore.ErrPending.Error() {
+	if agent, _ := c.agent(); agent.KeyProblem != "" && agent.KeyProblem != keystore.ErrPending.Error() {
 		return Broken.finding("run `jevctl service restart`", "this shell can read the key, but the agent cannot: %s", agent.KeyProblem)
 	}
 	backend, _ := store.Backend() // Get has just read it
 	return ok("the key can be read (backend: %s)", backend)
 }
 
-func (p *patient) jev(ctx context.Context) Finding {
-	if p.settingsErr != nil {
+func (c *checker) jev(ctx context.Context) Finding {
+	if c.settingsErr != nil {
 		return after("settings")
 	}
-	key, err := keystore.Lookup(ctx, p.home.Dir)
+	key, err := keystore.Lookup(ctx, c.home.Dir)
 	if err != nil {
 		return after("keyring")
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
+	started := time.Now()
 	response, err := jev.NewClient(func() (string, error) { return key, nil }).Ask(ctx, jev.Request{
-		Service:   p.settings.Jev,
+		Service:   c.settings.Jev,
 		State:     "The lamp is on.",
 		Questions: []jev.Question{{ID: "lit", Instructions: "Is the lamp on?"}},
 	})
@@ -49,16 +50,17 @@ func (p *patient) jev(ctx context.Context) Finding {
 		return Broken.finding("add credit to your TypeSafe account", "the key has no credit left")
 	case reason == jev.WrongModel:
 		return Broken.finding("set jev.model to a version that is served; behind a gateway, set jev.expected_model to the id that it echoes",
-			"the reply is not from %s", p.settings.Jev.Expected())
+			"the reply is not from %s", c.settings.Jev.Expected())
 	case reason == jev.Rejected:
-		return Broken.finding("set jev.model to a version that is served", "the request for %s was rejected", p.settings.Jev.Model)
+		return Broken.finding("set jev.model to a version that is served", "the request for %s was rejected", c.settings.Jev.Model)
 	case reason == jev.RateLimited, reason == jev.Overloaded, reason == jev.ServerError:
 		return Unchecked.finding("try again later", "the service cannot answer now (%s)", reason)
 	case err != nil:
 		return Broken.finding("check jev.base_url; an outbound proxy is used only if jev.proxy names it", "no usable answer (%s)", reason)
-	case !p.settings.Jev.Pinned():
+	case !c.settings.Jev.Pinned():
 		return Warning.finding("run `jevctl config set jev.model "+config.Default().Jev.Model+"`",
-			"%s is an alias, so it only ever runs in shadow", p.settings.Jev.Expected())
+			"%s is an alias, so it only ever runs in shadow", c.settings.Jev.Expected())
 	}
-	return ok("accepts the key and answers as %s", response.Model)
+	return ok("accepts the key and answers as %s, in %s on a new connection (router.timeout is %s)",
+		response.Model, time.Since(started).Round(time.Millisecond), c.settings.Router.Timeout)
 }

@@ -82,7 +82,7 @@ func (p *Probe) try(ctx context.Context, target codex.Pair) (*observations, erro
 	t.server, err = usercodex.Find(p.home).StartAppServer(ctx, append(t.gateway.CodexArgs,
 		"--disable", "hooks", "--config", fmt.Sprintf("model_reasoning_effort=%q", p.Baseline.Effort))...)
 	if err != nil {
-		return nil, hint.With(err, "run `codex doctor`")
+		return nil, hint.With(err, "run `jevctl doctor`")
 	}
 	defer t.server.Close()
 
