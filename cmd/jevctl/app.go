@@ -6,22 +6,26 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/term"
+
+	"jevctl/agent/store/home"
 )
 
-// app is the streams that a command talks through.
+// app is what every command works with.
 type app struct {
 	in       io.Reader
 	out, err io.Writer
 	// started is set once the command line has been accepted.
 	started bool
+	// home is set from then on, for each command that has a use for it.
+	home    home.Home
 	answers *bufio.Reader
-	// interrupted is closed by Ctrl-C.
+	// interrupted is closed by Ctrl-C, and inputEnded is set by Ctrl-D. No question is asked after either.
 	interrupted <-chan struct{}
+	inputEnded  bool
 }
 
 // printf writes one line of the result.
@@ -38,34 +42,6 @@ func (a *app) printJSON(v any) error {
 
 // interactive reports whether a person is there to answer.
 func (a *app) interactive() bool { return isTerminal(a.in) && isTerminal(a.err) }
-
-// confirm asks a question whose default is no. Without a terminal it does not ask.
-func (a *app) confirm(question string) bool {
-	select {
-	case <-a.interrupted:
-		return false
-	default:
-	}
-	if !a.interactive() {
-		return false
-	}
-	if a.answers == nil {
-		a.answers = bufio.NewReader(a.in)
-	}
-	fmt.Fprintf(a.err, "%s [y/N] ", question)
-	typed := make(chan string, 1)
-	go func() {
-		answer, _ := a.answers.ReadString('\n')
-		typed <- strings.ToLower(strings.TrimSpace(answer))
-	}()
-	select {
-	case <-a.interrupted:
-		a.notef("")
-		return false
-	case answer := <-typed:
-		return answer == "y" || answer == "yes"
-	}
-}
 
 func isTerminal(stream any) bool {
 	f, ok := stream.(*os.File)

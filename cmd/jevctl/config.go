@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"jevctl/agent/store/config"
-	"jevctl/agent/store/home"
 	"jevctl/agent/util/tomlfile"
 	"jevctl/installer"
 	"jevctl/installer/plan"
@@ -29,7 +28,7 @@ func newConfig(a *app) *cobra.Command {
 		Use:     "set KEY VALUE",
 		Short:   "Change one setting, which takes effect at once",
 		Long:    "Change one setting and keep the rest of the file as it is. VALUE is TOML, or a bare string.",
-		Example: "  jevctl config set router.send facts\n  jevctl config set privacy.exclude '[\"~/work/secret\"]'",
+		Example: "  jevctl config set router.send request\n  jevctl config set privacy.exclude '[\"~/work/secret\"]'",
 		Args:    exactly(2, "a setting and its value, as two arguments"),
 		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 			if len(args) > 0 {
@@ -42,11 +41,7 @@ func newConfig(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			h, err := home.Locate()
-			if err != nil {
-				return err
-			}
-			return a.changeSettings(cmd.Context(), h, setting)
+			return a.changeSettings(cmd.Context(), setting)
 		},
 	}
 	set.Flags().SetInterspersed(false) // a value may start with a minus
@@ -54,11 +49,7 @@ func newConfig(a *app) *cobra.Command {
 }
 
 func (a *app) showSettings(asJSON bool) error {
-	h, err := home.Locate()
-	if err != nil {
-		return err
-	}
-	settings, err := config.Load(h.Config())
+	settings, err := config.Load(a.home.Config())
 	if err != nil {
 		return err
 	}
@@ -67,7 +58,7 @@ func (a *app) showSettings(asJSON bool) error {
 		return err
 	}
 	if !asJSON {
-		_, err = fmt.Fprintf(a.out, "# %s\n%s", h.Config(), text)
+		_, err = fmt.Fprintf(a.out, "# %s\n%s", a.home.Config(), text)
 		return err
 	}
 	values, err := tomlfile.Values(text)
@@ -77,19 +68,17 @@ func (a *app) showSettings(asJSON bool) error {
 	return a.printJSON(values)
 }
 
-func (a *app) changeSettings(ctx context.Context, h home.Home, settings ...installer.Setting) error {
-	_, err := plan.Apply(ctx, h, func() (*plan.Plan, error) {
+func (a *app) changeSettings(ctx context.Context, s installer.Setting) error {
+	_, err := plan.Apply(ctx, a.home, func() (*plan.Plan, error) {
 		p := &plan.Plan{}
-		installer.SetSettings(p, h, settings...)
+		installer.SetSettings(p, a.home, s)
 		return p, nil
 	})
 	if err != nil {
 		return err
 	}
-	for _, s := range settings {
-		a.printf("%s = %s", s.Key, s.Value)
-	}
+	a.printf("%s = %s", s.Key, s.Value)
 	// A file that others can write, for one, is saved but not obeyed.
-	_, err = config.Load(h.Config())
+	_, err = config.Load(a.home.Config())
 	return err
 }

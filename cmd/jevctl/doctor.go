@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/store/home"
 	"jevctl/cmd/internal/doctor"
 )
 
@@ -14,7 +13,7 @@ func newDoctor(a *app) *cobra.Command {
 	var tryWriting []string
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Prove the path from Codex through jevctl, and say how to fix what is broken",
+		Short: "Test each part of the install, and say how to fix what is broken",
 		Long: "Try each part that a call passes, and fail if one is broken. It changes nothing. It sends one request\n" +
 			"upstream with no credentials and, if there is a key, one fixed question to Jev.",
 		Example: "  jevctl doctor\n  jevctl doctor --json",
@@ -24,23 +23,19 @@ func newDoctor(a *app) *cobra.Command {
 				a.printf("%s", doctor.FirstWritable(tryWriting))
 				return nil
 			}
-			h, err := home.Locate()
-			if err != nil {
-				return err
-			}
-			findings := doctor.Examine(cmd.Context(), h)
+			findings := doctor.Examine(cmd.Context(), a.home)
 			if err := cmd.Context().Err(); err != nil {
 				return err
 			}
-			if asJSON {
-				err = a.printJSON(findings)
-			} else {
+			if !asJSON {
 				a.printFindings(findings)
+			} else if err := a.printJSON(findings); err != nil {
+				return err
 			}
 			if slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Verdict == doctor.Broken }) {
 				return errReported
 			}
-			return err
+			return nil
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")

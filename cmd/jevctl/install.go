@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"jevctl/agent/store/config"
-	"jevctl/agent/store/home"
 	"jevctl/agent/store/usercodex"
 	"jevctl/installer"
 	"jevctl/installer/plan"
@@ -34,12 +33,8 @@ func newInstall(a *app) *cobra.Command {
 }
 
 func (a *app) install(ctx context.Context, options installer.InstallOptions, apply bool) error {
-	h, err := home.Locate()
-	if err != nil {
-		return err
-	}
-	err = a.carryOut(ctx, h, apply, func() (*plan.Plan, error) { return installer.Install(ctx, h, options) })
-	if err != nil {
+	h := a.home
+	if err := a.carryOut(ctx, h, apply, func() (*plan.Plan, error) { return installer.Install(ctx, h, options) }); err != nil {
 		return err
 	}
 	if !apply {
@@ -47,7 +42,7 @@ func (a *app) install(ctx context.Context, options installer.InstallOptions, app
 		return nil
 	}
 	if a.interactive() {
-		if err := a.guide(ctx, h); err != nil {
+		if err := a.guide(ctx); err != nil {
 			return err
 		}
 	}
@@ -61,7 +56,7 @@ func (a *app) install(ctx context.Context, options installer.InstallOptions, app
 	if codexConfig, _ := usercodex.ReadConfig(h); !installer.TrustStored(h, codexConfig) {
 		a.notef("  - Trust jevctl's hooks: %s.", installer.TrustStep)
 	}
-	if settings, _ := config.Load(h.Config()); settings.Router.Mode == config.ModeActive {
+	if settings, _ := config.Load(h.Config()); settings.Enabled && settings.Router.Mode == config.ModeActive {
 		a.notef("  - Work as usual. `jevctl status` shows what is routed, and `jevctl report` whether it pays.")
 	} else {
 		a.notef("  - Nothing is routed yet. `jevctl status` names the next step.")

@@ -3,11 +3,11 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"jevctl/agent/codex/rollout"
 	"jevctl/agent/store/config"
-	"jevctl/agent/store/home"
 	"jevctl/agent/store/keystore"
 	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
@@ -16,28 +16,32 @@ import (
 	"jevctl/installer/service"
 )
 
+// Each question names all that a yes sends, as docs/security.md does.
 const (
-	askRequest = `To choose a model, jevctl asks Jev, TypeSafe's classifier, how hard each request is. It would send
-TypeSafe what you typed and a few facts about the step, but no file, command or tool output, and
-nothing that looks like a secret. privacy.exclude keeps whole folders out.
+	askRequest = `To choose a model, jevctl asks Jev, TypeSafe's classifier, how hard each request is. From now on it
+would send TypeSafe what you type or paste into Codex, and these facts: the kind of step, the
+request's rough length, whether plan mode or a sub-agent is at work, the kind of tool that ran last,
+and what has failed. It adds no file, command or tool output. A request that seems to hold a secret
+is not sent, but that filter misses some: privacy.exclude keeps whole folders out.
 Send your requests?`
-	askFacts = `It can send the facts alone: the kind of step, the model, rough sizes and how the last tool ended.
-Jev then cannot tell how hard a request is, so expect little to be routed down.
+	askFacts = `It can send those facts alone, with none of your words. Jev then cannot tell how hard a request is,
+so expect little to be routed down.
 Send only those facts?`
 	askReplay = `jevctl can first show what routing would have done with your last 30 days of Codex threads.
-That sends Jev the same about those threads, on your key, and changes nothing.
+That sends TypeSafe %s of those threads, at your key's cost, and changes nothing.
 Replay them?`
 	askReviews = `You use Guardian, and Jev can score its reviews beside it. That would send TypeSafe Guardian's policy,
-AGENTS.md, your messages and the planned command or patch, which can include your code, but no tool
-output, and nothing that looks like a secret. Guardian still decides until you approve otherwise.
+AGENTS.md, your messages and manual approvals, the paths of the workspace and of what Codex may not
+read, the planned command or patch, which can include your code, and facts about the files that it
+touches. It sends no tool output, and no review that seems to hold a secret. Guardian still decides.
 Send reviews?`
 )
 
 // guide leads a person from a finished install to routing, and skips what is already done.
 // The install stands whatever comes of it.
-func (a *app) guide(ctx context.Context, h home.Home) error {
-	for _, step := range []func(context.Context, home.Home) error{a.offerLingering, a.offerKey, a.offerRouting, a.offerReviews} {
-		if err := step(ctx, h); ctx.Err() != nil {
+func (a *app) guide(ctx context.Context) error {
+	for _, step := range []func(context.Context) error{a.offerLingering, a.offerKey, a.offerRouting, a.offerReviews} {
+		if err := step(ctx); ctx.Err() != nil {
 			return hint.With(errors.New("interrupted; the install itself is complete"), "run `jevctl status` for the next step")
 		} else if err != nil {
 			a.printError(err, hint.Next(err))
@@ -46,8 +50,8 @@ func (a *app) guide(ctx context.Context, h home.Home) error {
 	return nil
 }
 
-func (a *app) offerLingering(ctx context.Context, h home.Home) error {
-	m, err := h.ReadManifest()
+func (a *app) offerLingering(ctx context.Context) error {
+	m, err := a.home.ReadManifest()
 	if err != nil || service.Kind(m.Service) != service.Systemd || !service.NeedsLinger(ctx) ||
 		!a.confirm("\nKeep your user services, and so the agent, running after you log out?") {
 		return err
@@ -55,13 +59,13 @@ func (a *app) offerLingering(ctx context.Context, h home.Home) error {
 	return service.EnableLinger(ctx)
 }
 
-func hasKey(h home.Home) bool {
-	_, err := keystore.Store{Dir: h.Dir}.Backend()
+func (a *app) hasKey() bool {
+	_, err := a.keyStore().Backend()
 	return !errors.Is(err, keystore.ErrNoKey)
 }
 
-func (a *app) offerKey(ctx context.Context, h home.Home) error {
-	if hasKey(h) {
+func (a *app) offerKey(ctx context.Context) error {
+	if a.hasKey() || a.inputEnded {
 		return nil
 	}
 	a.notef("\nRouting needs a TypeSafe key. Without one, jevctl only reports what Codex uses.")
@@ -69,9 +73,9 @@ func (a *app) offerKey(ctx context.Context, h home.Home) error {
 }
 
 // offerRouting asks for consent, offers the user's own history as evidence, and then enables the router.
-func (a *app) offerRouting(ctx context.Context, h home.Home) error {
-	settings, err := config.Load(h.Config())
-	if err != nil || !hasKey(h) || settings.Router.Mode != config.ModeShadow {
+func (a *app) offerRouting(ctx context.Context) error {
+	settings, err := config.Load(a.home.Config())
+	if err != nil || !a.hasKey() || !settings.Enabled || settings.Router.Mode != config.ModeShadow {
 		return err
 	}
 	send := settings.Router.Send
@@ -84,11 +88,12 @@ func (a *app) offerRouting(ctx context.Context, h home.Home) error {
 		default:
 			return nil
 		}
-		if err := a.changeSettings(ctx, h, installer.Setting{Key: "router.send", Value: `"` + string(send) + `"`}); err != nil {
+		if err := a.changeSettings(ctx, installer.Setting{Key: "router.send", Value: `"` + string(send) + `"`}); err != nil {
 			return err
 		}
 	}
-	if threads, _ := rollout.List(h.Codex); len(threads) > 0 && a.confirm("\n"+askReplay) {
+	sent := either(send == config.SendRequest, "your requests and the facts", "the facts")
+	if threads, _ := rollout.List(a.home.Codex); len(threads) > 0 && a.confirm(fmt.Sprintf("\n"+askReplay, sent)) {
 		replay := newRouterReplay(a)
 		replay.SetArgs([]string{"--send", string(send)})
 		replay.SilenceErrors, replay.SilenceUsage = true, true
@@ -96,25 +101,26 @@ func (a *app) offerRouting(ctx context.Context, h home.Home) error {
 			a.printError(err, hint.Next(err))
 		}
 	}
-	p, err := installer.EnableRouter(ctx, h)
+	p, err := installer.EnableRouter(ctx, a.home)
 	if err != nil {
 		return err
 	}
-	if !a.confirm("\n" + strings.Join(p.Notes, "\n") + "\nTurn routing on?") {
+	if !a.confirm("\n" + strings.Join(p.Notes, "\n\n") + "\n\nTurn routing on?") {
 		return nil
 	}
-	if _, err = plan.Apply(ctx, h, func() (*plan.Plan, error) { return installer.EnableRouter(ctx, h) }); err == nil {
+	if _, err = plan.Apply(ctx, a.home, func() (*plan.Plan, error) { return installer.EnableRouter(ctx, a.home) }); err == nil {
 		a.printf("Routing is on. `jevctl router disable` turns it off.")
 	}
 	return err
 }
 
 // offerReviews asks only those who use Guardian. `jevctl status` tells the others once they do.
-func (a *app) offerReviews(ctx context.Context, h home.Home) error {
-	settings, err := config.Load(h.Config())
-	codexConfig, _ := usercodex.ReadConfig(h) // the install has just read it
-	if err != nil || !hasKey(h) || !codexConfig.UsesGuardian() || settings.Preflight.AllowRemoteContext || !a.confirm("\n"+askReviews) {
+func (a *app) offerReviews(ctx context.Context) error {
+	settings, err := config.Load(a.home.Config())
+	codexConfig, _ := usercodex.ReadConfig(a.home) // the install has just read it
+	unasked := settings.Enabled && settings.Preflight.Mode == config.ModeShadow && !settings.Preflight.AllowRemoteContext
+	if !unasked || !a.hasKey() || !codexConfig.UsesGuardian() || !a.confirm("\n"+askReviews) {
 		return err
 	}
-	return a.changeSettings(ctx, h, installer.Setting{Key: "preflight.allow_remote_context", Value: "true"})
+	return a.changeSettings(ctx, installer.Setting{Key: "preflight.allow_remote_context", Value: "true"})
 }

@@ -3,17 +3,12 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"jevctl/agent/store/config"
-	"jevctl/agent/store/home"
 	"jevctl/agent/store/keystore"
 	"jevctl/agent/util/hint"
 )
@@ -55,18 +50,14 @@ func noKeyArgument(_ *cobra.Command, args []string) error {
 		"run `jevctl key set` alone and paste the key, or pipe it in")
 }
 
-func (a *app) keyStore() (keystore.Store, home.Home, error) {
-	h, err := home.Locate()
-	return keystore.Store{Dir: h.Dir, Prompt: a.interactive()}, h, err
+func (a *app) keyStore() keystore.Store {
+	return keystore.Store{Dir: a.home.Dir, Prompt: a.interactive()}
 }
 
 // askAndStoreKey takes an empty answer for a no if the key is optional.
 func (a *app) askAndStoreKey(ctx context.Context, optional bool) error {
-	store, h, err := a.keyStore()
-	if err != nil {
-		return err
-	}
-	settings, err := config.Load(h.Config())
+	store := a.keyStore()
+	settings, err := config.Load(a.home.Config())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -76,9 +67,9 @@ func (a *app) askAndStoreKey(ctx context.Context, optional bool) error {
 	}
 	if backend == keystore.File {
 		a.notef("The key will be kept in a file under %s, not in a system keyring.\n"+
-			"Any program that runs as you can read it, and so can commands in Codex's sandbox.", h.Dir)
+			"Any program that runs as you can read it, and so can commands in Codex's sandbox.", a.home.Dir)
 	}
-	text, err := a.readSecret(ctx, either(optional, "TypeSafe key (not shown; Enter to skip): ", "TypeSafe key (not shown): "))
+	text, err := a.readSecret(either(optional, "TypeSafe key (not shown; Enter to skip): ", "TypeSafe key (not shown): "))
 	if err != nil || optional && strings.TrimSpace(text) == "" {
 		return err
 	}
@@ -95,40 +86,8 @@ func (a *app) askAndStoreKey(ctx context.Context, optional bool) error {
 	return nil
 }
 
-// readSecret reads a line that the terminal does not show, or all of a pipe.
-func (a *app) readSecret(ctx context.Context, prompt string) (string, error) {
-	read := func() ([]byte, error) { return io.ReadAll(io.LimitReader(a.in, 2*keystore.MaxKeyBytes)) }
-	if isTerminal(a.in) {
-		fd := int(a.in.(*os.File).Fd())
-		state, err := term.GetState(fd)
-		if err != nil {
-			return "", err
-		}
-		defer func() { _ = term.Restore(fd, state) }() // an interrupt would leave the echo off
-		fmt.Fprint(a.err, prompt)
-		defer a.notef("")
-		read = func() ([]byte, error) { return term.ReadPassword(fd) }
-	}
-	var text []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		text, err = read()
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return "", errors.New("interrupted")
-	case err := <-done:
-		return string(text), err
-	}
-}
-
 func (a *app) keyStatus(ctx context.Context) error {
-	store, h, err := a.keyStore()
-	if err != nil {
-		return err
-	}
+	store := a.keyStore()
 	if _, set, _ := keystore.FromEnvironment(); set {
 		a.notef("%s is set: `jevctl agent run` and offline commands use it, but the service does not.", keystore.Variable)
 	}
@@ -136,7 +95,7 @@ func (a *app) keyStatus(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	settings, _ := config.Load(h.Config()) // reading the key needs no settings
+	settings, _ := config.Load(a.home.Config()) // reading the key needs no settings
 	if wanted := settings.Keyring.Backend; wanted != "" && wanted != string(backend) {
 		a.notef("keyring.backend is %s, but the key stays in %s until the next `jevctl key set`.", wanted, backend)
 	}
@@ -148,11 +107,7 @@ func (a *app) keyStatus(ctx context.Context) error {
 }
 
 func (a *app) deleteKey(ctx context.Context) error {
-	store, _, err := a.keyStore()
-	if err != nil {
-		return err
-	}
-	switch err := store.Delete(ctx); {
+	switch err := a.keyStore().Delete(ctx); {
 	case errors.Is(err, keystore.ErrNoKey):
 		a.printf("No key is stored.")
 	case err != nil:

@@ -10,13 +10,9 @@ import (
 
 // liveJev returns the real Jev for an offline command, on an open connection. It fails if there is no key.
 func (a *app) liveJev(ctx context.Context, service config.Jev) (*jev.Retrying, error) {
-	store, _, err := a.keyStore()
-	if err != nil {
-		return nil, err
-	}
 	key, set, err := keystore.FromEnvironment()
 	if !set {
-		key, err = store.Get(ctx)
+		key, err = a.keyStore().Get(ctx)
 	}
 	if err != nil {
 		return nil, err

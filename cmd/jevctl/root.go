@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"jevctl/agent/store/home"
 	"jevctl/agent/util/version"
 )
 
@@ -13,7 +15,7 @@ import (
 func init() { cobra.EnableCommandSorting = false }
 
 func newRoot(a *app) *cobra.Command {
-	root := group("jevctl", "Route Codex's calls and preflight its approvals with Jev, and see whether it paid")
+	root := group("jevctl", "Send Codex's easy work to lighter models, speed up its approvals, and see whether that paid")
 	root.Example = "  jevctl install           # show what installing would change\n  jevctl install --apply\n  jevctl status            # what is on, and the next step"
 	section := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
@@ -25,7 +27,7 @@ func newRoot(a *app) *cobra.Command {
 	section("Set up", newInstall(a), newKey(a), newConfig(a), newRollback(a))
 	section("Every day", newStatus(a), newReport(a), newOff(a), newOn(a), newDoctor(a))
 	section("Features",
-		group("router", "Prove, enable and evaluate the choice of model for each call",
+		group("router", "Turn on, try and evaluate the sending of easy work to lighter models",
 			newRouterReplay(a), newRouterProbe(a), newRouterEnable(a), newRouterDisable(a), newRouterCompare(a)),
 		group("preflight", "Inspect, evaluate and approve the check that runs before Guardian",
 			newPreflightReplay(a), newPreflightQuestions(a), newPreflightReview(a), newPreflightEval(a),
@@ -36,11 +38,11 @@ func newRoot(a *app) *cobra.Command {
 	root.Version = version.String()
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		if err := cmd.ValidateRequiredFlags(); err != nil {
-			return err
+		err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		// Help, completion and the hook must work even where there is no home.
+		if a.started = err == nil; a.started && cmd.RunE != nil && !cmd.HasSubCommands() && cmd.Parent().Name() != "completion" {
+			a.home, err = home.Locate()
 		}
-		err := cmd.ValidateFlagGroups()
-		a.started = err == nil
 		return err
 	}
 	root.SetIn(a.in)

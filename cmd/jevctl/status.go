@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"jevctl/agent/store/config"
-	"jevctl/agent/store/home"
 	"jevctl/agent/util/humanize"
 	"jevctl/cmd/internal/status"
 )
@@ -23,11 +22,7 @@ func newStatus(a *app) *cobra.Command {
 		Example: "  jevctl status\n  jevctl status --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			h, err := home.Locate()
-			if err != nil {
-				return err
-			}
-			s := status.Read(cmd.Context(), h)
+			s := status.Read(cmd.Context(), a.home)
 			if asJSON {
 				return a.printJSON(s)
 			}
@@ -106,6 +101,9 @@ func routingLines(s *status.Status) (lines []string) {
 		lines = append(lines, fmt.Sprintf("last 7 days: %s of %s ran on a lighter model", humanize.Count(week.Lighter), calls))
 	case week.Scored > 0:
 		lines = append(lines, fmt.Sprintf("last 7 days: %s of %s would have run on a lighter model", humanize.Count(week.WouldBeLighter), calls))
+	}
+	if week.OtherModel > 0 && r.Mode == config.ModeActive {
+		lines = append(lines, fmt.Sprintf("%s asked for another model or effort, and ran on it", humanize.Plural(week.OtherModel, "call")))
 	}
 	return lines
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"jevctl/agent/codex"
+	"jevctl/agent/router"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
@@ -27,6 +28,8 @@ type Activity struct {
 	Routed         int `json:"routed"`
 	Lighter        int `json:"lighter"`
 	WouldBeLighter int `json:"would_be_lighter"`
+	// OtherModel asked for another model or effort than the baseline.
+	OtherModel int `json:"other_model"`
 
 	Reviews  int `json:"reviews"`
 	Eligible int `json:"eligible_reviews"`
@@ -111,6 +114,9 @@ func (a *Activity) count(call *record.Call) {
 	}
 	if call.RouteSource == record.SourceJev {
 		a.Routed++
+	}
+	if call.FallbackReason == router.ReasonUserChoice {
+		a.OtherModel++
 	}
 	if call.Lighter && call.Mode == record.ModeShadow {
 		a.WouldBeLighter++

@@ -7,6 +7,7 @@ import (
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/usercodex"
+	"jevctl/installer"
 )
 
 // Routing is what is routed down to what, or would be once the router is enabled.
@@ -46,5 +47,11 @@ func (s *Status) noteRouting(ctx context.Context, h home.Home) {
 		s.Routing.obstacle = r.Stopped
 	default:
 		s.note(r.Stopped)
+		// The first release wrote this scope into every home.
+		if s.Settings.Router.Scope == config.ScopeCall {
+			if _, lineup, err := installer.DefaultLineup(ctx, h, s.Settings); err == nil {
+				s.Routing.obstacle = installer.RequireProof(ctx, h, lineup)
+			}
+		}
 	}
 }

@@ -52,9 +52,6 @@ type Problem struct {
 	Fix  string `json:"fix"`
 }
 
-// problemOf words an error and its next step.
-func problemOf(err error) Problem { return Problem{err.Error(), hint.Next(err)} }
-
 // Read finds the status. Whatever cannot be read becomes a fault.
 func Read(ctx context.Context, h home.Home) Status {
 	s := Status{Installed: installer.Installed(h)}
@@ -111,13 +108,13 @@ func (s *Status) Running() bool { return s.Agent != nil && s.Agent.Role == contr
 
 func (s *Status) fault(err error) {
 	if err != nil {
-		s.Faults = append(s.Faults, problemOf(err))
+		s.Faults = append(s.Faults, Problem{err.Error(), hint.Next(err)})
 	}
 }
 
 func (s *Status) note(err error) {
 	if err != nil {
-		s.Notices = append(s.Notices, problemOf(err))
+		s.Notices = append(s.Notices, Problem{err.Error(), hint.Next(err)})
 	}
 }
 
