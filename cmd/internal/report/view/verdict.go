@@ -49,6 +49,13 @@ func verdictOf(r report.Routing) verdict {
 		return verdict{"Whether routing pays is not known: no call was routed or priced in shadow.", "`jevctl status` says what is missing."}
 	}
 	v, routed := verdict{"Routing seems to pay", controlProgress(r.Control)}, e.RoutedUSD+e.Overhead.USD
+	// The estimate must not promise what the control group has ruled out, with room for the calls that it leaves aside.
+	if c, gain := r.Control, 1-routed/e.BaselineUSD; c != nil && c.CostChange != nil && gain > 0.01 && c.CostChange.Low > -gain/2 {
+		return verdict{
+			"Routing has not been shown to pay (controlled): a thread cost " + span(c.CostChange) + ".",
+			"With equal tokens on every model it would have cost " + change(-gain) + ".",
+		}
+	}
 	if r.Estimate == nil {
 		v = verdict{"Routing would pay", "Nothing was routed yet; `jevctl router enable` starts it."}
 	}

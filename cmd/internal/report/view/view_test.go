@@ -99,6 +99,9 @@ func TestOnlyTheControlGroupSaysOutrightWhetherRoutingPaid(t *testing.T) {
 		"Routing may have paid (controlled): a thread cost 40% less than on gpt-6.3-astra. 95% interval: 60% less to 1.0% less, over 40 routed and 2 control threads. It could still be chance.": {
 			Estimate: estimate(6), Control: control(&stats.Interval{Value: -0.4, Low: -0.6, High: -0.01}),
 		},
+		"Routing has not been shown to pay (controlled): a thread cost 15% less to 30% more. With equal tokens on every model it would have cost 40% less.": {
+			Estimate: estimate(6), Control: control(&stats.Interval{Value: 0.05, Low: -0.15, High: 0.3}),
+		},
 		"Routing did not pay (controlled): a thread cost 40% more": {Estimate: estimate(6), Control: control(&stats.Interval{Value: 0.4, Low: 0.1, High: 0.9})},
 	} {
 		if got := strings.Join(verdictLines(&report.Report{Routing: routing}), " "); !strings.Contains(got, want) {
