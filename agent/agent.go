@@ -9,6 +9,7 @@ import (
 	"context"
 	"log/slog"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -90,11 +91,15 @@ func Forward(ctx context.Context, h home.Home, m home.Manifest) error {
 
 // pricesOf gives the built-in prices while the user's own cannot be read, which `jevctl status` reports.
 func pricesOf(h home.Home) func() cost.Table {
+	builtin := sync.OnceValue(cost.Builtin) // each turn's first call waits for this
 	return func() cost.Table {
+		if _, err := os.Stat(cost.File(h)); err != nil {
+			return builtin()
+		}
 		if prices, err := cost.Load(h); err == nil {
 			return prices
 		}
-		return cost.Builtin()
+		return builtin()
 	}
 }
 
