@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 )
 
 // ErrUnreadable means that a body is no JSON object, or is one that two readers could read differently.
@@ -152,19 +151,12 @@ func (c *Call) Needs(history History) Needs {
 	return needs
 }
 
-var fingerprintSeed = sync.OnceValue(maphash.MakeSeed)
-
 // Fingerprint is equal for a call and Codex's retries of it, on either transport.
 // No header is unique to a call, but the last item is.
 func (c *Call) Fingerprint(history History) uint64 {
-	type identity struct {
-		turn  string
-		asked Pair
-		last  uint64
-	}
-	id := identity{turn: c.Meta.TurnID, asked: c.Asked}
+	var last uint64
 	if len(history) > 0 {
-		id.last = maphash.Bytes(fingerprintSeed(), history[len(history)-1].Raw)
+		last = hashOf(history[len(history)-1].Raw)
 	}
-	return maphash.Comparable(fingerprintSeed(), id)
+	return last ^ maphash.Comparable(hashSeed(), [...]string{c.Meta.TurnID, c.Asked.Model, c.Asked.Effort})
 }

@@ -48,9 +48,15 @@ type Metadata struct {
 
 func readMetadata(text []byte) Metadata {
 	var m Metadata
+	fields := map[string]*string{
+		"request_kind": &m.RequestKind, "thread_source": &m.ThreadSource, "subagent_kind": &m.SubagentKind,
+		"session_id": &m.SessionID, "thread_id": &m.ThreadID,
+		"turn_id": &m.TurnID, "root_turn_id": &m.RootTurnID, "parent_turn_id": &m.ParentTurnID,
+		"model": &m.Selected.Model, "reasoning_effort": &m.Selected.Effort,
+	}
 	s := scanner{text: text}
 	for name := range s.members {
-		if field := m.field(name); field != nil {
+		if field := fields[string(name)]; field != nil {
 			*field = identifier(s.string())
 		}
 	}
@@ -58,32 +64,6 @@ func readMetadata(text []byte) Metadata {
 		return Metadata{}
 	}
 	return m
-}
-
-func (m *Metadata) field(name []byte) *string {
-	switch string(name) {
-	case "request_kind":
-		return &m.RequestKind
-	case "session_id":
-		return &m.SessionID
-	case "thread_id":
-		return &m.ThreadID
-	case "turn_id":
-		return &m.TurnID
-	case "root_turn_id":
-		return &m.RootTurnID
-	case "parent_turn_id":
-		return &m.ParentTurnID
-	case "thread_source":
-		return &m.ThreadSource
-	case "subagent_kind":
-		return &m.SubagentKind
-	case "model":
-		return &m.Selected.Model
-	case "reasoning_effort":
-		return &m.Selected.Effort
-	}
-	return nil
 }
 
 // identifier keeps free text out of the fields that reach records.

@@ -67,8 +67,7 @@ func authClaim(header http.Header) []byte {
 
 // HasNoRegion reports whether a ChatGPT login is known to have no data residency: one person's plan, or an agent's identity.
 func HasNoRegion(header http.Header) bool {
-	plan := unquote(member(authClaim(header), "chatgpt_plan_type"))
-	return slices.Contains([]string{"free", "go", "plus", "pro", "prolite"}, string(plan)) || agentIdentity(header)
+	return slices.Contains([]string{"free", "go", "plus", "pro", "prolite"}, stringAt(authClaim(header), "chatgpt_plan_type")) || agentIdentity(header)
 }
 
 func agentIdentity(header http.Header) bool {

@@ -2,6 +2,7 @@ package codex
 
 import (
 	"hash/maphash"
+	"sync"
 	"unsafe"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -53,7 +54,9 @@ func (r *Reader) readHistory(s *scanner, thread string) History {
 	return history
 }
 
+var hashSeed = sync.OnceValue(maphash.MakeSeed)
+
 // hashOf hashes text as a string, without copying it. maphash.Bytes works in small steps, at a fraction of the speed.
 func hashOf(text []byte) uint64 {
-	return maphash.Comparable(fingerprintSeed(), unsafe.String(unsafe.SliceData(text), len(text)))
+	return maphash.Comparable(hashSeed(), unsafe.String(unsafe.SliceData(text), len(text)))
 }

@@ -128,11 +128,10 @@ func (r *Reply) end(how End, event []byte) {
 			r.InputTransformations = countReasons(s.skip())
 		case "usage":
 			usage := s.skip()
-			input := member(usage, "input_tokens_details")
 			r.Usage = Usage{
 				Input:      count(member(usage, "input_tokens")),
-				Cached:     count(member(input, "cached_tokens")),
-				CacheWrite: count(member(input, "cache_write_tokens")),
+				Cached:     count(member(usage, "input_tokens_details", "cached_tokens")),
+				CacheWrite: count(member(usage, "input_tokens_details", "cache_write_tokens")),
 				Output:     count(member(usage, "output_tokens")),
 				Reasoning:  count(member(usage, "output_tokens_details", "reasoning_tokens")),
 			}

@@ -45,11 +45,12 @@ func (g *Gateway) start(decided func() (request, *decision)) *attempt {
 func (g *Gateway) startDecided(r request, d *decision, c change) *attempt {
 	kept := r.withoutBody()
 	a := g.start(func() (request, *decision) { return kept, d })
-	a.change, a.reroute = c, codex.Reroute{Asked: r.call.Asked.Model, Sent: cmp.Or(c.pair, r.call.Asked).Model}
+	sent := cmp.Or(c.pair, r.call.Asked)
+	a.change, a.reroute = c, codex.Reroute{Asked: r.call.Asked.Model, Sent: sent.Model}
 	a.undoable = c != (change{}) && (c.pair == codex.Pair{} || !d.route.AfterStop)
 	if g.Watch != nil && r.blocking {
 		g.safely(func() {
-			done := g.Watch(r.call, cmp.Or(c.pair, r.call.Asked))
+			done := g.Watch(r.call, sent)
 			a.after, a.reply.KeepOutput = func(reply *codex.Reply, _ time.Duration) { done(reply) }, true
 		})
 	}

@@ -53,7 +53,8 @@ type Reviewer interface {
 	Review(ctx context.Context, call *codex.Call) (verdict string, after func(*codex.Reply, time.Duration))
 }
 
-// Watch is told the pair that a call was sent with. It must not keep the call or block, and nor must done block.
+// Watch is told the pair that a call was sent with. A call that is sent again comes without its input.
+// It must not keep the call or block, and nor must done block.
 type Watch func(call *codex.Call, sent codex.Pair) (done func(*codex.Reply))
 
 // maxUnwritten bounds the records that wait for a shadow's answer or a slow disk.

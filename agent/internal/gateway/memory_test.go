@@ -134,14 +134,35 @@ func TestCallsThatFailGiveTheirMemoryBack(t *testing.T) {
 	})
 }
 
-func TestInALongThreadCodexIsAskedToResendOnlyForASwitch(t *testing.T) {
-	r := newRig(t, nil)
+// longThread is a call with more history than a session keeps.
+func longThread(r *rig) []byte {
 	r.jev.Always(agenttest.Route, agenttest.Choose("luna"))
-	_, body := loop().Build(agenttest.APIKey)
-	image := `{"type":"message","role":"user","content":[{"type":"input_image","image_url":"` + strings.Repeat("A", 5<<20) + `"}]},`
-	body = bytes.Replace(body, []byte(`"input":[`), []byte(`"input":[`+image), 1)
 	r.openai.Lenient()
 	r.openai.Always(agenttest.Main, agenttest.Reply{Usage: &agenttest.Usage{Input: 1000}})
+	_, body := loop().Build(agenttest.APIKey)
+	image := `{"type":"message","role":"user","content":[{"type":"input_image","image_url":"` + strings.Repeat("A", 5<<20) + `"}]},`
+	return bytes.Replace(body, []byte(`"input":[`), []byte(`"input":[`+image), 1)
+}
+
+func TestALongThreadThatIsNotRoutedKeepsCodexsFrames(t *testing.T) {
+	for reason, mode := range map[string]func(*config.Settings){"shadow": shadow, "control_group": func(s *config.Settings) { s.Router.ControlShare = 1 }} {
+		r := newRig(t, nil, mode)
+		c := r.dial()
+		frames := []string{c.sendFrame(longThread(r))}
+		c.receive()
+		for i, frame := range append(frames, c.step(), c.step()) {
+			if string(r.openai.Requests()[i].Body) != frame {
+				t.Errorf("%s: frame %d changed", reason, i)
+			}
+		}
+		want := terra + " bypass " + reason + " completed"
+		r.expect(want, want, want)
+	}
+}
+
+func TestInALongThreadCodexIsAskedToResendOnlyForASwitch(t *testing.T) {
+	r := newRig(t, nil)
+	body := longThread(r)
 	c := r.dial()
 	c.sendFrame(body)
 	c.receive()

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+
+	"jevctl/agent/codex"
 )
 
 const (
@@ -46,4 +48,9 @@ func (l *loops) enter(r *http.Request, path string) (looped bool, leave func()) 
 			delete(l.open, key)
 		}
 	}
+}
+
+func loopThrough(host string) *Refusal {
+	problem := "calls go round in a loop, because the tool at " + host + ", jevctl's upstream, forwards them back to jevctl"
+	return &Refusal{Status: http.StatusBadRequest, Problem: problem, Next: codex.LoopNextStep}
 }

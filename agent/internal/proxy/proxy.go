@@ -85,24 +85,17 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		looped, leave := p.loops.enter(r, path)
 		defer leave()
 		if looped {
-			err = &Refusal{
-				Status: http.StatusBadRequest, Problem: "calls go round in a loop, because the tool at " + target.Host + ", jevctl's upstream, forwards them back to jevctl",
-				Next: codex.LoopNextStep,
-			}
+			err = loopThrough(target.Host)
 		}
 	}
-	upgrade := isUpgrade(r)
+	intercepted := p.Interceptor != nil && path == responsesPath
 	switch {
 	case err != nil:
 		p.refuse(w, r, err)
-	case p.Interceptor == nil || path != responsesPath:
-		p.forward(w, r, target, p.upstream)
-	case upgrade:
+	case intercepted && isUpgrade(r):
 		p.relay(w, r, target)
-	case r.Method == http.MethodPost:
-		p.forward(w, r, target, roundTripper(func(req *http.Request) (*http.Response, error) {
-			return p.Interceptor.Post(req, p.upstream)
-		}))
+	case intercepted && r.Method == http.MethodPost:
+		p.forward(w, r, target, roundTripper(func(req *http.Request) (*http.Response, error) { return p.Interceptor.Post(req, p.upstream) }))
 	default:
 		p.forward(w, r, target, p.upstream)
 	}
