@@ -23,7 +23,7 @@ const grace = 2 * time.Second
 type parts struct {
 	interceptor proxy.Interceptor
 	operations  map[string]control.Handler
-	// drain waits for calls and records.
+	// drain waits for calls and records. It is called twice.
 	drain func(context.Context)
 }
 

@@ -143,12 +143,14 @@ func (b *Balances) write() error {
 	return err
 }
 
-// Close writes the balances that OpenBalances returned, without the cushion.
+// Close writes the balances that OpenBalances returned, without the cushion. It may be called again.
 func (b *Balances) Close() error {
 	b.mu.Lock()
 	b.expire(time.Now())
-	b.file.timer.Stop()
-	b.file.timer = nil
+	if b.file.timer != nil {
+		b.file.timer.Stop()
+		b.file.timer = nil
+	}
 	b.mu.Unlock()
 	return b.save()
 }

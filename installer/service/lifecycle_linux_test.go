@@ -224,6 +224,15 @@ func portTaken(m machine) {
 	m.runTask()
 }
 
+func TestTheAgentStopsCleanly(t *testing.T) {
+	t.Parallel()
+	m := agenttest.NewMachine(t, agenttest.Options{})
+	m.Install()
+	if r := m.Agent().Stop(); r.ExitCode != 0 {
+		t.Error(r)
+	}
+}
+
 func TestReviveNamesTheRepair(t *testing.T) {
 	m := machine{agenttest.NewMachine(t, agenttest.Options{}), t, service.Supervisor}
 	m.check(service.Revive(t.Context(), m.Paths)) // not installed

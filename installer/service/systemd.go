@@ -142,6 +142,7 @@ func (d systemd) uninstall(ctx context.Context) error {
 	}
 	if d.reachable(ctx) {
 		errs = append(errs, systemctl(ctx, "daemon-reload"))
+		_ = systemctl(ctx, "reset-failed", d.service()) // a unit that ended badly stays listed; any other is unknown by now
 	}
 	return errors.Join(errs...)
 }
