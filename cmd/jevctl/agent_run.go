@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"jevctl/agent"
-	"jevctl/agent/store/home"
 	"jevctl/agent/store/keystore"
 	"jevctl/agent/util/hint"
 )
@@ -23,17 +22,14 @@ TYPESAFE_API_KEY and TYPESAFE_BASE_URL replace the stored key and jev.base_url.`
 		Example: "  jevctl agent run",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			h, err := home.Locate()
-			if err != nil {
-				return err
-			}
 			if !service {
-				return agent.Run(cmd.Context(), h, agent.NewLog(h, a.err, colour(a.err)))
+				return agent.Run(cmd.Context(), a.home, agent.NewLog(a.home, a.err, colour(a.err)))
 			}
 			_ = os.Unsetenv(keystore.Variable)
 			_ = os.Unsetenv("TYPESAFE_BASE_URL")
-			log := agent.NewLog(h, nil, false)
-			if err = agent.Run(cmd.Context(), h, log); err != nil {
+			log := agent.NewLog(a.home, nil, false)
+			err := agent.Run(cmd.Context(), a.home, log)
+			if err != nil {
 				log.Error("the agent cannot run", "error", err, "hint", hint.Next(err))
 			}
 			return err

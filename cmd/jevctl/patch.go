@@ -37,17 +37,13 @@ func newPatchChange(a *app, name, short string, change func(*plan.Plan, *patch.C
 	cmd := &cobra.Command{Use: name + " --repo DIR", Short: short, Example: example + "\n" + example + " --apply", Args: cobra.NoArgs}
 	repo, apply := repoFlag(cmd), applyFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		h, err := home.Locate()
-		if err != nil {
-			return err
-		}
-		return a.carryOut(cmd.Context(), h, *apply, func() (*plan.Plan, error) {
+		return a.carryOut(cmd.Context(), a.home, *apply, func() (*plan.Plan, error) {
 			checkout, err := patch.Open(cmd.Context(), *repo, patches.Pins())
 			if err != nil {
 				return nil, err
 			}
 			p := &plan.Plan{}
-			change(p, checkout, h)
+			change(p, checkout, a.home)
 			return p, nil
 		})
 	}

@@ -37,20 +37,16 @@ history. Nothing is sent anywhere.`,
 	cmd.MarkFlagsMutuallyExclusive("worksheet", "json")
 	cmd.MarkFlagsMutuallyExclusive("worksheet", "actions")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		h, err := home.Locate()
-		if err != nil {
-			return err
-		}
 		period, err := period()
 		if err != nil {
 			return err
 		}
-		c, err := a.compareReviews(h, period, *labels)
+		c, err := a.compareReviews(a.home, period, *labels)
 		switch {
 		case err == nil && *worksheet:
-			return a.printWorksheet(h, c.Unlabelled)
+			return a.printWorksheet(a.home, c.Unlabelled)
 		case err == nil && *actions:
-			err = a.recall(h, c.Disagreements)
+			err = a.recall(a.home, c.Disagreements)
 		}
 		if err != nil {
 			return err

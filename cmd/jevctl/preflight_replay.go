@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"jevctl/agent/preflight/shell"
-	"jevctl/agent/store/home"
 	"jevctl/agent/util/humanize"
 	"jevctl/cmd/internal/preflightreplay"
 	"jevctl/cmd/internal/report"
@@ -32,16 +31,12 @@ This needs no install and no key. It sends nothing and changes nothing.`,
 	period := periodFlags(cmd, "30d")
 	asJSON := cmd.Flags().Bool("json", false, "print every figure as JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		h, err := home.Locate()
-		if err != nil {
-			return err
-		}
 		period, err := period()
 		if err != nil {
 			return err
 		}
 		meter := a.meter("threads")
-		result, err := preflightreplay.Replay(cmd.Context(), h.Codex, period, meter.set)
+		result, err := preflightreplay.Replay(cmd.Context(), a.home.Codex, period, meter.set)
 		if meter.clear(); err != nil {
 			return err
 		}
@@ -52,7 +47,7 @@ This needs no install and no key. It sends nothing and changes nothing.`,
 			return a.printJSON(result)
 		}
 		if result.Total.Count == 0 {
-			a.printf("Nothing was reviewed or escalated in this period, in the threads under %s.", h.Codex)
+			a.printf("Nothing was reviewed or escalated in this period, in the threads under %s.", a.home.Codex)
 		} else {
 			a.printApprovals(result)
 			a.printSuggestions(result)

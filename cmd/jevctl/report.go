@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"jevctl/agent/cost"
-	"jevctl/agent/store/home"
 	"jevctl/agent/util/hint"
 	"jevctl/cmd/internal/report"
 	"jevctl/cmd/internal/report/view"
@@ -81,29 +80,25 @@ overrides them. What is unknown is counted, and never added as zero.`,
 }
 
 func (o *reportOptions) build(a *app) (*report.Report, error) {
-	h, err := home.Locate()
-	if err != nil {
-		return nil, err
-	}
-	prices, err := cost.Load(h)
+	prices, err := cost.Load(a.home)
 	if err != nil {
 		return nil, err
 	}
 	if o.last {
 		// Codex names its thread to the commands that it runs.
-		if o.query, err = report.LastTask(h.Records(), os.Getenv("CODEX_THREAD_ID")); err != nil {
+		if o.query, err = report.LastTask(a.home.Records(), os.Getenv("CODEX_THREAD_ID")); err != nil {
 			return nil, err
 		} else if o.query.Task == "" {
 			return nil, hint.With(errors.New("no task has been recorded yet"), "run one in Codex; `jevctl status` says what is missing")
 		}
 	}
-	r, err := report.Build(h.Records(), o.query, prices)
+	r, err := report.Build(a.home.Records(), o.query, prices)
 	if err == nil && o.query.Task != "" && len(r.Tasks) != 1 {
 		err = hint.With(fmt.Errorf("%d tasks match %q", len(r.Tasks), o.query.Task), "`jevctl report --by task` lists their ids")
 	}
 	showsNames := o.json || o.html != "" || o.by == "task" || o.by == "project" || o.query.Task != "" && (!o.last || o.details)
 	if err == nil && showsNames {
-		if err := r.NameTasks(h.Codex); err != nil {
+		if err := r.NameTasks(a.home.Codex); err != nil {
 			a.notef("jevctl: some tasks have no name: %v", err)
 		}
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/store/home"
 	"jevctl/installer"
 	"jevctl/installer/plan"
 )
@@ -20,11 +19,7 @@ func newRollback(a *app) *cobra.Command {
 		SuggestFor: []string{"uninstall", "remove"},
 		Args:       cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			h, err := home.Locate()
-			if err != nil {
-				return err
-			}
-			return a.carryOut(cmd.Context(), h, !dryRun, func() (*plan.Plan, error) { return installer.Rollback(cmd.Context(), h, options) })
+			return a.carryOut(cmd.Context(), a.home, !dryRun, func() (*plan.Plan, error) { return installer.Rollback(cmd.Context(), a.home, options) })
 		},
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show the plan and change nothing")

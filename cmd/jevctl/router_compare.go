@@ -47,22 +47,18 @@ finished result; change the seed to start over.
 	yes := cmd.Flags().BoolP("yes", "y", false, "run without asking")
 	asJSON := cmd.Flags().Bool("json", false, "print every figure as JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		h, err := home.Locate()
+		prices, err := cost.Load(a.home)
 		if err != nil {
 			return err
 		}
-		prices, err := cost.Load(h)
-		if err != nil {
-			return err
-		}
-		c, err := openComparison(cmd.Context(), h, args[0])
+		c, err := openComparison(cmd.Context(), a.home, args[0])
 		if err != nil {
 			return err
 		}
 		var unfinished error
 		if len(c.Pending()) > 0 {
 			a.notef("%s", comparisonPlan(c, prices))
-			unfinished = a.finishComparison(cmd.Context(), h, c, *yes)
+			unfinished = a.finishComparison(cmd.Context(), a.home, c, *yes)
 		} else {
 			a.notef("This comparison has already run, on the files as they were then. Change the seed to run it anew.")
 		}

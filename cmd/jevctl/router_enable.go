@@ -33,11 +33,7 @@ func (a *app) routerChange(cmd *cobra.Command, build func(context.Context, home.
 	dryRun := cmd.Flags().Bool("dry-run", false, "show the plan and change nothing")
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		h, err := home.Locate()
-		if err != nil {
-			return err
-		}
-		return a.carryOut(cmd.Context(), h, !*dryRun, func() (*plan.Plan, error) { return build(cmd.Context(), h) })
+		return a.carryOut(cmd.Context(), a.home, !*dryRun, func() (*plan.Plan, error) { return build(cmd.Context(), a.home) })
 	}
 	return cmd
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/store/home"
 	"jevctl/agent/store/proof"
 	"jevctl/agent/util/hint"
 	"jevctl/agent/util/humanize"
@@ -28,11 +27,7 @@ Each item passes, fails or is not observable. With router.scope call,
 		Example: "  jevctl router probe\n  jevctl router probe --yes --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			h, err := home.Locate()
-			if err != nil {
-				return err
-			}
-			planned, err := probe.Plan(cmd.Context(), h)
+			planned, err := probe.Plan(cmd.Context(), a.home)
 			if err != nil {
 				return err
 			}

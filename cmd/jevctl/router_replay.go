@@ -41,21 +41,17 @@ uses other tokens.`,
 	send := cmd.Flags().String("send", "", "ask Jev, and consent to send it the `facts` of each call, or with \"request\" your requests too")
 	scopes := cmd.Flags().StringSlice("scope", nil, "estimate under this `scope`, turn or call, or both with a comma (default: router.scope)")
 	asJSON := cmd.Flags().Bool("json", false, "print every figure as JSON")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		h, err := home.Locate()
-		if err != nil {
-			return err
-		}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		meter := a.meter("threads")
-		o := replay.Options{CodexHome: h.Codex, Progress: meter.set}
+		o := replay.Options{CodexHome: a.home.Codex, Progress: meter.set}
 		if o.Period, err = period(); err != nil {
 			return err
 		}
-		if o.Prices, err = cost.Load(h); err != nil {
+		if o.Prices, err = cost.Load(a.home); err != nil {
 			return err
 		}
 		if *send != "" || *scopes != nil {
-			if o.Estimator, err = a.estimator(cmd.Context(), h, config.Send(*send), *scopes); err != nil {
+			if o.Estimator, err = a.estimator(cmd.Context(), a.home, config.Send(*send), *scopes); err != nil {
 				return err
 			}
 		}
@@ -70,7 +66,7 @@ uses other tokens.`,
 		if *asJSON {
 			return a.printJSON(result)
 		}
-		a.printReplay(h, result)
+		a.printReplay(a.home, result)
 		return nil
 	}
 	return cmd

@@ -23,7 +23,7 @@ func newService(a *app) *cobra.Command {
 			Short:   "Start the agent, and point Codex at it",
 			Example: "  jevctl service start",
 			Args:    cobra.NoArgs,
-			RunE:    withManifest(a.startService(service.Service.Start)),
+			RunE:    a.withManifest(a.startService(service.Service.Start)),
 		},
 		&cobra.Command{
 			Use:   "stop",
@@ -32,21 +32,21 @@ func newService(a *app) *cobra.Command {
 				"Open Codex threads go on through a forwarder, which exits after them.",
 			Example: "  jevctl service stop",
 			Args:    cobra.NoArgs,
-			RunE:    withManifest(a.stopService),
+			RunE:    a.withManifest(a.stopService),
 		},
 		&cobra.Command{
 			Use:     "restart",
 			Short:   "Replace the agent with a new process",
 			Example: "  jevctl service restart",
 			Args:    cobra.NoArgs,
-			RunE:    withManifest(a.startService(service.Service.Restart)),
+			RunE:    a.withManifest(a.startService(service.Service.Restart)),
 		},
 		&cobra.Command{
 			Use:     "status",
 			Short:   "Ask the agent whether it is running, and fail if it is not",
 			Example: "  jevctl service status",
 			Args:    cobra.NoArgs,
-			RunE:    withManifest(a.serviceStatus),
+			RunE:    a.withManifest(a.serviceStatus),
 		},
 		newServiceLogs(a),
 		newServiceSupervise(),
@@ -56,17 +56,13 @@ func newService(a *app) *cobra.Command {
 
 type serviceAction func(context.Context, home.Home, home.Manifest) error
 
-func withManifest(run serviceAction) func(*cobra.Command, []string) error {
+func (a *app) withManifest(run serviceAction) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, _ []string) error {
-		h, err := home.Locate()
+		m, err := a.home.ReadManifest()
 		if err != nil {
 			return err
 		}
-		m, err := h.ReadManifest()
-		if err != nil {
-			return err
-		}
-		return run(cmd.Context(), h, m)
+		return run(cmd.Context(), a.home, m)
 	}
 }
 
@@ -128,7 +124,7 @@ func newServiceLogs(a *app) *cobra.Command {
 		Short:   "Print the end of the agent's log",
 		Example: "  jevctl service logs -n 200\n  jevctl service logs --follow",
 		Args:    cobra.NoArgs,
-		RunE: withManifest(func(ctx context.Context, h home.Home, m home.Manifest) error {
+		RunE: a.withManifest(func(ctx context.Context, h home.Home, m home.Manifest) error {
 			if lines < 0 {
 				return usageError{fmt.Errorf("--lines is %d, but cannot be negative", lines)}
 			}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/store/home"
 	"jevctl/installer"
 )
 
@@ -34,24 +33,20 @@ func newOn(a *app) *cobra.Command {
 }
 
 func (a *app) flip(ctx context.Context, on bool) error {
-	h, err := home.Locate()
-	if err != nil {
-		return err
-	}
-	problem, err := installer.Switch(ctx, h, on)
+	problem, err := installer.Switch(ctx, a.home, on)
 	switch {
 	case !on && errors.Is(err, installer.ErrSwitchNotSaved):
 		a.notef("Stopping the agent instead, since %v.", err)
-		m, err := h.ReadManifest()
+		m, err := a.home.ReadManifest()
 		if err != nil {
 			return err
 		}
-		return a.stopService(ctx, h, m)
+		return a.stopService(ctx, a.home, m)
 	case err != nil:
 		return err
 	case on && problem != nil:
 		return fmt.Errorf("jevctl stays off: %w", problem)
-	case on && !installer.Installed(h):
+	case on && !installer.Installed(a.home):
 		a.printf("The switch is on, but jevctl is not installed; `jevctl install --apply` installs it.")
 		return nil
 	case on:

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
 	"jevctl/agent/util/bom"
 	"jevctl/agent/util/hint"
@@ -36,15 +35,11 @@ The request is read from stdin if it is not given. The exit code is 0 only for P
 			if err != nil {
 				return err
 			}
-			h, err := home.Locate()
-			if err != nil {
-				return err
-			}
 			dir, err := os.Getwd()
 			if err != nil {
 				return err
 			}
-			result, err := verify.ByHand(cmd.Context(), h, dir, base, request)
+			result, err := verify.ByHand(cmd.Context(), a.home, dir, base, request)
 			if err != nil {
 				return err
 			}
@@ -87,11 +82,7 @@ func (a *app) printDetails(task *record.Task) error {
 	if task == nil || task.VerifyMS == nil || task.Unverified == record.UnverifiedNoChange {
 		return nil
 	}
-	h, err := home.Locate()
-	if err != nil {
-		return err
-	}
-	result, err := verify.Details(h, task.TaskID)
+	result, err := verify.Details(a.home, task.TaskID)
 	if errors.Is(err, fs.ErrNotExist) {
 		a.notef("jevctl: what a verification found is kept only for the last few tasks")
 		return nil
