@@ -200,8 +200,8 @@ func footnote(r *report.Report) string {
 	if r.Usage.Total.Cost.Unknown() > 0 {
 		text += " A + marks a sum that leaves out unknown costs."
 	}
-	for _, line := range speedLines(r.Usage) {
-		text += " " + line + "."
+	if lines := speedLines(r.Usage); len(lines) > 0 {
+		text += " " + strings.Join(lines, ". ") + "."
 	}
 	if list := caveats(r); len(list) > 0 {
 		text += " Note: " + strings.Join(list, ", ") + "."
