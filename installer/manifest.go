@@ -6,7 +6,9 @@ import (
 	"errors"
 	"hash/crc32"
 	"maps"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -75,10 +77,13 @@ func outboundEnv(h home.Home) map[string]string {
 // hideSecrets keeps tokens and the passwords in URLs off the screen: those of
 // the install that is there, of any that is planned, and of another that Codex's config names.
 func hideSecrets(p *plan.Plan, h home.Home, planned ...home.Manifest) {
-	installed, _ := h.ReadManifest()     // none has nothing to hide
-	config, _ := usercodex.ReadConfig(h) // one that cannot be read is not shown
-	_, inUse := proxyAddress(config.BaseURL)
-	for _, m := range append(planned, installed, home.Manifest{Token: inUse}) {
+	installed, _ := h.ReadManifest()          // none has nothing to hide
+	config, _ := os.ReadFile(h.CodexConfig()) // one that cannot be read is not shown
+	// A token may also stand inside another tool's URL, or in a comment.
+	for _, found := range regexp.MustCompile(tokenPrefix+`([a-z2-7]{26,})`).FindAllSubmatch(config, -1) {
+		p.Hide(string(found[1]))
+	}
+	for _, m := range append(planned, installed) {
 		if token := strings.TrimPrefix(m.Token, tokenPrefix); token != "" {
 			p.Hide(token)
 		}
