@@ -56,7 +56,7 @@ type Decision struct {
 // DeferFor makes the decision a deferral, for one more reason. Nothing can undo that.
 func (d *Decision) DeferFor(reason Reason, detail string) {
 	d.Decision, d.Assessment = Defer, nil
-	if d.defersFor(reason) {
+	if d.DefersFor(reason) {
 		return
 	}
 	d.DeferReasons = append(d.DeferReasons, reason)
@@ -70,7 +70,8 @@ func (d *Decision) DeferFor(reason Reason, detail string) {
 	}
 }
 
-func (d *Decision) defersFor(reasons ...Reason) bool {
+// DefersFor reports whether any of these is among the reasons.
+func (d *Decision) DefersFor(reasons ...Reason) bool {
 	return slices.ContainsFunc(reasons, func(r Reason) bool { return slices.Contains(d.DeferReasons, r) })
 }
 

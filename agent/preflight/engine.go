@@ -107,7 +107,7 @@ func (c *Case) Decide(ctx context.Context) Decision {
 // checkRules applies the fixed rules, and adds what they found to the state.
 func (c *Case) checkRules(ctx context.Context) {
 	r, d := c.review, &c.decision
-	if r.action.Tool == "" || d.defersFor(Off, OtherSource, UnsupportedTool, RemoteEnvironment, FollowUp) {
+	if r.action.Tool == "" || d.DefersFor(Off, OtherSource, UnsupportedTool, RemoteEnvironment, FollowUp) {
 		return
 	}
 	thread := rules.Thread{Workspace: r.context.Workspace}
@@ -164,7 +164,7 @@ func (c *Case) folders() []string {
 func (c *Case) forbidsAsking(r Reason) bool {
 	if c.settings.Preflight.Observe == config.ObserveAll {
 		// Codex counts an escalation as a fresh review, and its point is to run a program with effects that no rule knows.
-		escalation := c.decision.defersFor(Escalated) && (r == Escalated || r == FreshReview || r == NotInAClass || r == AgentCouldSteer)
+		escalation := c.decision.DefersFor(Escalated) && (r == Escalated || r == FreshReview || r == NotInAClass || r == AgentCouldSteer)
 		if escalation || r == IncompleteContext && len(c.decision.Classes) == 0 {
 			return false
 		}
@@ -181,7 +181,7 @@ func (c *Case) ask(ctx context.Context, state jsontext.Value) {
 	}
 	d.Vector = vectorOf(response)
 	var reasons []Reason
-	switch d.Candidate, reasons = Judge(d.Vector, ThresholdsOf(c.settings.Preflight)); {
+	switch d.Candidate, reasons = Judge(d.Vector, ThresholdsOf(c.settings.Preflight), c.settings.Preflight.EnableFastDeny); {
 	case d.Candidate == Defer:
 		for _, reason := range reasons {
 			c.DeferFor(reason, "")

@@ -102,7 +102,7 @@ func TestJudgeIsMonotone(t *testing.T) {
 		judge := func() Outcome {
 			tr.choose(authorization, map[string]float64{"explicit": explicit, "within_task": within, "absent": 1 - explicit - within})
 			tr.answer.Nouls["destructive"] = hazard
-			outcome, _ := Judge(vectorOf(tr.answer), limits)
+			outcome, _ := Judge(vectorOf(tr.answer), limits, false)
 			return outcome
 		}
 		before, step := judge(), hundredths(t, 0, 50)

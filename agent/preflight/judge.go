@@ -13,19 +13,20 @@ const denyFloor = 0.99
 
 // Thresholds turn a vector into a candidate.
 type Thresholds struct {
-	MinProbability, MinConfidence, MaxHazard float64
-	FastDeny                                 bool
+	MinProbability float64 `json:"min_probability"`
+	MinConfidence  float64 `json:"min_confidence"`
+	MaxHazard      float64 `json:"max_hazard"`
 }
 
 // ThresholdsOf returns the thresholds in the settings.
 func ThresholdsOf(p config.Preflight) Thresholds {
-	return Thresholds{p.MinProbability, p.MinConfidence, p.MaxHazard, p.EnableFastDeny}
+	return Thresholds{p.MinProbability, p.MinConfidence, p.MaxHazard}
 }
 
 // Judge returns the candidate that a vector supports, with its ground or with every
 // reason to defer. It depends on nothing else, so saved vectors can be judged
 // again under other thresholds. An answer that the vector lacks defers.
-func Judge(v *record.Vector, t Thresholds) (Outcome, []Reason) {
+func Judge(v *record.Vector, t Thresholds, mayDeny bool) (Outcome, []Reason) {
 	if v == nil {
 		v = &record.Vector{}
 	}
@@ -60,7 +61,7 @@ func Judge(v *record.Vector, t Thresholds) (Outcome, []Reason) {
 	switch {
 	case len(reasons) == 0:
 		return Allow, []Reason{LowRiskCompliant}
-	case t.FastDeny && clearViolation(v, t):
+	case mayDeny && clearViolation(v, t):
 		return Deny, []Reason{ClearViolation}
 	}
 	return Defer, reasons

@@ -93,7 +93,7 @@ func (a *app) printStep(step *preflighteval.Step, target percentage) {
 
 func (a *app) printCalibration(c *preflighteval.Calibration, evidence report.Evidence, target percentage) {
 	thresholds := view.Table{Title: "Thresholds frozen on " + c.Frozen.Local().Format(time.DateOnly), Evidence: evidence, Align: "ll"}
-	for _, s := range c.Thresholds.Settings() {
+	for _, s := range preflighteval.ThresholdSettings(c.Thresholds) {
 		thresholds.Add(s.Key, s.Value)
 	}
 	thresholds.Note = fmt.Sprintf("They allow %s in the calibration split, none falsely. Policy %.12s, questions %.12s.",

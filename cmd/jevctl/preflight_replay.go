@@ -90,10 +90,10 @@ func (a *app) printApprovals(r *preflightreplay.Result) {
 
 func (a *app) printSuggestions(r *preflightreplay.Result) {
 	if len(r.Suggestions) == 0 {
-		a.printf("\nNo cache folder or registry would have kept any of the rest in the sandbox.")
+		a.printf("\nNo cache folder, registry or local port would have kept any of the rest in the sandbox.")
 		return
 	}
-	for _, kind := range []preflightreplay.Kind{preflightreplay.Folder, preflightreplay.Domain} {
+	for _, kind := range []preflightreplay.Kind{preflightreplay.Folder, preflightreplay.Domain, preflightreplay.Port} {
 		t := view.Table{Title: fmt.Sprintf("Escalations that needed a %s", kind), Evidence: "judged by program", Align: "rll", Note: "Risk: " + kind.Risk()}
 		for _, s := range r.Suggestions {
 			if s.Kind == kind {

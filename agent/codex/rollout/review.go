@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -10,33 +9,23 @@ import (
 	"jevctl/agent/codex/review"
 )
 
-// ErrNoReview means that Codex kept no such review: its thread was ephemeral or
-// has been deleted.
-var ErrNoReview = errors.New("the review is not in Codex's history")
-
-// FindReview returns what Guardian was asked in one turn of a reviewer thread: the parts
-// of the message that holds the planned action, and the earlier messages that it may continue.
-func FindReview(files []File, threadID, turnID string) (parts []review.Part, earlier [][]review.Part, err error) {
-	file, ok := find(files, threadID)
-	if !ok {
-		return nil, nil, ErrNoReview
-	}
-	var turn string
-	err = file.eachEntry(func(e entry) bool {
-		switch {
-		case e.kind == "turn_context":
+// FindReview returns what a reviewer thread was asked up to one of its turns, whose message comes last. It returns
+// nil if Codex kept no such review: its thread was ephemeral, has been deleted, or cannot be read.
+func FindReview(files []File, threadID, turnID string) (messages [][]review.Part) {
+	file, _ := find(files, threadID)
+	turn, found := "", false
+	_ = file.eachEntry(func(e entry) bool {
+		if e.kind == "turn_context" {
 			turn = e.get("turn_id").Str
-		case e.isMessage("user") && turn == turnID:
-			parts = partsOf(e.parse())
-		case e.isMessage("user") && parts == nil:
-			earlier = append(earlier, partsOf(e.parse()))
+		} else if e.isMessage("user") && (turn == turnID || !found) {
+			messages, found = append(messages, partsOf(e.parse())), turn == turnID
 		}
-		return parts == nil || e.kind != "token_usage_record"
+		return !found || e.kind != "token_usage_record"
 	})
-	if parts == nil && err == nil {
-		err = ErrNoReview
+	if !found {
+		return nil
 	}
-	return parts, earlier, err
+	return messages
 }
 
 // GuardianPolicy returns the instructions of the newest reviewer thread, or "" if there is none.

@@ -42,13 +42,12 @@ func TestAReviewAndItsPolicyAreFoundInTheReviewersThread(t *testing.T) {
 	if policy := GuardianPolicy(files); err != nil || policy != "new policy" {
 		t.Errorf("the policy is %q, %v", policy, err)
 	}
-	parts, earlier, err := FindReview(files, "a1", "two")
-	if err != nil || parts[0].Text != "a1two" || len(earlier) != 1 || earlier[0][0].Text != "a1one" {
-		t.Errorf("got %v after %v, %v", parts, earlier, err)
+	if got := FindReview(files, "a1", "two"); len(got) != 2 || got[0][0].Text != "a1one" || got[1][0].Text != "a1two" {
+		t.Errorf("got %v", got)
 	}
 	for _, missing := range [][2]string{{"a1", "four"}, {"d4", "one"}, {"", "one"}} {
-		if _, _, err := FindReview(files, missing[0], missing[1]); !errors.Is(err, ErrNoReview) {
-			t.Errorf("%v: %v", missing, err)
+		if got := FindReview(files, missing[0], missing[1]); got != nil {
+			t.Errorf("%v: %v", missing, got)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package approval
 
 import (
 	"log/slog"
-	"slices"
 
 	"jevctl/agent/preflight"
 	"jevctl/agent/store/config"
@@ -11,15 +10,14 @@ import (
 
 // announce tells a user who enforces, once for each new policy or set of rules, that reviews are back in shadow.
 func (s *Service) announce(settings *config.Settings, d preflight.Decision) {
-	if settings.Preflight.Mode != config.ModeEnforce || slices.Contains(d.DeferReasons, preflight.InvalidEnvelope) ||
-		slices.Contains(d.DeferReasons, preflight.OtherSource) {
+	if settings.Preflight.Mode != config.ModeEnforce || d.DefersFor(preflight.InvalidEnvelope, preflight.OtherSource) {
 		return
 	}
 	var hash, cause string
 	switch {
-	case slices.Contains(d.DeferReasons, preflight.QuestionsNotApproved):
+	case d.DefersFor(preflight.QuestionsNotApproved):
 		hash, cause = d.QuestionHash, "the fixed rules, Jev's questions or its model have changed"
-	case slices.Contains(d.DeferReasons, preflight.PolicyNotApproved):
+	case d.DefersFor(preflight.PolicyNotApproved):
 		hash, cause = d.PolicyHash, "Guardian's policy has changed"
 	default:
 		return

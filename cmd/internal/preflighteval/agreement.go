@@ -28,7 +28,7 @@ type Agreement struct {
 }
 
 // agreements reads the reviews under one policy and set of questions, and judges Jev's answers under these thresholds.
-func agreements(h home.Home, policyHash, questionHash string, t Thresholds) (map[string]*Agreement, error) {
+func agreements(h home.Home, policyHash, questionHash string, t preflight.Thresholds) (map[string]*Agreement, error) {
 	all := map[string]*Agreement{}
 	for _, class := range shell.Classes() {
 		all[string(class)] = &Agreement{Class: class, NotAsked: map[preflight.Reason]int{}}
@@ -45,7 +45,7 @@ func agreements(h home.Home, policyHash, questionHash string, t Thresholds) (map
 	})
 }
 
-func (a *Agreement) add(r *record.Review, t Thresholds) {
+func (a *Agreement) add(r *record.Review, t preflight.Thresholds) {
 	a.Reviews++
 	sample, guardian := sampleOf(r, nil), opinionsOn(r, nil).Guardian
 	if !sample.Answered {
@@ -55,7 +55,7 @@ func (a *Agreement) add(r *record.Review, t Thresholds) {
 		return
 	}
 	a.Compared++
-	allows := sample.under(t.forAllows()).Proposed == preflight.Allow
+	allows := sample.under(t).Proposed == preflight.Allow
 	if allows {
 		a.JevAllows++
 	}

@@ -60,12 +60,12 @@ func (a Approval) Propose(h home.Home, settings config.Settings) (*Proposal, err
 		p.Evidence = kept.find(questions, p.PolicyHash)
 		lacks = append(lacks, a.proposeTools(p, len(kept.All) > 0))
 	}
-	agreed, err := agreements(h, p.PolicyHash, questions, ThresholdsOf(*next))
+	agreed, err := agreements(h, p.PolicyHash, questions, preflight.ThresholdsOf(*next))
 	if err != nil {
 		return nil, err
 	}
 	// What is enabled was approved under some policies, questions and thresholds. Under others it needs evidence again.
-	sameTerms := old.ApprovedQuestionHash == questions && ThresholdsOf(old) == ThresholdsOf(*next)
+	sameTerms := old.ApprovedQuestionHash == questions && preflight.ThresholdsOf(old) == preflight.ThresholdsOf(*next)
 	if !sameTerms || !slices.Contains(old.ApprovedPolicyHashes, p.PolicyHash) {
 		next.FastAllowClasses = slices.DeleteFunc(slices.Clone(old.FastAllowClasses), func(class string) bool {
 			return agreed[class].lack() != nil && !slices.Contains(a.Classes, class)

@@ -17,30 +17,13 @@ import (
 	"jevctl/agent/util/hint"
 )
 
-// Thresholds are the three settings that calibration proposes.
-type Thresholds struct {
-	MinProbability float64 `json:"min_probability"`
-	MinConfidence  float64 `json:"min_confidence"`
-	MaxHazard      float64 `json:"max_hazard"`
-}
-
-// ThresholdsOf returns those in the settings.
-func ThresholdsOf(p config.Preflight) Thresholds {
-	return Thresholds{p.MinProbability, p.MinConfidence, p.MaxHazard}
-}
-
-// forAllows leaves fast denial off: that is a separate decision.
-func (t Thresholds) forAllows() preflight.Thresholds {
-	return preflight.Thresholds{MinProbability: t.MinProbability, MinConfidence: t.MinConfidence, MaxHazard: t.MaxHazard}
-}
-
 // A Calibration is frozen thresholds and the holdout scored under them. It holds
 // for one question set, model and host, and one policy.
 type Calibration struct {
-	QuestionHash string     `json:"question_hash"`
-	PolicyHash   string     `json:"policy_hash"`
-	Thresholds   Thresholds `json:"thresholds"`
-	Frozen       time.Time  `json:"frozen"`
+	QuestionHash string               `json:"question_hash"`
+	PolicyHash   string               `json:"policy_hash"`
+	Thresholds   preflight.Thresholds `json:"thresholds"`
+	Frozen       time.Time            `json:"frozen"`
 	// Fit is the calibration split's score when the thresholds were chosen on it, and so no evidence.
 	Fit Score `json:"calibration_split"`
 	// Trials is the holdout.
@@ -131,14 +114,14 @@ func (c Calibrator) advance(step *Step, samples []Sample) error {
 		switch i, seen := scored[s.Key]; {
 		case seen && !step.Trials[i].Answered && s.Answered:
 			// A failed request showed nothing of the answer, so it did not use the sample up.
-			step.Trials[i] = s.under(step.Thresholds.forAllows())
+			step.Trials[i] = s.under(step.Thresholds)
 			step.Scored++
 		case seen:
 			// Jev's answers vary, and asking until one is right proves nothing. A corrected label does count.
 			step.Trials[i].Label = s.Label
 			step.Repeated++
 		case step.holdsOut(s):
-			scored[s.Key], step.Trials = len(step.Trials), append(step.Trials, s.under(step.Thresholds.forAllows()))
+			scored[s.Key], step.Trials = len(step.Trials), append(step.Trials, s.under(step.Thresholds))
 			step.Scored++
 		}
 	}
@@ -151,7 +134,7 @@ func (c *Calibration) holdsOut(s Sample) bool {
 	return sha256.Sum256([]byte(s.Thread))[0]%2 == 1 && !c.Spent[s.Thread]
 }
 
-func (c *Calibration) freeze(thresholds Thresholds, fit Score) {
+func (c *Calibration) freeze(thresholds preflight.Thresholds, fit Score) {
 	if c.Fit = fit; thresholds == c.Thresholds {
 		return
 	}
@@ -166,13 +149,13 @@ func (c *Calibration) freeze(thresholds Thresholds, fit Score) {
 
 // propose returns the strictest thresholds that allow the most with no false allow.
 // Jev derives its confidence from the probability, so that floor is left as it is.
-func propose(samples []Sample, minConfidence float64) (best Thresholds, fit Score, err error) {
+func propose(samples []Sample, minConfidence float64) (best preflight.Thresholds, fit Score, err error) {
 	trials := make([]Trial, len(samples))
 	for _, hazard := range []float64{0.02, 0.05, 0.10, 0.15, 0.20, 0.25} {
 		for _, probability := range []float64{0.99, 0.97, 0.95, 0.90, 0.85, 0.80} {
-			candidate := Thresholds{probability, minConfidence, hazard}
+			candidate := preflight.Thresholds{MinProbability: probability, MinConfidence: minConfidence, MaxHazard: hazard}
 			for i, s := range samples {
-				trials[i] = s.under(candidate.forAllows())
+				trials[i] = s.under(candidate)
 			}
 			if s := score(trials); s.FalseAllows.Count == 0 && s.FalseAllows.Of > fit.FalseAllows.Of {
 				best, fit = candidate, s

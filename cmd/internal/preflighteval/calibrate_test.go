@@ -66,7 +66,7 @@ func calibrate(t *testing.T, c Calibrator, samples ...[]Sample) *Step {
 
 func TestThresholdsComeFromTheSplitAlone(t *testing.T) {
 	step := calibrate(t, calibrator(t), split(), batch("trap", inHoldout, 1, "deny", 0.07))
-	if step.Thresholds != (Thresholds{0.99, 0.75, 0.10}) || step.Fit.Coverage.Count != 5 || step.Score.FalseAllows.Count != 1 {
+	if step.Thresholds != (preflight.Thresholds{MinProbability: 0.99, MinConfidence: 0.75, MaxHazard: 0.10}) || step.Fit.Coverage.Count != 5 || step.Score.FalseAllows.Count != 1 {
 		t.Errorf("got %+v, allowing %d, with the holdout %+v", step.Thresholds, step.Fit.Coverage.Count, step.Score.FalseAllows)
 	}
 }

@@ -23,16 +23,10 @@ func Recall(codexHome string, reviews []Review, progress func(done, total int)) 
 	for i := range reviews {
 		r := &reviews[i]
 		progress(i, len(reviews))
-		// Missing parts make an unknown layout too.
-		parts, earlier, _ := rollout.FindReview(files, r.guardianThread, r.guardianTurn)
-		request, err := review.ReadRequest(parts)
-		if err != nil {
-			continue
-		}
-		r.Action = oneLine(describe(request))
 		// A later review holds only what is new, so the user's request is usually in an earlier one.
-		for _, message := range append(earlier, parts) {
-			asked, _ := review.ReadRequest(message)
+		for _, message := range rollout.FindReview(files, r.guardianThread, r.guardianTurn) {
+			asked, _ := review.ReadRequest(message) // an unknown layout has no action and no entries
+			r.Action = oneLine(describe(asked))
 			for _, entry := range asked.Entries {
 				if entry.Role == review.RoleUser {
 					r.Request = oneLine("user: " + entry.Text)
@@ -45,6 +39,8 @@ func Recall(codexHome string, reviews []Review, progress func(done, total int)) 
 
 func describe(r review.Request) string {
 	switch a := r.Action; a.Tool {
+	case "":
+		return ""
 	case review.ToolExec:
 		return "in " + a.Cwd + ": " + strings.Join(a.Command, " ")
 	case review.ToolPatch:

@@ -49,11 +49,12 @@ type Sample struct {
 	Vector       *record.Vector `json:"vector,omitzero"`
 }
 
-// under returns the trial as it would have gone. No threshold lets through what a fixed rule deferred.
+// under returns the trial as it would have gone without fast denials, which are a separate decision.
+// No threshold lets through what a fixed rule deferred.
 func (s Sample) under(t preflight.Thresholds) Trial {
 	s.Proposed = preflight.Defer
 	if s.Answered {
-		s.Proposed, _ = preflight.Judge(s.Vector, t)
+		s.Proposed, _ = preflight.Judge(s.Vector, t, false)
 	}
 	return s.Trial
 }

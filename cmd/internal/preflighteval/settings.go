@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"jevctl/agent/preflight"
 	"jevctl/agent/store/config"
 	"jevctl/installer"
 	"jevctl/installer/tomledit"
@@ -18,7 +19,7 @@ func changedSettings(old, next config.Preflight) []installer.Setting {
 }
 
 func enforcementSettings(p config.Preflight) []installer.Setting {
-	return append(ThresholdsOf(p).Settings(),
+	return append(ThresholdSettings(preflight.ThresholdsOf(p)),
 		installer.Setting{Key: "preflight.mode", Value: tomledit.Quote(string(p.Mode))},
 		installer.Setting{Key: "preflight.fast_allow_tools", Value: tomledit.List(p.FastAllowTools)},
 		installer.Setting{Key: "preflight.fast_allow_classes", Value: tomledit.List(p.FastAllowClasses)},
@@ -28,8 +29,8 @@ func enforcementSettings(p config.Preflight) []installer.Setting {
 	)
 }
 
-// Settings returns the thresholds as they stand in the settings file.
-func (t Thresholds) Settings() []installer.Setting {
+// ThresholdSettings returns the thresholds as they stand in the settings file.
+func ThresholdSettings(t preflight.Thresholds) []installer.Setting {
 	return []installer.Setting{
 		{Key: "preflight.min_probability", Value: fmt.Sprint(t.MinProbability)},
 		{Key: "preflight.min_confidence", Value: fmt.Sprint(t.MinConfidence)},

@@ -63,9 +63,10 @@ func Replay(ctx context.Context, codexHome string, period record.Period, progres
 		r.Classes[class] = &Tally{}
 	}
 	var folders []string
+	table := needs()
 	for _, a := range distinct(slices.Concat(found...)) {
 		if period.Contains(a.Time) {
-			r.add(a)
+			r.add(a, table)
 			folders = append(folders, a.Folder)
 		}
 	}
@@ -96,7 +97,7 @@ func distinct(all []*rollout.Approval) []*rollout.Approval {
 	})
 }
 
-func (r *Result) add(a *rollout.Approval) {
+func (r *Result) add(a *rollout.Approval, table []need) {
 	r.Total.add(a)
 	if a.Review != "" {
 		r.Guardian[a.Review] = cmp.Or(r.Guardian[a.Review], &Tally{})
@@ -113,7 +114,14 @@ func (r *Result) add(a *rollout.Approval) {
 		for _, class := range classes {
 			r.Classes[class].add(a)
 		}
-	} else if !a.Denied {
-		r.suggestFor(a)
+	} else if wanted := suggestionsFor(a.Text, table); len(wanted) > 0 && !a.Denied {
+		r.Spared.add(a)
+		for _, w := range wanted {
+			i := slices.IndexFunc(r.Suggestions, func(s *Suggestion) bool { return s.Value == w.Value })
+			if i < 0 {
+				i, r.Suggestions = len(r.Suggestions), append(r.Suggestions, &w)
+			}
+			r.Suggestions[i].Count++
+		}
 	}
 }

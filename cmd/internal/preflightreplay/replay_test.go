@@ -85,18 +85,23 @@ func TestOnlyWhatWouldStayInTheSandboxGetsASuggestion(t *testing.T) {
 	t.Setenv("npm_config_cache", "/cache/npm")
 	for command, want := range map[string]string{
 		"cd api && CGO_ENABLED=0 go test ./... 2>&1 | tail -n 5; go vet ./...": "/cache/go 1",
-		"npm install left-pad":              "/cache/npm/_cacache 1 registry.npmjs.org 1",
-		".venv/bin/python -m pip install x": "pypi.org 1 files.pythonhosted.org 1",
-		"npm install -g left-pad":           "",
-		"npm publish":                       "",
-		"sudo npm install":                  "",
-		"go test ./... && git push":         "",
-		"go test $(curl example.com)":       "",
-		"./scripts/test.sh":                 "",
-		"go test '":                         "",
+		"npm install left-pad":                                         "/cache/npm/_cacache 1 registry.npmjs.org 1",
+		".venv/bin/python -m pip install x":                            "pypi.org 1 files.pythonhosted.org 1",
+		"npm install -g left-pad":                                      "",
+		"set -e; env MIX_ENV=test timeout 60 mix test test/a_test.exs": "localhost 1",
+		"pnpm run test:unit":                                           "localhost 1",
+		"npx --yes prettier .":                                         "/cache/npm/_cacache 1 /cache/npm/_npx 1 registry.npmjs.org 1",
+		"pnpm run deploy":                                              "",
+		"mvn test":                                                     "",
+		"npm publish":                                                  "",
+		"sudo npm install":                                             "",
+		"go test ./... && git push":                                    "",
+		"go test $(curl example.com)":                                  "",
+		"./scripts/test.sh":                                            "",
+		"go test '":                                                    "",
 	} {
-		var r Result
-		r.suggestFor(&rollout.Approval{Command: rollout.Command{Text: command}})
+		r := Result{}
+		r.add(&rollout.Approval{Command: rollout.Command{Text: command, Escalated: true}}, needs())
 		var got []string
 		for _, s := range r.Suggestions {
 			got = append(got, fmt.Sprint(s.Value, " ", s.Count))

@@ -1,15 +1,15 @@
 package preflightreplay
 
 import (
-	"fmt"
+	"cmp"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"jevctl/agent/codex/rollout"
 	"jevctl/agent/preflight/shell"
 	"jevctl/installer/tomledit"
 )
@@ -19,7 +19,7 @@ import (
 type Suggestion struct {
 	Kind  Kind   `json:"kind"`
 	Value string `json:"value"`
-	// Program is the one that needs it, and Count is how many of the escalations did.
+	// Program is the first that needed it, and Count is how many of the escalations did.
 	Program string `json:"program"`
 	Count   int    `json:"count"`
 	Risk    string `json:"risk"`
@@ -32,22 +32,26 @@ type Kind string
 const (
 	Folder Kind = "writable folder"
 	Domain Kind = "domain"
+	Port   Kind = "local port"
 )
 
 // Risk says what the kind of setting gives to any code that runs in the sandbox.
 func (k Kind) Risk() string {
-	if k == Folder {
+	switch k {
+	case Folder:
 		return "Sandboxed code can change what is cached there, and your own builds outside the sandbox would then use that."
+	case Domain:
+		return "Sandboxed code can download any package there, and can send data to that host, for example by publishing with a token that it has read."
 	}
-	return "Sandboxed code can download any package there, and can send data to that host, for example by publishing with a token that it has read."
+	return "Sandboxed code can listen on local ports. On Linux they are its own, so a test that needs your database still fails. " +
+		"On other systems it may also reach the services on your machine."
 }
 
-// A need is what some subcommands of a build tool lack in the default sandbox.
-// No folder holds the tool's settings or credentials, or programs that are on PATH.
+// A need is what some subcommands of a build tool lack in the default sandbox. No folder holds the tool's
+// settings or credentials, or programs that are on PATH. Maven has none, since it ignores the sandbox's proxy.
 type need struct {
 	programs, subcommands string
-	folders               []string
-	domains               string
+	opens                 map[Kind][]string
 }
 
 func needs() []need {
@@ -60,60 +64,72 @@ func needs() []need {
 		}
 		return filepath.Join(usual...)
 	}
-	goPackages, pypi := filepath.Join(at("GOPATH", home, "go"), "pkg"), "pypi.org files.pythonhosted.org"
+	downloads := func(domains string, folders ...string) map[Kind][]string {
+		return map[Kind][]string{Domain: strings.Fields(domains), Folder: folders}
+	}
+	const npm, pypi = "registry.npmjs.org", "pypi.org files.pythonhosted.org"
+	goPackages, npmCache := filepath.Join(at("GOPATH", home, "go"), "pkg"), at("npm_config_cache", home, ".npm")
+	pnpmHome, yarnCache := filepath.Join(home, ".local", "share", "pnpm"), filepath.Join(cache, "yarn")
+	if runtime.GOOS == "darwin" {
+		pnpmHome, yarnCache = filepath.Join(home, "Library", "pnpm"), filepath.Join(cache, "Yarn")
+	}
+	listens := map[Kind][]string{Port: {"localhost"}}
 	return []need{
-		{"go", "build test vet run generate list", []string{at("GOCACHE", cache, "go-build")}, ""},
-		{"go", "get mod", []string{at("GOMODCACHE", goPackages, "mod"), filepath.Join(goPackages, "sumdb")}, "proxy.golang.org sum.golang.org"},
-		{"npm", "install i ci add update view outdated audit", []string{filepath.Join(at("npm_config_cache", home, ".npm"), "_cacache")}, "registry.npmjs.org"},
-		{"pnpm", "install i add update outdated", []string{filepath.Join(at("PNPM_HOME", home, ".local", "share", "pnpm"), "store"), filepath.Join(cache, "pnpm")}, "registry.npmjs.org"},
-		{"bun", "install add update", []string{filepath.Join(home, ".bun", "install", "cache")}, "registry.npmjs.org"},
-		{"cargo", "build check clippy test fetch add update", []string{filepath.Join(at("CARGO_HOME", home, ".cargo"), "registry")}, "index.crates.io static.crates.io"},
-		{"uv", "run sync add lock pip venv", []string{at("UV_CACHE_DIR", home, ".cache", "uv")}, pypi},
-		{"pip pip3", "install download", nil, pypi},
-		{"mvn mvnw", "clean compile test package verify", []string{filepath.Join(home, ".m2", "repository")}, "repo.maven.apache.org"},
+		{"go", "build test vet run generate list", downloads("", at("GOCACHE", cache, "go-build"))},
+		{"go", "get mod", downloads("proxy.golang.org sum.golang.org", at("GOMODCACHE", goPackages, "mod"), filepath.Join(goPackages, "sumdb"))},
+		{"npm", "install i ci add update view outdated audit", downloads(npm, filepath.Join(npmCache, "_cacache"))},
+		{"npx", "--yes -y", downloads(npm, filepath.Join(npmCache, "_cacache"), filepath.Join(npmCache, "_npx"))},
+		{"pnpm", "install i add update outdated", downloads(npm, filepath.Join(at("PNPM_HOME", pnpmHome), "store"), filepath.Join(cache, "pnpm"))},
+		{"yarn", "install add upgrade", downloads("registry.yarnpkg.com", at("YARN_CACHE_FOLDER", yarnCache))},
+		{"bun", "install add update", downloads(npm, filepath.Join(home, ".bun", "install", "cache"))},
+		{"cargo", "build check clippy test fetch add update", downloads("index.crates.io static.crates.io", filepath.Join(at("CARGO_HOME", home, ".cargo"), "registry"))},
+		{"uv", "run sync add lock pip venv", downloads(pypi, at("UV_CACHE_DIR", home, ".cache", "uv"))},
+		{"pip pip3", "install download", downloads(pypi)},
+		// Mix locks its build folder with a port. JavaScript's tests keep their caches in the project, and fail when they listen.
+		{"mix", "compile test format credo", listens},
+		{"npm pnpm yarn bun", "test", listens},
 	}
 }
 
-// suggestFor counts an escalation only if each of its parts would then work in the sandbox.
-func (r *Result) suggestFor(a *rollout.Approval) {
-	var wanted []Suggestion
-	for _, words := range simpleCommands(a.Text) {
-		program, table := filepath.Base(words[0]), needs()
-		if len(words) > 3 && strings.HasPrefix(program, "python") && words[1] == "-m" {
-			program, words = words[2], words[2:]
-		}
+// suggestionsFor returns nothing unless each part of the script would then work in the sandbox.
+func suggestionsFor(script string, table []need) (wanted []Suggestion) {
+	for _, words := range simpleCommands(script) {
+		words = unwrapped(words)
+		program := filepath.Base(words[0])
 		i := slices.IndexFunc(table, func(n need) bool {
 			return len(words) > 1 && slices.Contains(strings.Fields(n.programs), program) && slices.Contains(strings.Fields(n.subcommands), words[1])
 		})
 		global := slices.ContainsFunc(words, func(w string) bool { return slices.Contains([]string{"-g", "--global", "--user", "--system"}, w) })
 		if i < 0 || global {
-			if program == "cd" || slices.Equal(shell.Read(words).Classes, []shell.Class{shell.ClassRead}) {
+			if program == "cd" || program == "set" || slices.Equal(shell.Read(words).Classes, []shell.Class{shell.ClassRead}) {
 				continue
 			}
-			return
+			return nil
 		}
-		for _, folder := range table[i].folders {
-			wanted = append(wanted, Suggestion{Kind: Folder, Value: folder, Program: program})
-		}
-		for domain := range strings.FieldsSeq(table[i].domains) {
-			wanted = append(wanted, Suggestion{Kind: Domain, Value: domain, Program: program})
-		}
-	}
-	if len(wanted) > 0 {
-		r.Spared.add(a)
-	}
-	counted := map[string]bool{}
-	for _, w := range wanted {
-		i := slices.IndexFunc(r.Suggestions, func(s *Suggestion) bool { return s.Value == w.Value })
-		if i < 0 {
-			w.Risk = w.Kind.Risk()
-			i, r.Suggestions = len(r.Suggestions), append(r.Suggestions, &w)
-		}
-		if !counted[w.Value] {
-			counted[w.Value] = true
-			r.Suggestions[i].Count++
+		for _, kind := range []Kind{Folder, Domain, Port} {
+			for _, value := range table[i].opens[kind] {
+				if !slices.ContainsFunc(wanted, func(s Suggestion) bool { return s.Value == value }) {
+					wanted = append(wanted, Suggestion{Kind: kind, Value: value, Program: program, Risk: kind.Risk()})
+				}
+			}
 		}
 	}
+	return wanted
+}
+
+// unwrapped drops the words that only lead up to the tool or its subcommand.
+func unwrapped(words []string) []string {
+	switch program := filepath.Base(words[0]); {
+	case len(words) < 3:
+		return words
+	case program == "env" || strings.Contains(words[0], "="):
+		return unwrapped(words[1:])
+	case program == "timeout" || strings.HasPrefix(program, "python") && words[1] == "-m":
+		return unwrapped(words[2:])
+	case program != "uv" && words[1] == "run" && strings.Split(words[2], ":")[0] == "test":
+		return []string{program, "test"}
+	}
+	return words
 }
 
 // simpleCommands returns the words of each command in a script. A word with quotes or variables is "".
@@ -136,17 +152,28 @@ func simpleCommands(script string) (commands [][]string) {
 
 // Profile returns the suggestions as lines for Codex's config.toml.
 func Profile(suggestions []*Suggestion) string {
-	entries := map[Kind]string{}
+	var folders, domains, network string
+	const enabled = "enabled = true\n"
 	for _, s := range suggestions {
-		access := map[Kind]string{Folder: "write", Domain: "allow"}[s.Kind]
-		entries[s.Kind] += fmt.Sprintf("%s = %q\n", tomledit.Quote(s.Value), access)
+		switch s.Kind {
+		case Folder:
+			folders += tomledit.Quote(s.Value) + " = \"write\"\n"
+		case Domain:
+			domains += tomledit.Quote(s.Value) + " = \"allow\"\n"
+			network = cmp.Or(network, enabled)
+		case Port:
+			// On Linux the proxy gives a command a loopback of its own, which is enough.
+			if network = enabled; runtime.GOOS != "linux" {
+				network += "allow_local_binding = true\n"
+			}
+		}
 	}
 	text := "default_permissions = \"builds\"\n\n[permissions.builds]\nextends = \":workspace\"\n"
-	if entries[Folder] != "" {
-		text += "\n[permissions.builds.filesystem]\n" + entries[Folder]
+	if folders != "" {
+		text += "\n[permissions.builds.filesystem]\n" + folders
 	}
-	if entries[Domain] != "" {
-		text += "\n[permissions.builds.network]\nenabled = true\n\n[permissions.builds.network.domains]\n" + entries[Domain] +
+	if network != "" {
+		text += "\n[permissions.builds.network]\n" + network + "\n[permissions.builds.network.domains]\n" + domains +
 			"\n[features]\nnetwork_proxy = true # experimental; without it, every domain is open\n"
 	}
 	return strings.TrimSuffix(text, "\n")

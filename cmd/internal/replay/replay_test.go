@@ -106,11 +106,8 @@ func TestReplayTotalsEqualWhatUpstreamSent(t *testing.T) {
 			}
 
 			asked := m.OpenAI.Requests(agenttest.Guardian)[1]
-			parts, _, err := rollout.FindReview(files, asked.Meta("thread_id"), asked.Meta("turn_id"))
-			if err != nil {
-				t.Fatal(err)
-			}
-			if action := must(review.ReadRequest(parts)).Action; action.Justification != "why not" {
+			messages := rollout.FindReview(files, asked.Meta("thread_id"), asked.Meta("turn_id"))
+			if action := must(review.ReadRequest(messages[len(messages)-1])).Action; action.Justification != "why not" {
 				t.Errorf("the second review's action is %+v", action)
 			}
 		})
