@@ -59,22 +59,26 @@ func ReadMentions(dir string, period Period, mention string, visit func(Record))
 	// Decoding copies what it keeps, so a run's buffer can take the next.
 	buffers := sync.Pool{New: func() any { return new(bytes.Buffer) }}
 	batches := make(chan *batch, min(2*runtime.GOMAXPROCS(0), 16))
+	start := func(lines []byte) {
+		if !bytes.Contains(lines, []byte(mention)) {
+			return
+		}
+		b, text := &batch{done: make(chan struct{})}, buffers.Get().(*bytes.Buffer)
+		text.Reset()
+		text.Write(lines)
+		go func() {
+			b.decode(text.Bytes(), period, []byte(mention))
+			buffers.Put(text)
+			close(b.done)
+		}()
+		batches <- b
+	}
 	go func() {
 		defer close(batches)
-		err = split(paths, func(lines []byte) {
-			if !bytes.Contains(lines, []byte(mention)) {
-				return
-			}
-			b, text := &batch{done: make(chan struct{})}, buffers.Get().(*bytes.Buffer)
-			text.Reset()
-			text.Write(lines)
-			go func() {
-				b.decode(text.Bytes(), period, []byte(mention))
-				buffers.Put(text)
-				close(b.done)
-			}()
-			batches <- b
-		})
+		buffer := make([]byte, batchSize)
+		for i := 0; i < len(paths) && err == nil; i++ {
+			err = split(paths[i], buffer, start)
+		}
 	}()
 	var skipped Skipped
 	for b := range batches {
@@ -128,21 +132,13 @@ func files(dir string, period Period) (paths []string, err error) {
 	return paths, err
 }
 
-// split emits the files' text in runs of whole lines, which emit must not keep.
+// split emits a file's text in runs of whole lines, which emit must not keep.
 // A file that was deleted since it was listed is passed over.
-func split(paths []string, emit func([]byte)) error {
-	buffer := make([]byte, batchSize)
-	for _, path := range paths {
-		if err := splitFile(path, buffer, emit); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return nil
-}
-
-func splitFile(path string, buffer []byte, emit func([]byte)) error {
+func split(path string, buffer []byte, emit func([]byte)) error {
 	f, err := os.Open(path)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	defer f.Close()

@@ -80,13 +80,9 @@ type Step struct {
 func (t *Task) Line() string { return t.summary.Line(t.Result) }
 
 func (t *Task) addCall(c *record.Call, purpose Purpose, use Use) {
-	cost, summary := use.Cost, t.summary
-	if summary == nil {
-		summary = &record.TaskSummary{Switches: t.Switches}
-	}
-	summary.AddCall(c)
+	cost := use.Cost
 	t.Calls++
-	t.Switches = summary.Switches
+	t.Switches += one(c.Switched)
 	t.Cost.Add(cost)
 	if c.CallKind == codex.KindMain && !t.hasMainCall {
 		t.hasMainCall, t.ThreadID = true, unique.Make(c.ThreadID).Value()
@@ -103,7 +99,10 @@ func (t *Task) addCall(c *record.Call, purpose Purpose, use Use) {
 		t.frontierUnknown += cost.NoUsage
 	}
 	t.Segment.note(c)
-	if t.summary != nil && len(t.Steps) < maxSteps {
+	if t.summary == nil {
+		return
+	}
+	if t.summary.AddCall(c); len(t.Steps) < maxSteps {
 		t.Steps = append(t.Steps, Step{
 			Kind: string(c.CallKind), Type: string(c.StepType), Model: c.ActualModel, Effort: c.ActualEffort, Tier: c.Tier,
 			Switched: c.Switched, Source: c.RouteSource, JevChoice: c.JevChoice, FallbackReason: c.FallbackReason,
