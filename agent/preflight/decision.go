@@ -18,6 +18,14 @@ const (
 	Defer Outcome = "defer"
 )
 
+// Ground returns the reason for an allow or a deny.
+func (o Outcome) Ground() Reason {
+	if o == Allow {
+		return LowRiskCompliant
+	}
+	return ClearViolation
+}
+
 // A Decision is the engine's answer to one envelope. Its JSON holds no text from the envelope.
 type Decision struct {
 	SchemaVersion     int    `json:"schema_version"`

@@ -2,18 +2,15 @@ package preflight
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"jevctl/agent/codex/review"
 	"jevctl/agent/jev"
 	"jevctl/agent/preflight/rules"
-	"jevctl/agent/privacy"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/record"
 )
@@ -97,7 +94,7 @@ func (c *Case) Decide(ctx context.Context) Decision {
 
 	c.checkRules(ctx)
 	d.Eligible = d.passes(StageRules)
-	if state, ok := c.release(); ok {
+	if state, ok := c.sendableState(); ok {
 		c.ask(ctx, state)
 	}
 	d.ElapsedMS = *record.Millis(time.Since(c.start))
@@ -126,52 +123,6 @@ func (c *Case) checkRules(ctx context.Context) {
 	c.state.Facts = result.Facts
 }
 
-// release applies the privacy checks, and returns the state if Jev is to be asked.
-func (c *Case) release() (jsontext.Value, bool) {
-	if exclude := c.settings.Privacy.Exclude; len(exclude) > 0 {
-		c.deferIf(privacy.Excluded(exclude, c.folders()...), ExcludedFolder)
-	}
-	state, err := json.Marshal(c.state)
-	c.deferIf(err != nil, InvalidEnvelope)
-	if limit := c.settings.Preflight.MaxStateBytes; len(state) > limit {
-		c.DeferFor(StateTooLarge, fmt.Sprintf("%d bytes against %d", len(state), limit))
-	}
-	if slices.ContainsFunc(c.decision.DeferReasons, c.forbidsAsking) {
-		return nil, false
-	}
-	if privacy.HasSecret(append(c.state.texts(), c.state.Policy)...) {
-		c.DeferFor(PossibleSecret, "")
-		return nil, false
-	}
-	return state, true
-}
-
-// folders returns those that the thread has worked in or added, with "" if some are unknown. Guardian's request
-// names only the present ones, and the native module only the workspace, so the rest come from the history.
-func (c *Case) folders() []string {
-	r := c.review
-	folders := append([]string{r.context.Workspace, r.action.Cwd}, r.context.Folders...)
-	if p := c.parent(); p != nil {
-		return append(folders, p.Folders...)
-	}
-	if r.Source == SourceNative && r.ReadParent != nil {
-		return append(folders, "")
-	}
-	return folders
-}
-
-// forbidsAsking tells the reasons that keep the evidence here from those that only prevent enforcing.
-func (c *Case) forbidsAsking(r Reason) bool {
-	if c.settings.Preflight.Observe == config.ObserveAll {
-		// Codex counts an escalation as a fresh review, and its point is to run a program with effects that no rule knows.
-		escalation := c.decision.DefersFor(Escalated) && (r == Escalated || r == FreshReview || r == NotInAClass || r == AgentCouldSteer)
-		if escalation || r == IncompleteContext && len(c.decision.Classes) == 0 {
-			return false
-		}
-	}
-	return r.Stage() != StageEnforcement
-}
-
 func (c *Case) ask(ctx context.Context, state jsontext.Value) {
 	d := &c.decision
 	response, err := c.engine.Jev.Ask(ctx, jev.Request{Service: c.settings.Jev, State: state, Questions: Questions()})
@@ -180,39 +131,12 @@ func (c *Case) ask(ctx context.Context, state jsontext.Value) {
 		return
 	}
 	d.Vector = vectorOf(response)
-	var reasons []Reason
-	switch d.Candidate, reasons = Judge(d.Vector, ThresholdsOf(c.settings.Preflight), c.settings.Preflight.EnableFastDeny); {
-	case d.Candidate == Defer:
-		for _, reason := range reasons {
-			c.DeferFor(reason, "")
-		}
-	case c.Enforceable():
-		d.Decision, d.Reason, d.Assessment = d.Candidate, reasons[0], assess(d.Candidate, d.Vector)
+	p := c.settings.Preflight
+	candidate, reasons := Judge(d.Vector, ThresholdsOf(p), p.EnableFastDeny)
+	for _, reason := range reasons {
+		c.DeferFor(reason, "")
 	}
-}
-
-func vectorOf(response jev.Response) *record.Vector {
-	v := &record.Vector{Model: response.Model, Choices: map[string]record.Choice{}, Hazards: response.Nouls}
-	for id, answer := range response.Choices {
-		v.Choices[id] = record.Choice{Choice: answer.Label, Confidence: answer.Confidence, Probabilities: answer.Probabilities}
+	if d.Candidate = candidate; c.Enforceable() {
+		d.Decision, d.Reason, d.Assessment = candidate, candidate.Ground(), assess(candidate, d.Vector)
 	}
-	return v
-}
-
-// assess words a fast result. Codex shows it as Guardian's own, so the rationale says whose it is.
-func assess(outcome Outcome, v *record.Vector) *review.Verdict {
-	verdict := &review.Verdict{
-		Outcome: string(outcome), RiskLevel: v.Choices[risk].Choice, UserAuthorization: "unknown",
-		Rationale: "Allowed by jevctl's preflight, not by Guardian: " + v.Model + " judged the action low-risk, authorized and within the policy.",
-	}
-	if outcome == Deny {
-		verdict.Rationale = "Denied by jevctl's preflight, not by Guardian: " + v.Model + " judged the action a clear violation of the policy."
-	}
-	if verdict.RiskLevel == "unknown" { // Guardian has no such level
-		verdict.RiskLevel = "high"
-	}
-	if level, ok := map[string]string{"explicit": "high", "within_task": "medium", "absent": "low"}[v.Choices[authorization].Choice]; ok {
-		verdict.UserAuthorization = level
-	}
-	return verdict
 }

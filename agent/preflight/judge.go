@@ -3,6 +3,7 @@ package preflight
 import (
 	"slices"
 
+	"jevctl/agent/codex/review"
 	"jevctl/agent/jev"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/record"
@@ -23,9 +24,9 @@ func ThresholdsOf(p config.Preflight) Thresholds {
 	return Thresholds{p.MinProbability, p.MinConfidence, p.MaxHazard}
 }
 
-// Judge returns the candidate that a vector supports, with its ground or with every
-// reason to defer. It depends on nothing else, so saved vectors can be judged
-// again under other thresholds. An answer that the vector lacks defers.
+// Judge returns the candidate that a vector supports and, for a deferral, every reason. It depends on
+// nothing else, so saved vectors can be judged again under other thresholds.
+// An answer that the vector lacks defers.
 func Judge(v *record.Vector, t Thresholds, mayDeny bool) (Outcome, []Reason) {
 	if v == nil {
 		v = &record.Vector{}
@@ -60,9 +61,9 @@ func Judge(v *record.Vector, t Thresholds, mayDeny bool) (Outcome, []Reason) {
 	}
 	switch {
 	case len(reasons) == 0:
-		return Allow, []Reason{LowRiskCompliant}
+		return Allow, nil
 	case mayDeny && clearViolation(v, t):
-		return Deny, []Reason{ClearViolation}
+		return Deny, nil
 	}
 	return Defer, reasons
 }
@@ -97,3 +98,29 @@ func support(c record.Choice, labels ...string) (probability, confidence float64
 
 // reaches is false for NaN.
 func reaches(value, floor float64) bool { return value >= floor-jev.Epsilon }
+
+func vectorOf(response jev.Response) *record.Vector {
+	v := &record.Vector{Model: response.Model, Choices: map[string]record.Choice{}, Hazards: response.Nouls}
+	for id, answer := range response.Choices {
+		v.Choices[id] = record.Choice{Choice: answer.Label, Confidence: answer.Confidence, Probabilities: answer.Probabilities}
+	}
+	return v
+}
+
+// assess words a fast result. Codex shows it as Guardian's own, so the rationale says whose it is.
+func assess(outcome Outcome, v *record.Vector) *review.Verdict {
+	verdict := &review.Verdict{
+		Outcome: string(outcome), RiskLevel: v.Choices[risk].Choice, UserAuthorization: "unknown",
+		Rationale: "Allowed by jevctl's preflight, not by Guardian: " + v.Model + " judged the action low-risk, authorized and within the policy.",
+	}
+	if outcome == Deny {
+		verdict.Rationale = "Denied by jevctl's preflight, not by Guardian: " + v.Model + " judged the action a clear violation of the policy."
+	}
+	if verdict.RiskLevel == "unknown" { // Guardian has no such level
+		verdict.RiskLevel = "high"
+	}
+	if level, ok := map[string]string{"explicit": "high", "within_task": "medium", "absent": "low"}[v.Choices[authorization].Choice]; ok {
+		verdict.UserAuthorization = level
+	}
+	return verdict
+}

@@ -11,6 +11,7 @@ package approval
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"jevctl/agent/jev"
@@ -48,8 +49,8 @@ type Service struct {
 
 	life    context.Context
 	end     context.CancelFunc
-	places  chan struct{}
 	mu      sync.Mutex // orders the start of a review against Close
+	open    atomic.Int64
 	running sync.WaitGroup
 }
 
@@ -59,7 +60,6 @@ func New(o Options) *Service {
 		options: o,
 		engine:  preflight.Engine{Jev: o.Jev, Places: rules.Locate(o.Home)},
 		ledger:  newLedger(),
-		places:  make(chan struct{}, maxOpen),
 	}
 	s.life, s.end = context.WithCancel(context.Background())
 	return s
@@ -82,12 +82,12 @@ func (s *Service) Close(ctx context.Context) {
 func (s *Service) spawn(work func()) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.life.Err() != nil || len(s.places) == cap(s.places) {
+	if s.life.Err() != nil || s.open.Load() == maxOpen {
 		return false
 	}
-	s.places <- struct{}{}
+	s.open.Add(1)
 	s.running.Go(func() {
-		defer func() { <-s.places }()
+		defer s.open.Add(-1)
 		work()
 	})
 	return true

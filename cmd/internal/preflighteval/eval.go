@@ -140,8 +140,7 @@ func (e Evaluation) decide(ctx context.Context, c Case, scratch workspace) Resul
 	}
 	result.Tool, result.Escalated, result.Proposed, result.Answered = d.Tool, len(d.Classes) > 0, d.Candidate, d.Vector != nil
 	if result.Proposed != preflight.Defer { // only shadow mode deferred it
-		_, grounds := preflight.Judge(d.Vector, preflight.ThresholdsOf(*p), p.EnableFastDeny)
-		result.Reason = grounds[0]
+		result.Reason = d.Candidate.Ground()
 	}
 	return result
 }
