@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"time"
 
 	"jevctl/agent/codex/rollout"
@@ -78,6 +79,9 @@ func (h Handler) sweep(ctx context.Context, e event) error {
 		state, err := task.Load()
 		earlier := err == nil && state.Record.SessionID == e.SessionID && state.Record.TaskID != e.TurnID
 		if !earlier && !task.Stale() {
+			if err == nil && task.Ended() {
+				errs = append(errs, dropSnapshot(task, state))
+			}
 			continue
 		}
 		// Another session may only be asleep. The ended task stays until it is stale
@@ -91,4 +95,15 @@ func (h Handler) sweep(ctx context.Context, e event) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// dropSnapshot deletes the note of an ended task once no other hook is likely to keep its
+// turn going. Its thread may stay open, or have been killed, and never move on.
+func dropSnapshot(task taskstate.Task, state taskstate.State) error {
+	const otherHooksTime = 10 * time.Minute
+	_, err := os.Stat(task.Work())
+	if err != nil || time.Since(state.Concluded) < otherHooksTime || (rollout.File{Path: state.Rollout}).WentOn(state.Concluded) {
+		return nil
+	}
+	return home.RemoveAll(task.Work())
 }

@@ -225,6 +225,25 @@ func TestATurnThatGoesOnAfterItsPassGetsANewRecord(t *testing.T) {
 	}
 }
 
+func TestTheSnapshotOfAThreadThatNeverMovesOnIsDropped(t *testing.T) {
+	w := newWorld(t)
+	w.idle = true
+	w.fire(eventUserPromptSubmit)
+	w.fire(eventStop)
+	task := taskstate.Of(w.handler.Home, "turn")
+	state, err := task.Load()
+	w.check(err)
+	w.event.SessionID, w.event.TurnID = "another", ""
+	for _, age := range []time.Duration{time.Minute, time.Hour} {
+		state.Concluded = time.Now().Add(-age)
+		w.check(task.Save(state))
+		w.fire(eventSessionEnd)
+		if _, err := os.Stat(task.Work()); (err == nil) != (age == time.Minute) {
+			t.Errorf("after %s: %v", age, err)
+		}
+	}
+}
+
 func TestCallsThatARestartedAgentForgotStillCount(t *testing.T) {
 	w := newWorld(t)
 	w.fire(eventUserPromptSubmit)

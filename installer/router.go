@@ -110,7 +110,7 @@ func explainRouting(ctx context.Context, p *plan.Plan, h home.Home, setup router
 	}
 	if v := settings.Verify; v.Mode != config.ModeOff {
 		p.Notef("Each task in which a lighter model changes files is verified: your project's checks run, and a judge on the %s tier reads the diff "+
-			"(twice for a sensitive change), at your cost. A failure is corrected and verified again, up to %d verifications of at most %s each. "+
+			"(twice for a sensitive change), at your cost. A failure is corrected and verified again, up to %d verifications, with at most %s for each run of the checks or the judge. "+
 			"`jevctl config set verify.mode off` stops that.", v.Tier, v.MaxCycles+2, v.Timeout)
 		if err := CheckHooks(ctx, h); err != nil {
 			p.Notef("No task is verified yet: %v. Next: %s.", err, hint.Next(err))

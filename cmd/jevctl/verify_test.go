@@ -152,6 +152,23 @@ func TestOnlyItsOwnChangesSendATaskBack(t *testing.T) {
 			t.Errorf("task %+v, judged on %s", task, body[strings.LastIndex(body, "CHANGED FILES"):])
 		}
 	})
+	t.Run("the user's edit during a command", func(t *testing.T) {
+		t.Parallel()
+		m := verifyingMachine(t, agenttest.NewCodex, `verify.checks=["! grep -q user edited"]`)
+		m.WriteFile("build", "touch started; while test -f started; do sleep 0.1; done")
+		m.OpenAI.Script(agenttest.Main, agenttest.Shell("sh build"))
+		codex := m.StartExec("write the answer")
+		started := filepath.Join(m.Project, "started")
+		agenttest.Eventually(t, "the command to start", func() bool { _, err := os.Stat(started); return err == nil })
+		m.WriteFile("edited", "user-wrote")
+		if err := os.Remove(started); err != nil {
+			t.Fatal(err)
+		}
+		codex.Succeed()
+		if task := onlyTask(t, m); task.Unverified != record.UnverifiedSharedTree || strings.Contains(string(m.OpenAI.Requests(agenttest.Judge)[0].Body), "user-wrote") {
+			t.Errorf("task %+v", task)
+		}
+	})
 	t.Run("beside a thread that only reads", func(t *testing.T) {
 		t.Parallel()
 		m := verifyingMachine(t, agenttest.NewCodex, `verify.checks=["test ! -f answer.txt"]`)
@@ -190,7 +207,7 @@ func TestTheLoopEndsThoughTheAgentRestartsInEachVerification(t *testing.T) {
 		`verify.checks=["test ! -f answer.txt || { touch $TMPDIR/waiting; while test -f $TMPDIR/waiting; do sleep 0.1; done; ! cat answer.txt; }"]`)
 	m.OpenAI.Script(agenttest.Main, agenttest.Say("done"), agenttest.AddFile("answer.txt", "one"), agenttest.Say("done"), agenttest.AddFile("answer.txt", "two"))
 	codex := m.StartExec("write the answer")
-	for range 3 {
+	for range 3 * 2 { // a failing check runs twice
 		var waiting []string
 		agenttest.Eventually(t, "a check to wait", func() bool {
 			waiting, _ = filepath.Glob(m.Paths.Path("cache", "*", "*", "tmp", "waiting"))

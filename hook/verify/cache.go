@@ -35,6 +35,7 @@ func cacheOf(h home.Home, repo *git.Repo) (string, error) {
 func PruneCaches(h home.Home) {
 	prune(cachesDir(h), "*", 14*day, maxCaches)
 	prune(cachesDir(h), "*/"+tempPrefix+"*", day, math.MaxInt)
+	prune(cachesDir(h), "*/[0-9]*/layers", day, math.MaxInt) // what checks wrote in an overlay
 	prune(h.Codex, cli.AskProfiles, day, math.MaxInt)
 }
 

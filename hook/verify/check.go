@@ -15,7 +15,7 @@ const (
 	Passed       Status = "passed"
 	Failed       Status = "failed"         // the task broke it, or one of its tests
 	FailedBefore Status = "failed_before"  // each test that fails also fails without the task's changes
-	Incomparable Status = "not_comparable" // it fails without them too, and its output cannot show that nothing new broke
+	Incomparable Status = "not_comparable" // its runs with and without them cannot show that nothing new broke
 	Flaky        Status = "flaky"          // a second run did not fail in the same way
 	Forbidden    Status = "forbidden"
 	MissingTool  Status = "missing_tool"

@@ -76,11 +76,10 @@ func (j Job) runChecks(ctx context.Context, codex cli.Codex, w work) ([]Check, e
 	}
 	defer v.Close()
 	if !j.copyOnly {
-		userCache, _ := os.UserCacheDir()
-		v.Overlay(append(j.Rights.WritableFolders(), j.Store.Repo.CommonDir(), "/tmp", userCache))
+		v.Overlay(j.foldersThatChecksWrite())
 	}
 	r := runner{j, w, Sandbox{Codex: codex, Rights: j.Rights.ReadOnly().Writing(v.Writable()...), Cache: cache, view: v}, checks, files}
-	if r.checks, err = r.runAll(ctx, 1, nil, func(c Check) bool { return c.Status == "" }); err != nil {
+	if r.checks, err = r.runAll(ctx, j.Settings.Verify.Timeout.Duration, nil, func(c Check) bool { return c.Status == "" }); err != nil {
 		return nil, err
 	}
 	if err := r.compare(ctx); err != nil {
@@ -89,10 +88,21 @@ func (j Job) runChecks(ctx context.Context, codex cli.Codex, w work) ([]Check, e
 	return r.checks, nil
 }
 
-// runAll runs the wanted checks on a fresh view with those edits, within a part of verify.timeout.
+// foldersThatChecksWrite lists those outside the project. A worktree often borrows a node_modules,
+// by a link or from a folder above it, and Vite does not start unless it can write there.
+func (j Job) foldersThatChecksWrite() []string {
+	userCache, _ := os.UserCacheDir()
+	folders := append(j.Rights.WritableFolders(), j.Store.Repo.CommonDir(), "/tmp", userCache)
+	for dir := j.Store.Repo.Root; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		folders = append(folders, filepath.Join(dir, "node_modules"))
+	}
+	return folders
+}
+
+// runAll runs the wanted checks on a fresh view with those edits, within a time limit.
 // A configured check may need what an earlier one built, so those before a wanted one run too.
-func (r runner) runAll(ctx context.Context, parts time.Duration, edits view.Edits, wanted func(Check) bool) ([]Check, error) {
-	ctx, cancel := r.limit(ctx, parts)
+func (r runner) runAll(ctx context.Context, limit time.Duration, edits view.Edits, wanted func(Check) bool) ([]Check, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	v, checks := r.sandbox.view, slices.Clone(r.checks)
 	if !slices.ContainsFunc(checks, wanted) {
@@ -101,6 +111,7 @@ func (r runner) runAll(ctx context.Context, parts time.Duration, edits view.Edit
 	if err := v.Reset(ctx, r.withRustTouched(edits)); err != nil {
 		return nil, fmt.Errorf("make a private view of the project: %w", err)
 	}
+	r.sandbox.Rights = r.sandbox.Rights.Denying(v.Originals(edits)...)
 	for i, check := range r.checks {
 		if !wanted(check) && (check.detected() || !slices.ContainsFunc(r.checks[i:], wanted)) {
 			continue
@@ -108,6 +119,9 @@ func (r runner) runAll(ctx context.Context, parts time.Duration, edits view.Edit
 		sandbox, env := r.sandbox, check.env
 		if check.detected() {
 			sandbox.Rights = sandbox.Rights.Offline()
+		}
+		if here := r.project(check.Dir); !v.InPlace() && !check.detected() && here.has("pyproject.toml", "setup.py") {
+			env = []string{here.pythonPath()} // ahead of an editable install, which leads to the project and not the copy
 		}
 		if check.Command == cargoTest {
 			target := filepath.Join(v.Root, check.Dir, "target")

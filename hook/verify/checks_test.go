@@ -69,6 +69,22 @@ func TestDetect(t *testing.T) {
 	}
 }
 
+func TestWhichCommandsStopAtAFailure(t *testing.T) {
+	root := t.TempDir()
+	gittest.Write(t, root, files{
+		"Makefile":     "one: lint a.c # all\n\t@echo testing\n\t$(GO) test \\\n\t./...\n\t@echo done\nlint:\n\tgo vet\nboth: one py\npy:\n\tpytest\n",
+		"package.json": `{"scripts":{"test":"npm run lint && jest","lint":"eslint src test","a.b":"jest","posta.b":"tsd","all":"run-s a b"}}`,
+	})
+	for command, want := range map[string]bool{
+		"make one": false, "make lint py": false, "make both": true, "make py lint": true, "npm test": false, "npm run a.b": true, "yarn all": true,
+		cargoTest: false, "cargo test": true, "cd web && jest": false, "pytest && mypy .": true, "./check": false,
+	} {
+		if here := (project{tree{root: root}, "."}); here.stopsEarly(command) != want {
+			t.Errorf("%s: got %v for %q", command, !want, here.steps(command, 4))
+		}
+	}
+}
+
 func TestDetectDoesNotOpenAPipe(t *testing.T) {
 	root := t.TempDir()
 	if err := syscall.Mkfifo(filepath.Join(root, "package.json"), 0o600); err != nil {
@@ -131,12 +147,12 @@ func TestAnAdministratorsRulesCount(t *testing.T) {
 
 func TestOnlyUnusedCachesArePruned(t *testing.T) {
 	h := home.Home{Dir: t.TempDir(), Codex: t.TempDir()}
-	gittest.Write(t, cachesDir(h), files{"old/builds/a": "", "used/builds/a": "", "used/tmp-1/a": "", "used/tmp-2/a": ""})
-	for name, days := range map[string]int{"old": 15, "used": 13, "used/builds": 99, "used/tmp-1": 2} {
+	gittest.Write(t, cachesDir(h), files{"old/builds/a": "", "used/builds/a": "", "used/tmp-1/a": "", "used/tmp-2/a": "", "used/1/layers/0/a": ""})
+	for name, days := range map[string]int{"old": 15, "used": 13, "used/builds": 99, "used/tmp-1": 2, "used/1/layers": 2} {
 		check(t, os.Chtimes(filepath.Join(cachesDir(h), name), time.Time{}, time.Now().AddDate(0, 0, -days)))
 	}
 	PruneCaches(h)
-	if left, err := fs.Glob(os.DirFS(cachesDir(h)), "*/*"); fmt.Sprint(left) != "[used/builds used/tmp-2]" {
+	if left, err := fs.Glob(os.DirFS(cachesDir(h)), "*/*/*"); fmt.Sprint(left) != "[used/builds/a used/tmp-2/a]" {
 		t.Errorf("left %v (%v)", left, err)
 	}
 	for i := range maxCaches {

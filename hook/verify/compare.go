@@ -2,11 +2,11 @@ package verify
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,9 +16,12 @@ import (
 	"jevctl/hook/verify/view"
 )
 
-// compare settles whose fault each check that did not pass is.
+// compare settles whose fault each check that did not pass is, and whether one that passed did so by running nothing.
 func (r runner) compare(ctx context.Context) error {
-	unsettled := func(c Check) bool { return c.Status == Failed || c.Status == MissingTool || c.Status == TimedOut }
+	mayHaveDroppedTests := slices.ContainsFunc(r.changes, func(c git.Change) bool { return definesChecks(c.Path) || isTest(c.Path) && c.Removed > 0 })
+	unsettled := func(c Check) bool {
+		return c.Status == Failed || c.Status == MissingTool || c.Status == TimedOut || c.Status == Passed && !c.log.Ran && mayHaveDroppedTests
+	}
 	if !slices.ContainsFunc(r.checks, unsettled) {
 		return nil
 	}
@@ -30,30 +33,39 @@ func (r runner) compare(ctx context.Context) error {
 	if err := r.Store.ExportEarlier(ctx, r.Before, r.changes, dir); err != nil {
 		return err
 	}
-	earlier := tree{r.Store.Repo.Root, view.Edits{}}
+	undoAll, undoUnsure := view.Edits{}, view.Edits{}
 	for _, change := range r.changes {
-		if earlier.edits[change.Path] = ""; !change.New {
-			earlier.edits[change.Path] = filepath.Join(dir, change.Path)
+		if undoAll[change.Path] = ""; !change.New {
+			undoAll[change.Path] = filepath.Join(dir, change.Path)
+		}
+		// Package managers write manifests and lock files unnamed, and the rest may not build without them.
+		if r.unsure[change.Path] && !definesChecks(change.Path) && !named(path.Base(change.Path), "lock sum") {
+			undoUnsure[change.Path] = undoAll[change.Path]
 		}
 	}
 	// A check that the task brought in cannot have failed before it.
 	added := func(c Check) bool {
-		return c.detected() && !slices.ContainsFunc(project{earlier, c.Dir}.checks(), c.same)
+		return c.detected() && !slices.ContainsFunc(project{tree{r.Store.Repo.Root, undoAll}, c.Dir}.checks(), c.same)
 	}
-	// Only a check that was quick before can be said to hang now.
-	parts, started := time.Duration(1), time.Now()
-	if !anyIs(r.checks, Failed, MissingTool) {
-		parts = 4
+	// Only a check that was quick before can be said to hang now, so a hang is not waited for in full again.
+	timeout, started := r.Settings.Verify.Timeout.Duration, time.Now()
+	beforeLimit, againLimit := timeout, timeout
+	if anyIs(r.checks, TimedOut) && !anyIs(r.checks, Failed, MissingTool) {
+		beforeLimit, againLimit = timeout/4, timeout/2
 	}
-	before, err := r.runAll(ctx, parts, earlier.edits, func(c Check) bool { return unsettled(c) && !added(c) })
+	before, err := r.runAll(ctx, beforeLimit, undoAll, func(c Check) bool { return unsettled(c) && !added(c) })
 	if err != nil {
 		return err
 	}
-	quick := time.Since(started) < r.Settings.Verify.Timeout.Duration/4
+	quick := time.Since(started) < timeout/4
 	suspects := map[string]bool{}
 	for i := range r.checks {
 		switch c := &r.checks[i]; {
 		case !unsettled(*c):
+		case c.Status == Passed:
+			if before[i].log.Ran {
+				c.Status, c.OutputBefore = Incomparable, before[i].Output
+			}
 		case strings.HasSuffix(c.Output, ": No module named pytest") && before[i].Status != Passed:
 			c.Status = MissingTool
 		case added(*c):
@@ -62,10 +74,18 @@ func (r runner) compare(ctx context.Context) error {
 			suspects[c.ID] = quick && before[i].Status == Passed
 		default:
 			r.settle(ctx, c, before[i], started)
-			suspects[c.ID] = c.Status == Failed && c.log.Ran
+			didNotBuild := !c.log.Ran && len(c.log.Failures) > 0 // which is never chance
+			suspects[c.ID] = c.Status == Failed && (!didNotBuild || len(undoUnsure) > 0)
 		}
 	}
-	return r.confirm(ctx, parts, func(c Check) bool { return suspects[c.ID] })
+	// Neither chance, a cold cache nor a change that may be someone else's is to fail a task.
+	again, err := r.runAll(ctx, againLimit, undoUnsure, func(c Check) bool { return suspects[c.ID] })
+	for i, second := range again {
+		if suspects[second.ID] && ctx.Err() == nil {
+			r.checks[i].confirm(second)
+		}
+	}
+	return errors.Join(err, ctx.Err())
 }
 
 // settle compares a check that failed with its run before the task, which began at started.
@@ -79,7 +99,10 @@ func (r runner) settle(ctx context.Context, c *Check, before Check, started time
 		return
 	}
 	here := r.project(c.Dir)
-	found := testlog.Compare(before.log, c.log, func(suite string) bool { return here.holdsAny(suite, r.paths()) })
+	found := testlog.Compare(before.log, c.log, testlog.Change{
+		Touches: func(suite string) bool { return here.holdsAny(suite, r.paths()) },
+		Renames: r.renames(),
+	})
 	switch c.NewFailures, c.OldFailures = names(found.New), names(found.Old); {
 	case len(found.New) > 0:
 		c.Status = Failed
@@ -91,28 +114,43 @@ func (r runner) settle(ctx context.Context, c *Check, before Check, started time
 	}
 }
 
-// confirm runs the suspect checks once more, so that neither chance nor a cold cache fails a task.
-func (r runner) confirm(ctx context.Context, parts time.Duration, suspect func(Check) bool) error {
-	again, err := r.runAll(ctx, max(1, parts/2), nil, suspect)
-	for i := range again {
-		switch c, second := &r.checks[i], again[i]; {
-		case !suspect(*c):
-		case c.Status == TimedOut && second.Status == TimedOut && ctx.Err() == nil:
-			c.Status, c.Output = Failed, c.Output+"\n[stopped: it no longer ends, though it passes quickly without the change]"
-		case c.Status == TimedOut && (second.Status == Passed || second.Status == Failed):
-			c.Status, c.Output, c.NewFailures = second.Status, second.Output, names(second.log.Failures)
-		case second.Status == Passed:
-			c.Status = Flaky
-		case second.Status == Failed && c.NewFailures != nil && second.log.Failures != nil:
-			repeated := names(second.log.Failures)
-			if kept := slices.DeleteFunc(slices.Clone(c.NewFailures), func(name string) bool { return !slices.Contains(repeated, name) }); len(kept) > 0 {
-				c.NewFailures = kept
-			} else {
-				c.Status = Flaky
+// confirm keeps of a check's failure what a second run repeats.
+func (c *Check) confirm(second Check) {
+	repeated := names(second.log.Failures)
+	kept := slices.DeleteFunc(slices.Clone(c.NewFailures), func(name string) bool { return !slices.Contains(repeated, name) })
+	switch {
+	case c.Status == TimedOut && second.Status == TimedOut:
+		c.Status, c.Output = Failed, c.Output+"\n[stopped: it no longer ends, though it passes quickly without the change]"
+	case c.Status == TimedOut && (second.Status == Passed || second.Status == Failed):
+		c.Status, c.Output, c.NewFailures = second.Status, second.Output, repeated
+	case len(kept) > 0:
+		c.NewFailures = kept
+	case second.Status == Passed || c.NewFailures != nil && repeated != nil:
+		c.Status = Flaky
+	}
+}
+
+// renames returns a test of whether two failures may be of one test: the work changed tests, and its
+// diff removes each word that only the first name has and adds each that only the second has.
+func (w work) renames() func(from, to testlog.Failure) bool {
+	if !w.wroteTest() {
+		return func(_, _ testlog.Failure) bool { return false }
+	}
+	diff := map[byte]map[string]bool{'-': {}, '+': {}}
+	for line := range strings.Lines(strings.NewReplacer("\nrename from ", "\n-", "\nrename to ", "\n+").Replace(w.patch)) {
+		if side := diff[line[0]]; side != nil {
+			for _, word := range words(line) {
+				side[word] = true
 			}
 		}
 	}
-	return err
+	explained := func(name, other testlog.Failure, side map[string]bool) bool {
+		shared := words(other.String())
+		return !slices.ContainsFunc(words(name.String()), func(word string) bool { return !side[word] && !slices.Contains(shared, word) })
+	}
+	return func(from, to testlog.Failure) bool {
+		return explained(from, to, diff['-']) && explained(to, from, diff['+'])
+	}
 }
 
 func names(failures []testlog.Failure) (list []string) {
@@ -135,15 +173,6 @@ func (p project) holdsAny(suite string, files []string) bool {
 		stem, _, _ := strings.Cut(path.Base(file), ".")
 		return path.Ext(suite) == "" || stem != "" && strings.Contains(path.Base(suite), stem)
 	})
-}
-
-// stopsEarly reports whether a command chains several runs of tests, so that an old failure in one hides the next.
-func (p project) stopsEarly(command string) bool {
-	if strings.HasSuffix(command, " test") {
-		command += " " + p.testScript()
-	}
-	steps := strings.Split(strings.TrimPrefix(strings.TrimPrefix(command, "npm test"), "yarn test"), "&&")
-	return slices.ContainsFunc(steps[:len(steps)-1], regexp.MustCompile(`test|jest|unit`).MatchString)
 }
 
 // generatedSince reports whether the task changed code that git ignores in dir, such as a dist

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-	"github.com/tidwall/gjson"
 )
 
 func dependencyFolders() []string { return []string{"node_modules", "vendor", ".venv", "venv"} }
@@ -72,7 +71,7 @@ func (p project) checks() (checks []Check) {
 		add(p.dir, "go test ./...")
 	}
 	// `npm init` writes a test script that only fails.
-	if script := p.testScript(); script != "" && !strings.Contains(script, "no test specified") {
+	if script := p.script("test"); script != "" && !strings.Contains(script, "no test specified") {
 		// npm can run any manager's scripts, unless there is no node_modules to run them from.
 		manager := "npm"
 		if p.above(func(q project) bool { return q.has(".pnp.cjs") }) != "" {
@@ -94,22 +93,13 @@ func (p project) checks() (checks []Check) {
 		checks[len(checks)-1].env = []string{p.pythonPath()}
 	}
 	// Beside one of those, make would most likely run the same tests again.
-	if len(checks) == 0 {
-		for line := range strings.Lines(p.read("GNUmakefile", "makefile", "Makefile")) {
-			target, rest, ok := strings.Cut(line, ":")
-			rule := ok && !strings.HasPrefix(line, "\t") && !strings.ContainsAny(target, "#=") && !strings.HasPrefix(strings.TrimLeft(rest, ":"), "=")
-			if rule && slices.Contains(strings.Fields(target), "test") {
-				add(p.dir, "make test")
-				break
-			}
-		}
+	if _, _, found := p.makeRule("test"); found && len(checks) == 0 {
+		add(p.dir, "make test")
 	}
 	return checks
 }
 
 const cargoTest = "cargo test --workspace --no-fail-fast"
-
-func (p project) testScript() string { return gjson.Get(p.read("package.json"), "scripts.test").Str }
 
 // memberOf reports whether q is a Cargo workspace that p belongs to.
 func (p project) memberOf(q project) bool {

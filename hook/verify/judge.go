@@ -51,7 +51,7 @@ func (j Job) prompt(w work, checks []Check) string {
 	}
 	var files strings.Builder
 	for _, change := range w.changes {
-		if files.WriteString(change.Path); w.withheld[change.Path] {
+		if files.WriteString(change.Path); w.withholds(change.Path) {
 			files.WriteString(" (content withheld)")
 		}
 		files.WriteString("\n")
@@ -79,7 +79,7 @@ func (j Job) judge(ctx context.Context, via cli.Codex, w work, r *Result) (recor
 	if j.JudgeModel == "" || len(efforts) == 0 {
 		return record.UnverifiedJudgeFailed, errors.New("router.tiers." + j.Settings.Verify.Tier + ", which verify.tier names, has no model or no effort")
 	}
-	ctx, cancel := j.limit(ctx, 1)
+	ctx, cancel := context.WithTimeout(ctx, j.Settings.Verify.Timeout.Duration)
 	defer cancel()
 	dir, err := os.MkdirTemp(j.Store.Dir, "")
 	if err != nil {
@@ -101,6 +101,9 @@ func (j Job) judge(ctx context.Context, via cli.Codex, w work, r *Result) (recor
 	// A file that may be someone else's neither fails the task nor lets it pass.
 	if own := slices.DeleteFunc(slices.Clone(r.OutOfScope), func(path string) bool { return w.unsure[path] }); len(own) < len(r.OutOfScope) {
 		r.OutOfScope, reason = own, record.UnverifiedSharedTree
+	}
+	if reason == record.UnverifiedFlaky && len(w.unsure) > 0 { // the second run lacked those files
+		reason = record.UnverifiedSharedTree
 	}
 	return reason, err
 }

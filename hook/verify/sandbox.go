@@ -94,11 +94,12 @@ func (s Sandbox) run(ctx context.Context, rights cli.Rights, avoid, dir, command
 	case started && exited && (exit.ExitCode() == 126 || exit.ExitCode() == 127 || exit.ExitCode() == 9009): // a shell's, and cmd's
 		check.Status = MissingTool
 	case started && exited:
-		if check.Status = Failed; !output.Cut() {
-			check.log = testlog.Read(text)
-		}
+		check.Status = Failed
 	case err != nil && !exited:
 		check.Status, text = MissingTool, "cannot start codex: "+err.Error()
+	}
+	if !output.Cut() && (check.Status == Passed || check.Status == Failed) {
+		check.log = testlog.Read(text)
 	}
 	check.Output = clip(strings.TrimSpace(text), 8<<10)
 	return check

@@ -12,17 +12,25 @@ import (
 // sensitive reports whether a wrong PASS for this change would be costly, or
 // whether the change could have made the checks easier to pass.
 func sensitive(change git.Change) bool {
-	const (
-		guarded = `auth authn authz authentication authorization oauth jwt login password passwords permission permissions acl rbac
-			security crypto secret secrets credential credentials payment payments billing migration migrations migrate
-			workflows deploy deployment terraform tf dockerfile`
-		// These define the checks, the dependencies or the agent's own instructions.
-		files = `go.mod package.json cargo.toml pyproject.toml setup.py setup.cfg tox.ini pytest.ini conftest.py requirements.txt
-			makefile gnumakefile .gitlab-ci.yml .gitignore agents.md`
-	)
-	base := strings.ToLower(path.Base(change.Path))
-	return named(change.Path, guarded) || slices.Contains(strings.Fields(files), base) || strings.HasPrefix(base, ".env") ||
+	const guarded = `auth authn authz authentication authorization oauth jwt login password passwords permission permissions acl rbac
+		security crypto secret secrets credential credentials payment payments billing migration migrations migrate
+		workflows deploy deployment terraform tf dockerfile`
+	return named(change.Path, guarded) || matchesName(change.Path, ".env* .gitlab-ci.yml .gitignore agents.md") || definesChecks(change.Path) ||
 		isTest(change.Path) && change.Removed > change.Added
+}
+
+// definesChecks reports whether a file says what a project depends on, or how it is tested.
+func definesChecks(file string) bool {
+	return matchesName(file, `go.mod package.json cargo.toml pyproject.toml setup.py setup.cfg tox.ini pytest.ini conftest.py requirements.txt
+		makefile gnumakefile jest.config.* vitest.config.*`)
+}
+
+// matchesName reports whether a file's name, in lower case, fits a pattern of a list.
+func matchesName(file, patterns string) bool {
+	return slices.ContainsFunc(strings.Fields(patterns), func(pattern string) bool {
+		matched, _ := path.Match(pattern, strings.ToLower(path.Base(file)))
+		return matched
+	})
 }
 
 func isTest(file string) bool { return named(file, "test tests spec specs testdata") }

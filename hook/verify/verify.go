@@ -31,8 +31,8 @@ const (
 	maxCheckText = 96 << 10
 )
 
-// maxTime ends a verification before Codex would kill the hook.
-const maxTime = time.Hour
+// maxTime leaves the Stop hook, which Codex kills after 61 minutes, time for its other work and to clean up.
+const maxTime = 55 * time.Minute
 
 // MaxRequest bounds the bytes of a task's requests together.
 const MaxRequest = 128 << 10
@@ -108,11 +108,6 @@ func Run(ctx context.Context, j Job) Result {
 	}
 	r.Verdict, r.Unverified = record.VerdictUnverified, reason
 	return r
-}
-
-// limit gives one stage of a verification verify.timeout, divided by parts.
-func (j Job) limit(ctx context.Context, parts time.Duration) (context.Context, func()) {
-	return context.WithTimeout(ctx, j.Settings.Verify.Timeout.Duration/parts)
 }
 
 // examine gathers evidence into r. It returns what stands in the way of PASS,

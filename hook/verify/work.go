@@ -43,10 +43,10 @@ func (a *Authors) of(root, file string) (worker, other rollout.Authorship) {
 type work struct {
 	after   git.Snapshot
 	changes []git.Change
-	// unsure has the changed files that may be someone else's, and withheld those whose content is not in patch.
-	unsure, withheld map[string]bool
-	patch            string
-	cut              bool
+	// unsure has the changed files that may be someone else's.
+	unsure map[string]bool
+	patch  string
+	cut    bool
 	// shared means that another thread wrote in the work tree, or that someone changed a file after the worker.
 	shared bool
 }
@@ -59,23 +59,20 @@ func (j Job) findWork(ctx context.Context) (w work, err error) {
 	if err != nil {
 		return w, err
 	}
-	w.unsure, w.withheld = map[string]bool{}, map[string]bool{}
+	w.unsure = map[string]bool{}
 	var hidden []git.Change
-	var tracked map[string]bool
 	for _, change := range all {
 		worker, other := j.Authors.of(j.Store.Repo.Root, change.Path)
 		w.shared = w.shared || worker == rollout.Named || other >= max(worker, rollout.Meanwhile)
-		if worker == rollout.NotWritten || other > worker {
+		own := worker != rollout.NotWritten && worker >= other
+		if own {
+			w.changes = append(w.changes, change)
+		}
+		if own && worker < rollout.Written {
+			w.unsure[change.Path] = true
+		}
+		if !own || w.withholds(change.Path) {
 			hidden = append(hidden, change)
-			continue
-		}
-		w.changes, w.unsure[change.Path] = append(w.changes, change), worker < rollout.Written
-		if worker == rollout.Meanwhile && tracked == nil {
-			tracked = j.committedFiles(ctx)
-		}
-		// A formatter's changes are shown. A private file that the user saved while it ran is not.
-		if credentialFile(change.Path) || worker == rollout.Named || worker == rollout.Meanwhile && !tracked[change.Path] {
-			hidden, w.withheld[change.Path] = append(hidden, change), true
 		}
 	}
 	shown := w.after
@@ -88,15 +85,8 @@ func (j Job) findWork(ctx context.Context) (w work, err error) {
 	return w, err
 }
 
-func (j Job) committedFiles(ctx context.Context) map[string]bool {
-	found := map[string]bool{}
-	head, _ := j.Store.Committed(ctx, "HEAD")
-	files, _ := j.Store.Files(ctx, head) // with none, the judge only sees less
-	for _, file := range files {
-		found[file] = true
-	}
-	return found
-}
+// withholds reports whether the judge gets only the name of a changed file.
+func (w work) withholds(file string) bool { return w.unsure[file] || credentialFile(file) }
 
 func (w work) paths() (paths []string) {
 	for _, change := range w.changes {

@@ -19,9 +19,9 @@ import (
 type Rights struct {
 	// profile is Codex's permission profile. It is kept as written, since a
 	// field that we dropped might be a restriction.
-	profile   string
-	writable  []string
-	noNetwork bool
+	profile          string
+	writable, denied []string
+	noNetwork        bool
 	// confined means that the profile's own write rights are dropped, and loopback
 	// that the command has a network of its own.
 	confined, loopback bool
@@ -54,6 +54,12 @@ func ThreadRights(profile, dir string, network bool) (Rights, error) {
 // Writing also allows writes in dirs.
 func (r Rights) Writing(dirs ...string) Rights {
 	r.writable = slices.Concat(r.writable, dirs)
+	return r
+}
+
+// Denying closes files to reading.
+func (r Rights) Denying(files ...string) Rights {
+	r.denied = slices.Concat(r.denied, files)
 	return r
 }
 
@@ -139,12 +145,19 @@ func (r Rights) state(dir string) string {
 			}
 		}
 		for _, path := range r.writable {
-			list = append(list, `{"path":{"type":"path","path":`+quote(path)+`},"access":"write"}`)
+			list = append(list, pathEntry(path, "write"))
+		}
+		for _, path := range r.denied {
+			list = append(list, pathEntry(path, "deny"))
 		}
 		profile = replace(profile, "file_system.entries", "["+strings.Join(list, ",")+"]")
 	}
 	cwd := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(dir), "/")}
 	return `{"permissionProfile":` + profile + `,"sandboxCwd":` + quote(cwd.String()) + `}`
+}
+
+func pathEntry(path, access string) string {
+	return `{"path":{"type":"path","path":` + quote(path) + `},"access":"` + access + `"}`
 }
 
 // covers reports whether an entry may lie in a writable folder, where it would make a part read-only.

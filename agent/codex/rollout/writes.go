@@ -53,17 +53,24 @@ func (w Writes) Wrote(root, file string, changed time.Time) Authorship {
 	if w.patched[filepath.Join(root, file)] {
 		return Written
 	}
-	name := path.Base(file)
-	exactly := func(word string) bool { return word == name || strings.HasSuffix(word, "/"+name) }
+	// A word may start from any folder, so it or the file's path must end in the other.
+	exactly := func(word string) bool {
+		if strings.ContainsAny(word, "${") { // its folder is a variable
+			word = path.Base(word)
+		}
+		word = path.Clean("/" + word)
+		return strings.HasSuffix("/"+file, word) || strings.HasSuffix(word, "/"+file)
+	}
+	// A pattern or a folder counts only for a command that rewrites what it is given, as a linter or a build does not.
 	loosely := func(word string) bool {
-		matched, _ := path.Match(path.Base(word), name)
-		return matched && path.Base(word) != "*" || strings.Contains("/"+file, "/"+strings.TrimPrefix(path.Clean(word), "./")+"/")
+		matched, _ := path.Match(path.Base(word), path.Base(file))
+		return matched && strings.ContainsAny(word, "*?[") && path.Base(word) != "*" || strings.Contains("/"+file, "/"+path.Clean(word)+"/")
 	}
 	var named, meanwhile bool
 	for _, c := range w.commands {
 		running := changed.IsZero() || !changed.Before(c.from) && !changed.After(c.to)
 		meanwhile = meanwhile || running
-		named = named || slices.ContainsFunc(c.words, exactly) || running && slices.ContainsFunc(c.words, loosely)
+		named = named || slices.ContainsFunc(c.words, exactly) || running && slices.ContainsFunc(c.words, rewrites().MatchString) && slices.ContainsFunc(c.words, loosely)
 	}
 	switch {
 	case named && meanwhile:
@@ -172,6 +179,9 @@ func (w *Writes) add(item gjson.Result, from, to time.Time) {
 var readers, writingFlags = lazyPattern(`^(cat|head|tail|nl|wc|ls|tree|stat|file|pwd|cd|which|grep|rg|find|diff|cmp|sed|sort|uniq|cut|tr|jq|echo|printf|sleep|true|test|` +
 	`git (status|diff|log|show|grep|blame|ls-files|rev-parse|add|commit)|go (test|vet|build|list|doc)|cargo (test|check|build)|(npm|pnpm|yarn) (run )?test|(\S*python\S* -m )?pytest)( |$)`),
 	lazyPattern(`^sed.* (-\w*i|--in-place)|^find.* -(exec|delete|ok)|^sort.* -o|test.* (-u\b|-\S*(update|bless))`)
+
+// rewrites matches a word of a command that changes the files in its arguments.
+var rewrites = lazyPattern(`^(-w|-[pE]?i(\.\w+)?|--write|--fix|--in-place|\w*fmt|format|black|isort|mv|cp|rm|rsync|restore|checkout)$`)
 
 func lazyPattern(text string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })

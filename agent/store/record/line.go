@@ -77,7 +77,7 @@ func (reason Unverified) Explain() string {
 		UnverifiedMissingTool:    "a check needs a missing tool",
 		UnverifiedSandboxRefusal: "the sandbox refused a check",
 		UnverifiedTimeout:        "verify.timeout ran out",
-		UnverifiedFailedBefore:   "a check failed before the task too, and the two runs cannot be compared",
+		UnverifiedFailedBefore:   "a check's runs before and after the task cannot be compared",
 		UnverifiedFlaky:          "a check failed once, and not in the same way again",
 		UnverifiedForbidden:      "Codex's rules do not allow the project's check",
 		UnverifiedOtherProvider:  "the judge is not asked about a thread on another provider",

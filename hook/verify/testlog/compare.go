@@ -1,5 +1,7 @@
 package testlog
 
+import "slices"
+
 // A Comparison sorts the failures of a check that fails both before and after a change.
 type Comparison struct {
 	// New failures are the change's, and Old ones were there without it.
@@ -8,29 +10,50 @@ type Comparison struct {
 	Partial bool
 }
 
-// Compare tells a change's failures from earlier ones. changed reports whether the
-// change touched a suite, which matters for one that runs in neither log.
-func Compare(before, after Log, changed func(suite string) bool) Comparison {
+// A Change answers what two logs cannot.
+type Change struct {
+	// Touches reports whether it changed a suite, which matters for one that runs in neither log.
+	Touches func(suite string) bool
+	// Renames reports whether it may have given a test another name or file.
+	Renames func(from, to Failure) bool
+}
+
+// Compare tells a change's failures from earlier ones.
+func Compare(before, after Log, change Change) Comparison {
 	if len(after.Failures) == 0 && before.Ran && !after.Ran {
 		return Comparison{New: []Failure{{}}}
 	}
-	earlier := map[Failure]int{}
+	c := Comparison{Partial: !after.Ran || after.Stopped || len(after.Failures) == 0}
+	// Each earlier failure accounts for one later one, since two tests can share a name.
+	unmatched := map[Failure]int{}
 	for _, f := range before.Failures {
-		earlier[f]++
+		unmatched[f]++
 	}
-	nothingRan := earlier[Failure{}] > 0 || !before.Ran && len(before.Failures) == 0
-	c := Comparison{Partial: !after.Ran || len(after.Failures) == 0}
-	seen := map[Failure]int{}
+	suiteFailed := func(suite string) bool { _, ok := unmatched[Failure{Suite: suite}]; return ok }
+	var fresh []Failure
 	for _, f := range after.Failures {
-		seen[f]++
-		switch stopped := earlier[Failure{Suite: f.Suite}] > 0; {
-		case seen[f] <= earlier[f] || stopped && f.Test == "":
+		switch {
+		case unmatched[f] > 0 || f.Test == "" && suiteFailed(f.Suite):
+			unmatched[f]--
 			c.Old = append(c.Old, f)
-			c.Partial = c.Partial || f.Test == "" && changed(f.Suite)
-		case nothingRan || stopped:
+			c.Partial = c.Partial || f.Test == "" && change.Touches(f.Suite)
+		case suiteFailed("") || suiteFailed(f.Suite) || !before.Ran && len(before.Failures) == 0:
 			c.Partial = true // it never ran before, so it may have been broken all along
 		default:
+			fresh = append(fresh, f)
+		}
+	}
+	for _, f := range fresh {
+		i := slices.IndexFunc(before.Failures, func(old Failure) bool { return unmatched[old] > 0 && change.Renames(old, f) })
+		if i < 0 {
 			c.New = append(c.New, f)
+			continue
+		}
+		old := before.Failures[i]
+		if unmatched[old]--; old.Test == f.Test && f.Test != "" {
+			c.Old = append(c.Old, f)
+		} else {
+			c.Partial = true // it may as well be another test
 		}
 	}
 	return c

@@ -25,7 +25,9 @@ func (f Failure) String() string {
 // A Log is what one run of a check says of its tests.
 type Log struct {
 	// Ran means that some runner got as far as running tests.
-	Ran      bool
+	Ran bool
+	// Stopped means that the runner gave up at a failure, and left tests out.
+	Stopped  bool
 	Failures []Failure
 }
 
@@ -67,6 +69,7 @@ var rules = sync.OnceValue(func() (all []rule) {
 	on(`\s*--- FAIL: (\S+)`, func(r *reader, m []string) { r.fail("", m[1]); r.unplaced++ })
 	on(`FAIL$`, func(r *reader, _ []string) { r.finished = r.unplaced > 0 })
 	on(`FAIL\t(\S+) \[(?:build|setup) failed\]`, wholeSuite)
+	on(`ok  \t.*\[no tests to run\]`, func(*reader, []string) {})
 	on(`(ok  |FAIL)\t(\S+)\t`, func(r *reader, m []string) {
 		if r.place(m[2]); m[1] == "FAIL" && !r.finished {
 			r.fail(m[2], "") // a panic or an exit, which keeps the later tests from running
@@ -74,7 +77,8 @@ var rules = sync.OnceValue(func() (all []rule) {
 		r.Ran, r.finished = true, false
 	})
 
-	// pytest and unittest
+	// pytest and unittest. Jest too says when it stops early.
+	on(`!+ stopping after \d+ fail|Test Suites: .*\d+ of \d+ total`, func(r *reader, _ []string) { r.Stopped = true })
 	on(`(?:FAILED|ERROR|SUBFAIL\S*) (\S[^:]*)::([^\s\[]+(?:\[.*?\])?)(?: - |$)`, suiteAndTest)
 	on(`ERROR (\S+\.py)(?: - |$)`, wholeSuite)
 	on(`[= ]*(?:\d+ \w+, )*\d+ (?:passed|failed)\b.* in \d|Ran [1-9]\d* tests? in \d`, ran)
@@ -84,7 +88,7 @@ var rules = sync.OnceValue(func() (all []rule) {
 	// cargo test
 	on(`\s+(?:Running .*[/\\](\S+)-[0-9a-f]+(?:\.exe)?\)|(Doc-tests \S+))$`, func(r *reader, m []string) { r.suite, r.finished = m[1]+m[2], false })
 	on(`test (.+?)(?: \(line \d+\))?(?: - [a-z ]+)? \.\.\. FAILED$`, func(r *reader, m []string) { r.fail(r.suite, m[1]) })
-	on(`test result: `, func(r *reader, _ []string) { r.Ran, r.finished = true, true })
+	on(`test result: (ok\. 0 passed)?`, func(r *reader, m []string) { r.Ran, r.finished = r.Ran || m[1] == "", true })
 	on(`error: test failed, to rerun`, func(r *reader, _ []string) {
 		if !r.finished {
 			r.fail(r.suite, "")
@@ -110,7 +114,9 @@ var rules = sync.OnceValue(func() (all []rule) {
 		}
 	})
 	on(`\s+location: '(.+?):\d+:\d+'`, func(r *reader, m []string) { r.place(m[1]) })
-	on(`(?:#|ℹ) pass +\d|Tests: .*\d+ (?:passed|failed)|\s+Tests  .*\d+ (?:passed|failed)`, ran)
+	on(`(?:#|ℹ) pass +0`, func(r *reader, _ []string) { r.Ran, r.repeating = r.Ran || len(r.Failures) > 0, false })
+	// The totals of these, and of Jest, Vitest and Mocha.
+	on(`(?:#|ℹ) pass +\d|(?:Tests:|\s+Tests ) .*\d+ (?:passed|failed)|\s+[1-9]\d* passing`, ran)
 
 	// Vitest
 	on(` FAIL  (.+?) \[ .+ \]$`, wholeSuite)

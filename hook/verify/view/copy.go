@@ -76,6 +76,23 @@ func (v *View) Relocate(path string) string {
 	return path
 }
 
+// Originals lists the project's own files for some edits to a copy. A check that reads one, as through
+// an environment outside the project, misses the edit, so they are to be closed to it.
+func (v *View) Originals(edits Edits) (files []string) {
+	const most = 200 // they go on a command line
+	// Windows would close a file by changing its permissions.
+	if v.InPlace() || runtime.GOOS == "windows" {
+		return nil
+	}
+	for path := range edits {
+		file := filepath.Join(v.project, path)
+		if info, err := os.Lstat(file); err == nil && info.Mode().IsRegular() && len(files) < most {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
 type copier struct {
 	*View
 	ctx     context.Context
@@ -96,6 +113,12 @@ func (c *copier) folder(from string, to *os.Root) error {
 		// Cargo's output can be many gigabytes, so the copy keeps its own.
 		delete(want, "target")
 		delete(have, "target")
+	}
+	// A worktree may link to another's packages, among which tools keep files of their own.
+	if from == c.project && want["node_modules"] != nil {
+		if info, err := os.Stat(filepath.Join(from, "node_modules")); err == nil {
+			want["node_modules"] = info
+		}
 	}
 	for name := range have {
 		if want[name] == nil {
@@ -155,9 +178,24 @@ func (c *copier) entry(source string, info fs.FileInfo, to *os.Root, old fs.File
 		return link(to, source, name)
 	}
 	if target, err := os.Readlink(source); err == nil {
-		return link(to, c.Relocate(target), name)
+		return link(to, c.linkTarget(filepath.Dir(source), target), name)
 	}
 	return nil // a socket, a pipe or a device
+}
+
+// linkTarget returns where the copy of a link in dir must lead: into the copy if the
+// link leads into the project, by whatever path, and otherwise to the same place.
+func (c *copier) linkTarget(dir, target string) string {
+	if !filepath.IsAbs(target) {
+		if realpath.Within(filepath.Join(dir, target), c.project) {
+			return target
+		}
+		target = filepath.Join(dir, target)
+	}
+	if resolved, _ := realpath.Resolve(target); realpath.Within(resolved, c.project) {
+		target = resolved
+	}
+	return c.Relocate(target)
 }
 
 func (c *copier) descend(source string, to *os.Root) error {
