@@ -19,6 +19,8 @@ type Caches struct {
 	current codex.Pair
 	// shared is what the thread's first call found cached: the instructions that all threads have.
 	shared int64
+	// seen is the input and output of the last call.
+	seen   int64
 	byPair map[codex.Pair]cache
 }
 
@@ -41,25 +43,31 @@ func (c *Caches) Run(pair codex.Pair, at time.Time, observed record.Usage) recor
 		c.byPair[other] = cache{min(left.tokens, cached), left.usedAt}
 	}
 	if left, used := c.byPair[pair]; pair != c.current {
+		// What was cached beyond all that upstream had seen was cached during the call, which no switch can spoil.
+		reread := max(0, cached-c.seen)
 		if used && at.Sub(left.usedAt) < c.KeptFor {
-			cached = left.tokens
+			cached = left.tokens + reread
 		} else {
-			cached = min(cached, c.shared)
+			cached = min(cached-reread, c.shared) + reread
 		}
 	}
-	c.current, c.byPair[pair] = pair, cache{*observed.Input, at}
+	c.current, c.seen, c.byPair[pair] = pair, *observed.Input+*observed.Output, cache{*observed.Input, at}
 	return WithCached(observed, cached)
 }
 
 // Unswitched is the reverse of Caches.Run. It returns what a call that followed a switch would
-// have used had the thread stayed on one model, whose cache is assumed to have been warm.
-// previousInput is the input of the thread's call before. The baseline's cost is that of this
-// usage after a switch, and that of the observed usage otherwise.
-func Unswitched(observed record.Usage, previousInput int64) record.Usage {
+// have used had the thread stayed on one model. That model's cache is assumed to have held all
+// that upstream had seen of the thread: the input and output of its call before, or 0 if unknown.
+func Unswitched(observed record.Usage, seen int64) record.Usage {
 	if !Known(observed) {
 		return observed
 	}
-	return WithCached(observed, max(*observed.Cached, min(previousInput, *observed.Input)))
+	// When upstream runs a tool of its own, such as a web search, it reads the thread again from
+	// the cache and counts that as input. So input that has doubled need not hold anything new.
+	if *observed.Input >= 2*seen {
+		return WithCached(observed, *observed.Input)
+	}
+	return WithCached(observed, max(*observed.Cached, min(seen, *observed.Input)))
 }
 
 // Known reports whether a usage has the figures that pricing needs.

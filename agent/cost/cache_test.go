@@ -49,8 +49,18 @@ func TestEachPairHasACacheOfItsOwn(t *testing.T) {
 	}
 }
 
-func TestWithoutASwitchThePreviousInputWouldHaveBeenCached(t *testing.T) {
-	for previous, want := range map[int64]int64{0: 10, 80: 80, 500: 100} {
+func TestASwitchDoesNotLoseWhatUpstreamRereadsDuringTheCall(t *testing.T) {
+	var caches cost.Caches
+	first := tokens(20_000, 0)
+	caches.Run(codex.Pair{Model: "a"}, time.Now(), first)
+	got := caches.Run(codex.Pair{Model: "b"}, time.Now(), tokens(200_000, 190_000))
+	if want := 170_000 - *first.Output; *got.Cached != want {
+		t.Errorf("got %d, want %d", *got.Cached, want)
+	}
+}
+
+func TestWithoutASwitchAllThatUpstreamHadSeenWouldHaveBeenCached(t *testing.T) {
+	for previous, want := range map[int64]int64{0: 100, 50: 100, 51: 51, 80: 80, 500: 100} {
 		if got := *cost.Unswitched(tokens(100, 10), previous).Cached; got != want {
 			t.Errorf("after %d tokens: got %d, want %d", previous, got, want)
 		}

@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// patientRate is half of the lowest limit that TypeSafe has published, which the running agent shares.
-	patientRate    = 10
-	patientRetries = 5
+	// requestsPerSecond is half of the lowest limit that TypeSafe has published, which the running agent shares.
+	requestsPerSecond = 10
+	maxRetries        = 5
 )
 
 // Retrying is an Asker for long offline work, where Codex is not waiting. It
@@ -25,7 +25,7 @@ type Retrying struct {
 
 // NewRetrying wraps asker. The result is safe for concurrent use.
 func NewRetrying(asker Asker) *Retrying {
-	return &Retrying{asker: asker, pace: rate.NewLimiter(patientRate, patientRate)}
+	return &Retrying{asker: asker, pace: rate.NewLimiter(requestsPerSecond, requestsPerSecond)}
 }
 
 // Ask implements Asker. A request that timed out is not sent again, since it may have been billed.
@@ -42,7 +42,7 @@ func (p *Retrying) Ask(ctx context.Context, r Request) (Response, error) {
 		case NoKey, Unauthorized, NoCredit:
 			p.gaveUp.Store(failure)
 		case RateLimited, Overloaded, CircuitOpen:
-			if retry == patientRetries {
+			if retry == maxRetries {
 				p.gaveUp.Store(failure)
 			} else if pause(ctx, time.Second<<retry) {
 				continue

@@ -2,6 +2,7 @@ package router
 
 import (
 	"cmp"
+	"time"
 
 	"jevctl/agent/codex"
 	"jevctl/agent/cost"
@@ -24,9 +25,9 @@ type account struct {
 	balances *Balances
 	// awayFrom is the baseline that Jev has moved the thread off, until the way back is paid.
 	awayFrom codex.Pair
-	// warm is the pair of the last call, and input that call's size.
-	warm  codex.Pair
-	input int64
+	// warm is the pair of the last call, and input that call's size. seen adds its output, and is 0 if unknown.
+	warm        codex.Pair
+	input, seen int64
 	// judgedTask is the last task in which Jev moved a call.
 	judgedTask string
 }
@@ -117,9 +118,9 @@ func (r *Router) judgeCharge(o *Outcome) float64 {
 }
 
 // owed is what the thread keeps reserved between calls: the way back, and the judge.
-func (s *Session) owed(a *account, baseline codex.Pair, taskID string) reserve {
+func (s *Session) owed(a *account, baseline codex.Pair, taskID string, now time.Time) reserve {
 	standard, _ := s.turn.prices.Rate(baseline.Model)
-	r := reserve{baseline: baseline, allowance: standard.Allowance()}
+	r := reserve{baseline: baseline, allowance: standard.Allowance(), at: now}
 	if a.awayFrom == baseline {
 		r.usd = s.turn.wayBack(baseline, a.input)
 	}
@@ -132,14 +133,14 @@ func (s *Session) owed(a *account, baseline codex.Pair, taskID string) reserve {
 // reserveCall reserves all that can follow from running the call on pair, and extraUSD.
 func (s *Session) reserveCall(d *Decision, f *Facts, pair codex.Pair, extraUSD float64) bool {
 	a, tokens := s.accountOf(d), int64(f.Needs.Tokens)
-	r := s.owed(a, d.Baseline, f.TaskID)
+	r := s.owed(a, d.Baseline, f.TaskID, f.Time)
 	r.usd = max(r.usd, s.turn.wayBack(d.Baseline, tokens)) + s.turn.worstCall(pair, d.Baseline, tokens) + extraUSD
 	r.task, r.judgeUSD = f.TaskID, s.turn.judgeUSD(reservedOutput(tokens))
-	if s.router.options.Probing || a.balances.reserve(a, r, f.Time) {
+	if s.router.options.Probing || a.balances.reserve(a, r) {
 		return true
 	}
-	a.balances.freeJudges(s.router.ended) // this reads the disk, so only when money is short
-	return a.balances.reserve(a, r, f.Time)
+	a.balances.freeJudges(d.Baseline, s.router.ended) // this reads the disk, so only when money is short
+	return a.balances.reserve(a, r)
 }
 
 // reserveQuestion spares Jev a question whose answer could move nothing. It also lets
@@ -165,7 +166,7 @@ func (s *Session) afford(d Decision, f *Facts) Decision {
 		return d
 	}
 	if d.Mode != record.ModeBypass {
-		a.balances.settle(a, 0, s.owed(a, d.Baseline, f.TaskID), f.Time)
+		a.balances.settle(a, 0, s.owed(a, d.Baseline, f.TaskID, f.Time))
 	}
 	return d
 }
@@ -202,11 +203,11 @@ func (s *Session) book(a *account, d *Decision, o *Outcome, input int64) {
 	returns := o.Ran == a.awayFrom
 	var gain float64
 	switch {
-	case !o.mayBeBilled(), !d.moved && o.Ran != baseline: // a pair that the user or a takeover chose is left out
+	case !o.mayBeBilled(), !d.moved && o.Ran != baseline: // a pair that the user or verification chose is left out
 	case cost.Known(o.Usage):
 		unswitched := o.Usage
-		if o.Ran != a.warm { // a real cache often holds more than the previous call's input
-			unswitched = cost.WithCached(o.Usage, input)
+		if o.Ran != a.warm {
+			unswitched = cost.Unswitched(o.Usage, a.seen)
 		}
 		baselineUSD := t.usd(baseline, unswitched)
 		if gain = cost.Margin * baselineUSD; d.moved || returns {
@@ -218,12 +219,12 @@ func (s *Session) book(a *account, d *Decision, o *Outcome, input int64) {
 		gain = -t.wayBack(baseline, a.input)
 	}
 	if o.mayBeBilled() {
-		a.awayFrom, a.warm, a.input = codex.Pair{}, o.Ran, input
+		*a = account{balances: a.balances, input: input, judgedTask: a.judgedTask}
 		if d.moved {
 			a.awayFrom, a.judgedTask = baseline, o.TaskID
 		}
-		if !cost.Known(o.Usage) {
-			a.warm = codex.Pair{}
+		if cost.Known(o.Usage) {
+			a.warm, a.seen = o.Ran, input+*o.Usage.Output
 		}
 	}
 	switch {
@@ -231,6 +232,6 @@ func (s *Session) book(a *account, d *Decision, o *Outcome, input int64) {
 	case d.number > 0 && d.number < s.decisions: // a later call is running on the thread's reserve
 		a.balances.add(baseline, gain)
 	default:
-		a.balances.settle(a, gain, s.owed(a, baseline, o.TaskID), o.Time)
+		a.balances.settle(a, gain, s.owed(a, baseline, o.TaskID, o.Time))
 	}
 }

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"maps"
 	"sync"
 	"time"
 
@@ -17,15 +18,13 @@ const reserveLife = time.Hour
 type Balances struct {
 	mu       sync.Mutex
 	balances map[codex.Pair]*balance
-	reserves map[*account]reserve
 	file     *balanceFile // nil in memory
 }
 
 type balance struct {
-	// gained is what has been added to the allowance, and reserved what threads hold of the two.
-	gained, reserved, allowance float64
-	// stored is the gain that a restart would find.
-	stored float64
+	// gained is what has been added to the allowance, and stored the gain that a restart would find.
+	allowance, gained, stored float64
+	reserves                  map[*account]reserve
 }
 
 // reserve is what one thread holds of a balance.
@@ -38,91 +37,71 @@ type reserve struct {
 	at            time.Time
 }
 
+func (r reserve) total() float64 { return r.usd + r.judgeUSD }
+
+// unreserved is the gain less all that threads hold.
+func (b *balance) unreserved() float64 {
+	usd := b.gained
+	for _, r := range b.reserves {
+		usd -= r.total()
+	}
+	return usd
+}
+
+func (b *balance) expire(now time.Time) {
+	maps.DeleteFunc(b.reserves, func(_ *account, r reserve) bool { return r.total() == 0 || now.Sub(r.at) > reserveLife })
+}
+
 func (b *Balances) of(baseline codex.Pair) *balance {
 	if b.balances == nil {
-		b.balances, b.reserves = map[codex.Pair]*balance{}, map[*account]reserve{}
+		b.balances = map[codex.Pair]*balance{}
 	}
 	if b.balances[baseline] == nil {
-		b.balances[baseline] = new(balance)
+		b.balances[baseline] = &balance{reserves: map[*account]reserve{}}
 	}
 	return b.balances[baseline]
 }
 
-// reserve replaces a thread's reserve, if the balance covers the new one.
-func (b *Balances) reserve(a *account, r reserve, now time.Time) bool {
+// update changes one balance, and has the file follow.
+func (b *Balances) update(baseline codex.Pair, change func(*balance)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	balance := b.of(r.baseline)
-	covered := func() bool {
-		free := r.allowance + balance.gained - balance.reserved
-		if old := b.reserves[a]; old.baseline == r.baseline {
-			free += old.usd + old.judgeUSD
+	change(b.of(baseline))
+	b.file.changed(b.of(baseline))
+}
+
+// reserve replaces a thread's reserve, if the balance covers the new one.
+func (b *Balances) reserve(a *account, r reserve) (covered bool) {
+	b.update(r.baseline, func(b *balance) {
+		b.expire(r.at)
+		b.allowance = r.allowance
+		if covered = r.total() <= b.allowance+b.unreserved()+b.reserves[a].total(); covered {
+			b.reserves[a] = r
 		}
-		return free >= r.usd+r.judgeUSD
-	}
-	if !covered() {
-		if b.expire(now); !covered() {
-			return false
-		}
-	}
-	b.replace(a, r, now)
-	return true
+	})
+	return covered
 }
 
 // settle adds a gain, and replaces the thread's reserve with one that is owed already.
-func (b *Balances) settle(a *account, gain float64, r reserve, now time.Time) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.of(r.baseline).gained += gain
-	b.replace(a, r, now)
+func (b *Balances) settle(a *account, gain float64, r reserve) {
+	b.update(r.baseline, func(b *balance) {
+		b.allowance, b.gained, b.reserves[a] = r.allowance, b.gained+gain, r
+		b.expire(r.at)
+	})
 }
 
 func (b *Balances) add(baseline codex.Pair, gain float64) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	balance := b.of(baseline)
-	balance.gained += gain
-	b.file.changed(balance)
-}
-
-func (b *Balances) replace(a *account, r reserve, now time.Time) {
-	b.release(a)
-	balance := b.of(r.baseline)
-	balance.allowance = r.allowance
-	if r.at = now; r.usd+r.judgeUSD > 0 {
-		b.reserves[a] = r
-		balance.reserved += r.usd + r.judgeUSD
-	}
-	if len(b.reserves) > 2*maxSessions {
-		b.expire(now)
-	}
-	b.file.changed(balance)
-}
-
-func (b *Balances) release(a *account) {
-	if r, ok := b.reserves[a]; ok {
-		b.of(r.baseline).reserved -= r.usd + r.judgeUSD
-		delete(b.reserves, a)
-	}
-}
-
-func (b *Balances) expire(now time.Time) {
-	for a, r := range b.reserves {
-		if now.Sub(r.at) > reserveLife {
-			b.release(a)
-		}
-	}
+	b.update(baseline, func(b *balance) { b.gained += gain })
 }
 
 // freeJudges releases what is reserved for the verification of the tasks that are done with it.
-func (b *Balances) freeJudges(done func(taskID string) bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for a, r := range b.reserves {
-		if r.judgeUSD > 0 && done(r.task) {
-			b.of(r.baseline).reserved -= r.judgeUSD
-			r.judgeUSD = 0
-			b.reserves[a] = r
+func (b *Balances) freeJudges(baseline codex.Pair, done func(taskID string) bool) {
+	b.update(baseline, func(b *balance) {
+		for a, r := range b.reserves {
+			if r.judgeUSD > 0 && done(r.task) {
+				r.judgeUSD = 0
+				b.reserves[a] = r
+			}
 		}
-	}
+	})
 }

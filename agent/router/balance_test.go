@@ -43,7 +43,7 @@ type world struct {
 
 type thread struct {
 	id, turn, prompt string
-	tokens           int64
+	tokens, reply    int64
 	caches           map[codex.Pair]cached
 	unrouted         cached
 	moved            bool // in this turn
@@ -75,11 +75,12 @@ func (w *world) send(t *rapid.T, th *thread) {
 	default:
 		facts.Step.Result.Outcome = rapid.SampledFrom([]codex.Outcome{codex.Succeeded, codex.Failed, codex.Running}).Draw(t, "outcome")
 	}
+	// A cache may hold the last reply too, as part of what the thread has gained.
 	growth := min(th.tokens/2, rapid.SampledFrom([]int64{0, 500, 10_000, 30_000}).Draw(t, "growth"))
-	if th.tokens += growth; th.unrouted.tokens > 0 && rapid.Bool().Draw(t, "what is new is cached too") {
-		th.unrouted.tokens = th.tokens
+	if th.tokens += growth; th.unrouted.tokens > 0 && rapid.Bool().Draw(t, "the reply is cached") {
+		th.unrouted.tokens += min(growth, th.reply)
 		if c, ok := th.caches[th.outcome.Ran]; ok {
-			th.caches[th.outcome.Ran] = cached{th.tokens, c.at}
+			th.caches[th.outcome.Ran] = cached{th.unrouted.tokens, c.at}
 		}
 	}
 	w.jev.says = byTier{rapid.SampledFrom(config.TierNames()).Draw(t, "answer"): 1}
@@ -99,7 +100,7 @@ func (w *world) send(t *rapid.T, th *thread) {
 	used := usage(th.tokens, w.hits(th.caches[ran]), output)
 	w.paid += times*w.prices.Call(ran.Model, used).USD + w.prices.Jev(w.settings.Jev.Model, d.Answer.JevUse).USD
 	w.baselineCost += times * w.prices.Call(w.baseline.Model, usage(th.tokens, w.hits(th.unrouted), output)).USD
-	th.unrouted = cached{th.tokens, w.now}
+	th.unrouted, th.reply = cached{th.tokens, w.now}, output
 	if th.caches[ran] = th.unrouted; rapid.Bool().Draw(t, "the other caches are lost") {
 		th.caches = map[codex.Pair]cached{ran: th.unrouted}
 	}
@@ -244,6 +245,12 @@ func TestWhatTheBalanceGainsAndPays(t *testing.T) {
 	r.step()
 	expect("the way back for a compaction", 1.01*12_000*0.1-12_000*2.5)
 	r.facts.Kind = codex.KindMain
+	r.outcome.Usage = usage(12_000, 11_000, 500)
+	r.settings.Enabled = false
+	r.step()
+	r.settings, r.outcome.Usage = active(sol), usage(20_000, 0, 0)
+	r.prompt("rename the flag")
+	expect("a cold call, of which the baseline would have had the last call and its reply", 1.01*(12_500*0.1+7500*2.5)-20_000*0.125)
 	r.prompt("Use Astra.")
 	r.router.ChargeJudge(r.facts.TaskID, 0.02)
 	expect("a model that the user asked for, and its judge", 0)

@@ -71,7 +71,7 @@ func (b *Balances) load() {
 
 // toStore holds back a share of the allowance, as far as the balance has it.
 func (b *balance) toStore(share float64) float64 {
-	unreserved := b.gained - b.reserved
+	unreserved := b.unreserved()
 	return max(unreserved-share*b.allowance, min(unreserved, -b.allowance))
 }
 
@@ -146,7 +146,9 @@ func (b *Balances) write() error {
 // Close writes the balances that OpenBalances returned, without the cushion. It may be called again.
 func (b *Balances) Close() error {
 	b.mu.Lock()
-	b.expire(time.Now())
+	for _, balance := range b.balances {
+		balance.expire(time.Now())
+	}
 	if b.file.timer != nil {
 		b.file.timer.Stop()
 		b.file.timer = nil

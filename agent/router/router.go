@@ -93,7 +93,7 @@ func (r *Router) ChargeJudge(taskID string, usd float64) {
 	if t, ok := r.tasks.Peek(taskID); ok {
 		if baseline := t.movedFrom.Load(); baseline != nil {
 			r.options.Balances.add(*baseline, -usd)
-			r.options.Balances.freeJudges(func(id string) bool { return id == taskID })
+			r.options.Balances.freeJudges(*baseline, func(id string) bool { return id == taskID })
 		}
 	}
 }
