@@ -174,3 +174,10 @@ func TestPipedTextAndAnEditorsSelectionAreNoPartOfAPrompt(t *testing.T) {
 		}
 	}
 }
+
+func TestATurnThatWasInterruptedBeforeAnyMessageIsEarlierWork(t *testing.T) {
+	working := append([]string{typed("t1", "find the deadlock")}, shell("")...)
+	if history(working...).HasReplies() || !history(append(working, typed("t2", "go on"))...).HasReplies() {
+		t.Error("want replies only once the next prompt follows")
+	}
+}

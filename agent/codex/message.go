@@ -151,7 +151,14 @@ func (item Item) collaborationMode() (mode []byte, ok bool) {
 	return nil, false
 }
 
-// HasReplies reports whether the model has said anything in the thread yet.
+// HasReplies reports whether the model has said anything in the thread yet, or was interrupted while it only called tools.
 func (h History) HasReplies() bool {
-	return slices.ContainsFunc(h, func(item Item) bool { return item.kind == itemAssistant || item.kind == itemCompaction })
+	called := false
+	for _, item := range h {
+		if item.kind == itemAssistant || item.kind == itemCompaction || called && item.kind == itemUser {
+			return true
+		}
+		called = called || item.kind == itemToolCall
+	}
+	return false
 }

@@ -3,40 +3,62 @@ package router
 import (
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 )
 
-// continuationWords agree, point back, or ask for more. None of them names any work.
-var continuationWords = sync.OnceValue(func() []string {
-	return strings.Fields(`
-		go going on ahead continue continuing proceed resume carry keep move finish complete retry try again redo
-		do implement execute apply make start begin build ship run fix work working get done pick up left off stop stopped
-		yes yeah yep yup y ok okay k sure alright right fine good great perfect cool nice lgtm agreed agree approved approve
-		confirm confirmed correct exactly sounds looks no nope not still broken failing fails failed wrong same error
-		doesn didn isn don t s m ll re let lets us i we you your my our me can could would should will please pls plz thanks thank
-		it that this these those them so the a an all both rest remaining everything next last first second third one two three
-		other more further plan plans step steps phase part option options task item items change changes
-		suggestion suggestions proposal approach recommendation recommended suggested proposed planned described discussed
-		implementation implementing above previous b c d now then and but just with for from to of as at in is are was were
-		where what until when out through away
-		weiter weitermachen mach ja bitte continúa continua continuar sigue adelante sí si sim dale hazlo por favor
-		continuez oui vas prosegui procedi vai продолжай продолжи продолжить дальше давай да делай
-		继续 請繼續 请继续 继续吧 繼續 好 好的 可以 是 是的 开始 开始吧 执行 続けて 続けてください 続き 進めて はい お願いします
-		계속 계속해 계속해줘 진행 진행해 진행해줘 네 응`)
-})
+// Each list has a space on both sides of every word.
+const (
+	// pointingWords agree, or point back at what was said or done.
+	pointingWords = " continue continuing proceed resume ahead carry yes yeah yep yup sure lgtm agreed agree approved approve " +
+		"confirmed sounds still again retry rest remaining option options plan suggestion suggestions proposal approach " +
+		"recommendation recommended suggested proposed planned described discussed former latter " +
+		"weiter weitermachen fortfahren ja continúa continua continuar continúe sigue adelante sí continuez oui prosegui procedi " +
+		"opción opção opzione plano продолжай продолжи продолжить дальше давай да вариант план "
+	// fillerWords are English, and say nothing of the work.
+	fillerWords = " go going on keep move finish complete try redo do implement execute apply make start begin build ship run " +
+		"fix work working works get done pick choose take use up left off stop stopped y k alright right fine good great perfect " +
+		"cool nice confirm correct exactly looks nope not broken failing fails failed failures wrong same error errors issues " +
+		"problems findings found said doesn didn isn don t s m ll re let lets us i we you your my our me can could would should " +
+		"will please pls plz thanks thank it that this these those them so the a an all both everything next last first second " +
+		"third fourth one ones two three other more further plans step steps phase part task item items change changes way " +
+		"implementation implementing above previous before b c d now then and but just with for from to of as at in is are was " +
+		"were be have want like prefer think better best happen where what until when out through away "
+	// workWords begin a piece of work of its own.
+	workWords = " add create write update edit rename remove delete replace revert undo fix run commit push pull merge rebase git " +
+		"bump format lint install check review test list show print read open find search say tell explain describe " +
+		"summarize summarise translate why how which who "
+)
 
 // onlyContinues reports whether a prompt, such as "go on" or "Implement the plan.", says nothing
 // of the work itself. However short it is, the work may be as hard as the thread's last.
+// In doubt the answer is yes, which at worst keeps the thread on the model that it has.
 func onlyContinues(prompt string) bool {
-	const maxLength = 160
-	if len(prompt) > maxLength {
+	const maxBytes, fewWords, fewCharacters = 200, 6, 16
+	if len(prompt) > maxBytes {
 		return false
 	}
-	for word := range strings.FieldsFuncSeq(strings.ToLower(prompt), func(r rune) bool { return !unicode.IsLetter(r) }) {
-		if !slices.Contains(continuationWords(), word) {
-			return false
-		}
+	words := strings.FieldsFunc(strings.ToLower(prompt), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsMark(r) })
+	words = slices.DeleteFunc(words, func(word string) bool { return in(" ok okay no ", word) }) // many languages have these
+	has := func(list string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return in(list, word) })
 	}
-	return true
+	switch {
+	case !slices.ContainsFunc(words, func(word string) bool { return !in(pointingWords, word) && !in(fillerWords, word) }):
+		return true
+	case has(workWords):
+		return false
+	case has(pointingWords):
+		return true
+	case strings.ContainsFunc(prompt, writtenWithoutSpaces):
+		return len([]rune(prompt)) <= fewCharacters
+	case slices.ContainsFunc(words, func(word string) bool { return len(word) > 2 && in(fillerWords, word) }):
+		return len(words) <= 2 // an idiom such as "fire away", or a slip of the finger
+	}
+	return len(words) <= fewWords // in another language, only the length tells
+}
+
+func in(list, word string) bool { return strings.Contains(list, " "+word+" ") }
+
+func writtenWithoutSpaces(r rune) bool {
+	return unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai)
 }

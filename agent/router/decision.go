@@ -34,7 +34,7 @@ type Decision struct {
 
 	settings *config.Settings
 	chosen   codex.Pair // Pair, or what it would be but for shadow
-	moved    bool       // Jev chose another pair than the baseline
+	moved    bool       // Jev chose another pair than the baseline, at the balance's expense
 	mandate  string     // what the user asked for by name, if only Pair honours it
 	alias    func() *record.Answer
 	size     contextSize

@@ -59,7 +59,7 @@ func (s *Session) decideAfresh(ctx context.Context, settings *config.Settings, f
 		return d.continuing(t.lineup, options[floor])
 	case t.task.jevDown.Load():
 		return d.Fallback(ReasonJevDown)
-	case !s.reserveQuestion(&d, f, options):
+	case frontierReason == "" && !s.reserveQuestion(&d, f, options):
 		return d.Fallback(ReasonBalanceLow)
 	}
 
@@ -81,8 +81,12 @@ func (s *Session) decideAfresh(ctx context.Context, settings *config.Settings, f
 		return d.Fallback(ReasonLowProbability)
 	case pick < floor:
 		return d.continuing(t.lineup, options[floor])
+	case d.FrontierReason != "" && options[pick].Tier == config.Frontier:
+		// Like a takeover, this one call is verification's remedy, and outside the balance.
+		d = d.choose(t.lineup, options[pick].Pair, record.SourceJev)
+		d.moved, t.settled = false, false
+		return d
 	default:
-		t.settled = t.settled && (d.FrontierReason == "" || options[pick].Tier != config.Frontier)
 		return d.choose(t.lineup, options[pick].Pair, record.SourceJev)
 	}
 }

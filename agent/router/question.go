@@ -66,7 +66,7 @@ func question(s *config.Settings, f *Facts, lineup *Lineup, options []Option, st
 		Step: f.Step.Type, PlanMode: f.PlanMode, SubAgent: f.Kind == codex.KindAgent, StrongFailed: strongFailed,
 		Tool: result.Tool, Outcome: result.Outcome, Error: result.Error, FailedBefore: result.Repeated,
 	}
-	if f.Step.Type == codex.StepUserTurn {
+	if f.Step.Type == codex.StepUserTurn && len(f.Prompts) > 0 { // a spawned agent's task is not known
 		st.RequestLength = lengthOf(f.request())
 	}
 	if s.Router.Send == config.SendRequest {

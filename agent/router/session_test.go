@@ -89,6 +89,14 @@ func TestWhatTheQuestionHolds(t *testing.T) {
 	}
 }
 
+func TestASpawnedAgentsTaskIsNotCalledShort(t *testing.T) {
+	r := newRig(t, astra)
+	r.facts.Kind = codex.KindAgent
+	if r.call(codex.StepUserTurn); !strings.Contains(r.jev.asked[0], `"state":{"step":"user_turn","sub_agent":true}`) {
+		t.Error(r.jev.asked[0])
+	}
+}
+
 func TestATurnIsOneQuestionAndItsLoopReadsNoDetails(t *testing.T) {
 	r := newRig(t, astra)
 	reads := 0
@@ -116,6 +124,9 @@ func TestAPromptThatOnlyContinuesNeverMovesDown(t *testing.T) {
 	for _, prompt := range []string{
 		"go on", "Continue.", "Implement the plan.", "yes please", "OK, go ahead with option 2", "keep going!", "try again",
 		"Sounds good, let's do it", "still failing", "y", "2", "👍", "继续", "Pick up where you left off",
+		"1", "yes, the second one", "the latter", "I prefer the third one", "contnue", "go ahaed", "go nuts", "fix the remaining failures",
+		"Continue with the refactoring, and be careful", "the tests are still red", "ok, devam et", "lanjutkan", "ga door", "vas-y, fais-le",
+		"haz la segunda, por favor", "tak, zrób to", "да, давай второй вариант", "好的，按这个方案做吧", "それでお願いします", "그렇게 해주세요", "जारी रखें", "ทำต่อเลย",
 	} {
 		r := newRig(t, astra)
 		r.jev.says = byTier{"frontier": 1}
@@ -127,7 +138,10 @@ func TestAPromptThatOnlyContinuesNeverMovesDown(t *testing.T) {
 		r.step()
 		r.expect(1, astra, astra, astra)
 	}
-	for _, prompt := range []string{"go on and rename the flag", "run the tests", "fix the typo", "commit it"} {
+	for _, prompt := range []string{
+		"go on and rename the flag", "run the tests", "fix the typo", "commit it", "bump version", "git status", "ok, update the changelog",
+		"what is the capital of France?", "Benenne bitte die Variable foo in der Datei main.go um", "把 main.go 里的变量 foo 改名为 bar",
+	} {
 		r := newRig(t, astra)
 		r.facts.HasReplies = true
 		if d := r.prompt(prompt); d.Pair != luna {
@@ -174,12 +188,14 @@ func TestTheFrontierGrantLastsForOneAnswer(t *testing.T) {
 	r.jev.says = byTier{"sol": 1}
 	r.prompt("prove it")
 	r.must(r.sendBack("").OpenFrontier("blocked"))
+	r.facts.Needs.Tokens = 60_000 // the middle of real threads, and more than the balance could pay for on the frontier tier
 	r.jev.err = jev.Timeout
 	r.call(codex.StepCorrection)
 	r.jev.says, r.jev.err = byTier{"frontier": 1, "sol": 0.9}, nil
 	if d := r.step(); d.FrontierReason != "blocked" {
 		t.Errorf("got %+v", d)
 	}
+	r.facts.Needs.Tokens = 10_000
 	r.step()
 	r.step()
 	r.expect(4, sol, terra, frontier, sol, sol)
