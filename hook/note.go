@@ -15,6 +15,7 @@ import (
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
 	"jevctl/agent/store/taskstate"
+	"jevctl/agent/util/bounded"
 	"jevctl/agent/util/git"
 	"jevctl/hook/verify"
 )
@@ -63,7 +64,7 @@ func notePath(task taskstate.Task) string { return filepath.Join(task.Work(), "n
 
 func (n note) save(task taskstate.Task) error {
 	if len(strings.Join(n.Requests, "")) > verify.MaxRequest {
-		return git.ErrTooLarge
+		return bounded.ErrTooLarge
 	}
 	return home.WriteJSON(notePath(task), n, jsontext.AllowInvalidUTF8(true))
 }

@@ -130,29 +130,6 @@ func (c *Check) confirm(second Check) {
 	}
 }
 
-// renames returns a test of whether two failures may be of one test: the work changed tests, and its
-// diff removes each word that only the first name has and adds each that only the second has.
-func (w work) renames() func(from, to testlog.Failure) bool {
-	if !w.wroteTest() {
-		return func(_, _ testlog.Failure) bool { return false }
-	}
-	diff := map[byte]map[string]bool{'-': {}, '+': {}}
-	for line := range strings.Lines(strings.NewReplacer("\nrename from ", "\n-", "\nrename to ", "\n+").Replace(w.patch)) {
-		if side := diff[line[0]]; side != nil {
-			for _, word := range words(line) {
-				side[word] = true
-			}
-		}
-	}
-	explained := func(name, other testlog.Failure, side map[string]bool) bool {
-		shared := words(other.String())
-		return !slices.ContainsFunc(words(name.String()), func(word string) bool { return !side[word] && !slices.Contains(shared, word) })
-	}
-	return func(from, to testlog.Failure) bool {
-		return explained(from, to, diff['-']) && explained(to, from, diff['+'])
-	}
-}
-
 func names(failures []testlog.Failure) (list []string) {
 	for _, failure := range failures {
 		list = append(list, failure.String())

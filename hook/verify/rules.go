@@ -13,59 +13,60 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"jevctl/agent/codex/cli"
+	"jevctl/agent/store/usercodex"
 )
 
 // obeyRules marks the detected checks that Codex's rules forbid, or would ask about, under
 // any usual spelling. Rules that cannot be read allow nothing.
 func (j Job) obeyRules(ctx context.Context, codex cli.Codex, checks []Check) {
-	root := j.Store.Repo.Root
-	folders := []string{"/etc/codex", j.Home.Codex, filepath.Join(root, ".codex")}
-	dirs := []string{fromRoot(root, j.Dir)}
+	files := j.ruleFiles(checks)
+	requirements, _ := os.ReadFile(filepath.Join(usercodex.SystemFolder(), "requirements.toml"))
+	// Each answer takes a run of Codex, so all are asked at once, and none twice.
+	refusals := map[string]*string{}
+	var asking sync.WaitGroup
 	for _, check := range checks {
-		dirs = append(dirs, check.Dir)
+		for _, command := range check.spellings {
+			if refusals[command] != nil {
+				continue
+			}
+			refusal, argv := new(string), strings.Fields(command)
+			refusals[command] = refusal
+			asking.Go(func() {
+				if allowed, err := codex.Allows(ctx, files, argv); err != nil {
+					*refusal = "Codex's rules could not be read: " + err.Error()
+				} else if !allowed || restricts(requirements, argv) {
+					*refusal = "Codex's rules forbid `" + command + "`, or ask before running it"
+				}
+			})
+		}
 	}
-	for _, dir := range dirs {
-		for ; dir != path.Dir(dir); dir = path.Dir(dir) {
+	asking.Wait()
+	for i, check := range checks {
+		for _, command := range check.spellings {
+			if refusal := *refusals[command]; refusal != "" {
+				checks[i].Status, checks[i].Output = Forbidden, refusal
+			}
+		}
+	}
+}
+
+// ruleFiles finds the administrator's rules, the user's, and the project's in or above the thread's folder or a check's.
+func (j Job) ruleFiles(checks []Check) (files []string) {
+	root := j.Store.Repo.Root
+	folders := []string{usercodex.SystemFolder(), j.Home.Codex, filepath.Join(root, ".codex")}
+	for _, check := range append([]Check{{Dir: fromRoot(root, j.Dir)}}, checks...) {
+		for dir := check.Dir; dir != path.Dir(dir); dir = path.Dir(dir) {
 			folders = append(folders, filepath.Join(root, dir, ".codex"))
 		}
 	}
-	var files []string
-	for _, folder := range folders {
+	slices.Sort(folders)
+	for _, folder := range slices.Compact(folders) {
 		names, _ := fs.Glob(os.DirFS(folder), "rules/*.rules")
 		for _, name := range names {
 			files = append(files, filepath.Join(folder, name))
 		}
 	}
-	slices.Sort(files)
-	files = slices.Compact(files)
-	requirements, _ := os.ReadFile("/etc/codex/requirements.toml")
-
-	var commands []string
-	for _, check := range checks {
-		commands = append(commands, check.spellings...)
-	}
-	slices.Sort(commands)
-	commands = slices.Compact(commands)
-	refusals := make([]string, len(commands))
-	var asking sync.WaitGroup
-	for i, command := range commands {
-		asking.Go(func() {
-			argv := strings.Fields(command)
-			if allowed, err := codex.Allows(ctx, files, argv); err != nil {
-				refusals[i] = "Codex's rules could not be read: " + err.Error()
-			} else if !allowed || restricts(requirements, argv) {
-				refusals[i] = "Codex's rules forbid `" + command + "`, or ask before running it"
-			}
-		})
-	}
-	asking.Wait()
-	for i, command := range commands {
-		for k, check := range checks {
-			if refusals[i] != "" && slices.Contains(check.spellings, command) {
-				checks[k].Status, checks[k].Output = Forbidden, refusals[i]
-			}
-		}
-	}
+	return files
 }
 
 // restricts reports whether an administrator's requirements have a rule for a command. Theirs never allow one.

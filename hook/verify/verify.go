@@ -21,6 +21,7 @@ import (
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
 	"jevctl/agent/store/usercodex"
+	"jevctl/agent/util/bounded"
 	"jevctl/agent/util/git"
 	"jevctl/agent/util/realpath"
 )
@@ -162,7 +163,7 @@ func SnapshotProblem(err error) record.Unverified {
 	switch {
 	case errors.Is(err, git.ErrNotRepository):
 		return record.UnverifiedNoRepository
-	case errors.Is(err, git.ErrTooLarge):
+	case errors.Is(err, bounded.ErrTooLarge):
 		return record.UnverifiedTooLarge
 	}
 	return record.UnverifiedNoSnapshot

@@ -10,6 +10,7 @@ import (
 
 	"jevctl/agent/codex/rollout"
 	"jevctl/agent/util/git"
+	"jevctl/hook/verify/testlog"
 )
 
 // Authors is what is known of who wrote in a work tree during a task.
@@ -100,4 +101,27 @@ func (w work) wroteTest() bool {
 	return slices.ContainsFunc(w.changes, func(c git.Change) bool {
 		return c.Added > 0 && (isTest(c.Path) || strings.HasSuffix(c.Path, ".rs") || strings.Contains(w.patch, ">>> "))
 	})
+}
+
+// renames returns a test of whether two failures may be of one test: the work changed tests, and its
+// diff removes each word that only the first name has and adds each that only the second has.
+func (w work) renames() func(from, to testlog.Failure) bool {
+	if !w.wroteTest() {
+		return func(_, _ testlog.Failure) bool { return false }
+	}
+	diff := map[byte]map[string]bool{'-': {}, '+': {}}
+	for line := range strings.Lines(strings.NewReplacer("\nrename from ", "\n-", "\nrename to ", "\n+").Replace(w.patch)) {
+		if side := diff[line[0]]; side != nil {
+			for _, word := range words(line) {
+				side[word] = true
+			}
+		}
+	}
+	explained := func(name, other testlog.Failure, side map[string]bool) bool {
+		shared := words(other.String())
+		return !slices.ContainsFunc(words(name.String()), func(word string) bool { return !side[word] && !slices.Contains(shared, word) })
+	}
+	return func(from, to testlog.Failure) bool {
+		return explained(from, to, diff['-']) && explained(to, from, diff['+'])
+	}
 }

@@ -87,7 +87,7 @@ func (r Rights) Online() bool {
 
 // Offline takes away the network.
 func (r Rights) Offline() Rights {
-	r.noNetwork, r.loopback = true, false
+	r.noNetwork = true
 	return r
 }
 

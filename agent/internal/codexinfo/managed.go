@@ -1,27 +1,19 @@
 package codexinfo
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"path/filepath"
-	"runtime"
 	"time"
-)
 
-// systemFolder holds an administrator's files for Codex.
-func systemFolder() string {
-	if runtime.GOOS == "windows" {
-		return filepath.Join(cmp.Or(os.Getenv("ProgramData"), `C:\ProgramData`), "OpenAI", "Codex")
-	}
-	return "/etc/codex"
-}
+	"jevctl/agent/store/usercodex"
+)
 
 // Unmanaged reports whether Codex is known to be under no administrator's requirements.
 // A yes can skip a mandatory review, so unlike Models it never rests on an old answer:
 // it waits for a new one after a login or a long pause.
 func (h *Host) Unmanaged(ctx context.Context) bool {
-	if _, err := os.Stat(filepath.Join(systemFolder(), "requirements.toml")); err == nil {
+	if _, err := os.Stat(filepath.Join(usercodex.SystemFolder(), "requirements.toml")); err == nil {
 		return false
 	}
 	f := h.requirements

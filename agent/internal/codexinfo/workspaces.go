@@ -69,7 +69,7 @@ func NewWorkspaces(h home.Home, m home.Manifest, log *slog.Logger) *Workspaces {
 // chatGPTBaseURL gives an administrator's files and the user's the order that Codex gives them.
 func chatGPTBaseURL(h home.Home) string {
 	managed := func(name string) string {
-		text, _ := os.ReadFile(filepath.Join(systemFolder(), name))
+		text, _ := os.ReadFile(filepath.Join(usercodex.SystemFolder(), name))
 		config, _ := usercodex.ParseConfig(text)
 		return config.ChatGPTBaseURL
 	}

@@ -26,9 +26,6 @@ import (
 // ErrNotRepository means that the folder is not inside a git work tree.
 var ErrNotRepository = errors.New("not in a git work tree")
 
-// ErrTooLarge means that a result is past one of this package's limits.
-var ErrTooLarge = bounded.ErrTooLarge
-
 // maxOutput holds the listing of some two million files.
 const maxOutput = 256 << 20
 
@@ -157,7 +154,7 @@ func (r *Repo) Output(ctx context.Context, command string, args ...string) ([]by
 	out := newOutput(maxOutput)
 	err := r.run(ctx, call{stdout: out}, command, args...)
 	if out.Cut() {
-		return nil, fmt.Errorf("git %s in %s: output is %w", command, r.Root, ErrTooLarge)
+		return nil, fmt.Errorf("git %s in %s: output is %w", command, r.Root, bounded.ErrTooLarge)
 	}
 	return out.Bytes(), err
 }

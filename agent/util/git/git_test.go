@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"jevctl/agent/util/bounded"
 	"jevctl/agent/util/git"
 	"jevctl/agent/util/git/gittest"
 )
@@ -223,7 +224,7 @@ func TestLimits(t *testing.T) {
 	}
 	check(t, os.Truncate(filepath.Join(dir, "a"), 1<<30))
 	store := git.Store{Repo: must(git.Open(t.Context(), dir)), Dir: t.TempDir()}
-	if _, err := store.Snapshot(t.Context()); !errors.Is(err, git.ErrTooLarge) {
+	if _, err := store.Snapshot(t.Context()); !errors.Is(err, bounded.ErrTooLarge) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"jevctl/agent/util/bounded"
 	"jevctl/agent/util/hint"
 )
 
@@ -42,7 +43,7 @@ type Store struct {
 	Dir  string
 }
 
-// Snapshot notes the work tree as it is now. The error wraps ErrTooLarge when
+// Snapshot notes the work tree as it is now. The error wraps bounded.ErrTooLarge when
 // more than 20,000 files or 256 MiB are neither staged, committed nor ignored.
 func (s Store) Snapshot(ctx context.Context) (Snapshot, error) {
 	return s.snapshot(ctx, 0)
@@ -50,7 +51,7 @@ func (s Store) Snapshot(ctx context.Context) (Snapshot, error) {
 
 func (s Store) snapshot(ctx context.Context, depth int) (Snapshot, error) {
 	if depth > maxNesting {
-		return Snapshot{}, fmt.Errorf("%s: the nesting of repositories is %w", s.Repo.Root, ErrTooLarge)
+		return Snapshot{}, fmt.Errorf("%s: the nesting of repositories is %w", s.Repo.Root, bounded.ErrTooLarge)
 	}
 	w, err := s.open(Snapshot{Borrowed: []string{s.Repo.objects}})
 	if err != nil {
@@ -191,7 +192,7 @@ func (r *Repo) survey(listing []byte) (survey, error) {
 		}
 		if len(found.dirty) > maxDirtyFiles || size > maxDirtyBytes {
 			return survey{}, fmt.Errorf("%s: uncommitted work is %w (over %d files or %d MiB); commit or ignore some",
-				r.Root, ErrTooLarge, maxDirtyFiles, maxDirtyBytes>>20)
+				r.Root, bounded.ErrTooLarge, maxDirtyFiles, maxDirtyBytes>>20)
 		}
 	}
 	return found, nil
