@@ -1,6 +1,7 @@
 package report
 
 import (
+	"flag"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -12,6 +13,8 @@ import (
 	"jevctl/agent/store/record"
 	"jevctl/cmd/internal/stats"
 )
+
+var thorough = flag.Bool("thorough", false, "simulate as many logs as the figures in docs/reports.md rest on")
 
 // groupedCall is a thread's one call, which costs usd.
 func groupedCall(thread, task string, group record.Group, usd float64) *record.Call {
@@ -44,6 +47,10 @@ func simulateThread(b *builder, n int, group record.Group, routing effect, rando
 }
 
 func TestTheControlIntervalCoversTheTruth(t *testing.T) {
+	controlThreads := []int{4}
+	if *thorough {
+		controlThreads = append(controlThreads, 20)
+	}
 	var coverages []float64
 	dear := func(usd float64) float64 { return float64(one(usd > 3.4)) } // a fifth of the threads
 	for name, routing := range map[string]effect{
@@ -61,7 +68,7 @@ func TestTheControlIntervalCoversTheTruth(t *testing.T) {
 			with, without = with+usd*tokens*(1-0.9*lighter), without+usd
 		}
 		truth := with/without - 1
-		for _, control := range []int{4, 20} {
+		for _, control := range controlThreads {
 			const logs = 300
 			var under, over int
 			for range logs {
@@ -93,7 +100,10 @@ func groupOf(thread int) record.Group {
 }
 
 func TestLookingAgainAndAgainSeldomShowsASavingThatIsNotThere(t *testing.T) {
-	const logs = 100
+	logs := 20
+	if *thorough {
+		logs = 100
+	}
 	random := rand.New(rand.NewPCG(3, 4))
 	var excluded, settled int
 	for range logs {
