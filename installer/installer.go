@@ -12,7 +12,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"time"
+	"slices"
 
 	"jevctl/agent/codex/cli"
 	"jevctl/agent/store/home"
@@ -36,23 +36,17 @@ func recordCodex(p *plan.Plan, h home.Home, earlier home.Codex) home.Codex {
 // checkCodexVersion refuses a first install if the user's only Codex is too old. Where
 // there is a newer one too, or an install to repair, it adds a note.
 func checkCodexVersion(ctx context.Context, p *plan.Plan, h home.Home) error {
-	problem := func(program cli.Codex) (tooOld, err error) {
-		ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-		defer cancel()
-		version, err := usercodex.Version(ctx, program)
-		return usercodex.CheckVersion(program, version), err
-	}
-	tooOld, _ := problem(usercodex.InShell(h)) // install needs no Codex
+	own := usercodex.InShell(h)
+	version, _ := usercodex.Version(ctx, own) // install needs no Codex
+	tooOld := usercodex.CheckVersion(own, version)
 	if tooOld == nil {
 		return nil
 	}
-	goAhead := Installed(h)
-	for program := range usercodex.All(h) {
-		if old, err := problem(program); old == nil && err == nil {
-			goAhead = true
-		}
+	recentEnough := func(other cli.Codex) bool {
+		version, err := usercodex.Version(ctx, other)
+		return err == nil && usercodex.CheckVersion(other, version) == nil
 	}
-	if !goAhead {
+	if !Installed(h) && !slices.ContainsFunc(slices.Collect(usercodex.All(h)), recentEnough) {
 		return tooOld
 	}
 	p.Notef("Note that %v: %s.", tooOld, hint.Next(tooOld))

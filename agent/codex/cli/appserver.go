@@ -135,14 +135,12 @@ func (s *AppServer) Close() {
 
 // Call sends a request and decodes its result into result, which may be nil.
 // Notifications that arrive meanwhile are kept for [AppServer.Next].
-func (s *AppServer) Call(ctx context.Context, method string, params, result any) error {
-	if err := s.call(ctx, method, params, result); err != nil {
-		return fmt.Errorf("%s: %w", method, err)
-	}
-	return nil
-}
-
-func (s *AppServer) call(ctx context.Context, method string, params, result any) (err error) {
+func (s *AppServer) Call(ctx context.Context, method string, params, result any) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("%s: %w", method, err)
+		}
+	}()
 	s.lastID++
 	request := message{ID: fmt.Append(nil, s.lastID), Method: method}
 	if request.Params, err = encode(params); err != nil {

@@ -38,8 +38,8 @@ func TestABatchFileIsNeverRun(t *testing.T) {
 				t.Fatalf("cannot write %s", path)
 			}
 		}
-		got, ok := program(filepath.Join(dir, "bin", "codex.cmd"))
-		if ok != (c.program != "") || ok && got != filepath.Join(dir, c.program) {
+		got := program(filepath.Join(dir, "bin", "codex.cmd"))
+		if ok := got != ""; ok != (c.program != "") || ok && got != filepath.Join(dir, c.program) {
 			t.Errorf("%s: got %q, %v", name, got, ok)
 		}
 	}

@@ -18,8 +18,6 @@ import (
 // Catalogue returns the models that program last fetched for a ChatGPT login, or else
 // those built into it. It uses no network, and leaves no file in Codex's home.
 func Catalogue(ctx context.Context, h home.Home, program cli.Codex) (codex.Catalogue, error) {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
 	login, _ := os.ReadFile(filepath.Join(h.Codex, "auth.json")) // absent if the login is in the keyring
 	if fetched, release := FetchedCatalogue(h); fetched != nil && gjson.GetBytes(login, "auth_mode").Str != "apikey" {
 		if version, err := Version(ctx, program); err != nil || codex.Release(version) == release {
@@ -68,6 +66,8 @@ func CheckVersion(program cli.Codex, version string) error {
 
 // inScratchHome is for dry runs: Codex leaves files in its home whenever it starts.
 func inScratchHome[T any](ctx context.Context, program cli.Codex, run func(cli.Codex, context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
 	// On a full disk there is no folder to be had, and the answer matters more.
 	if scratch, err := os.MkdirTemp("", "jevctl"); err == nil {
 		defer os.RemoveAll(scratch)

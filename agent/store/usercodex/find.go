@@ -33,7 +33,10 @@ const InstallStep = "install Codex, or name its program with `jevctl config set 
 // of a version manager, an editor or the desktop app. If there is none, its Path is empty,
 // and running it fails with [cli.ErrNotFound].
 func Find(h home.Home) cli.Codex {
-	return first(h, search(h, writableFolders(h, ""), "", filepath.SplitList(os.Getenv("PATH"))))
+	for codex := range search(h, writableFolders(h, ""), "", filepath.SplitList(os.Getenv("PATH"))) {
+		return codex
+	}
+	return onPath(h)
 }
 
 // ForAgent is [Find] with only the PATH recorded at install. A hook may have started the
@@ -51,12 +54,15 @@ func ForProject(h home.Home, dir string) cli.Codex {
 
 // InShell is [Find], but prefers the program that typing `codex` would start.
 func InShell(h home.Home) cli.Codex {
-	if _, ok := program(named(h)); !ok {
-		if path, ok := program("codex"); ok {
-			return cli.Codex{Path: path, SearchPath: os.Getenv("PATH"), Home: h.Codex}
-		}
+	if codex := onPath(h); codex.Path != "" && program(named(h)) == "" {
+		return codex
 	}
 	return Find(h)
+}
+
+// onPath is what the user's own shell would run, wherever that lies.
+func onPath(h home.Home) cli.Codex {
+	return cli.Codex{Path: program("codex"), SearchPath: os.Getenv("PATH"), Home: h.Codex}
 }
 
 func first(h home.Home, all iter.Seq[cli.Codex]) cli.Codex {
@@ -75,7 +81,7 @@ func search(h home.Home, w writable, parent string, ownPath []string) iter.Seq[c
 		seen := map[string]bool{}
 		offer := func(candidates ...string) (goOn bool) {
 			for _, candidate := range candidates {
-				if path, ok := program(candidate); ok && !seen[path] {
+				if path := program(candidate); path != "" && !seen[path] {
 					seen[path] = true
 					// A version manager keeps Node beside the launcher.
 					searchPath := strings.Join(append(slices.Clip(folders), filepath.Dir(candidate)), string(os.PathListSeparator))
@@ -96,13 +102,16 @@ func search(h home.Home, w writable, parent string, ownPath []string) iter.Seq[c
 	}
 }
 
-// program returns the absolute path of the file to run for a candidate, if there is one.
-func program(candidate string) (string, bool) {
+// program returns the absolute path of the file to run for a candidate, or "".
+func program(candidate string) string {
 	path, err := exec.LookPath(candidate)
 	if err == nil && isBatchFile(path) {
 		path, err = exec.LookPath(behindBatchFile(path))
 	}
-	return path, err == nil && filepath.IsAbs(path)
+	if err != nil || !filepath.IsAbs(path) {
+		return ""
+	}
+	return path
 }
 
 func named(h home.Home) string {
@@ -112,7 +121,7 @@ func named(h home.Home) string {
 
 // CheckNamed returns nil unless codex.program names something that cannot be run.
 func CheckNamed(c config.Codex) error {
-	if _, ok := program(realpath.ExpandHome(c.Program)); ok || c.Program == "" {
+	if c.Program == "" || program(realpath.ExpandHome(c.Program)) != "" {
 		return nil
 	}
 	return hint.With(fmt.Errorf("codex.program is %q, which is not a program", c.Program),

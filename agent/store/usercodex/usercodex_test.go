@@ -108,6 +108,15 @@ projects."HOME/other".trust_level = "trusted"`, "HOME", u.dir))))
 	}
 }
 
+func TestCodexIsNotAskedFromTheProjectsFolder(t *testing.T) {
+	u := newUser(t)
+	u.must(os.WriteFile(u.program("bin/codex"), []byte("#!/bin/sh\necho codex-cli $PWD\n"), 0))
+	t.Chdir(filepath.Dir(u.program("project/mise.toml")))
+	if folder, err := Version(t.Context(), ForProject(u.h, ".")); folder != "/" {
+		t.Errorf("it ran in %q (%v)", folder, err)
+	}
+}
+
 func TestConfigAsUsersSaveIt(t *testing.T) {
 	u := newUser(t)
 	if c, err := ReadConfig(u.h); err != nil || c.Model != "" {

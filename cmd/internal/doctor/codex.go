@@ -41,7 +41,7 @@ func (c *checker) askCodex(ctx context.Context) (v codexView, err error) {
 			err = hint.With(fmt.Errorf("no answer from Codex: %w", err), "see the codex checks, or start `codex` to read its own error")
 		}
 	}()
-	server, err := usercodex.Find(c.home).StartAppServer(ctx)
+	server, err := c.program.StartAppServer(ctx)
 	if err != nil {
 		return v, err
 	}
@@ -65,8 +65,7 @@ func (c *checker) codex(ctx context.Context) Finding {
 	if err != nil {
 		return Broken.finding(usercodex.InstallStep, "%v", err)
 	}
-	program := usercodex.Find(c.home)
-	if err := cmp.Or(usercodex.CheckVersion(program, version), usercodex.CheckNamed(c.settings.Codex)); err != nil {
+	if err := cmp.Or(usercodex.CheckVersion(c.program, version), usercodex.CheckNamed(c.settings.Codex)); err != nil {
 		return Broken.because(err)
 	}
 	if shell, err := usercodex.InShell(c.home).Version(ctx); err == nil && shell != version {
@@ -77,7 +76,7 @@ func (c *checker) codex(ctx context.Context) Finding {
 		return Warning.finding("upgrade Codex; routing and verification work as they are",
 			"the preflight cannot skip Guardian on Codex %s: it needs %s or later", version, review.OldestVersion)
 	}
-	return ok("version %s, at %s", version, program.Path)
+	return ok("version %s, at %s", version, c.program.Path)
 }
 
 func (c *checker) codexConfig(context.Context) Finding {
@@ -128,7 +127,7 @@ func (c *checker) plugin(ctx context.Context) Finding {
 			Enabled  bool
 		}
 	}
-	out, err := usercodex.Find(c.home).Output(ctx, "plugin", "list", "--json")
+	out, err := c.program.Output(ctx, "plugin", "list", "--json")
 	if err = errors.Join(err, json.Unmarshal(out, &list, json.MatchCaseInsensitiveNames(true))); err != nil {
 		if failure, ok := errors.AsType[*cli.Error](err); ok && strings.Contains(failure.Stderr, c.home.Dir) {
 			return Broken.finding(reinstall, "`codex plugin list` fails on jevctl's marketplace")
@@ -156,7 +155,7 @@ func (c *checker) routing(ctx context.Context) Finding {
 		return ok("router.mode is off")
 	}
 	active := c.settings.Router.Mode == config.ModeActive
-	switch r := checkup.Examine(ctx, c.home, &c.settings, usercodex.Find(c.home)); {
+	switch r := checkup.Examine(ctx, c.home, &c.settings, c.program); {
 	case hint.Next(r.Stopped) == checkup.AskDoctor:
 		return Warning.finding("mend any check above that fails, or raise router.timeout if Jev is slower than that; a routed call clears this",
 			"at your latest tasks, %v", r.Stopped)

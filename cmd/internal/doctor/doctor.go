@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"jevctl/agent/codex/cli"
 	"jevctl/agent/control"
 	"jevctl/agent/privacy"
 	"jevctl/agent/store/config"
@@ -67,11 +68,13 @@ func after(check string) Finding {
 // checker holds what several checks need. Each slow fact is learned once, by the first to ask.
 type checker struct {
 	home        home.Home
+	program     cli.Codex
 	manifest    home.Manifest
 	settings    config.Settings
 	settingsErr error
 	agent       func() (control.Status, error)
 	version     func() (string, error)
+	sameBuild   func() bool
 	view        func() (codexView, error)
 }
 
@@ -79,15 +82,16 @@ type checker struct {
 func Examine(ctx context.Context, h home.Home) []Finding {
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
-	c := &checker{home: h}
+	c := &checker{home: h, program: usercodex.Find(h)}
 	c.settings, c.settingsErr = config.Load(h.Config())
 	c.agent = sync.OnceValues(func() (control.Status, error) { return service.Find(ctx, h) })
-	c.version = sync.OnceValues(func() (string, error) { return usercodex.Find(h).Version(ctx) })
+	c.version = sync.OnceValues(func() (string, error) { return c.program.Version(ctx) })
+	c.sameBuild = sync.OnceValue(c.compareBuilds)
 	c.view = sync.OnceValues(func() (codexView, error) { return c.askCodex(ctx) })
 
 	var err error
 	if c.manifest, err = h.ReadManifest(); !installer.Installed(h) {
-		err = hint.With(home.ErrNotInstalled, "run `jevctl install --apply`")
+		err = hint.With(home.ErrNotInstalled, reinstall)
 	}
 	if err != nil {
 		return named("install", Broken.because(err))

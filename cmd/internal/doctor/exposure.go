@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-
-	"jevctl/agent/store/usercodex"
 )
 
 // permissions wants the home closed to others, and nothing that steers the agent
@@ -54,7 +52,7 @@ func (c *checker) sandbox(ctx context.Context) Finding {
 	if view.config.Permissions == "" {
 		args = append(args, "-c", `sandbox_mode="workspace-write"`)
 	}
-	cmd := usercodex.Find(c.home).Command(ctx, append(args, "--", self, "doctor", "--"+WritableFlag, c.home.Dir, "--"+WritableFlag, c.home.Config())...)
+	cmd := c.program.Command(ctx, append(args, "--", self, "doctor", "--"+WritableFlag, c.home.Dir, "--"+WritableFlag, c.home.Config())...)
 	user, _ := os.UserHomeDir()
 	cmd.Dir = cmp.Or(user, c.home.Codex)
 	out, err := cmd.Output()

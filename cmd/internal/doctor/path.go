@@ -57,8 +57,8 @@ func (c *checker) sameVersion(context.Context) Finding {
 	return ok("this command and the agent are both %s", agent.Version)
 }
 
-// sameBuild compares the files, because builds from source may share a version.
-func (c *checker) sameBuild() bool {
+// compareBuilds compares the files, because builds from source may share a version.
+func (c *checker) compareBuilds() bool {
 	self, _ := os.Executable()
 	own, _ := plan.Read(self)
 	installed, _ := plan.Read(c.home.Binary())
