@@ -118,6 +118,22 @@ func (d draft) commit(data []byte) (err error) {
 	return os.Remove(d.path)
 }
 
+func rename(from, to string) error {
+	aside := setAside(to)
+	if err := home.Replace(from, to); err != nil {
+		if aside != "" {
+			_ = os.Rename(aside, to)
+		}
+		return err
+	}
+	// Some systems cannot sync a folder, and the rename has happened anyway.
+	if dir, err := os.Open(filepath.Dir(to)); err == nil {
+		_ = dir.Sync()
+		_ = dir.Close()
+	}
+	return nil
+}
+
 func (d draft) replace(data []byte, mode fs.FileMode) error {
 	if err := d.write(data, mode); err != nil {
 		return err

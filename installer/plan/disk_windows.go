@@ -4,8 +4,6 @@ import (
 	"os"
 
 	"golang.org/x/sys/windows"
-
-	"jevctl/agent/store/home"
 )
 
 // canCreateIn has no cheap answer under access control lists. A refusal shows
@@ -24,12 +22,3 @@ func hardLinked(path string) bool {
 
 // copyOwner has nothing to do: a new file inherits its folder's access rules.
 func copyOwner(_, _ string) error { return nil }
-
-func rename(from, to string) error {
-	aside := setAside(to)
-	err := home.Replace(from, to)
-	if err != nil && aside != "" {
-		_ = os.Rename(aside, to)
-	}
-	return err
-}

@@ -42,6 +42,8 @@ type entry struct {
 	// Staged is set once the staged copy is complete. From then on, that copy
 	// being gone proves that the write happened.
 	Staged bool `json:"staged"`
+	// Temporary marks the backup of a program or of secrets, which is only there for undoing.
+	Temporary bool `json:"temporary,omitzero"`
 
 	file *file
 }
@@ -76,6 +78,7 @@ func (j *journal) stage(f *file) (draft, error) {
 	}
 	if f.before != nil {
 		e.Backup = fmt.Sprintf("%d-%s", len(j.Entries), filepath.Base(f.path))
+		e.Temporary = binary(f.before) || allSecret(f.path)
 		if err := create(j.backup(e.Backup), f.before, 0o600); err != nil {
 			return draft{}, err
 		}
@@ -157,14 +160,13 @@ func (j *journal) restore(e *entry) error {
 	return e.earlier().replace(before, e.Mode)
 }
 
-// close ends the journal, keeping it as an index beside any backups. An
-// earlier copy of a program or of secrets is only there for undoing, and goes.
+// close ends the journal, keeping it as an index beside any backups.
 func (j *journal) close() error {
 	if err := os.Remove(j.path()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	j.Entries = slices.DeleteFunc(j.Entries, func(e *entry) bool {
-		if e.file != nil && (binary(e.file.before) || allSecret(e.file.path)) {
+		if e.Temporary {
 			_ = os.Remove(j.backup(e.Backup))
 		}
 		_, err := os.Stat(j.backup(e.Backup)) // an action may have deleted them all

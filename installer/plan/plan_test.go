@@ -353,3 +353,51 @@ func TestConcurrentCommandsTakeTurns(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestAKilledPlanKeepsNoCopyOfSecretsOrOfAProgram(t *testing.T) {
+	m := newMachine(t)
+	m.write(".env", "KEY=secret\n")
+	m.write("program", "\x00")
+	func() {
+		defer func() { _ = recover() }()
+		_, _ = m.apply(func(p *Plan) {
+			p.Edit(m.path(".env"), 0o600, addLine)
+			p.Edit(m.path("program"), 0o600, addLine)
+			p.Do(Action{Run: func(context.Context) error { panic(errKilled) }})
+		})
+	}()
+	_, err := m.apply()
+	m.must(err)
+	if kept, _ := filepath.Glob(filepath.Join(m.home.Backups(), "*", "*")); len(kept) > 0 || m.tree()[".env"] != "KEY=secret\nours\n" {
+		t.Errorf("the backups hold %v, and the files are %q", kept, m.tree())
+	}
+}
+
+// Windows lets a program that is running be moved, but neither replaced nor deleted.
+func TestAWindowsProgramIsSetAside(t *testing.T) {
+	m := newMachine(t)
+	before, program, temp := m.tree(), m.path("jevctl.exe"), t.TempDir()
+	t.Setenv("TMPDIR", temp)
+	wantAside := func(n int) {
+		t.Helper()
+		if aside, _ := os.ReadDir(temp); len(aside) != n {
+			t.Fatalf("want %d set aside, got %v", n, aside)
+		}
+	}
+	m.write("jevctl.exe", "first")
+	if rename(m.path("missing"), program) == nil || m.tree()["jevctl.exe"] != "first" {
+		t.Fatalf("a failed replacement left %q", m.tree())
+	}
+	_, err := m.apply(func(p *Plan) { p.Write(program, 0o700, []byte("second")) })
+	m.must(err)
+	wantAside(1)
+	m.must(Delete(program))
+	wantAside(2)
+
+	removeSetAside(m.path("jevctl")) // as other systems name it
+	wantAside(2)
+	m.write("jevctl.exe.old", "left by the first release")
+	removeSetAside(program)
+	wantAside(0)
+	m.expect(before)
+}

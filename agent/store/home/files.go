@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/gofrs/flock"
 	"github.com/rogpeppe/go-internal/robustio"
 
 	"jevctl/agent/util/bom"
@@ -55,6 +56,14 @@ func ReadJSON(path string, value any, version *int, newest int) error {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
+}
+
+// Locked reports whether a process holds the lock file at path.
+func Locked(path string) bool {
+	probe := flock.New(path, flock.SetFlag(os.O_RDONLY))
+	defer probe.Close()
+	free, err := probe.TryRLock()
+	return err == nil && !free
 }
 
 // RemoveAll deletes a folder of ours in which checks have run, and may have left

@@ -80,6 +80,9 @@ func (h Home) Log() string { return h.Path("logs", "agent.log") }
 // Socket is the agent's control socket.
 func (h Home) Socket() string { return h.Path("agent.sock") }
 
+// AgentLock is held by the agent or forwarder, and only while it has the port.
+func (h Home) AgentLock() string { return h.Path("agent.lock") }
+
 // Binary is the copy of jevctl that the service and the hooks run.
 func (h Home) Binary() string {
 	if runtime.GOOS == "windows" {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 
 	"github.com/rogpeppe/go-internal/robustio"
@@ -34,10 +33,10 @@ func WriteFile(path string, data []byte) error {
 }
 
 // Replace moves from onto to. Windows refuses that while any program has the file open,
-// so there it waits for a moment, and then writes in place.
+// and Linux if the file is a mount. It is then written in place.
 func Replace(from, to string) error {
 	err := robustio.Rename(from, to)
-	if err != nil && runtime.GOOS == "windows" {
+	if err != nil {
 		if data, unread := os.ReadFile(from); unread == nil && Overwrite(to, data) == nil {
 			return os.Remove(from)
 		}
@@ -46,25 +45,27 @@ func Replace(from, to string) error {
 }
 
 // Overwrite changes an existing file in place, for when it cannot be replaced, as on
-// a full disk. It claims any further room first, so a lack of room changes nothing.
+// a full disk. A lack of room changes nothing.
 func Overwrite(path string, data []byte) error {
+	old, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
 	f, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return err
-	}
 	// Padded with blank lines, the file is the old text or the new at every step.
-	size := info.Size()
-	padding := func(n int64) []byte { return bytes.Repeat([]byte("\n"), int(max(0, n))) }
-	if _, err := f.WriteAt(padding(int64(len(data))-size), size); err != nil {
-		return errors.Join(err, f.Truncate(size))
+	padding := func(n int) []byte { return bytes.Repeat([]byte("\n"), max(0, n)) }
+	size := int64(len(old))
+	if _, err = f.WriteAt(padding(len(data)-len(old)), size); err == nil {
+		_, err = f.WriteAt(slices.Concat(data, padding(len(old)-len(data))), 0)
 	}
-	if _, err := f.WriteAt(slices.Concat(data, padding(size-int64(len(data)))), 0); err != nil {
-		return err
+	if err != nil {
+		// A disk that copies on write can run out half way. The blocks that it did take can be written again.
+		_, _ = f.WriteAt(old, 0)
+		return errors.Join(err, f.Truncate(size))
 	}
 	return errors.Join(f.Truncate(int64(len(data))), f.Sync())
 }

@@ -24,6 +24,9 @@ func setAside(path string) string {
 
 // removeSetAside deletes the earlier copies of the program at path that no longer run.
 func removeSetAside(path string) {
+	if filepath.Ext(path) != ".exe" {
+		return
+	}
 	for _, folder := range []string{os.TempDir(), filepath.Dir(path)} {
 		names, _ := fs.Glob(os.DirFS(folder), filepath.Base(path)+"*.old") // the pattern is valid
 		for _, name := range names {
