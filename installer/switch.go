@@ -47,12 +47,14 @@ func Switch(ctx context.Context, h home.Home, on bool) (problem, err error) {
 func saveSwitch(h home.Home, on bool) error {
 	marker := config.OffMarker(h.Config())
 	// A missing, empty or unreadable file is off already, and `on` must not invent one.
-	if text, _, err := readTOML(h.Config()); err == nil && len(bytes.TrimSpace(text)) > 0 {
+	if text, values, err := readTOML(h.Config()); err == nil && len(bytes.TrimSpace(text)) > 0 {
 		edited, err := tomledit.Set(text, tomledit.Key{"enabled"}, fmt.Sprint(on))
 		if target, _ := realpath.Resolve(h.Config()); err == nil && !bytes.Equal(edited, text) && home.WriteFile(target, edited) != nil {
 			err = home.Overwrite(target, edited)
 		}
-		if err != nil && (on || os.WriteFile(marker, nil, 0o600) != nil) {
+		switch {
+		case err == nil, on && values["enabled"] != false: // a file that does not name the switch is on
+		case on || os.WriteFile(marker, nil, 0o600) != nil:
 			return err
 		}
 	}

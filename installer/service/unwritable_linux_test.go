@@ -23,6 +23,7 @@ func TestUnwritable(t *testing.T) {
 	}
 	for name, scenario := range map[string]func(machine){
 		"full": fullDisk, "read-only": readOnlyHome, "all read-only": readOnlyParent, "config of Codex": readOnlyCodexConfig,
+		"held config": heldCodexConfig,
 	} {
 		for _, kind := range []service.Kind{service.Supervisor, service.Systemd} {
 			t.Run(name+"/"+string(kind), func(t *testing.T) {
@@ -126,6 +127,7 @@ func readOnlyHome(m machine) {
 	m.mountSmallDisk(m.Paths.Dir)
 	m.install()
 	m.TrustHooks()
+	m.WriteFile(m.Paths.Config(), strings.Replace(m.ReadFile(m.Paths.Config()), "\nenabled = true", "\n", 1)) // on is the default
 	m.makeReadOnly(m.Paths.Dir)
 	m.runTask() // the hook starts the agent
 
@@ -178,4 +180,16 @@ func readOnlyParent(m machine) {
 	m.wantText(m.Jevctl("off").Stdout, "straight upstream")
 	m.wantNothingLeft(m.manifest().Address())
 	m.runTask()
+}
+
+// No file can be renamed onto a mount, as a container makes of a single file. On Windows
+// the same holds for any file that a program has open.
+func heldCodexConfig(m machine) {
+	original, path := m.codexConfig(), m.CodexFile("config.toml")
+	m.check(syscall.Mount(path, path, "", syscall.MS_BIND, ""))
+	m.t.Cleanup(func() { m.check(syscall.Unmount(path, syscall.MNT_DETACH)) })
+	m.install()
+	m.wantText(m.codexConfig(), m.manifest().BaseURL())
+	m.Jevctl("rollback")
+	m.wantCodexConfig(original)
 }
