@@ -33,21 +33,25 @@ type place struct {
 	release func()
 }
 
+// claim takes the port before the lock, so that the lock tells a slow agent from a stranger on the port.
 func claim(ctx context.Context, h home.Home, m home.Manifest, log *slog.Logger) (*place, error) {
 	ctx, cancel := context.WithTimeout(ctx, handover)
 	defer cancel()
-	lock := flock.New(h.Path("agent.lock"))
-	// Any other failure, such as a read-only disk, is no reason to leave Codex with a dead port.
-	if _, err := lock.TryLockContext(ctx, retry); err != nil && ctx.Err() != nil {
-		return nil, hint.With(errors.New("another jevctl agent or forwarder is running"),
-			"`jevctl status` shows it, and `jevctl service restart` replaces it")
-	}
-	p := &place{lock: lock}
-	var err error
-	if p.port, err = listen(ctx, m.Address()); err != nil {
-		_ = lock.Unlock()
+	running := hint.With(errors.New("another jevctl agent or forwarder is running"),
+		"`jevctl status` shows it, and `jevctl service restart` replaces it")
+	port, err := listen(ctx, m.Address())
+	if err != nil && home.Locked(h.AgentLock()) {
+		return nil, running
+	} else if err != nil {
 		return nil, hint.With(fmt.Errorf("the proxy's port is taken: %w", err), "run `jevctl install --apply` to move to a free port")
 	}
+	lock := flock.New(h.AgentLock())
+	// Any other failure, such as a read-only disk, is no reason to leave Codex with a dead port.
+	if _, err := lock.TryLockContext(ctx, retry); err != nil && ctx.Err() != nil {
+		_ = port.Close()
+		return nil, running
+	}
+	p := &place{lock: lock, port: port}
 	if p.socket, err = control.Listen(h.Socket()); err != nil {
 		log.Warn("the control socket cannot be made, so no task is verified and a patched Codex gets no preflight")
 	}

@@ -10,12 +10,9 @@ import (
 	"jevctl/agent/control"
 )
 
-const (
-	// watchdogLimit is how long systemd waits for a sign of life. Its clock stands
-	// still while the machine sleeps.
-	watchdogLimit    = 12 * time.Second
-	watchdogInterval = 2 * time.Second
-)
+// watchdogLimit is how long systemd waits for a sign of life. Its clock stands
+// still while the machine sleeps.
+const watchdogLimit = 12 * time.Second
 
 // feedWatchdog has systemd replace this process once its port stops answering. The
 // agent asks for that itself, and not in the unit, so that the unit also suits the
@@ -28,12 +25,5 @@ func feedWatchdog(ctx context.Context, port control.Port) {
 		}
 	}
 	notify(fmt.Sprintf("WATCHDOG_USEC=%d", watchdogLimit.Microseconds()))
-	for ctx.Err() == nil {
-		check, cancel := context.WithTimeout(ctx, watchdogInterval)
-		if port.Responds(check) {
-			notify("WATCHDOG=1")
-		}
-		<-check.Done()
-		cancel()
-	}
+	port.Heartbeat(ctx, func() { notify("WATCHDOG=1") })
 }

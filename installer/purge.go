@@ -60,11 +60,11 @@ func ourEntry(h home.Home, name string) bool {
 	if h.Dir == filepath.Join(h.Codex, "jevctl") {
 		return true
 	}
-	return slices.Contains([]string{
-		"agent.lock", "agent.sock", "backups", "balance.json", "cache", "codex.json", "comparisons", "config.toml", "details", "evaluation",
-		"install.json", "journal.json", "key", "logon-task.xml", "logs", "marketplace", "notices", "plan.lock", "prices.toml", "probe.json",
-		"records", "service.lock", "supervisor.lock", "supervisor.pid", "tasks", "workspaces.json",
-	}, name)
+	return slices.Contains(append(workingState(),
+		"agent.lock", "agent.sock", "backups", "comparisons", "config.toml", "evaluation", "install.json", "journal.json", "key",
+		"logon-task.xml", "logs", "marketplace", "plan.lock", "prices.toml", "probe.json", "records", "service.lock",
+		"supervisor.lock", "supervisor.pid",
+	), name)
 }
 
 // requireOwnFolder refuses a home whose config.toml would be Codex's, or in which

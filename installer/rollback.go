@@ -135,7 +135,12 @@ func removeAgent(ctx context.Context, p *plan.Plan, h home.Home, options Rollbac
 		p.Discard(h.Binary())
 		p.Prune(filepath.Dir(h.Binary()))
 	}
-	p.Discard(h.Path("tasks"))
-	p.Discard(h.Path("details"))
-	p.Discard(h.Path("cache"))
+	for _, name := range workingState() {
+		p.Discard(h.Path(name))
+	}
+}
+
+// workingState names what the agent and the hooks keep in the home only for their own use.
+func workingState() []string {
+	return []string{"balance.json", "cache", "codex.json", "details", "notices", "tasks", "workspaces.json"}
 }

@@ -25,6 +25,8 @@ const (
 	nonceHeader = "Jevctl-Nonce"
 	proofHeader = "Jevctl-Proof"
 	portTimeout = 3 * time.Second
+
+	heartbeatPause = 2 * time.Second
 )
 
 // ErrPortTaken means that what listens on the proxy's port could not prove that it is jevctl.
@@ -80,10 +82,19 @@ func (p Port) Status(ctx context.Context) (status Status, err error) {
 	return status, json.Unmarshal(body, &status)
 }
 
-// Responds reports whether the port serves HTTP at all. It gives the agent no other work.
-func (p Port) Responds(ctx context.Context) bool {
-	_, _, err := p.get(ctx, http.Header{})
-	return err == nil
+// Heartbeat calls alive each time that the port serves a request, which gives the agent no
+// other work, until ctx ends. It waits for an answer however long that takes, so a
+// slow agent is told from a frozen one.
+func (p Port) Heartbeat(ctx context.Context, alive func()) {
+	for ctx.Err() == nil {
+		if _, _, err := p.get(ctx, http.Header{}); err == nil {
+			alive()
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(heartbeatPause):
+		}
+	}
 }
 
 func (p Port) get(ctx context.Context, header http.Header) (http.Header, []byte, error) {

@@ -48,6 +48,15 @@ func newService(a *app) *cobra.Command {
 			Args:    cobra.NoArgs,
 			RunE:    a.withManifest(a.serviceStatus),
 		},
+		&cobra.Command{
+			Use:    "standby",
+			Short:  "Finish a restart whose command is killed",
+			Hidden: true,
+			Args:   cobra.NoArgs,
+			RunE: a.withManifest(func(ctx context.Context, h home.Home, m home.Manifest) error {
+				return service.New(h, m).StandBy(ctx, a.in)
+			}),
+		},
 		newServiceLogs(a),
 		newServiceSupervise(),
 		newServiceForward(a),

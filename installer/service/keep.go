@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os/exec"
+	"sync/atomic"
 	"time"
 
 	"jevctl/agent/control"
@@ -12,10 +13,10 @@ import (
 const (
 	// restartPause keeps a process that cannot start from spinning.
 	restartPause = time.Second
-	// A process is frozen once it has missed this many checks in a row. Checks are
+	// A process is frozen after this many ticks with no sign of life. Ticks are
 	// counted, and not time, so a machine that sleeps misses one at most.
-	frozenAfter   = 5
-	checkInterval = 2 * time.Second
+	frozenAfter = 6
+	tick        = 2 * time.Second
 )
 
 var errFrozen = errors.New("it had stopped answering")
@@ -45,7 +46,7 @@ func runWatched(ctx context.Context, cmd *exec.Cmd, address string) error {
 	running, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	go func() {
-		if freezes(running, control.Port{Address: address}.Responds) {
+		if freezes(running, control.Port{Address: address}.Heartbeat) {
 			end(errFrozen)
 			_ = cmd.Process.Kill()
 		}
@@ -57,15 +58,18 @@ func runWatched(ctx context.Context, cmd *exec.Cmd, address string) error {
 	return err
 }
 
-// freezes returns true once responds has failed often enough, or false when ctx ends.
-func freezes(ctx context.Context, responds func(context.Context) bool) bool {
-	for missed := 0; missed < frozenAfter && ctx.Err() == nil; {
-		check, cancel := context.WithTimeout(ctx, checkInterval)
-		if missed++; responds(check) {
-			missed = 0
+// freezes returns true once heartbeat has been silent for too long, or false when ctx ends.
+func freezes(ctx context.Context, heartbeat func(ctx context.Context, alive func())) bool {
+	var silent atomic.Int32
+	go heartbeat(ctx, func() { silent.Store(0) })
+	for {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(tick):
+			if silent.Add(1) >= frozenAfter {
+				return true
+			}
 		}
-		<-check.Done()
-		cancel()
 	}
-	return ctx.Err() == nil
 }

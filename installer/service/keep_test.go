@@ -2,34 +2,46 @@ package service
 
 import (
 	"context"
+	"net/http"
+	"net/http/httptest"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"jevctl/agent/control"
 )
 
 func TestFreezes(t *testing.T) {
-	silent := func(ctx context.Context) bool { <-ctx.Done(); return false }
-	asleep := func(context.Context) bool { time.Sleep(8 * time.Hour); return false }
-	for name, c := range map[string]struct {
-		// checks are answered by these in turn, and then always.
-		checks []func(context.Context) bool
-		frozen bool
-	}{
-		"frozen":                        {[]func(context.Context) bool{nil, silent, silent, silent, silent, silent}, true},
-		"slow twice":                    {[]func(context.Context) bool{silent, silent, silent, silent, nil, silent, silent}, false},
-		"asleep, and then slow to wake": {[]func(context.Context) bool{asleep, silent, silent}, false},
-	} {
+	for pause, want := range map[time.Duration]bool{2 * time.Second: false, 9 * time.Second: false, time.Hour: true} {
 		synctest.Test(t, func(t *testing.T) {
-			ctx, cancel := context.WithTimeout(t.Context(), 9*time.Hour)
+			ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
 			defer cancel()
-			began, n := time.Now(), 0
-			frozen := freezes(ctx, func(ctx context.Context) bool {
-				n++
-				return n > len(c.checks) || c.checks[n-1] == nil || c.checks[n-1](ctx)
+			began := time.Now()
+			frozen := freezes(ctx, func(ctx context.Context, alive func()) {
+				for ctx.Err() == nil {
+					alive()
+					select {
+					case <-ctx.Done():
+					case <-time.After(pause):
+					}
+				}
 			})
-			if frozen != c.frozen || frozen && time.Since(began) > 12*time.Second {
-				t.Errorf("%s: frozen is %v after %v", name, frozen, time.Since(began))
+			if frozen != want || frozen && time.Since(began) > 12*time.Second {
+				t.Errorf("with an answer every %v, frozen is %v after %v", pause, frozen, time.Since(began))
 			}
 		})
+	}
+}
+
+func TestALateAnswerIsASignOfLife(t *testing.T) {
+	t.Parallel()
+	slow := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(tick + time.Second) }))
+	defer slow.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	heard := false
+	control.Port{Address: slow.Listener.Addr().String()}.Heartbeat(ctx, func() { heard = true; cancel() })
+	if !heard {
+		t.Error("the answer did not count")
 	}
 }

@@ -36,7 +36,10 @@ var scenarios = map[string]func(machine){
 
 func TestSupervisor(t *testing.T) {
 	t.Parallel()
-	all := map[string]func(machine){"forwarder after purge": forwarderAfterPurge, "rollback now": rollbackNow, "no way back": upgradeWithNoWayBack}
+	all := map[string]func(machine){
+		"forwarder after purge": forwarderAfterPurge, "rollback now": rollbackNow, "no way back": upgradeWithNoWayBack,
+		"a killed upgrade": killedUpgrade, "what a rollback leaves": whatARollbackLeaves,
+	}
 	maps.Copy(all, scenarios)
 	for name, scenario := range all {
 		t.Run(name, func(t *testing.T) {
@@ -111,6 +114,54 @@ func upgradeWithNoWayBack(m machine) {
 	m.wantText(m.Run(newer, "install", "--apply").Stderr, "Codex now goes straight upstream")
 	finish()
 	m.runTask()
+}
+
+// No hook is trusted, so none starts the agent.
+func killedUpgrade(m machine) {
+	pid := m.install()
+	newer := m.laterBuild()
+	codex, gate := m.heldTask() // which keeps the old agent draining
+	upgrade := m.Command(newer, "install", "--apply")
+	m.Start(upgrade)
+	agenttest.Eventually(m.t, "the old agent to be told to stop", func() bool {
+		status, _ := m.Status()
+		return status.PID != pid
+	})
+	_ = upgrade.Process.Kill() // on a loaded machine it may have finished
+	gate.Release()
+	m.awaitNewAgent(pid)
+	m.wantText(codex.Succeed().Stdout, "finished")
+
+	m.Start(m.Command(newer, "install", "--apply")).Succeed()
+	if kept, _ := filepath.Glob(filepath.Join(m.Paths.Backups(), "*", "*-jevctl")); len(kept) > 0 {
+		m.t.Errorf("the backups keep the earlier program: %v", kept)
+	}
+}
+
+// The home is the user's choice and holds a file of theirs, and the program that removes it all is the installed copy.
+func whatARollbackLeaves(m machine) {
+	m.Paths.Dir = filepath.Join(m.Home, "elsewhere")
+	m.Env = append(m.Env, "JEVCTL_HOME="+m.Paths.Dir)
+	m.install()
+	m.TrustHooks()
+	m.runTask()
+	m.WriteFile(m.Paths.Path("notes.txt"), "the user's")
+	state := []string{"balance.json", "codex.json", "workspaces.json", "notices/a.blocked", "details/a.json", "cache/a/b", "tasks/a/b"}
+	for _, name := range state {
+		m.WriteFile(m.Paths.Path(name), "{}")
+	}
+	m.Jevctl("rollback")
+	for _, name := range state {
+		if _, err := os.Stat(m.Paths.Path(name)); err == nil {
+			m.t.Errorf("the rollback left %s", name)
+		}
+	}
+	m.install()
+	m.runTask()
+	m.Start(m.Command(m.Paths.Binary(), "rollback", "--purge")).Succeed()
+	if left, _ := os.ReadDir(m.Paths.Dir); len(left) != 1 || left[0].Name() != "notes.txt" {
+		m.t.Errorf("after the purge the home holds %v", left)
+	}
 }
 
 func upgradedInMidStream(m machine) {

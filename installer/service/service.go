@@ -13,8 +13,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -151,8 +153,7 @@ func Find(ctx context.Context, h home.Home) (control.Status, error) {
 // port if the home had no room for a socket. If there is none the error is
 // control.ErrNotRunning, and also control.ErrPortTaken if a stranger has its port.
 func (s Service) Status(ctx context.Context) (control.Status, error) {
-	socket := control.Client{Socket: s.home.Socket()}
-	status, silence := socket.Status(ctx)
+	status, silence := control.Client{Socket: s.home.Socket()}.Status(ctx)
 	if !errors.Is(silence, control.ErrNotRunning) || s.manifest.Port == 0 {
 		return status, silence
 	}
@@ -160,12 +161,10 @@ func (s Service) Status(ctx context.Context) (control.Status, error) {
 	if err == nil && sameFolder(status.Home, s.home.Dir) { // a copy of a home has the original's port and token
 		return status, nil
 	}
-	if !errors.Is(err, control.ErrPortTaken) || s.systemdHoldsPort(context.WithoutCancel(ctx)) {
+	// An agent that is slow, starting or stopping gives no proof either.
+	if !errors.Is(err, control.ErrPortTaken) || portFree(s.manifest.Address()) ||
+		home.Locked(s.home.AgentLock()) || s.systemdHoldsPort(context.WithoutCancel(ctx)) {
 		return control.Status{}, silence
-	}
-	// The agent may have been starting or stopping just then.
-	if status, again := socket.Status(ctx); again == nil || portFree(s.manifest.Address()) {
-		return status, again
 	}
 	return control.Status{}, hint.With(fmt.Errorf("%w, and %w", control.ErrNotRunning, err), "%s", hint.Next(err))
 }
@@ -181,13 +180,13 @@ func sameFolder(a, b string) bool {
 }
 
 // CanUsePort reports whether the port is free or in our hands: a process of ours
-// serves it, or systemd keeps it for one.
+// serves it, however slowly, or systemd keeps it for one.
 func (s Service) CanUsePort(ctx context.Context) bool {
 	if portFree(s.manifest.Address()) {
 		return true
 	}
 	status, err := s.Status(ctx)
-	return err == nil && status.Port == s.manifest.Port || s.systemdHoldsPort(ctx)
+	return err == nil && status.Port == s.manifest.Port || errors.Is(err, os.ErrDeadlineExceeded) || s.systemdHoldsPort(ctx)
 }
 
 func (s Service) systemdHoldsPort(ctx context.Context) bool {
@@ -210,8 +209,27 @@ func (s Service) Start(ctx context.Context) error {
 	return s.launch(ctx, manager.start)
 }
 
-// Restart is Start with a new process, for a new binary or manifest.
-func (s Service) Restart(ctx context.Context) error { return s.launch(ctx, manager.restart) }
+// Restart is Start with a new process, for a new binary or manifest. Killed between the
+// stop and the start it would leave Codex with a dead port, so another process stands by.
+func (s Service) Restart(ctx context.Context) error {
+	standby := exec.Command(s.home.Binary(), "service", "standby")
+	// This process's end of the pipe closes however it dies.
+	if pipe, err := standby.StdinPipe(); err == nil {
+		defer pipe.Close()
+		if exited, err := s.detach(standby); err == nil { // otherwise launch finds what is wrong with the program
+			defer func() { _ = standby.Process.Kill(); <-exited }()
+		}
+	}
+	return s.launch(ctx, manager.restart)
+}
+
+// StandBy is the process that Restart starts. If input ends, it finishes the restart.
+func (s Service) StandBy(ctx context.Context, input io.Reader) error {
+	if _, err := io.Copy(io.Discard, input); err != nil || s.manifest.Stopped {
+		return err
+	}
+	return s.launch(ctx, manager.restart)
+}
 
 func (s Service) launch(ctx context.Context, whenActive func(manager, context.Context) error) error {
 	if s.Kind() == None {
@@ -332,10 +350,8 @@ func Revive(ctx context.Context, h home.Home) error {
 	switch status, err := s.Status(ctx); {
 	case status.Role == control.RoleAgent:
 		return nil
-	case errors.Is(err, control.ErrPortTaken):
-		return err
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return err // it is frozen, and its service is about to replace it
+	case errors.Is(err, control.ErrPortTaken), errors.Is(err, os.ErrDeadlineExceeded):
+		return err // a frozen agent is about to be replaced by its service
 	case errors.Is(unusable, home.ErrNotInstalled) || m.Stopped:
 		return nil
 	case unusable != nil:

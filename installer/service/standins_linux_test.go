@@ -25,7 +25,7 @@ func TestOtherSystems(t *testing.T) {
 			"forwarder after stop": forwarderAfterStop, "a frozen agent": frozenAgent, "a failed upgrade": failedUpgrade,
 			"started while the label lingers": startedWhileLingering,
 		},
-		service.LogonTask: {"stop and start": stopAndStart, "refused": logonRefused},
+		service.LogonTask: {"stop and start": stopAndStart, "refused": logonRefused, "what a rollback leaves": whatARollbackLeaves},
 	} {
 		for name, scenario := range all {
 			t.Run(string(kind)+"/"+name, func(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"jevctl/agent/agenttest"
@@ -144,4 +145,36 @@ func TestACopiedHomeCannotSwitchOrStopTheOriginal(t *testing.T) {
 			t.Errorf("%s in the copy: %s", command, r)
 		}
 	}
+}
+
+// With no socket, as on a full disk, the port alone is asked, and a slow agent is as silent as a stranger.
+func TestASlowAgentIsNoStranger(t *testing.T) {
+	t.Parallel()
+	m := machine{agenttest.NewMachine(t, agenttest.Options{}), t, service.None}
+	m.Install()
+	pid := m.running(control.RoleAgent)
+	m.check(syscall.Kill(pid, syscall.SIGSTOP))
+	defer func() { m.check(syscall.Kill(pid, syscall.SIGCONT)) }()
+	if !service.New(m.Paths, m.manifest()).CanUsePort(t.Context()) {
+		t.Error("an install would move to another port, and strand the open threads")
+	}
+	m.check(os.Remove(m.Paths.Socket()))
+	if reply := m.promptHook(); strings.Contains(reply, "block") {
+		t.Errorf("the hook says %s", reply)
+	}
+}
+
+func TestAnAgentThatWaitsForItsPortHidesNoStranger(t *testing.T) {
+	t.Parallel()
+	m := machine{agenttest.NewMachine(t, agenttest.Options{}), t, service.None}
+	m.Jevctl("install", "--apply", "--no-service")
+	m.serveAsStranger()
+	agent := m.Start(m.Command("jevctl", "agent", "run"))
+	agenttest.Eventually(t, "the agent to give up", func() bool {
+		if _, err := service.Find(t.Context(), m.Paths); !errors.Is(err, control.ErrPortTaken) {
+			t.Fatalf("got %v", err)
+		}
+		return agent.Exited()
+	})
+	m.wantText(agent.Wait().Stderr, "port is taken")
 }

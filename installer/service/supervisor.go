@@ -25,22 +25,16 @@ const orphanCheck = 5 * time.Second
 // SessionStart hook does, when Codex next runs.
 type supervisor struct{ Service }
 
-// lock is held for as long as a supervisor runs, so its pid file is never
+// lockFile is held for as long as a supervisor runs, so its pid file is never
 // believed after a crash or a reboot.
-func (s supervisor) lock() *flock.Flock { return flock.New(s.home.Path("supervisor.lock")) }
-func (s supervisor) pidFile() string    { return s.home.Path("supervisor.pid") }
+func (s supervisor) lockFile() string { return s.home.Path("supervisor.lock") }
+func (s supervisor) pidFile() string  { return s.home.Path("supervisor.pid") }
 
 func (supervisor) reachable(context.Context) bool  { return true }
 func (supervisor) files() []File                   { return nil }
 func (supervisor) install(context.Context) error   { return nil }
 func (supervisor) uninstall(context.Context) error { return nil }
-
-func (s supervisor) active(context.Context) bool {
-	probe := flock.New(s.lock().Path(), flock.SetFlag(os.O_RDONLY))
-	defer probe.Close()
-	free, err := probe.TryRLock()
-	return err == nil && !free
-}
+func (s supervisor) active(context.Context) bool   { return home.Locked(s.lockFile()) }
 
 func (s supervisor) start(ctx context.Context) error {
 	if s.active(ctx) {
@@ -79,7 +73,7 @@ func (s supervisor) stop(ctx context.Context) error {
 	// The file is written just after the lock is taken.
 	known := await(ctx, func(ctx context.Context) bool { pid = s.pid(ctx); return pid != 0 || !s.active(ctx) })
 	if !known {
-		return hint.With(fmt.Errorf("a supervisor holds %s, but its process cannot be found from here", s.lock().Path()), "stop it where it was started")
+		return hint.With(fmt.Errorf("a supervisor holds %s, but its process cannot be found from here", s.lockFile()), "stop it where it was started")
 	}
 	if pid == 0 {
 		return nil
@@ -99,7 +93,7 @@ func StartSupervisor(ctx context.Context, h home.Home) error {
 // returns at once if the home already has a supervisor.
 func Supervise(ctx context.Context, h home.Home) error {
 	s := supervisor{Service{home: h}}
-	lock := s.lock()
+	lock := flock.New(s.lockFile())
 	defer lock.Close()
 	// Someone who only asks whether a supervisor is active holds the lock for a moment.
 	brief, cancel := context.WithTimeout(ctx, time.Second)
@@ -141,11 +135,11 @@ func (s supervisor) stopWhenOrphaned(ctx context.Context, stop func()) {
 		_, err := os.Stat(dir)
 		return errors.Is(err, fs.ErrNotExist)
 	}
-	for tick := time.Tick(orphanCheck); ; {
+	for checks := time.Tick(orphanCheck); ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick:
+		case <-checks:
 			if gone(s.home.Dir) && gone(s.home.Codex) {
 				stop()
 			}
