@@ -24,12 +24,13 @@ type troubled struct {
 	t      *testing.T
 	server *cli.AppServer
 	thread string
+	tasks  int
 }
 
 func newTroubled(t *testing.T, httpOnly bool) *troubled {
 	t.Parallel()
 	m := agenttest.NewMachine(t, agenttest.Options{Codex: agenttest.NewCodex, HTTPOnly: httpOnly})
-	m.Install("router.mode=active", "router.send=facts")
+	m.Install("router.mode=active", "router.send=request")
 	m.Jev.Always(agenttest.Route, agenttest.Choose("luna"))
 	w := &troubled{Machine: m, t: t, server: m.AppServer()}
 	var err error
@@ -53,7 +54,8 @@ func (w *troubled) must(err error) {
 func (w *troubled) task(meanwhile ...func()) string {
 	w.t.Helper()
 	ctx := agenttest.Context(w.t)
-	id, err := w.server.StartTurn(ctx, w.thread, "tidy the notes")
+	w.tasks++ // so that no task can reuse the answer to an earlier one
+	id, err := w.server.StartTurn(ctx, w.thread, fmt.Sprint("tidy the notes of day ", w.tasks))
 	w.must(err)
 	for _, harm := range meanwhile {
 		harm()
