@@ -295,11 +295,15 @@ func TestPreflightSeesEveryRunningCommandAndKeepsItsCoverage(t *testing.T) {
 		list, done := agenttest.Escalate("ls", "to test"), agenttest.Say("done")
 		expect := func(name string, want preflight.Reason, steps []agenttest.Reply, args ...string) {
 			t.Helper()
-			g.OpenAI.Script(agenttest.Main, append(steps, list, done)...)
-			g.Exec(args...)
+			scored := agenttest.NewGate() // Codex does not wait for shadow, and must still be running
+			g.OpenAI.Script(agenttest.Main, append(steps, list, done.Held(scored))...)
+			codex := g.StartExec(args...)
+			scored.Wait(t)
 			if r := g.next(1)[0]; r.Reason != string(want) {
 				t.Errorf("%s: deferred for %v", name, r.DeferReasons)
 			}
+			scored.Release()
+			codex.Succeed()
 		}
 		expect("a command that a loop started", preflight.CommandRunning, []agenttest.Reply{inLoop("sleep 600")}, strings.Repeat("Look around. ", 470))
 		ended := agenttest.Code(`for (const cmd of ["true", "sleep 600 >/dev/null 2>&1 &"]) await tools.exec_command({cmd, yield_time_ms: 30000})`)
