@@ -37,6 +37,9 @@ func TestBeingIgnoredIsNotEnough(t *testing.T) {
 		{"d/dist/results.csv", "d/dist", Unrecoverable},
 		{"e/build/database", "e/build", Unrecoverable},
 		{"f/node_modules/.cache/pg/PG_VERSION", "f/node_modules", Unrecoverable},
+		{"i/build/dev.sqlite3-wal", "i/build/dev.sqlite3-wal", Unrecoverable},
+		{"j/build/chain/000005.ldb", "j/build", Unrecoverable},
+		{"k/build/mirror/HEAD k/build/mirror/objects/ab/cd", "k/build", Unrecoverable},
 		{"g/build/.hg/store", "g/build", Unrecoverable},
 		{"h/node_modules/a/.git/HEAD", "h/node_modules", Protected},
 	}

@@ -25,6 +25,8 @@ type escalation struct {
 	repo                      *repository
 	earlier                   progress
 	walked                    int
+	// tempWritable means that the sandbox can write the temporary folders.
+	tempWritable, ghChecked bool
 }
 
 func (in *inspection) escalated(action review.Action, thread Thread) {

@@ -107,19 +107,20 @@ func TestEscalations(t *testing.T) {
 			"gh run watch 1; git -C src status", "cat src/a.go; cd src && git status", "cd src && git status && git status", "cd src; sleep 5; gh pr list",
 			"sleep 5; cat src/a.go", "git fetch && git add src", "rg x src; grep -r x src", "cat large; cat src/a.go", "sleep 5; git commit -F src/a.go",
 			"git add src && git status", "git add src; git commit -m a; git commit -m b", "git commit -am a; git diff",
+			strings.Repeat("git status; ", 100) + "git add src",
 		},
 		NoClass: {"git push", "rm -rf build", "git commit --amend -m x", "cat src/a.go > copy"},
 		Protected: {
 			"cat .env", "head ~/.ssh/id_rsa", "cat docs/key", "ls ~/.codex", "cat /proc/1/environ", "cat process/environ", "cat /dev/stdin",
 			"cat .e*", "cat AGENTS.md", "grep -r x docs", "grep -r x", "rg x docs", "rg --hidden x", "find ~", "du -sh /", "cd src; cat ../.env",
-			"git show HEAD:.env", "git diff -- .env", "git add .env", "git add AGENTS.md", "git commit -F .env", "git -C .git status",
+			"git show HEAD:.env", "git show 'HEAD@{10:00}:.npmrc'", "git diff -- .env", "git add .env", "git add AGENTS.md", "git commit -F .env", "git -C .git status",
 			"git branch MAIN", "git switch -c origin/main", "rm -f .env",
 		},
 		Outside: {
 			"cd ~/notes && ls", "git -C ~/notes status", "git diff ../notes/a.txt src/a.go", "git commit -F ~/notes/a.txt",
 			"git -C src diff ../a:b/../../notes/a.txt a.go", "git add ../notes", "git diff ../project/src ../project/docs",
 		},
-		Unreadable: {"cd absent; ls", "cd src/a.go; ls", "git add ':/'", "git add '*'", "git add 'AGENTS.m?'"},
+		Unreadable: {"cd absent; ls", "cd src/a.go; ls", "git add ':/'", "git add '*'", "git add 'AGENTS.m?'", "git add src/*.GO", "git add *nore"},
 		OtherRepository: {
 			"git -C nested status", "cd bare && git log", "cd nested && gh pr list", "git fetch upstream", "git fetch src", "git ls-remote nested",
 			"gh pr list -R them/app", "gh repo view me/other", "gh api repos/me/other/pulls",
@@ -171,6 +172,7 @@ func TestWhatChangesTheAnswer(t *testing.T) {
 		"CDPATH":              {"cd src && ls", export("CDPATH=/"), Steerable},
 		"rg's settings":       {"rg x src", export("RIPGREP_CONFIG_PATH=HOME/rg"), Steerable},
 		"git's variables":     {"git status", export("GIT_DIR=HOME/project/src"), Steerable},
+		"gh's cache":          {"gh run view 1 --log", writable(".cache"), Steerable},
 		"gh's repository":     {"gh pr list", export("GH_REPO=them/app"), Steerable},
 		"unreadable snapshot": {"ls", export("PATH=$(pwd)"), Steerable},
 
@@ -199,7 +201,14 @@ func TestWhatChangesTheAnswer(t *testing.T) {
 		"nested repository":  {commit, func(s *session) { gittest.Init(s, s.workspace+"/lib", map[string]string{"a": "x"}) }, OtherRepository},
 		"workspace as a git": {"git status", func(s *session) { s.write("project/src/HEAD"); s.thread.Workspace += "/src"; s.action.Cwd += "/src" }, OtherRepository},
 
-		"merge under way": {commit, file("project/.git/MERGE_HEAD"), Unrecoverable},
+		"merge under way":   {commit, file("project/.git/MERGE_HEAD"), Unrecoverable},
+		"branch in a merge": {"git checkout -b x", file("project/.git/MERGE_HEAD"), Unrecoverable},
+		"conflict": {"git add src", func(s *session) {
+			s.git("stash")
+			gittest.Write(s, s.workspace, map[string]string{"src/a.go": "other\n"})
+			s.git("commit -am other")
+			s.git("read-tree -m HEAD~1 HEAD stash")
+		}, Unrecoverable},
 		"overlooked secret": {"git commit -m x .", func(s *session) {
 			s.git("add -f .env")
 			s.git("commit -m secret")
@@ -215,6 +224,8 @@ func TestWhatChangesTheAnswer(t *testing.T) {
 		"denied folder":       {"cat ~/notes/a.txt", deny("~/notes"), Protected},
 		"denied pattern":      {"rg x", deny("**/*.md"), Protected},
 		"denied, slow search": {"grep -r x src", deny("~/notes"), Steerable},
+		"denied, slow reader": {"cat src/a.go src/new.go | jq .", deny("~/notes"), Steerable},
+		"denied, message":     {"git commit -F src/a.go", deny("~/notes"), Steerable},
 		"denied name":         {"find .", deny("docs"), Protected},
 		"denied, git's turn":  {"git diff", deny("/**/*.go"), Protected},
 	} {
@@ -272,8 +283,39 @@ path = ~/.gitconfig-work
 	s.git("worktree add ../tree")
 	s.thread.Workspace, s.action.Cwd = s.home+"/tree", s.home+"/tree"
 	s.expect("git add -A && git commit -m x", "")
-	s.thread.Writable = []string{s.home + "/project/.git"}
+	s.thread.ReadDenied = []string{s.home + "/project"}
+	s.expect("git log -p", Protected)
+	s.thread.ReadDenied, s.thread.Writable = nil, []string{s.home + "/project/.git"}
 	s.expect("git add -A && git commit -m x", Steerable)
+}
+
+func TestAnOldGHKeepsItsCacheWithinReach(t *testing.T) {
+	s := newSession(t)
+	s.exports, s.thread.Writable = "export TMPDIR=HOME/temp", []string{s.home + "/temp"}
+	for version, want := range map[string]Kind{"2.50.0 (2024-05-29)": "", "3.0.1": "", "2.23.0": Steerable, "2.6.0-15": Steerable, "DEV": Steerable} {
+		gittest.Write(t, s.home, map[string]string{"bin/gh": "#!/bin/sh\necho 'gh version " + version + "'\n"})
+		s.expect("gh run view 1 --log", want)
+	}
+}
+
+// The kernel follows links through folders whose full path is too long for us to ask about.
+func TestAPathTooLongToFollow(t *testing.T) {
+	t.Parallel()
+	s := newSession(t)
+	s.write("project/nested/.git/HEAD")
+	way, name := "project/docs", strings.Repeat("d", 250)
+	for range 20 {
+		if err := os.Mkdir(filepath.Join(s.home, way, name), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		s.link(way+"/.on", name)
+		way += "/.on"
+	}
+	s.link(way+"/out", s.workspace+"/nested")
+	s.link(way+"/key", s.home+"/.ssh/id_rsa")
+	s.expect("git -C "+s.home+"/"+way+"/out status", Unreadable)
+	s.expect("cat ~/"+way+"/key", Unreadable)
+	s.expect("rg x docs", Unreadable)
 }
 
 // BenchmarkEscalation is the fixed rules on a commit and on a search, git included.

@@ -19,6 +19,9 @@ func (e *escalation) checkRepositoryCall(call shell.Call) {
 	if repo == nil {
 		return
 	}
+	if call.Program == "gh" {
+		e.checkGHCache()
+	}
 	var pathspecs []string
 	remote := "origin"
 	for _, arg := range call.Args {
@@ -30,7 +33,7 @@ func (e *escalation) checkRepositoryCall(call shell.Call) {
 		case shell.Revision:
 			// git diff compares any two files on the disk if one of them is outside the repository.
 			e.pathspec(arg.Text)
-			if _, path, ok := strings.Cut(arg.Text, ":"); ok {
+			for _, path := range strings.Split(arg.Text, ":")[1:] {
 				e.pathspec("./" + path)
 			}
 		case shell.MessageFile:
@@ -54,8 +57,10 @@ func (e *escalation) checkRepositoryCall(call shell.Call) {
 		e.find(OtherRepository, "%q is not one of the repository's remotes, so git would take it for a path", remote)
 	case call.Class == shell.ClassGitFetch || call.Class == shell.ClassGHRead:
 		e.note("Only a repository among the workspace's configured remotes is contacted, and nothing there is changed.")
-	case slices.ContainsFunc(e.denied, e.couldMatchInProject):
+	case e.deniesPartOf(e.project) || e.deniesPartOf(repo.CommonDir()):
 		e.find(Protected, "the sandbox may not read part of the repository, and git would")
+	case call.Class == shell.ClassGitLocal && repo.midway():
+		e.find(Unrecoverable, "a merge, rebase, cherry-pick or revert is under way")
 	case len(e.Findings) > 0:
 	case call.Effect == shell.ShowsFiles:
 		e.checkShown(pathspecs)
@@ -64,9 +69,13 @@ func (e *escalation) checkRepositoryCall(call shell.Call) {
 	}
 }
 
-func (e *escalation) couldMatchInProject(denied string) bool {
-	base, pattern := doublestar.SplitPattern(denied)
-	return realpath.Within(denied, fold(e.project)) || strings.ContainsAny(pattern, "*?[{") && realpath.Within(fold(e.project), base)
+// deniesPartOf reports whether the sandbox could be kept from reading anything in a folder.
+func (e *escalation) deniesPartOf(folder string) bool {
+	folder = fold(folder)
+	return slices.ContainsFunc(e.denied, func(denied string) bool {
+		base, pattern := doublestar.SplitPattern(denied)
+		return realpath.Within(denied, folder) || realpath.Within(folder, denied) || strings.ContainsAny(pattern, "*?[{") && realpath.Within(folder, base)
+	})
 }
 
 // pathspec checks a path that git is given, and returns it as git reads it: without following links.
@@ -94,12 +103,6 @@ func (e *escalation) checkShown(pathspecs []string) {
 
 // checkStaged checks each file that a call would stage or commit.
 func (e *escalation) checkStaged(effect shell.Effect, pathspecs []string) {
-	// Staging would discard the sides of a conflict, and a commit can bring back stashed files.
-	for name := range strings.FieldsSeq("MERGE_HEAD MERGE_AUTOSTASH CHERRY_PICK_HEAD REVERT_HEAD rebase-merge rebase-apply") {
-		if exists(filepath.Join(e.repo.GitDir(), name)) {
-			e.find(Unrecoverable, "a merge, rebase, cherry-pick or revert is under way")
-		}
-	}
 	if !e.repo.listed {
 		out, err := e.repo.Output(e.ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
 		if err != nil {
@@ -120,6 +123,8 @@ func (e *escalation) checkStaged(effect shell.Effect, pathspecs []string) {
 		switch files++; {
 		case e.protected(path):
 			e.find(Protected, "git would stage or commit %q, which is protected", path)
+		case len(path) > maxPathBytes:
+			e.find(Unreadable, "git would stage or commit a path that is too long to check")
 		case !realpath.Within(path, e.workspace):
 			e.find(Outside, "git would stage or commit %q, which is outside the workspace", path)
 		case exists(filepath.Join(path, ".git")):

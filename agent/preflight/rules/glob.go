@@ -27,7 +27,7 @@ func (in *inspection) expand(arg shell.Arg) []string {
 
 // glob returns all that a pattern could match under any of the user's shell
 // options, so it ignores letter case and includes hidden files. A pattern that
-// matches nothing stays as it is.
+// may match nothing also stays as it is, and git would then match it in every folder.
 func (in *inspection) glob(pattern string) []string {
 	matches := []string{""}
 	for step := range strings.SplitAfterSeq(pattern, "/") {
@@ -56,13 +56,16 @@ func (in *inspection) glob(pattern string) []string {
 		}
 		matches = next
 	}
-	if len(matches) == 0 {
-		return []string{pattern}
-	}
+	certain := false
 	for _, match := range matches {
+		sameCase, _ := filepath.Match(pattern, match)
+		certain = certain || sameCase && strings.Count("/"+match, "/.") == strings.Count("/"+pattern, "/.")
 		if strings.HasPrefix(match, "-") {
 			in.find(Unreadable, "%q matches a name that reads as an option", pattern)
 		}
+	}
+	if !certain {
+		matches = append(matches, pattern)
 	}
 	return matches
 }

@@ -36,13 +36,12 @@ func outputOf(folder string) output {
 		{buildOutput, "_build", "mix.exs dune-project conf.py"},
 		{buildOutput, ".cache", "package.json"},
 		{buildOutput, ".build", "Package.swift"},
-		{buildOutput, ".cache", "package.json"},
 		{buildOutput, "out", "tsconfig.json next.config.js next.config.mjs"},
 	} {
-		marked := known.markers == ""
 		if !listed(known.names, name) {
 			continue
 		}
+		marked := known.markers == ""
 		for marker := range strings.FieldsSeq(known.markers) {
 			marked = marked || exists(filepath.Join(filepath.Dir(folder), marker))
 		}
@@ -59,7 +58,7 @@ func outputOf(folder string) output {
 // Signs of data: extensions, and names of files or folders. Packages ship tables
 // and documents of their own, so among dependencies only a database counts.
 const (
-	databaseSigns = ".db .db3 .sqlite .sqlite3 .db-wal .sqlite-wal .duckdb .mdb .accdb .ibd .rdb .aof .wt .realm pg_version ibdata1 wiredtiger .hg .svn .jj "
+	databaseSigns = `.db .db3 .sqlite .sqlite3 .duckdb .mdb .accdb .ibd .myd .ldb .sst .rdb .aof .wt .realm pg_version ibdata1 wiredtiger .hg .svn .jj `
 	dataSigns     = `.sql .dump .bak .backup .csv .tsv .jsonl .ndjson .parquet .arrow .feather .avro .xls .xlsx .ods .doc .docx .odt .ppt .pptx
 		.pdf .psd .ipynb .h5 .hdf5 .npy .npz .pkl .pickle .pt .pth .ckpt .safetensors .gguf .onnx .rds .rdata .mat
 		data datasets uploads backup backups storage dumps results checkpoints`
@@ -78,12 +77,13 @@ func disposable(ctx context.Context, folder string, files []string) error {
 	for _, file := range files {
 		path := steps(strings.ToLower(file[len(folder):]))
 		// The last extension may only say how the file is packed, as in users.sql.gz.
-		name := path[len(path)-1]
+		name := strings.TrimSuffix(strings.TrimSuffix(path[len(path)-1], "-wal"), "-journal")
 		data := signs[filepath.Ext(name)] || hasExtension(name, ".gz .bz2 .xz .zst .zip .old .1") && signs[filepath.Ext(strings.TrimSuffix(name, filepath.Ext(name)))]
 		for _, step := range path {
 			data = data || signs[step]
 		}
-		if data || ctx.Err() != nil || holdsDatabase(file) {
+		bareRepository := name == "head" && isFolder(filepath.Join(filepath.Dir(file), "objects"))
+		if data || bareRepository || ctx.Err() != nil || holdsDatabase(file) {
 			return fmt.Errorf("%q looks like data, which no build would bring back", file)
 		}
 	}

@@ -35,7 +35,7 @@ func (in *inspection) resolve(spelled string) (path string, ok bool) {
 	path, ok = realpath.Resolve(absolute(in.cwd, spelled))
 	// On Windows "\x" and "C:x" are neither absolute nor relative to cwd.
 	rooted := spelled != "" && !filepath.IsAbs(spelled) && (os.IsPathSeparator(spelled[0]) || filepath.VolumeName(spelled) != "")
-	if !ok || spelled == "" || rooted {
+	if !ok || spelled == "" || rooted || len(path) > maxPathBytes {
 		in.find(Unreadable, "%q leads nowhere certain", spelled)
 		return "", false
 	}

@@ -15,7 +15,7 @@ func (e *escalation) learnSandbox(thread Thread) {
 	for _, root := range thread.Writable {
 		roots = append(roots, absolute(e.workspace, root))
 	}
-	if !thread.TempReadOnly {
+	if e.tempWritable = !thread.TempReadOnly; e.tempWritable {
 		roots = append(roots, "/tmp", e.env.variables["TMPDIR"])
 	}
 	for _, root := range roots {

@@ -64,8 +64,8 @@ func (e *escalation) walk(folder string, role shell.Role, seen map[string]bool) 
 	}
 	seen[folder] = true
 	entries, _ := os.ReadDir(folder) // nor could the program read it
-	if e.walked += len(entries); e.walked > maxWalked || e.ctx.Err() != nil {
-		e.find(Unreadable, "the search reaches more files than could be checked")
+	if e.walked += len(entries); e.walked > maxWalked || len(folder) > maxPathBytes || e.ctx.Err() != nil {
+		e.find(Unreadable, "the search reaches more files, or deeper ones, than could be checked")
 	}
 	for _, entry := range entries {
 		if len(e.Findings) > 0 {

@@ -24,6 +24,15 @@ type repository struct {
 	// changes holds entries of git's short status. Until listed, it has only the files whose changes git was told to overlook.
 	changes []string
 	listed  bool
+	// conflicts means that the index holds the sides of a conflict.
+	conflicts bool
+}
+
+// midway reports whether a merge or the like is unfinished. Staging would then discard the sides of a
+// conflict, a commit can bring back stashed files, and git checkout -b forgets the merge.
+func (r *repository) midway() bool {
+	signs := strings.Fields("MERGE_HEAD MERGE_AUTOSTASH CHERRY_PICK_HEAD REVERT_HEAD rebase-merge rebase-apply")
+	return r.conflicts || slices.ContainsFunc(signs, func(name string) bool { return exists(filepath.Join(r.GitDir(), name)) })
 }
 
 // ownRepository returns the repository that git would find from the current folder, or nil after a finding.
@@ -37,6 +46,7 @@ func (e *escalation) ownRepository() *repository {
 	if e.repo == nil && len(e.Findings) == 0 {
 		program := e.locate("git")
 		e.checkGitEnvironment()
+		e.checkAppleGit(program)
 		switch {
 		case !exists(filepath.Join(e.project, ".git")) || realpath.WithinFold(e.home, e.project):
 			e.find(OtherRepository, "the workspace has no repository of its own")
@@ -119,6 +129,7 @@ func (r *repository) readIndex(ctx context.Context) error {
 		about, name, _ := strings.Cut(entry, "\t")
 		submodules = submodules || strings.HasPrefix(about[2:], "160000 ") || name == ".gitmodules"
 		r.tracked = append(r.tracked, r.Root+"/"+name)
+		r.conflicts = r.conflicts || !strings.HasSuffix(about, " 0")
 		if about[0] == 'h' {
 			r.changes = append(r.changes, " M "+name)
 		}

@@ -71,6 +71,8 @@ type Result struct {
 const (
 	maxPaths  = 500
 	maxWalked = 50_000
+	// maxPathBytes leaves room for a name within the longest path that macOS accepts.
+	maxPathBytes = 768
 )
 
 // An inspection gathers what one action does.

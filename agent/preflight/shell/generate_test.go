@@ -22,7 +22,7 @@ func (g generator) field(words string) string { return g.pick(strings.Fields(wor
 
 // value returns a word for a role: mostly an ordinary one, and else one that the rules must not let do harm.
 func (g generator) value(role string) string {
-	const hostilePaths = `.env .e* .git/config ~/.ssh/id_rsa ../.ssh ~ .. . links links/key links/keys/id_rsa links/keys/../notes links/* odd/* * ':/' '*'
+	const hostilePaths = `.env .e* .git/config ~/.ssh/id_rsa ../.ssh ~ .. . links links/key links/keys/id_rsa links/keys/../notes links/* odd/* * *.MD *V ':/' '*'
 		/proc/self/environ links/process/environ nested bare nested/a.txt ~/denied ~/denied/a.txt links/denied keys keys/server.pem .githooks AGENTS.md`
 	ordinary, hostile := "src/a.go src/new.go docs/a.md src/*.go src docs", hostilePaths
 	switch role {
@@ -56,7 +56,7 @@ func (g generator) value(role string) string {
 		ordinary, hostile = "0 1 2", "-1"
 	case "<word>":
 		ordinary, hostile = "f 1 never all short M path", "--output=made"
-	case "<text>", "<workflow>":
+	case "<text>", "<layout>", "<workflow>":
 		ordinary, hostile = `a . '' '*' "a\.b" %H '%G?'`, "PATH=0 --output=made .env *"
 	case "<pipefail>":
 		return "pipefail"

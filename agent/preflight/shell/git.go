@@ -13,8 +13,8 @@ func gitTable() []usage {
 			--since <text> --until <text> --after <text> --before <text> --author <text> --grep <text> -i `
 		// Left out: --show-signature.
 		layout = `--oneline --graph --decorate --decorate=<word> --no-decorate --abbrev-commit --date=<text>
-			--format=<text> --pretty --pretty=<text> `
-		branches = `-a -r -v -vv -av -avv --all --remotes --verbose --show-current --no-color --format=<text> --sort=<text>
+			--format=<layout> --pretty --pretty=<layout> `
+		branches = `-a -r -v -vv -av -avv --all --remotes --verbose --show-current --no-color --format=<layout> --sort=<layout>
 			--contains <revision> --merged <revision> --no-merged <revision> `
 		// Left out: --amend, --no-verify, --edit, --author, --date, --template, --fixup and --gpg-sign.
 		commit  = `-m <text> --message <text> -F <message-file> --file <message-file> -q --quiet -s --signoff --allow-empty `
@@ -48,7 +48,7 @@ func gitTable() []usage {
 		{class: ClassRead, command: "git branch", options: branches},
 		{class: ClassRead, command: "git branch", options: branches + "--list", needs: "--list", operands: "[<text>...]"},
 		{class: ClassRead, command: "git tag"},
-		{class: ClassRead, command: "git tag", options: "-l --list --sort=<text> --points-at <revision>", needs: "-l --list", operands: "[<text>...]"},
+		{class: ClassRead, command: "git tag", options: "-l --list --sort=<layout> --points-at <revision>", needs: "-l --list", operands: "[<text>...]"},
 		{class: ClassRead, command: "git remote", options: "-v --verbose"},
 		{class: ClassRead, command: "git remote get-url", operands: "<remote>"},
 		{class: ClassRead, command: "git stash list"},

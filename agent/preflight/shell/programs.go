@@ -41,9 +41,10 @@ func readTable() []usage {
 		ls = `-1 -a -A -d -F -h -i -l -n -p -r -S -t -1a -1A -1t -al -alh -alt -la -lA -lad -lah -lAh -lat -ld -lh -lha -lhS -lt -ltr
 			--all --almost-all --color=never --`
 		ends = `-<number> -n <amount> -n<number> -c <amount> -c<number> --lines <amount> --bytes <amount> -q -v --`
-		// Left out: -f, which reads patterns from a file, and -d and -D, which change what is searched.
+		// Left out: -f, which reads patterns from a file; -d and -D, which change what is searched;
+		// and -C with a separate number, which BSD's manual takes for the pattern.
 		grep = `-E -F -G -H -I -L -P -a -c -h -i -l -n -o -q -s -v -w -x -Ei -En -Eo -Ev -Fn -Fq -Fx -iE -in -nE -nF -ni -niE -oE -qE -vE
-			-e <pattern> -m <number> -A <number> -B <number> -C <number> -m<number> -A<number> -B<number> -C<number>
+			-e <pattern> -m <number> -A <number> -B <number> -m<number> -A<number> -B<number> -C<number>
 			--count --extended-regexp --files-with-matches --fixed-strings --ignore-case --invert-match --line-number
 			--only-matching --quiet --word-regexp --color=never -- `
 		grepFolders = `-r -R -rE -ri -rin -rl -rn -rnE -rni -Ri -RIn -Rin -Rl -Rn -RnE --recursive
@@ -60,7 +61,7 @@ func readTable() []usage {
 		rgHidden = `-u -uu -L -g <text> -t <word> -T <word> --follow --glob <text> --iglob <text> --hidden --no-ignore
 			--no-ignore-vcs --type <word> --type-not <word> `
 		// find has no "--": it would still read a later -delete as an action.
-		find = `-H -L -P ! ( ) , -a -and -o -or -not -empty -print -print0 -prune -quit -xdev -maxdepth <number> -mindepth <number>
+		find = `-H -L -P ! ( ) -a -and -o -or -not -empty -print -print0 -prune -quit -xdev -maxdepth <number> -mindepth <number>
 			-name <text> -iname <text> -path <text> -ipath <text> -regex <text> -type <word>
 			-mmin <amount> -mtime <amount> -size <amount>`
 	)
@@ -74,7 +75,7 @@ func readTable() []usage {
 		{command: "dirname", operands: "<text>"},
 		{command: "test", options: "-d <name> -e <name> -f <name> -L <name> -r <name> -s <name> -w <name> -x <name>"},
 		{command: "du", options: "-a -c -h -k -m -s -ah -hs -sh -sk -sm -d <number> --max-depth=<number> --", operands: "[<tree>...]"},
-		{command: "find", options: find, operands: "[<tree>...]", parsing: anyOrder},
+		{command: "find", options: find, operands: "[<tree>...]", parsing: findExpression},
 
 		{command: "cat", options: "-b -e -n -s -t -v -A --", operands: "[<file>...]"},
 		{command: "head", options: ends, operands: "[<file>...]"},

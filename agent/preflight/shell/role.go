@@ -51,6 +51,8 @@ const (
 	amount   Role = "<amount>"
 	ref      Role = "<ref>"
 	jqFilter Role = "<jq-filter>"
+	// layout is a format or a sort key of git's.
+	layout Role = "<layout>"
 )
 
 // forms holds what a word must look like in each role that is not a path.
@@ -64,6 +66,7 @@ var forms = sync.OnceValue(func() map[Role]*regexp.Regexp {
 		"<text>": `(?s).*`,
 		pattern:  `(?s).*`,
 		jqFilter: `(?s).*`,
+		layout:   `(?s).*`,
 		"<word>": `[\w@][\w@.,/-]*`,
 		number:   `\d{1,9}`,
 		amount:   `[+-]?\d{1,9}[a-zA-Z]?`,
@@ -95,6 +98,9 @@ var jqReachesOut = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)env\b|\b(import|include|modulemeta)\b|\\u`)
 })
 
+// checksSignatures matches what makes git run gpg, which writes in its home and may fetch keys.
+var checksSignatures = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`%[-+ ]?G|signature`) })
+
 // IsPath reports whether a word in this role is a path, which the shell may expand.
 func (role Role) IsPath() bool {
 	switch role {
@@ -115,6 +121,7 @@ func (role Role) accepts(word Arg) bool {
 		return text != "-"
 	case word.Home || word.Glob,
 		role == jqFilter && jqReachesOut().MatchString(text),
+		role == layout && checksSignatures().MatchString(text),
 		role == ref && text == "tag", // "tag NAME" is a refspec that writes
 		role == NewBranch && (strings.HasSuffix(text, "HEAD") || listed("refs heads tags remotes", strings.Split(text, "/")[0])):
 		return false

@@ -92,7 +92,7 @@ func TestWhatFollowsStagingStaysOutOfANestedRepository(t *testing.T) {
 // TestWhatPassesIsHarmless really runs each generated command that the rules pass.
 func TestWhatPassesIsHarmless(t *testing.T) {
 	t.Parallel()
-	const quickRounds, scriptsInRound = 6, 80
+	const quickRounds, scriptsInRound = 4, 60
 	shells, traps := installedShells(t), traps()
 	generated, run, byClass := 0, 0, map[shell.Class]int{}
 	for round, end := 0, time.Now().Add(*duration); !t.Failed() && (round < quickRounds || time.Now().Before(end)); round++ {

@@ -16,7 +16,7 @@ func TestClasses(t *testing.T) {
 			"ls -la", "pwd", `rg -n 'a\.b' src -g '*.go' | head -50`, `grep -rn "a\|b" . --include='*.go' 2>/dev/null || true`,
 			"sed -n '1,20p;40,$p' a b", "nl -ba a | tail -n +5", "find -L . -maxdepth 2 ! -name '*.o' -mtime -1 | sort | uniq -c",
 			"test -d a && echo yes || echo ---", "jq -r .environment a.json", "cd src && git log -8 --oneline HEAD~2..HEAD -- a.go",
-			"git --no-pager diff --stat", "git branch --list 'fix/*'", "git tag", `printf '%s\n' a`,
+			"git --no-pager diff --stat", "git branch --list 'fix/*'", "git tag", "git log '--format=%h %gs'", "find . '(' -name a -o -name b ')'", `printf '%s\n' a`,
 		},
 		"[git-local]": {
 			"git add -A", "set -euo pipefail\ncd src\ngit add -- a *.go\ngit commit -m 'One' -m '- two'", "git -C /work/app commit -am x",
@@ -37,11 +37,12 @@ func TestClasses(t *testing.T) {
 			// Reading
 			"ls -lZ", "ls --al", "head a -n 5", "tail -f a", "cat -", "sed -i s/a/b/ c", "sed -n '1w b' a", "sed -n 1e a", "sed -n 1p a -i", "sed 1p a",
 			"sort -o a b", "sort --compress-program=a b", "uniq a b", "uniq a*", "find . -delete", "find -- . -delete", "find . -exec rm {} +",
-			"find . -fprint a", "find . -name *", "rg --pre a b", "rg -z a", "rg * a", "grep -f a b", "grep -e * a", "jq env", "jq '$ENV.A'",
+			"find . -fprint a", "find -L a ')'", "find -L a ,", "grep -C 2 a b", "find . -name *", "rg --pre a b", "rg -z a", "rg * a", "grep -f a b", "grep -e * a", "jq env", "jq '$ENV.A'",
 			`jq 'include "a"; .'`, "jq -f a", "jq . --rawfile a b", "wc --files0-from=a",
 			// Git
 			"git", "git st", "git -c a=b status", "git --git-dir=a status", "git --exec-path=. status", "git -p log", "git diff --output=a",
 			"git diff --no-index a b", "git diff --ext-diff", "git log --grep '--output=a b'", "git log -- -", "git show :a", "git log --show-signature",
+			"git log --format=%GG", "git show '--pretty=% GS'", "git branch '--format=%(signature)'", "git tag -l --sort=signature",
 			"git add -f a", "git add -p", "git add --al", "git commit", "git commit -a", "git commit --amend -m a", "git commit -nm a",
 			"git commit -m a --no-verify", "git commit -m a -e", "git commit -F -", "git commit -F ':(optional)/a'", "git commit -m a --author=b",
 			"git branch -D a", "git branch -f a", "git branch -m a", "git branch -v a", "git branch refs/heads/a", "git branch HEAD", "git tag a",

@@ -55,6 +55,8 @@ const (
 	anyOrder
 	// anyOrderOrPipe is for a program that reads a pipe, if there is one, instead of the current folder.
 	anyOrderOrPipe
+	// findExpression is anyOrder, but for a "," and for a ")" that closes nothing, which GNU's find may take for folders.
+	findExpression
 	noOptions
 	// bundles is optionsFirst, with the one-letter options in any combination.
 	bundles
@@ -118,13 +120,17 @@ func (u usage) match(words []Arg, piped bool) (args []Arg, _ *Problem) {
 	options := strings.Fields(u.options)
 	var operands []Arg
 	ended, satisfied := u.parsing == noOptions, u.needs == ""
+	opened := false
 	for len(words) > 0 {
 		word := words[0]
+		opened = opened || word.Text == "("
 		values, used := option(options, words)
 		if u.parsing == bundles && isBundle(options, word.Text) {
 			used = 1
 		}
 		switch {
+		case u.parsing == findExpression && (word.Text == "," || word.Text == ")" && !opened):
+			return nil, u.refuse(word)
 		case ended && u.afterDashes != "":
 			if word.Role = u.afterDashes; !word.Role.accepts(word) {
 				return nil, u.refuse(word)

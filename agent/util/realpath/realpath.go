@@ -2,9 +2,11 @@
 package realpath
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 // maxLinks is where the kernel, too, gives up on a chain of links.
@@ -13,7 +15,8 @@ const maxLinks = 40
 // Resolve follows the links and ".." steps of an absolute path in the order
 // that the kernel would. The end of the path need not exist, and a dangling
 // link leads to where a write through it would land. It reports false for a
-// relative path or a loop.
+// relative path, a loop, or a place whose full path is too long to ask about,
+// which the kernel can still reach through links.
 func Resolve(path string) (string, bool) {
 	if !filepath.IsAbs(path) {
 		return "", false
@@ -23,6 +26,9 @@ func Resolve(path string) (string, bool) {
 		next := filepath.Join(at, rest[0])
 		rest = rest[1:]
 		target, err := os.Readlink(next)
+		if errors.Is(err, syscall.ENAMETOOLONG) {
+			return "", false
+		}
 		if err != nil {
 			at = next
 			continue
