@@ -97,7 +97,10 @@ func TestTenLongThreadsAtOnceAreAllDecided(t *testing.T) {
 				resp, err := r.start(ctx, header, compress(r, "zstd", bytes.Replace(body, []byte(`"input":[`), []byte(image), 1)))
 				r.must(err)
 				defer resp.Body.Close()
-				for stream := bufio.NewScanner(resp.Body); c.midway && stream.Scan() && !strings.Contains(stream.Text(), "output_item"); {
+				for stream := bufio.NewScanner(resp.Body); c.midway && stream.Scan(); {
+					if strings.Contains(stream.Text(), "output_item") {
+						break
+					}
 				}
 			}
 			hangUp()
