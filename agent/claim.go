@@ -24,8 +24,8 @@ const (
 	retry    = 10 * time.Millisecond
 )
 
-// place is what only one process of an install may hold.
-type place struct {
+// listeners and their lock are what only one process of an install may hold.
+type listeners struct {
 	lock *flock.Flock
 	port net.Listener
 	// socket is nil if the home is not writable.
@@ -34,7 +34,7 @@ type place struct {
 }
 
 // claim takes the port before the lock, so that the lock tells a slow agent from a stranger on the port.
-func claim(ctx context.Context, h home.Home, m home.Manifest, log *slog.Logger) (*place, error) {
+func claim(ctx context.Context, h home.Home, m home.Manifest, log *slog.Logger) (*listeners, error) {
 	ctx, cancel := context.WithTimeout(ctx, handover)
 	defer cancel()
 	running := hint.With(errors.New("another jevctl agent or forwarder is running"),
@@ -51,7 +51,7 @@ func claim(ctx context.Context, h home.Home, m home.Manifest, log *slog.Logger) 
 		_ = port.Close()
 		return nil, running
 	}
-	p := &place{lock: lock, port: port}
+	p := &listeners{lock: lock, port: port}
 	if p.socket, err = control.Listen(h.Socket()); err != nil {
 		log.Warn("the control socket cannot be made, so no task is verified and a patched Codex gets no preflight")
 	}

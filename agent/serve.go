@@ -30,24 +30,24 @@ type parts struct {
 // serve holds the lock, the port and the socket until ctx ends. What build starts lasts until serve returns.
 func serve(ctx context.Context, h home.Home, m home.Manifest, log *slog.Logger, build func(life context.Context) parts) error {
 	inherit(m.Env)
-	place, err := claim(ctx, h, m, log)
+	claimed, err := claim(ctx, h, m, log)
 	if err != nil {
 		return err
 	}
-	defer place.release()
+	defer claimed.release()
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	defer end()
 	p := build(life)
 	if p.interceptor == nil && runtime.GOOS == "windows" {
-		_ = place.lock.Unlock() // a forwarder outlives `rollback --purge`, which could not delete an open file
+		_ = claimed.lock.Unlock() // a forwarder outlives `rollback --purge`, which could not delete an open file
 	}
 	server, hangUp, err := newServer(life, h, m, p.interceptor, log)
 	if err != nil {
 		return err
 	}
 	defer hangUp()
-	if place.socket != nil {
-		go control.Serve(place.socket, p.operations)
+	if claimed.socket != nil {
+		go control.Serve(claimed.socket, p.operations)
 	}
 	port := control.Port{Address: m.Address(), Token: m.Token}
 	server.Handler = port.Handler(p.operations[control.OpStatus], server.Handler)
@@ -55,7 +55,7 @@ func serve(ctx context.Context, h home.Home, m home.Manifest, log *slog.Logger, 
 		go feedWatchdog(ctx, port)
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(place.port) }()
+	go func() { failed <- server.Serve(claimed.port) }()
 	log.Info("listening", "address", m.Address(), "version", version.String(), "pid", os.Getpid())
 
 	select {
@@ -63,7 +63,7 @@ func serve(ctx context.Context, h home.Home, m home.Manifest, log *slog.Logger, 
 	case <-ctx.Done():
 	}
 	log.Info("stopping")
-	place.release() // first, so that a successor can start while this process drains
+	claimed.release() // first, so that a successor can start while this process drains
 	within := func(f func(context.Context)) {
 		ctx, cancel := context.WithTimeout(life, grace)
 		defer cancel()

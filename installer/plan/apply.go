@@ -110,7 +110,7 @@ func (p *Plan) run(ctx context.Context, j *journal) error {
 	for _, s := range p.steps {
 		err := context.Cause(ctx)
 		switch {
-		case p.KeepGoing && s.condition != nil:
+		case s.condition != nil:
 			if err := s.condition(); err != nil {
 				p.Refuse(err)
 				return nil
@@ -148,9 +148,6 @@ func unwind(ctx context.Context, undo []func(context.Context) error, cause error
 func (p *Plan) take(ctx context.Context, s step, j *journal) error {
 	if s.file != nil {
 		return p.spare(s.file.path, s.file.write(j, p.Urgent))
-	}
-	if s.condition != nil {
-		return s.condition()
 	}
 	if s.action.Run == nil {
 		return nil

@@ -63,12 +63,6 @@ func removeIfEmpty(folder string) {
 	}
 }
 
-// Delete removes a file or folder of ours, even if it is a program that is running.
-func Delete(path string) error {
-	setAside(path)
-	return home.RemoveAll(path)
-}
-
 // create writes a new file through to the disk, with exactly that mode.
 func create(path string, data []byte, mode fs.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {

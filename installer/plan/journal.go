@@ -62,12 +62,16 @@ func (j *journal) backup(name string) string {
 }
 
 func (j *journal) save() error {
+	defer checkpoint("journal")
+	return j.saveAs(j.path())
+}
+
+func (j *journal) saveAs(path string) error {
 	data, err := home.EncodeJSON(j, jsontext.WithIndent("  "))
 	if err != nil {
 		return err
 	}
-	defer checkpoint("journal")
-	return draftOf(j.path(), "new").replace(data, 0o600)
+	return draftOf(path, "new").replace(data, 0o600)
 }
 
 // stage backs f up and puts its new content beside it.
@@ -176,11 +180,7 @@ func (j *journal) close() error {
 		removeIfEmpty(j.backup(""))
 		return nil
 	}
-	index, err := home.EncodeJSON(j, jsontext.WithIndent("  "))
-	if err != nil {
-		return err
-	}
-	return create(j.backup("index.json"), index, 0o600)
+	return j.saveAs(j.backup("index.json"))
 }
 
 func (j *journal) keptIn() string {

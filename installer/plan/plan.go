@@ -18,6 +18,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"jevctl/agent/store/home"
 	"jevctl/agent/util/realpath"
 )
 
@@ -145,12 +146,12 @@ func (p *Plan) DiscardIf(path string, condition func() bool) {
 		if !condition() {
 			return nil
 		}
-		return p.spare(path, Delete(path))
+		setAside(path)
+		return p.spare(path, home.RemoveAll(path))
 	}})
 }
 
-// Require makes all later steps depend on a condition that is checked in its
-// turn, even with KeepGoing.
+// Require ends a KeepGoing plan here, unless a condition holds when its turn comes.
 func (p *Plan) Require(condition func() error) { p.steps = append(p.steps, step{condition: condition}) }
 
 // Append adds the steps and refusals of a plan that was tried on its own.

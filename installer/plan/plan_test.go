@@ -391,7 +391,8 @@ func TestAWindowsProgramIsSetAside(t *testing.T) {
 	_, err := m.apply(func(p *Plan) { p.Write(program, 0o700, []byte("second")) })
 	m.must(err)
 	wantAside(1)
-	m.must(Delete(program))
+	_, err = m.apply(func(p *Plan) { p.Discard(program) })
+	m.must(err)
 	wantAside(2)
 
 	removeSetAside(m.path("jevctl")) // as other systems name it

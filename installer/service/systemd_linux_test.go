@@ -30,6 +30,7 @@ func TestSystemd(t *testing.T) {
 	}
 	all := map[string]func(machine){
 		"the socket holds the port": socketHoldsThePort,
+		"ends badly":                endsBadly,
 		"login":                     startsAtLogin,
 		"port taken at login":       portTakenAtLogin,
 		"awkward home":              awkwardHome,
@@ -114,6 +115,20 @@ func socketHoldsThePort(m machine) {
 		status, err := m.Status()
 		return err == nil && status.PID != pid
 	})
+	m.rollBackUnits()
+}
+
+// systemd keeps listing a unit that has failed, even without its file.
+func endsBadly(m machine) {
+	m.install()
+	dropIn := filepath.Join(m.Home, ".local/share/systemd/user/jevctl.service.d/fail.conf")
+	m.WriteFile(dropIn, "[Service]\nExecStopPost=/bin/false\n")
+	m.systemctl("daemon-reload")
+	m.rollBackUnits()
+}
+
+func (m machine) rollBackUnits() {
+	m.t.Helper()
 	m.Jevctl("rollback")
 	m.wantNoUnits()
 	if units := m.systemctl("list-units", "--all", "--no-legend", "jevctl*"); units != "" {
