@@ -217,7 +217,7 @@ func (s Service) Restart(ctx context.Context) error {
 	if pipe, err := standby.StdinPipe(); err == nil {
 		defer pipe.Close()
 		if exited, err := s.detach(standby); err == nil { // otherwise launch finds what is wrong with the program
-			defer func() { _ = standby.Process.Kill(); <-exited }()
+			defer func() { _ = standby.Process.Kill(); <-exited }() //nolint:errcheck // it was killed
 		}
 	}
 	return s.launch(ctx, manager.restart)
