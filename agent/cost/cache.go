@@ -63,8 +63,8 @@ func Unswitched(observed record.Usage, seen int64) record.Usage {
 		return observed
 	}
 	// When upstream runs a tool of its own, such as a web search, it reads the thread again from
-	// the cache and counts that as input. So input that has doubled need not hold anything new.
-	if *observed.Input >= 2*seen {
+	// the cache and counts that as input. Such a call, which the switch has not left cold, need hold nothing new.
+	if reread := *observed.Input >= 2*seen && *observed.Cached >= seen/2; reread {
 		return WithCached(observed, *observed.Input)
 	}
 	return WithCached(observed, max(*observed.Cached, min(seen, *observed.Input)))

@@ -60,7 +60,7 @@ func TestASwitchDoesNotLoseWhatUpstreamRereadsDuringTheCall(t *testing.T) {
 }
 
 func TestWithoutASwitchAllThatUpstreamHadSeenWouldHaveBeenCached(t *testing.T) {
-	for previous, want := range map[int64]int64{0: 100, 50: 100, 51: 51, 80: 80, 500: 100} {
+	for previous, want := range map[int64]int64{0: 100, 20: 100, 50: 50, 80: 80, 500: 100} {
 		if got := *cost.Unswitched(tokens(100, 10), previous).Cached; got != want {
 			t.Errorf("after %d tokens: got %d, want %d", previous, got, want)
 		}
