@@ -2,7 +2,10 @@
 // however much the program prints.
 package bounded
 
-import "errors"
+import (
+	"errors"
+	"slices"
+)
 
 // ErrTooLarge is what a Buffer with StopWhenFull returns once it has no room.
 var ErrTooLarge = errors.New("too large")
@@ -40,7 +43,7 @@ func (b *Buffer) Cut() bool { return b.written > b.Head+b.Tail }
 
 // Bytes returns what was kept, with Gap between a head and a tail that do not meet.
 func (b *Buffer) Bytes() []byte {
-	kept := b.head[:len(b.head):len(b.head)]
+	kept := slices.Clip(b.head)
 	if b.Cut() && b.Head > 0 && b.Tail > 0 {
 		kept = append(kept, Gap...)
 	}
