@@ -110,7 +110,7 @@ func TestRoutingSurvivesAnUpgradeOfCodexWithOneCommand(t *testing.T) {
 
 	m.Jevctl(strings.Fields(notice[2])...)
 	m.Set()
-	if got := s.turn("Third prompt."); got != luna {
+	if got := s.turn("Rename the helper in util.go."); got != luna {
 		t.Errorf("after the command, the call ran on %s", got)
 	}
 	if shown := s.await("luna"); strings.Count(shown, "routing has stopped") != 1 || strings.Contains(shown, "successor") {
