@@ -19,8 +19,6 @@ func newAgentRun(a *app) *cobra.Command {
 Codex cannot work while it is stopped.
 
 TYPESAFE_API_KEY and TYPESAFE_BASE_URL replace the stored key and jev.base_url.`,
-		Example: "  jevctl agent run",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !service {
 				return agent.Run(cmd.Context(), a.home, agent.NewLog(a.home, a.err, colour(a.err)))

@@ -21,7 +21,9 @@ type app struct {
 	// started is set once the command line has been accepted.
 	started bool
 	// home is set from then on, for each command that has a use for it.
-	home    home.Home
+	home home.Home
+	// json is set by --json.
+	json    bool
 	answers *bufio.Reader
 	// interrupted is closed by Ctrl-C, and inputEnded is set by Ctrl-D. No question is asked after either.
 	interrupted <-chan struct{}
@@ -33,6 +35,15 @@ func (a *app) printf(format string, args ...any) { fmt.Fprintf(a.out, format+"\n
 
 // notef writes one line that is not the result.
 func (a *app) notef(format string, args ...any) { fmt.Fprintf(a.err, format+"\n", args...) }
+
+// printResult writes the result as JSON if that was asked for, and otherwise leaves it to asText.
+func (a *app) printResult(result any, asText func()) error {
+	if a.json {
+		return a.printJSON(result)
+	}
+	asText()
+	return nil
+}
 
 // printJSON writes the result as indented JSON, without holding all of the text.
 func (a *app) printJSON(v any) error {

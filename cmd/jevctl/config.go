@@ -14,16 +14,13 @@ import (
 )
 
 func newConfig(a *app) *cobra.Command {
-	var asJSON bool
 	show := &cobra.Command{
 		Use:        "show",
 		Short:      "Print every setting as it is in force, defaults included",
-		Example:    "  jevctl config show",
 		SuggestFor: []string{"get", "list"},
-		Args:       cobra.NoArgs,
-		RunE:       func(*cobra.Command, []string) error { return a.showSettings(asJSON) },
+		RunE:       func(*cobra.Command, []string) error { return a.showSettings() },
 	}
-	show.Flags().BoolVar(&asJSON, "json", false, "print JSON instead of TOML")
+	a.withJSON(show, "print JSON instead of TOML")
 	set := &cobra.Command{
 		Use:     "set KEY VALUE",
 		Short:   "Change one setting, which takes effect at once",
@@ -48,7 +45,7 @@ func newConfig(a *app) *cobra.Command {
 	return group("config", "Show or change jevctl's settings", show, set)
 }
 
-func (a *app) showSettings(asJSON bool) error {
+func (a *app) showSettings() error {
 	settings, err := config.Load(a.home.Config())
 	if err != nil {
 		return err
@@ -57,7 +54,7 @@ func (a *app) showSettings(asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	if !asJSON {
+	if !a.json {
 		_, err = fmt.Fprintf(a.out, "# %s\n%s", a.home.Config(), text)
 		return err
 	}

@@ -9,7 +9,6 @@ import (
 )
 
 func newDoctor(a *app) *cobra.Command {
-	var asJSON bool
 	var tryWriting []string
 	cmd := &cobra.Command{
 		Use:   "doctor",
@@ -17,7 +16,6 @@ func newDoctor(a *app) *cobra.Command {
 		Long: "Try each part that a call passes, and fail if one is broken. It changes nothing. It sends one request\n" +
 			"upstream with no credentials and, if there is a key, one fixed question to Jev.",
 		Example: "  jevctl doctor\n  jevctl doctor --json",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if len(tryWriting) > 0 {
 				a.printf("%s", doctor.FirstWritable(tryWriting))
@@ -27,9 +25,7 @@ func newDoctor(a *app) *cobra.Command {
 			if err := cmd.Context().Err(); err != nil {
 				return err
 			}
-			if !asJSON {
-				a.printFindings(findings)
-			} else if err := a.printJSON(findings); err != nil {
+			if err := a.printResult(findings, func() { a.printFindings(findings) }); err != nil {
 				return err
 			}
 			if slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Verdict == doctor.Broken }) {
@@ -38,10 +34,9 @@ func newDoctor(a *app) *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.Flags().StringArrayVar(&tryWriting, doctor.WritableFlag, nil, "")
 	_ = cmd.Flags().MarkHidden(doctor.WritableFlag)
-	return cmd
+	return a.withJSON(cmd, "print JSON")
 }
 
 func (a *app) printFindings(findings []doctor.Finding) {

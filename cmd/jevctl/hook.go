@@ -22,6 +22,7 @@ It exits 0 whatever happens, because Codex takes exit code 2 as an order to bloc
 		Example: `  echo '{"hook_event_name":"SessionStart"}' | jevctl hook`,
 		// A flag that does not parse would exit 2.
 		DisableFlagParsing: true,
+		Args:               cobra.ArbitraryArgs,
 		Run: func(cmd *cobra.Command, args []string) {
 			if slices.Contains(args, "--help") || slices.Contains(args, "-h") || isTerminal(a.in) {
 				_ = cmd.Help()

@@ -22,7 +22,6 @@ func newInstall(a *app) *cobra.Command {
 			"Until you consent, TypeSafe hears nothing and no call is changed. Running it again\n" +
 			"repairs or upgrades, and `jevctl rollback` undoes it.",
 		Example: "  jevctl install\n  jevctl install --apply",
-		Args:    cobra.NoArgs,
 	}
 	apply := applyFlag(cmd)
 	cmd.Flags().BoolVar(&options.Full, "full", false, "show jevctl's own new files whole")

@@ -25,18 +25,14 @@ func newKey(a *app) *cobra.Command {
 			RunE:    func(cmd *cobra.Command, _ []string) error { return a.askAndStoreKey(cmd.Context(), false) },
 		},
 		&cobra.Command{
-			Use:     "status",
-			Short:   "Say where the key is, and fail if it cannot be read",
-			Example: "  jevctl key status",
-			Args:    cobra.NoArgs,
-			RunE:    func(cmd *cobra.Command, _ []string) error { return a.keyStatus(cmd.Context()) },
+			Use:   "status",
+			Short: "Say where the key is, and fail if it cannot be read",
+			RunE:  func(cmd *cobra.Command, _ []string) error { return a.keyStatus(cmd.Context()) },
 		},
 		&cobra.Command{
-			Use:     "delete",
-			Short:   "Delete the key; calls are then forwarded without asking Jev",
-			Example: "  jevctl key delete",
-			Args:    cobra.NoArgs,
-			RunE:    func(cmd *cobra.Command, _ []string) error { return a.deleteKey(cmd.Context()) },
+			Use:   "delete",
+			Short: "Delete the key; calls are then forwarded without asking Jev",
+			RunE:  func(cmd *cobra.Command, _ []string) error { return a.deleteKey(cmd.Context()) },
 		},
 	)
 }

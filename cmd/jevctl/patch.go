@@ -34,7 +34,7 @@ func repoFlag(cmd *cobra.Command) *string {
 
 func newPatchChange(a *app, name, short string, change func(*plan.Plan, *patch.Checkout, home.Home)) *cobra.Command {
 	example := "  jevctl patch " + name + " --repo ~/src/codex"
-	cmd := &cobra.Command{Use: name + " --repo DIR", Short: short, Example: example + "\n" + example + " --apply", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: name + " --repo DIR", Short: short, Example: example + "\n" + example + " --apply"}
 	repo, apply := repoFlag(cmd), applyFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return a.carryOut(cmd.Context(), a.home, *apply, func() (*plan.Plan, error) {
@@ -75,19 +75,19 @@ func reviewsAreNative(h home.Home) bool {
 func newPatchStatus(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "status --repo DIR", Short: "Say how a checkout and each of its three files stand to the patch",
-		Example: "  jevctl patch status --repo ~/src/codex", Args: cobra.NoArgs,
+		Example: "  jevctl patch status --repo ~/src/codex",
 	}
-	repo, asJSON := repoFlag(cmd), cmd.Flags().Bool("json", false, "print the state as JSON")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.patchStatus(cmd.Context(), *repo, *asJSON) }
-	return cmd
+	repo := repoFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.patchStatus(cmd.Context(), *repo) }
+	return a.withJSON(cmd, "print the state as JSON")
 }
 
-func (a *app) patchStatus(ctx context.Context, repo string, asJSON bool) error {
+func (a *app) patchStatus(ctx context.Context, repo string) error {
 	checkout, err := patch.Open(ctx, repo, patches.Pins())
 	if err != nil {
 		return err
 	}
-	if asJSON {
+	if a.json {
 		return a.printJSON(checkout)
 	}
 	a.printf("%s: %s", checkout.Root, checkout.State)

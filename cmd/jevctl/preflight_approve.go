@@ -37,7 +37,6 @@ allow and Guardian denied. Otherwise it is your labels, from ` + "`jevctl prefli
 A new policy, or a change of the fixed rules, questions, model or host, puts the preflight
 back in shadow until you approve again. ` + "`jevctl config set preflight.mode shadow`" + ` does so at once.`,
 		Example: "  jevctl preflight approve --class git-local\n  jevctl preflight approve --class git-local,read --allow-proxy-enforcement --apply",
-		Args:    cobra.NoArgs,
 	}
 	flags, apply, target := cmd.Flags(), applyFlag(cmd), targetFlag(cmd)
 	flags.StringSliceVar(&wish.Classes, "class", nil, "enforce for escalations of this `class`: "+classNames())

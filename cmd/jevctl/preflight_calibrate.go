@@ -31,13 +31,11 @@ It never changes a setting: ` + "`jevctl preflight approve`" + ` does.
 The samples are your recorded reviews with --labels, and otherwise the latest
 ` + "`jevctl preflight eval --live`.",
 		Example: "  jevctl preflight calibrate --labels labels.csv\n  jevctl preflight calibrate --target 5%",
-		Args:    cobra.NoArgs,
 	}
 	flags, target := cmd.Flags(), targetFlag(cmd)
 	labels := flags.String("labels", "", "use the recorded reviews that this CSV or JSON Lines `file` labels")
 	results := flags.String("results", "", "use this `file`, saved from eval --json")
 	refit := flags.Bool("refit", false, "choose the thresholds again; if they change, the holdout so far stops being evidence")
-	asJSON := flags.Bool("json", false, "print the calibration as JSON")
 	cmd.MarkFlagsMutuallyExclusive("labels", "results")
 	cmd.RunE = func(*cobra.Command, []string) error {
 		h, settings, err := settingsOrDefault()
@@ -52,7 +50,7 @@ The samples are your recorded reviews with --labels, and otherwise the latest
 		if err != nil {
 			return err
 		}
-		if *asJSON {
+		if a.json {
 			return a.printJSON(struct {
 				*preflighteval.Step
 				Target float64 `json:"target"`
@@ -62,7 +60,7 @@ The samples are your recorded reviews with --labels, and otherwise the latest
 		a.printStep(step, *target)
 		return nil
 	}
-	return cmd
+	return a.withJSON(cmd, "print the calibration as JSON")
 }
 
 func (a *app) samples(h home.Home, labels, results string) (samples []preflighteval.Sample, live bool, err error) {

@@ -27,21 +27,16 @@ history. Nothing is sent anywhere.`,
 		Example: `  jevctl preflight compare --actions
   jevctl preflight compare --worksheet > labels.csv
   jevctl preflight compare --labels labels.csv`,
-		Args: cobra.NoArgs,
 	}
 	period, flags := periodFlags(cmd, "all"), cmd.Flags()
 	labels := flags.String("labels", "", "a CSV or JSON Lines `file` with the columns id and label (allow, deny or defer)")
 	actions := flags.Bool("actions", false, "show the action behind each disagreement")
 	worksheet := flags.Bool("worksheet", false, "print the reviews that need a label, as CSV without the verdicts")
-	asJSON := flags.Bool("json", false, "print the comparison as JSON")
+	a.withJSON(cmd, "print the comparison as JSON")
 	cmd.MarkFlagsMutuallyExclusive("worksheet", "json")
 	cmd.MarkFlagsMutuallyExclusive("worksheet", "actions")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		period, err := period()
-		if err != nil {
-			return err
-		}
-		c, err := a.compareReviews(a.home, period, *labels)
+		c, err := a.compareReviews(a.home, *period, *labels)
 		switch {
 		case err == nil && *worksheet:
 			return a.printWorksheet(a.home, c.Unlabelled)
@@ -51,11 +46,7 @@ history. Nothing is sent anywhere.`,
 		if err != nil {
 			return err
 		}
-		if *asJSON {
-			return a.printJSON(c)
-		}
-		a.printComparison(c, *actions)
-		return nil
+		return a.printResult(c, func() { a.printComparison(c, *actions) })
 	}
 	return cmd
 }

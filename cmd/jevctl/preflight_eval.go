@@ -33,9 +33,9 @@ Scripted answers test how cases are routed, and say nothing of Jev. --live sends
 the cases that pass the fixed rules to Jev, with Guardian's policy from Codex's
 history, and keeps the result for ` + "`jevctl preflight calibrate`.",
 		Example: "  jevctl preflight eval\n  jevctl preflight eval --live\n  jevctl preflight eval cases.csv --json",
+		Args:    cobra.ArbitraryArgs,
 	}
 	live := cmd.Flags().Bool("live", false, "ask the real Jev, which needs a key and preflight.allow_remote_context")
-	asJSON := cmd.Flags().Bool("json", false, "print every figure and every case as JSON")
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
 		cases, err := preflighteval.ReadCases(files...)
 		if len(files) == 0 {
@@ -46,14 +46,12 @@ history, and keeps the result for ` + "`jevctl preflight calibrate`.",
 		}
 		// A run that Jev refused is still shown, with every case in it.
 		run, err := a.evaluate(cmd.Context(), cases, *live)
-		if run != nil && *asJSON {
-			return errors.Join(err, a.printJSON(run))
-		} else if run != nil {
-			a.printRun(run)
+		if run == nil {
+			return err
 		}
-		return err
+		return errors.Join(err, a.printResult(run, func() { a.printRun(run) }))
 	}
-	return cmd
+	return a.withJSON(cmd, "print every figure and every case as JSON")
 }
 
 func (a *app) evaluate(ctx context.Context, cases []preflighteval.Case, live bool) (*preflighteval.Run, error) {

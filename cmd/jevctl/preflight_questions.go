@@ -9,21 +9,19 @@ import (
 )
 
 func newPreflightQuestions(a *app) *cobra.Command {
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "questions",
 		Short: "Print the ten questions that Jev is asked about a review, and their hash",
 		Long: "Print the ten questions and their hash. The hash also covers the fixed rules and Jev's\n" +
 			"model and host, and enforcing needs it in preflight.approved_question_hash.",
 		Example: "  jevctl preflight questions\n  jevctl preflight questions --json | jq -r .question_hash",
-		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			_, settings, err := settingsOrDefault()
 			if err != nil {
 				return err
 			}
 			hash := preflight.QuestionHash(settings.Jev)
-			if !asJSON {
+			if !a.json {
 				a.printQuestions()
 				a.printf("question hash for %s: %s", settings.Jev.Model, hash)
 				return nil
@@ -39,8 +37,7 @@ func newPreflightQuestions(a *app) *cobra.Command {
 			}{hash, settings.Jev.Model, questions})
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the questions as they are sent")
-	return cmd
+	return a.withJSON(cmd, "print the questions as they are sent")
 }
 
 func (a *app) printQuestions() {

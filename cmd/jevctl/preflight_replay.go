@@ -26,24 +26,18 @@ settings that would have kept the rest in the sandbox, and your rules that are r
 
 This needs no install and no key. It sends nothing and changes nothing.`,
 		Example: "  jevctl preflight replay\n  jevctl preflight replay --since all --json",
-		Args:    cobra.NoArgs,
 	}
 	period := periodFlags(cmd, "30d")
-	asJSON := cmd.Flags().Bool("json", false, "print every figure as JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		period, err := period()
-		if err != nil {
-			return err
-		}
 		meter := a.meter("threads")
-		result, err := preflightreplay.Replay(cmd.Context(), a.home.Codex, period, meter.set)
+		result, err := preflightreplay.Replay(cmd.Context(), a.home.Codex, *period, meter.set)
 		if meter.clear(); err != nil {
 			return err
 		}
 		for _, problem := range result.Unreadable {
 			a.notef("jevctl: warning: not all counted: %s", problem)
 		}
-		if *asJSON {
+		if a.json {
 			return a.printJSON(result)
 		}
 		if result.Total.Count == 0 {
@@ -55,7 +49,7 @@ This needs no install and no key. It sends nothing and changes nothing.`,
 		a.printRiskyRules(result.RiskyRules)
 		return nil
 	}
-	return cmd
+	return a.withJSON(cmd, "print every figure as JSON")
 }
 
 func (a *app) printApprovals(r *preflightreplay.Result) {

@@ -25,14 +25,13 @@ import (
 )
 
 func newPreflightReview(a *app) *cobra.Command {
-	var asJSON, example bool
+	var example bool
 	cmd := &cobra.Command{
 		Use:   "review",
 		Short: "Decide one envelope from standard input, and explain why",
 		Long: "Decide one envelope of either source under your settings, and list every reason to defer it.\n" +
 			"Jev is asked only with your consent. Nothing is run or recorded, and Codex never sees the result.",
 		Example: "  jevctl preflight review --example > envelope.json\n  jevctl preflight review < envelope.json",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if example {
 				folder, err := os.Getwd()
@@ -49,15 +48,14 @@ func newPreflightReview(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if a.json {
 				return a.printJSON(d)
 			}
 			return a.explainDecision(d)
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the decision as JSON")
 	cmd.Flags().BoolVar(&example, "example", false, "print an example envelope for the current folder instead")
-	return cmd
+	return a.withJSON(cmd, "print the decision as JSON")
 }
 
 func (a *app) readEnvelope() (*preflight.Envelope, error) {

@@ -16,10 +16,9 @@ import (
 )
 
 type reportOptions struct {
-	query               report.Query
-	by, html            string
-	last, details, json bool
-	exitCode            bool
+	query                   report.Query
+	by, html                string
+	last, details, exitCode bool
 }
 
 func newReport(a *app) *cobra.Command {
@@ -37,7 +36,6 @@ overrides them. What is unknown is counted, and never added as zero.`,
   jevctl report --last
   codex exec "fix the parser" && jevctl report --last --exit-code
   jevctl report --since all --html report.html`,
-		Args: cobra.NoArgs,
 	}
 	period := periodFlags(cmd, "30d")
 	flags := cmd.Flags()
@@ -46,7 +44,7 @@ overrides them. What is unknown is counted, and never added as zero.`,
 	flags.BoolVar(&o.last, "last", false, "sum up the last task in one line; with --details, list its calls and say what its verification found")
 	flags.BoolVar(&o.exitCode, "exit-code", false, "with --last or --task, exit 1 unless the task passed verification or changed no file")
 	flags.BoolVar(&o.details, "details", false, "show every diagnostic")
-	flags.BoolVar(&o.json, "json", false, "print every figure as JSON")
+	a.withJSON(cmd, "print every figure as JSON")
 	flags.StringVar(&o.html, "html", "", "write one offline page with charts to this `file` (- for stdout)")
 	cmd.MarkFlagsMutuallyExclusive("details", "by", "html")
 	cmd.MarkFlagsMutuallyExclusive("json", "html")
@@ -54,7 +52,7 @@ overrides them. What is unknown is counted, and never added as zero.`,
 		cmd.MarkFlagsMutuallyExclusive("last", other)
 	}
 	_ = cmd.RegisterFlagCompletionFunc("by", cobra.FixedCompletions(view.Divisions(), cobra.ShellCompDirectiveNoFileComp))
-	cmd.RunE = func(*cobra.Command, []string) (err error) {
+	cmd.RunE = func(*cobra.Command, []string) error {
 		if o.by != "" && !slices.Contains(view.Divisions(), o.by) {
 			return usageError{fmt.Errorf("--by is %q, but must be one of %s", o.by, strings.Join(view.Divisions(), ", "))}
 		}
@@ -63,9 +61,7 @@ overrides them. What is unknown is counted, and never added as zero.`,
 		}
 		// A task is looked for in the whole log, unless a period is given.
 		if o.query.Task == "" || flags.Changed("since") || flags.Changed("until") {
-			if o.query.Period, err = period(); err != nil {
-				return err
-			}
+			o.query.Period = *period
 		}
 		r, err := o.build(a)
 		if err != nil {
@@ -96,7 +92,7 @@ func (o *reportOptions) build(a *app) (*report.Report, error) {
 	if err == nil && o.query.Task != "" && len(r.Tasks) != 1 {
 		err = hint.With(fmt.Errorf("%d tasks match %q", len(r.Tasks), o.query.Task), "`jevctl report --by task` lists their ids")
 	}
-	showsNames := o.json || o.html != "" || o.by == "task" || o.by == "project" || o.query.Task != "" && (!o.last || o.details)
+	showsNames := a.json || o.html != "" || o.by == "task" || o.by == "project" || o.query.Task != "" && (!o.last || o.details)
 	if err == nil && showsNames {
 		if err := r.NameTasks(a.home.Codex); err != nil {
 			a.notef("jevctl: some tasks have no name: %v", err)
@@ -107,7 +103,7 @@ func (o *reportOptions) build(a *app) (*report.Report, error) {
 
 func (o *reportOptions) print(a *app, r *report.Report) error {
 	switch {
-	case o.json:
+	case a.json:
 		return a.printJSON(r)
 	case o.html != "":
 		return writePage(a, r, o.html)

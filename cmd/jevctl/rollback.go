@@ -17,7 +17,6 @@ func newRollback(a *app) *cobra.Command {
 			"files stay, and so do jevctl's settings, records, backups and key. It needs no agent and no network.",
 		Example:    "  jevctl rollback --dry-run\n  jevctl rollback",
 		SuggestFor: []string{"uninstall", "remove"},
-		Args:       cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.carryOut(cmd.Context(), a.home, !dryRun, func() (*plan.Plan, error) { return installer.Rollback(cmd.Context(), a.home, options) })
 		},

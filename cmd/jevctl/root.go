@@ -48,8 +48,28 @@ func newRoot(a *app) *cobra.Command {
 	root.SetIn(a.in)
 	root.SetOut(a.out)
 	root.SetErr(a.err)
+	fillDefaults(root)
 	adoptBuiltIns(root)
 	return root
+}
+
+// fillDefaults lets a command leave out Args if it takes none, and Example if its name says it all.
+func fillDefaults(parent *cobra.Command) {
+	for _, cmd := range parent.Commands() {
+		if cmd.Args == nil {
+			cmd.Args = cobra.NoArgs
+		}
+		if cmd.Example == "" && !cmd.HasSubCommands() && !cmd.Hidden {
+			cmd.Example = "  " + cmd.CommandPath()
+		}
+		fillDefaults(cmd)
+	}
+}
+
+// withJSON gives cmd the flag that [app.printResult] obeys.
+func (a *app) withJSON(cmd *cobra.Command, help string) *cobra.Command {
+	cmd.Flags().BoolVar(&a.json, "json", false, help)
+	return cmd
 }
 
 // group is a command that only holds others. Cobra's own would exit 0 on a mistyped subcommand.

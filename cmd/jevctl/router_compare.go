@@ -45,7 +45,6 @@ finished result; change the seed to start over.
 		Args: exactly(1, "one argument, the task file"),
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "run without asking")
-	asJSON := cmd.Flags().Bool("json", false, "print every figure as JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		prices, err := cost.Load(a.home)
 		if err != nil {
@@ -63,16 +62,12 @@ finished result; change the seed to start over.
 			a.notef("This comparison has already run, on the files as they were then. Change the seed to run it anew.")
 		}
 		result, err := c.Result(prices)
-		switch {
-		case err != nil || result.Pairs == 0:
-		case *asJSON:
-			err = a.printJSON(result)
-		default:
-			a.printCompared(result)
+		if err == nil && result.Pairs > 0 {
+			err = a.printResult(result, func() { a.printCompared(result) })
 		}
 		return errors.Join(unfinished, err)
 	}
-	return cmd
+	return a.withJSON(cmd, "print every figure as JSON")
 }
 
 func openComparison(ctx context.Context, h home.Home, path string) (*compare.Comparison, error) {

@@ -23,15 +23,13 @@ func newRouterEnable(a *app) *cobra.Command {
 
 func newRouterDisable(a *app) *cobra.Command {
 	return a.routerChange(&cobra.Command{
-		Use:     "disable",
-		Short:   "Stop routing, and go back to scoring calls in shadow",
-		Example: "  jevctl router disable",
+		Use:   "disable",
+		Short: "Stop routing, and go back to scoring calls in shadow",
 	}, func(_ context.Context, h home.Home) (*plan.Plan, error) { return installer.DisableRouter(h) })
 }
 
 func (a *app) routerChange(cmd *cobra.Command, build func(context.Context, home.Home) (*plan.Plan, error)) *cobra.Command {
 	dryRun := cmd.Flags().Bool("dry-run", false, "show the plan and change nothing")
-	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return a.carryOut(cmd.Context(), a.home, !*dryRun, func() (*plan.Plan, error) { return build(cmd.Context(), a.home) })
 	}

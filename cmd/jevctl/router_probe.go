@@ -14,7 +14,7 @@ import (
 )
 
 func newRouterProbe(a *app) *cobra.Command {
-	var yes, asJSON bool
+	var yes bool
 	cmd := &cobra.Command{
 		Use:   "probe",
 		Short: "Prove that your Codex and account can switch models within a tool loop",
@@ -25,7 +25,6 @@ quota, says how much, and asks first. Jev is not involved.
 Each item passes, fails or is not observable. With router.scope call,
 "jevctl router enable" needs a probe in which nothing failed.`,
 		Example: "  jevctl router probe\n  jevctl router probe --yes --json",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			planned, err := probe.Plan(cmd.Context(), a.home)
 			if err != nil {
@@ -36,11 +35,11 @@ Each item passes, fails or is not observable. With router.scope call,
 				return hint.With(errors.New("the probe was not run"), "pass --yes to agree to this spending")
 			}
 			result, err := planned.Run(cmd.Context(), func(loop proof.Loop) {
-				if !asJSON {
+				if !a.json {
 					a.printLoop(loop)
 				}
 			})
-			if err == nil && asJSON {
+			if err == nil && a.json {
 				err = a.printJSON(result)
 			}
 			if err != nil {
@@ -57,8 +56,7 @@ Each item passes, fails or is not observable. With router.scope call,
 		},
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before spending")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
-	return cmd
+	return a.withJSON(cmd, "print the result as JSON")
 }
 
 func (a *app) noteSpending(p *probe.Probe) {

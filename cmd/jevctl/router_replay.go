@@ -35,18 +35,13 @@ that you really ran is the baseline. The result is an estimate: another model
 uses other tokens.`,
 		Example: `  jevctl router replay
   jevctl router replay --since 7d --send request`,
-		Args: cobra.NoArgs,
 	}
 	period := periodFlags(cmd, "30d")
 	send := cmd.Flags().String("send", "", "ask Jev, and consent to send it the `facts` of each call, or with \"request\" your requests too")
 	scopes := cmd.Flags().StringSlice("scope", nil, "estimate under this `scope`, turn or call, or both with a comma (default: router.scope)")
-	asJSON := cmd.Flags().Bool("json", false, "print every figure as JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		meter := a.meter("threads")
-		o := replay.Options{CodexHome: a.home.Codex, Progress: meter.set}
-		if o.Period, err = period(); err != nil {
-			return err
-		}
+		o := replay.Options{CodexHome: a.home.Codex, Period: *period, Progress: meter.set}
 		if o.Prices, err = cost.Load(a.home); err != nil {
 			return err
 		}
@@ -63,13 +58,9 @@ uses other tokens.`,
 		for _, problem := range result.Unreadable {
 			a.notef("jevctl: warning: not all counted: %s", problem)
 		}
-		if *asJSON {
-			return a.printJSON(result)
-		}
-		a.printReplay(a.home, result)
-		return nil
+		return a.printResult(result, func() { a.printReplay(a.home, result) })
 	}
-	return cmd
+	return a.withJSON(cmd, "print every figure as JSON")
 }
 
 func (a *app) estimator(ctx context.Context, h home.Home, send config.Send, scopeNames []string) (*replay.Estimator, error) {

@@ -19,40 +19,31 @@ import (
 func newService(a *app) *cobra.Command {
 	return group("service", "Start, stop and inspect the background agent",
 		&cobra.Command{
-			Use:     "start",
-			Short:   "Start the agent, and point Codex at it",
-			Example: "  jevctl service start",
-			Args:    cobra.NoArgs,
-			RunE:    a.withManifest(a.startService(service.Service.Start)),
+			Use:   "start",
+			Short: "Start the agent, and point Codex at it",
+			RunE:  a.withManifest(a.startService(service.Service.Start)),
 		},
 		&cobra.Command{
 			Use:   "stop",
 			Short: "Point Codex back upstream, and stop the agent",
 			Long: "Point Codex back upstream, and stop the agent until the next start, across logins too.\n" +
 				"Open Codex threads go on through a forwarder, which exits after them.",
-			Example: "  jevctl service stop",
-			Args:    cobra.NoArgs,
-			RunE:    a.withManifest(a.stopService),
+			RunE: a.withManifest(a.stopService),
 		},
 		&cobra.Command{
-			Use:     "restart",
-			Short:   "Replace the agent with a new process",
-			Example: "  jevctl service restart",
-			Args:    cobra.NoArgs,
-			RunE:    a.withManifest(a.startService(service.Service.Restart)),
+			Use:   "restart",
+			Short: "Replace the agent with a new process",
+			RunE:  a.withManifest(a.startService(service.Service.Restart)),
 		},
 		&cobra.Command{
-			Use:     "status",
-			Short:   "Ask the agent whether it is running, and fail if it is not",
-			Example: "  jevctl service status",
-			Args:    cobra.NoArgs,
-			RunE:    a.withManifest(a.serviceStatus),
+			Use:   "status",
+			Short: "Ask the agent whether it is running, and fail if it is not",
+			RunE:  a.withManifest(a.serviceStatus),
 		},
 		&cobra.Command{
 			Use:    "standby",
 			Short:  "Finish a restart whose command is killed",
 			Hidden: true,
-			Args:   cobra.NoArgs,
 			RunE: a.withManifest(func(ctx context.Context, h home.Home, m home.Manifest) error {
 				return service.New(h, m).StandBy(ctx, a.in)
 			}),
@@ -132,7 +123,6 @@ func newServiceLogs(a *app) *cobra.Command {
 		Use:     "logs",
 		Short:   "Print the end of the agent's log",
 		Example: "  jevctl service logs -n 200\n  jevctl service logs --follow",
-		Args:    cobra.NoArgs,
 		RunE: a.withManifest(func(ctx context.Context, h home.Home, m home.Manifest) error {
 			if lines < 0 {
 				return usageError{fmt.Errorf("--lines is %d, but cannot be negative", lines)}
@@ -174,7 +164,6 @@ func newServiceForward(a *app) *cobra.Command {
 		Use:    "forward",
 		Short:  "Serve the Codex threads that outlive the agent",
 		Hidden: true,
-		Args:   cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if keep {
 				return service.KeepForwarder(cmd.Context(), a.in)

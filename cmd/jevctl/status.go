@@ -14,24 +14,17 @@ import (
 )
 
 func newStatus(a *app) *cobra.Command {
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "status",
 		Short:   "Show what is on, and the next step",
 		Long:    "Ask the agent what it is doing, count the last seven days' records, and name the next step.",
 		Example: "  jevctl status\n  jevctl status --json",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			s := status.Read(cmd.Context(), a.home)
-			if asJSON {
-				return a.printJSON(s)
-			}
-			a.printStatus(&s)
-			return nil
+			return a.printResult(s, func() { a.printStatus(&s) })
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return cmd
+	return a.withJSON(cmd, "print JSON")
 }
 
 func (a *app) printStatus(s *status.Status) {

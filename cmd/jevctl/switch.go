@@ -16,19 +16,15 @@ func newOff(a *app) *cobra.Command {
 		Short: "Switch jevctl off at once, in open Codex threads too",
 		Long: "The kill switch. Every review goes to Guardian and every call to the model that Codex\n" +
 			"asked for, decisions in flight included. The agent goes on forwarding.",
-		Example: "  jevctl off",
-		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return a.flip(cmd.Context(), false) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.flip(cmd.Context(), false) },
 	}
 }
 
 func newOn(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use:     "on",
-		Short:   "Undo `jevctl off`",
-		Example: "  jevctl on",
-		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return a.flip(cmd.Context(), true) },
+		Use:   "on",
+		Short: "Undo `jevctl off`",
+		RunE:  func(cmd *cobra.Command, _ []string) error { return a.flip(cmd.Context(), true) },
 	}
 }
 

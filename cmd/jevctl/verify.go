@@ -18,7 +18,6 @@ import (
 
 func newVerify(a *app) *cobra.Command {
 	var base string
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "verify [REQUEST]",
 		Short: "Check that the uncommitted changes do what a request asks",
@@ -30,6 +29,7 @@ This costs one model call on verify.tier, or two for a sensitive change.
 The request is read from stdin if it is not given. The exit code is 0 only for PASS.`,
 		Example: `  jevctl verify "make Parse accept a trailing comma"
   jevctl verify --base main --json < issue.txt`,
+		Args: cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request, err := a.readRequest(args)
 			if err != nil {
@@ -43,11 +43,7 @@ The request is read from stdin if it is not given. The exit code is 0 only for P
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				err = a.printJSON(result)
-			} else {
-				a.printVerification(result)
-			}
+			err = a.printResult(result, func() { a.printVerification(result) })
 			if err == nil && result.Verdict != record.VerdictPass {
 				return errReported
 			}
@@ -55,8 +51,7 @@ The request is read from stdin if it is not given. The exit code is 0 only for P
 		},
 	}
 	cmd.Flags().StringVar(&base, "base", "HEAD", "the `revision` that the changes start from")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
-	return cmd
+	return a.withJSON(cmd, "print the result as JSON")
 }
 
 func (a *app) readRequest(args []string) (string, error) {
