@@ -118,6 +118,14 @@ func (s *Session) Unsent() {
 	s.unsent = true
 }
 
+// RetriesAStop reports whether upstream has stopped the thread on a pair that Codex did not ask for.
+// Its retry must then be decided, since as Codex made it, it would go to another model.
+func (s *Session) RetriesAStop() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.stoppedTask != "" && s.stopped.Pair != codex.Pair{}
+}
+
 // lastStands reports whether a call only goes on with a tool loop, under all that decided its last call.
 func (s *Session) lastStands(settings *config.Settings, f *Facts) bool {
 	t := &s.turn

@@ -27,7 +27,10 @@ type post struct {
 func (g *Gateway) Post(req *http.Request, upstream http.RoundTripper) (resp *http.Response, err error) {
 	g.enter() // so that a call which is being decided counts as running
 	defer g.leave()
-	p := post{g, req, upstream, g.budget.Body()}
+	r := g.newRequest(codex.Announced(req.Header), "http")
+	reviewed := r.call.Kind == codex.KindGuardian && g.reviews(r.settings)
+	r.blocking = r.blocking || reviewed
+	p := post{g, req, upstream, g.memoryFor(r)}
 	defer func() {
 		if resp == nil {
 			p.memory.Release()
@@ -35,9 +38,7 @@ func (g *Gateway) Post(req *http.Request, upstream http.RoundTripper) (resp *htt
 			resp.Body = closing{resp.Body, resp.Body, p.memory.Release}
 		}
 	}()
-	r := g.newRequest(codex.Announced(req.Header), "http")
-	reviewed := r.call.Kind == codex.KindGuardian && g.reviews(r.settings)
-	if r.blocking = r.blocking || reviewed; !r.blocking {
+	if !r.blocking {
 		return p.send(g.start(p.decideBeside(r)), req)
 	}
 	body, err := p.memory.Hold(req)

@@ -97,3 +97,25 @@ data: {"type":"response.completed","response":{"service_tier":"default","usage":
 		}
 	}
 }
+
+func TestTheRetryOfAStopStaysOnItsModelWhenTheMemoryIsFull(t *testing.T) {
+	r := newRig(t, nil)
+	r.withBudget(8 << 20)
+	r.jev.Always(agenttest.Route, agenttest.Choose("luna"))
+	stop, running := agenttest.Fail(403, "misalignment_policy_violation", "no"), agenttest.NewGate()
+	r.openai.Script(agenttest.Main, stop, agenttest.Reply{Gate: running}, stop, stop)
+	header, body := loop().Build(agenttest.APIKey)
+	body = append(body, strings.Repeat(" ", 3<<20)...)
+	r.post(header, body)
+	done := make(chan result)
+	go func() { done <- r.post(padded("another", 6<<20)) }()
+	running.Wait(t)
+
+	r.post(header, body)
+	c := r.dial()
+	c.sendFrame(body)
+	c.receive()
+	running.Release()
+	agenttest.Await(t, "the other thread's call", done)
+	r.expectSent(luna, luna, luna, luna)
+}

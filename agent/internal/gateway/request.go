@@ -34,6 +34,17 @@ func (g *Gateway) newRequest(announced *codex.Call, transport string) request {
 	}
 }
 
+// memoryFor returns the memory in which to read a request.
+func (g *Gateway) memoryFor(r request) *proxy.Body {
+	switch {
+	case !r.blocking:
+		return g.budget.SpareBody()
+	case g.Router.Session(r.call.Meta.ThreadID).RetriesAStop():
+		return g.budget.UrgentBody()
+	}
+	return g.budget.Body()
+}
+
 // read adds what the body says, or why the body is not at hand.
 func (g *Gateway) read(r request, body []byte, err error) request {
 	switch {

@@ -53,10 +53,7 @@ func (s *session) FromCodex(frame io.Reader, send proxy.Send) (answer []byte, er
 	g.enter() // so that a call which is being decided counts as running
 	defer g.leave()
 	r := g.newRequest(s.announced, "websocket")
-	memory := g.budget.Body()
-	if !r.blocking {
-		memory = g.budget.SpareBody()
-	}
+	memory := g.memoryFor(r)
 	defer memory.Release()
 	text, err := memory.ReadAll(frame, -1)
 	var rest io.Reader

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"errors"
+	"math"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -51,6 +52,9 @@ func (b *Budget) Body() *Body { return &Body{budget: b, limit: b.size} }
 // SpareBody returns memory for what is only looked at or kept for later. It gives way
 // once a quarter of the budget is in use, so it never keeps a call from being decided.
 func (b *Budget) SpareBody() *Body { return &Body{budget: b, limit: b.size / 4} }
+
+// UrgentBody returns memory for a call that must not go undecided. It counts, but is never refused.
+func (b *Budget) UrgentBody() *Body { return &Body{budget: b, limit: math.MaxInt} }
 
 // take returns an empty buffer with room for size bytes, or nil if more than limit would then be in use.
 func (b *Budget) take(size, limit int) []byte {
