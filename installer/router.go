@@ -81,13 +81,11 @@ func DefaultLineup(ctx context.Context, h home.Home, settings *config.Settings) 
 	if err != nil {
 		return router.Setup{}, nil, hint.With(err, "install Codex, or run `jevctl doctor`")
 	}
-	setup, err := router.ReadSetup(h, new(*settings), catalogue)
+	setup, err := router.ReadSetup(h, settings, catalogue)
 	if err != nil {
 		return setup, nil, err
 	}
-	for _, update := range setup.TierUpdates(setup.Default()) {
-		setup.Settings.Router.Tiers.Named(update.Tier).Model = update.To
-	}
+	setup = setup.Updated()
 	lineup, err := setup.Lineup(setup.Default())
 	return setup, lineup, err
 }

@@ -113,6 +113,16 @@ type TierUpdate struct {
 	Retired bool
 }
 
+// Updated returns the setup with the tiers that `router enable` would write.
+func (s Setup) Updated() Setup {
+	updates := s.TierUpdates(s.Default())
+	s.Settings = new(*s.Settings)
+	for _, update := range updates {
+		s.Settings.Router.Tiers.Named(update.Tier).Model = update.To
+	}
+	return s
+}
+
 // TierUpdates lists the tiers that `router enable` would give another model under that baseline.
 func (s Setup) TierUpdates(baseline codex.Pair) (updates []TierUpdate) {
 	base := s.Catalogue.Find(baseline.Model)

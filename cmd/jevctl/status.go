@@ -71,7 +71,7 @@ func (a *app) printStatus(s *status.Status) {
 
 func routingLines(s *status.Status) (lines []string) {
 	r, week := s.Settings.Router, s.Week
-	route := "easy work on " + s.Routing.Description
+	route := fmt.Sprint("easy work on ", s.Routing.Lineup)
 	switch {
 	case r.Mode == config.ModeOff:
 		return []string{"off"}

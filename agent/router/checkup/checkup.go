@@ -50,7 +50,7 @@ func Examine(ctx context.Context, h home.Home, settings *config.Settings, progra
 		r.Lineup, err = setup.Active(h)
 		r.defaultMoved, r.stockDefault = setup.Default() != router.Baseline(settings, catalogue), setup.Codex.Model == ""
 	} else {
-		r.Lineup, err = setup.Lineup(setup.Default())
+		r.Lineup, err = setup.Updated().Lineup(setup.Default())
 	}
 	recent := readRecent(h)
 	if _, unroutable := setup.Lineup(setup.Default()); r.defaultMoved && unroutable == nil {
