@@ -65,5 +65,5 @@ func (t Table) Bill(call *record.Call, model string, u record.Usage) Cost {
 	return c
 }
 
-// Newest returns the price of the newest priced model of a line, such as "sol".
-func (t Table) Newest(line string) Rate { return t.Models[t.newest[line]] }
+// Newest names the newest priced model of a line, such as "sol".
+func (t Table) Newest(line string) string { return t.newest[line] }

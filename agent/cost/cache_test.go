@@ -38,7 +38,7 @@ func TestEachPairHasACacheOfItsOwn(t *testing.T) {
 		caches := cost.Caches{KeptFor: keptFor}
 		var got []int64
 		for _, c := range calls {
-			u := caches.Run(c.pair, time.Time{}.Add(c.minute*time.Minute), tokens(c.input, c.cached))
+			u := caches.Run(a, c.pair, time.Time{}.Add(c.minute*time.Minute), tokens(c.input, c.cached))
 			if got = append(got, *u.Cached); *u.Cached+*u.CacheWrite != c.input {
 				t.Errorf("%d read and %d written of %d", *u.Cached, *u.CacheWrite, c.input)
 			}
@@ -52,8 +52,8 @@ func TestEachPairHasACacheOfItsOwn(t *testing.T) {
 func TestASwitchDoesNotLoseWhatUpstreamRereadsDuringTheCall(t *testing.T) {
 	var caches cost.Caches
 	first := tokens(20_000, 0)
-	caches.Run(codex.Pair{Model: "a"}, time.Now(), first)
-	got := caches.Run(codex.Pair{Model: "b"}, time.Now(), tokens(200_000, 190_000))
+	caches.Run(codex.Pair{Model: "a"}, codex.Pair{Model: "a"}, time.Now(), first)
+	got := caches.Run(codex.Pair{Model: "a"}, codex.Pair{Model: "b"}, time.Now(), tokens(200_000, 190_000))
 	if want := 170_000 - *first.Output; *got.Cached != want {
 		t.Errorf("got %d, want %d", *got.Cached, want)
 	}

@@ -92,11 +92,12 @@ func judgeModel(s *config.Settings, catalogue codex.Catalogue) string {
 }
 
 // JudgeCost estimates one run of the judge on a diff of that size. It is zero if nothing is verified.
+// The catalogue may be nil: a tier without a model is taken to run the newest priced one of its line.
 func JudgeCost(s *config.Settings, catalogue codex.Catalogue, prices cost.Table, diffBytes int) cost.Cost {
 	if s.Verify.Mode == config.ModeOff {
 		return cost.Cost{}
 	}
-	model := judgeModel(s, catalogue)
+	model := cmp.Or(judgeModel(s, catalogue), prices.Newest(line(s.Verify.Tier)))
 	rate, priced := prices.Rate(model)
 	if !priced {
 		return cost.Cost{NoPrice: 1}
@@ -192,7 +193,7 @@ func (s *Session) settle(d *Decision, o *Outcome) {
 	s.book(&s.active, &actual, o, input)
 	if d.Mode == record.ModeShadow {
 		would := *o
-		would.Ran, would.Usage = d.Route(), s.shadowCaches.Run(d.Route(), o.Time, o.Usage)
+		would.Ran, would.Usage = d.Route(), s.shadowCaches.Run(d.Baseline, d.Route(), o.Time, o.Usage)
 		s.book(&s.shadow, d, &would, input)
 	}
 }

@@ -105,6 +105,7 @@ func (s *Session) readTurn(ctx context.Context, settings *config.Settings, f *Fa
 			t.floor = cmp.Or(s.route, f.Asked)
 		}
 	}
+	s.shadowCaches.Midway = f.HasReplies
 	t.asked, t.catalogue, t.reviewRequired = f.Asked, f.Catalogue, f.ReviewRequired
 	if tiers := settings.Router.Tiers; Acts(settings) && !s.router.options.AnyBaseline {
 		t.lineup = NewLineup(tiers, Baseline(settings, f.Catalogue), f.Catalogue)

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"jevctl/agent/cost"
+	"jevctl/agent/store/config"
 	"jevctl/agent/util/hint"
 	"jevctl/cmd/internal/report"
 	"jevctl/cmd/internal/report/view"
@@ -91,6 +92,13 @@ func (o *reportOptions) build(a *app) (*report.Report, error) {
 	r, err := report.Build(a.home.Records(), o.query, prices)
 	if err == nil && o.query.Task != "" && len(r.Tasks) != 1 {
 		err = hint.With(fmt.Errorf("%d tasks match %q", len(r.Tasks), o.query.Task), "`jevctl report --by task` lists their ids")
+	}
+	if err == nil {
+		settings, unusable := config.Load(a.home.Config())
+		if unusable != nil {
+			settings = config.Default()
+		}
+		r.EstimateJudge(&settings)
 	}
 	showsNames := a.json || o.html != "" || o.by == "task" || o.by == "project" || o.query.Task != "" && (!o.last || o.details)
 	if err == nil && showsNames {

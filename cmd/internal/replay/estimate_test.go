@@ -95,7 +95,7 @@ func TestTheJudgeRunsOnceForALighterTurnThatEdits(t *testing.T) {
 		w.call(0, 1000, 0)
 	}
 	turn := estimateOf(t, w).Policies[1]
-	if least := cost.Builtin().Newest(config.Sol).Judge(0); turn.Judge.Priced != 1 || turn.Judge.USD <= least || turn.CacheKept.USD <= turn.Judge.USD {
+	if least := cost.Builtin().Models["gpt-6.2-sol"].Judge(0); turn.Judge.Priced != 1 || turn.Judge.USD <= least || turn.CacheKept.USD <= turn.Judge.USD {
 		t.Errorf("want one judge of more than %v in the total: %+v", least, turn)
 	}
 }

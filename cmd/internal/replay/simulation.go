@@ -64,14 +64,7 @@ func (s *simulation) route(ctx context.Context, c *storedCall) {
 	ran := cmp.Or(decision.Route(), turn.asked)
 	moved := ran != turn.asked
 
-	usage := thread.caches.Run(ran, c.time, c.usage)
-	switch {
-	case !moved && !thread.moved:
-		usage = c.usage // even if the user changed the model, this is how it went
-	case moved && usage.CacheWrite == nil && cost.Known(usage):
-		// Older models and files do not count cache writes, for which newer models charge.
-		usage.CacheWrite = new(max(0, *usage.Input-*usage.Cached))
-	}
+	usage := thread.caches.Run(turn.asked, ran, c.time, c.usage)
 	switched := session.Observe(decision, router.Outcome{
 		Time: c.time, TaskID: facts.TaskID, Kind: c.kind, Ran: ran, Rewritten: moved, Status: record.StatusCompleted, Usage: usage,
 	})
@@ -98,12 +91,8 @@ func (s *simulation) route(ctx context.Context, c *storedCall) {
 func (s *simulation) thread(c *storedCall) *simulatedThread {
 	thread := s.threads[c.turn.threadID]
 	if thread == nil {
-		thread = &simulatedThread{caches: cost.Caches{KeptFor: s.cacheLife}}
+		thread = &simulatedThread{caches: cost.Caches{KeptFor: s.cacheLife, Midway: c.turn.details.HasReplies}}
 		s.threads[c.turn.threadID] = thread
-		// In a fork, or a thread that began before the period, only the asked model has seen the earlier work.
-		if c.turn.details.HasReplies && cost.Known(c.usage) {
-			thread.caches.Run(c.turn.asked, c.time, cost.WithCached(c.usage, 0))
-		}
 	}
 	return thread
 }

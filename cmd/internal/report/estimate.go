@@ -6,6 +6,7 @@ import (
 
 	"jevctl/agent/codex"
 	"jevctl/agent/cost"
+	"jevctl/agent/router"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/record"
 )
@@ -42,6 +43,9 @@ func (e *Estimate) add(baselineModel string, routed, baseline cost.Cost) (spared
 	return baseline.USD - routed.USD
 }
 
+// maxInstructions is more than any of 577 real threads found cached at its first call.
+const maxInstructions = 20_000
+
 // estimate takes a call of the work, what it cost, and the input of its thread's call before.
 func (t *routingTally) estimate(task *Task, c *record.Call, paid cost.Cost, previousInput int64) {
 	if refused(c) {
@@ -52,10 +56,12 @@ func (t *routingTally) estimate(task *Task, c *record.Call, paid cost.Cost, prev
 	// Until Jev has answered in a thread, as without a key or consent, there is no route to follow.
 	case c.Mode == record.ModeShadow && c.WouldModel != "" && (caches != nil || c.JevChoice != ""):
 		if caches == nil {
-			caches = &cost.Caches{KeptFor: cost.CacheLife}
+			// Records do not say where a thread began, so any sign of earlier work counts.
+			midway := previousInput > 0 || c.StepType != codex.StepUserTurn || known(c.Cached) > maxInstructions
+			caches = &cost.Caches{KeptFor: cost.CacheLife, Midway: midway}
 			t.caches[c.ThreadID] = caches
 		}
-		usage := caches.Run(codex.Pair{Model: c.WouldModel, Effort: c.WouldEffort}, c.Time, c.Usage)
+		usage := caches.Run(codex.Pair{Model: baseline, Effort: c.BaselineEffort}, codex.Pair{Model: c.WouldModel, Effort: c.WouldEffort}, c.Time, c.Usage)
 		t.shadow.add(baseline, t.prices.Bill(c, c.WouldModel, usage), paid)
 	case c.Mode == record.ModeActive:
 		usage := c.Usage
@@ -65,8 +71,8 @@ func (t *routingTally) estimate(task *Task, c *record.Call, paid cost.Cost, prev
 		task.sparedUSD += t.active.add(baseline, paid, t.prices.Bill(c, baseline, usage))
 	case caches != nil && c.ActualModel != "":
 		// Routing would not have moved this call, but could have left its cache cold.
-		usage := caches.Run(codex.Pair{Model: c.ActualModel, Effort: c.ActualEffort}, c.Time, c.Usage)
-		if cost.Known(usage) && *usage.Cached != *c.Cached {
+		ran := codex.Pair{Model: c.ActualModel, Effort: c.ActualEffort}
+		if usage := caches.Run(ran, ran, c.Time, c.Usage); known(usage.Cached) != known(c.Cached) {
 			t.shadow.Overhead.Add(cost.Cost{USD: t.prices.Bill(c, c.ActualModel, usage).USD - paid.USD})
 		}
 	}
@@ -86,9 +92,6 @@ func (t *routingTally) finishEstimates(tasks []*Task) {
 	for _, task := range tasks {
 		if task.Segment.Mode == record.ModeActive {
 			t.active.Overhead.Add(task.VerificationCost)
-		} else if task.lighter && task.VerificationCost.Priced == 0 {
-			// Records do not say whether it changed files, so each such task is taken to need the judge.
-			t.shadow.Overhead.Add(cost.Cost{USD: t.prices.Newest(config.Sol).Judge(0), Priced: 1})
 		}
 	}
 	done := func(e Estimate) *Estimate {
@@ -99,4 +102,15 @@ func (t *routingTally) finishEstimates(tasks []*Task) {
 		return &e
 	}
 	t.Estimate, t.Shadow = done(t.active), done(t.shadow)
+}
+
+// EstimateJudge adds to the shadow estimate the verification that routing would have needed under these settings.
+func (r *Report) EstimateJudge(settings *config.Settings) {
+	judge := router.JudgeCost(settings, nil, r.Prices, 0)
+	for _, task := range r.Tasks {
+		// Records do not say whether a task changed files, so each is taken to need the judge.
+		if r.Routing.Shadow != nil && task.lighter && task.Segment.Mode != record.ModeActive && task.VerificationCost.Priced == 0 {
+			r.Routing.Shadow.Overhead.Add(judge)
+		}
+	}
 }

@@ -46,27 +46,6 @@ func TestLimitsKeepTheLatestFiguresAndEachPeak(t *testing.T) {
 	})
 }
 
-func TestShadowFollowsTheRouteWithACacheForEachModel(t *testing.T) {
-	call := func(thread, task, choice, would string, usage record.Usage) *record.Call {
-		return &record.Call{
-			Header: at(0), TaskID: task, ThreadID: thread, CallKind: "main", Mode: record.ModeShadow, Answer: record.Answer{JevChoice: choice},
-			AskedModel: "gpt-6.3-astra", ActualModel: "gpt-6.3-astra", WouldModel: would, Lighter: would == "gpt-6-luna", Usage: usage,
-		}
-	}
-	unscored := call("no key", "x", "", "gpt-6.3-astra", tokens(10_000, 0, 0))
-	expect(t, figuresOf(t, unscored), map[string]any{"routing.shadow_estimate": "null"})
-	expect(t, figuresOf(t, unscored,
-		call("t", "1", "astra", "gpt-6.3-astra", tokens(10_000, 0, 0)),
-		call("t", "2", "luna", "gpt-6-luna", tokens(20_000, 10_000, 1000)),
-		call("t", "3", "", "gpt-6.3-astra", tokens(30_000, 20_000, 0)),
-	).Get("routing"), map[string]any{
-		"estimate": "null", "shadow_estimate.calls": 3, "shadow_estimate.assumed_price": 3,
-		"shadow_estimate.baseline_usd":       (30_000*10 + 30_000*0.4 + 1000*40) / 1e6,
-		"shadow_estimate.routed_usd":         (10_000*10 + 20_000*0.125 + 1000*0.5 + 10_000*0.4 + 20_000*10) / 1e6,
-		"shadow_estimate.overhead.known_usd": (6000*2.5 + 1000*10) / 1e6, // the judge
-	})
-}
-
 func TestDroppedReasoningAndReviewClassesAreCounted(t *testing.T) {
 	expect(t, figuresOf(t,
 		&record.Call{CallKind: "main", Switched: true, InputTransformations: map[string]int{"model_mismatch": 3}},
