@@ -13,6 +13,7 @@ import (
 	"io"
 	"time"
 
+	"jevctl/agent/codex/rollout"
 	"jevctl/agent/control"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
@@ -53,7 +54,8 @@ func (h Handler) Handle(ctx context.Context, in io.Reader, out io.Writer) (err e
 	}
 	var remembered error
 	if e.Name == eventSessionStart || e.Name == eventUserPromptSubmit {
-		remembered = usercodex.RememberParent(h.Home, e.Dir)
+		writable := append(rollout.File{Path: e.Transcript}.Folders(), e.Dir)
+		remembered = errors.Join(usercodex.RememberWritable(h.Home, writable), usercodex.RememberParent(h.Home, e.Dir))
 	}
 	answer, err := h.answer(ctx, e)
 	return errors.Join(remembered, err, h.withNotices(ctx, e, answer).write(out))

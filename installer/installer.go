@@ -37,16 +37,16 @@ func recordCodex(p *plan.Plan, h home.Home, earlier home.Codex) home.Codex {
 // there is a newer one too, or an install to repair, it adds a note.
 func checkCodexVersion(ctx context.Context, p *plan.Plan, h home.Home) error {
 	own := usercodex.InShell(h)
-	version, _ := usercodex.Version(ctx, own) // install needs no Codex
+	version, _ := own.Version(ctx) // install needs no Codex
 	tooOld := usercodex.CheckVersion(own, version)
 	if tooOld == nil {
 		return nil
 	}
 	recentEnough := func(other cli.Codex) bool {
-		version, err := usercodex.Version(ctx, other)
+		version, err := other.Version(ctx)
 		return err == nil && usercodex.CheckVersion(other, version) == nil
 	}
-	if !Installed(h) && !slices.ContainsFunc(slices.Collect(usercodex.All(h)), recentEnough) {
+	if !Installed(h) && !slices.ContainsFunc(usercodex.All(h), recentEnough) {
 		return tooOld
 	}
 	p.Notef("Note that %v: %s.", tooOld, hint.Next(tooOld))

@@ -142,5 +142,5 @@ func removeAgent(ctx context.Context, p *plan.Plan, h home.Home, options Rollbac
 
 // workingState names what the agent and the hooks keep in the home only for their own use.
 func workingState() []string {
-	return []string{"balance.json", "cache", "codex.json", "details", "notices", "tasks", "workspaces.json"}
+	return []string{"balance.json", "cache", "codex.json", "details", "notices", "tasks", "workspaces.json", "writable-folders.txt"}
 }

@@ -118,7 +118,7 @@ func explainRouting(ctx context.Context, p *plan.Plan, h home.Home, setup router
 
 // RequireProof returns nil if `router probe` passed for this Codex and this lineup.
 func RequireProof(ctx context.Context, h home.Home, lineup *router.Lineup) error {
-	version, err := usercodex.Version(ctx, usercodex.Find(h))
+	version, err := usercodex.Find(h).Version(ctx)
 	if err != nil {
 		return hint.With(err, "install Codex, or run `jevctl doctor`")
 	}

@@ -37,7 +37,7 @@ var catalogues sync.Map
 func (m *Machine) bundledCatalogue() []byte {
 	m.t.Helper()
 	ask, _ := catalogues.LoadOrStore(m.Codex, sync.OnceValues(func() ([]byte, error) {
-		return m.CLI().BundledCatalogue(Context(m.t))
+		return m.CLI().Output(Context(m.t), "debug", "models", "--bundled")
 	}))
 	data, err := ask.(func() ([]byte, error))()
 	check(m.t, err)

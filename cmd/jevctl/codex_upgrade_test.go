@@ -85,7 +85,7 @@ func TestRoutingSurvivesAnUpgradeOfCodexWithOneCommand(t *testing.T) {
 
 	// The new Codex is at another path, and on no PATH that jevctl has seen.
 	upgraded := cli.Codex{Path: agenttest.CodexPath(t, agenttest.NewCodex), Env: m.Env}
-	catalogue, err := upgraded.BundledCatalogue(t.Context())
+	catalogue, err := upgraded.Output(t.Context(), "debug", "models", "--bundled")
 	if err := errors.Join(err, os.Remove(m.CLI().Path)); err != nil {
 		t.Fatal(err)
 	}

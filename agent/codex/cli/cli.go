@@ -17,6 +17,7 @@ import (
 	"syscall"
 	"time"
 
+	"jevctl/agent/codex"
 	"jevctl/agent/util/bounded"
 )
 
@@ -91,7 +92,7 @@ func (c Codex) Output(ctx context.Context, args ...string) ([]byte, error) {
 
 // Version returns the installed version, such as "0.177.4".
 func (c Codex) Version(ctx context.Context) (string, error) {
-	out, err := c.Output(ctx, "--version")
+	out, err := c.aboutItself(ctx, "--version")
 	if err != nil {
 		return "", err
 	}
@@ -102,10 +103,25 @@ func (c Codex) Version(ctx context.Context) (string, error) {
 	return version, nil
 }
 
-// BundledCatalogue returns the JSON list of models built into Codex. It needs
-// neither a login nor the network.
-func (c Codex) BundledCatalogue(ctx context.Context) ([]byte, error) {
-	return c.Output(ctx, "debug", "models", "--bundled")
+// Catalogue returns the models built into Codex. It needs neither a login nor the network.
+func (c Codex) Catalogue(ctx context.Context) (codex.Catalogue, error) {
+	out, err := c.aboutItself(ctx, "debug", "models", "--bundled")
+	if err != nil {
+		return nil, err
+	}
+	return codex.ReadCatalogue(out)
+}
+
+// aboutItself is Output in a scratch home, since Codex leaves files in its home whenever it starts.
+func (c Codex) aboutItself(ctx context.Context, args ...string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	// On a full disk there is no folder to be had, and the answer matters more.
+	if scratch, err := os.MkdirTemp("", "jevctl"); err == nil {
+		defer os.RemoveAll(scratch)
+		c.Home = scratch
+	}
+	return c.Output(ctx, args...)
 }
 
 // Error is a Codex process that could not start or did not succeed.

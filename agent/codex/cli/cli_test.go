@@ -41,7 +41,7 @@ func TestInspectingCodex(t *testing.T) {
 		if version := must(m.CLI().Version(ctx)); version != m.Codex {
 			t.Errorf("version %q", version)
 		}
-		if !gjson.GetBytes(must(m.CLI().BundledCatalogue(ctx)), `models.#(slug=="gpt-6-luna")`).Exists() {
+		if !gjson.GetBytes(must(m.CLI().Output(ctx, "debug", "models", "--bundled")), `models.#(slug=="gpt-6-luna")`).Exists() {
 			t.Error("the catalogue has no gpt-6-luna")
 		}
 		server := m.AppServer()

@@ -25,6 +25,18 @@ func (f File) OnOtherProvider() bool {
 	return provider != "" && provider != "openai"
 }
 
+// Folders lists those that the thread has worked in or could write to.
+func (f File) Folders() (folders []string) {
+	_ = f.eachEntry(func(e entry) bool { // what cannot be read names none
+		if e.kind == "turn_context" {
+			folders = withNew(folders, foldersOf(e.parse())...)
+			folders = withNew(folders, stringsOf(e.get(`permission_profile.file_system.entries.#(access=="write")#.path.path`))...)
+		}
+		return true
+	})
+	return folders
+}
+
 func threadKind(meta gjson.Result) codex.Kind {
 	source, subagent := meta.Get("thread_source").Str, meta.Get("source.subagent")
 	switch {

@@ -55,7 +55,7 @@ func put[T any](m map[string]T, version string, value T) {
 func (c *catalogues) newLookup(version string) *fact[codex.Catalogue] {
 	return newFact(c.ctx, c.log, "the model catalogue", 5*time.Minute, func(ctx context.Context) (found codex.Catalogue, err error) {
 		err = cli.ErrNotFound
-		for program := range usercodex.All(c.home) {
+		for _, program := range usercodex.All(c.home) {
 			own, failure := program.Version(ctx)
 			if failure != nil || found != nil && own != version {
 				continue
@@ -75,7 +75,7 @@ func (c *catalogues) load(ctx context.Context, program cli.Codex, version string
 	if catalogue := c.builtInto(version); catalogue != nil {
 		return catalogue
 	}
-	catalogue, err := usercodex.BundledCatalogue(ctx, program)
+	catalogue, err := program.Catalogue(ctx)
 	if err != nil {
 		return nil
 	}

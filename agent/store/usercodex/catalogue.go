@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -20,11 +19,11 @@ import (
 func Catalogue(ctx context.Context, h home.Home, program cli.Codex) (codex.Catalogue, error) {
 	login, _ := os.ReadFile(filepath.Join(h.Codex, "auth.json")) // absent if the login is in the keyring
 	if fetched, release := FetchedCatalogue(h); fetched != nil && gjson.GetBytes(login, "auth_mode").Str != "apikey" {
-		if version, err := Version(ctx, program); err != nil || codex.Release(version) == release {
+		if version, err := program.Version(ctx); err != nil || codex.Release(version) == release {
 			return fetched, nil
 		}
 	}
-	return BundledCatalogue(ctx, program)
+	return program.Catalogue(ctx)
 }
 
 // FetchedCataloguePath is where Codex keeps the catalogue that it fetches for a ChatGPT login.
@@ -41,20 +40,6 @@ func FetchedCatalogue(h home.Home) (catalogue codex.Catalogue, release string) {
 	return catalogue, codex.Release(gjson.GetBytes(data, "client_version").Str)
 }
 
-// BundledCatalogue returns the models built into program, and leaves no file in Codex's home.
-func BundledCatalogue(ctx context.Context, program cli.Codex) (codex.Catalogue, error) {
-	data, err := inScratchHome(ctx, program, cli.Codex.BundledCatalogue)
-	if err != nil {
-		return nil, err
-	}
-	return codex.ReadCatalogue(data)
-}
-
-// Version returns program's version, and leaves no file in Codex's home.
-func Version(ctx context.Context, program cli.Codex) (string, error) {
-	return inScratchHome(ctx, program, cli.Codex.Version)
-}
-
 // CheckVersion returns nil unless that version of program is too old for jevctl.
 func CheckVersion(program cli.Codex, version string) error {
 	if !codex.TooOld(version) {
@@ -62,16 +47,4 @@ func CheckVersion(program cli.Codex, version string) error {
 	}
 	return hint.With(fmt.Errorf("%s is Codex %s, and jevctl needs %s or later", program.Path, version, codex.OldestVersion),
 		"upgrade Codex, for example with `npm install -g @openai/codex`")
-}
-
-// inScratchHome is for dry runs: Codex leaves files in its home whenever it starts.
-func inScratchHome[T any](ctx context.Context, program cli.Codex, run func(cli.Codex, context.Context) (T, error)) (T, error) {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	// On a full disk there is no folder to be had, and the answer matters more.
-	if scratch, err := os.MkdirTemp("", "jevctl"); err == nil {
-		defer os.RemoveAll(scratch)
-		program.Home = scratch
-	}
-	return run(program, ctx)
 }

@@ -9,7 +9,6 @@ package usercodex
 import (
 	"fmt"
 	"io/fs"
-	"iter"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -33,74 +32,62 @@ const InstallStep = "install Codex, or name its program with `jevctl config set 
 // of a version manager, an editor or the desktop app. If there is none, its Path is empty,
 // and running it fails with [cli.ErrNotFound].
 func Find(h home.Home) cli.Codex {
-	for codex := range search(h, writableFolders(h, ""), "", filepath.SplitList(os.Getenv("PATH"))) {
-		return codex
-	}
-	return onPath(h)
+	// With no other, it is what the user's own shell would run, wherever that lies.
+	return append(search(h, Writable(h), "", os.Getenv("PATH")), onPath(h))[0]
 }
 
-// ForAgent is [Find] with only the PATH recorded at install. A hook may have started the
-// agent, with a project's folders on its PATH.
-func ForAgent(h home.Home) cli.Codex { return first(h, All(h)) }
+// All lists every Codex that the agent may run, likeliest first. It searches only the PATH
+// recorded at install: a hook may have started the agent, with a project's folders on its PATH.
+func All(h home.Home) []cli.Codex { return search(h, Writable(h), "", "") }
 
-// All lists every Codex that [ForAgent] would consider, likeliest first.
-func All(h home.Home) iter.Seq[cli.Codex] { return search(h, writableFolders(h, ""), "", nil) }
+// ForAgent is the first of [All], if there is one.
+func ForAgent(h home.Home) cli.Codex { return append(All(h), cli.Codex{})[0] }
 
 // ForProject is [Find] for work on the project in dir. In a hook it prefers the Codex that started the hook.
 func ForProject(h home.Home, dir string) cli.Codex {
-	w := writableFolders(h, dir)
-	return first(h, search(h, w, parent(), w.outside(os.Getenv("PATH"))))
+	return append(search(h, append(Writable(h), realpath.Project(dir)), parent(), os.Getenv("PATH")), cli.Codex{})[0]
 }
 
 // InShell is [Find], but prefers the program that typing `codex` would start.
 func InShell(h home.Home) cli.Codex {
-	if codex := onPath(h); codex.Path != "" && program(named(h)) == "" {
-		return codex
+	codex, w := onPath(h), Writable(h)
+	if codex.Path == "" || w.Holds(codex.Path) || program(named(h)) != "" {
+		return Find(h)
 	}
-	return Find(h)
+	codex.SearchPath = joinPath(w.outside(codex.SearchPath))
+	return codex
 }
 
-// onPath is what the user's own shell would run, wherever that lies.
 func onPath(h home.Home) cli.Codex {
 	return cli.Codex{Path: program("codex"), SearchPath: os.Getenv("PATH"), Home: h.Codex}
 }
 
-func first(h home.Home, all iter.Seq[cli.Codex]) cli.Codex {
-	for codex := range all {
-		return codex
+// search lists a Codex in a writable folder only if codex.program names it, or if it is
+// the one recorded at install and there is no other.
+func search(h home.Home, w Folders, parent, ownPath string) (found []cli.Codex) {
+	m, _ := h.ReadManifest() // before an install there is none
+	folders := append(w.outside(m.Codex.Path), w.outside(ownPath)...)
+	add := func(candidate string) {
+		if path := program(candidate); path != "" && !slices.ContainsFunc(found, func(c cli.Codex) bool { return c.Path == path }) {
+			// A version manager keeps Node beside the launcher.
+			found = append(found, cli.Codex{Path: path, SearchPath: joinPath(append(folders, filepath.Dir(candidate))), Home: h.Codex})
+		}
 	}
-	return cli.Codex{Home: h.Codex}
+	likely := slices.Concat([]string{parent}, lastUsed(h), []string{m.Codex.Program})
+	for _, folder := range folders {
+		likely = append(likely, filepath.Join(folder, "codex"))
+	}
+	add(named(h))
+	for _, candidate := range slices.DeleteFunc(append(likely, usualPlaces()...), w.Holds) {
+		add(candidate)
+	}
+	if len(found) == 0 {
+		add(m.Codex.Program)
+	}
+	return found
 }
 
-// search yields a Codex in a writable folder only if codex.program names it, or if it is
-// the one recorded at install and there is no other.
-func search(h home.Home, w writable, parent string, ownPath []string) iter.Seq[cli.Codex] {
-	return func(yield func(cli.Codex) bool) {
-		m, _ := h.ReadManifest() // before an install there is none
-		folders := append(w.outside(m.Codex.Path), ownPath...)
-		seen := map[string]bool{}
-		offer := func(candidates ...string) (goOn bool) {
-			for _, candidate := range candidates {
-				if path := program(candidate); path != "" && !seen[path] {
-					seen[path] = true
-					// A version manager keeps Node beside the launcher.
-					searchPath := strings.Join(append(slices.Clip(folders), filepath.Dir(candidate)), string(os.PathListSeparator))
-					if !yield(cli.Codex{Path: path, SearchPath: searchPath, Home: h.Codex}) {
-						return false
-					}
-				}
-			}
-			return true
-		}
-		likely := slices.Concat([]string{parent}, lastUsed(h), []string{m.Codex.Program})
-		for _, folder := range folders {
-			likely = append(likely, filepath.Join(folder, "codex"))
-		}
-		if offer(named(h)) && offer(slices.DeleteFunc(likely, w.holds)...) && offer(slices.DeleteFunc(usualPlaces(), w.holds)...) && len(seen) == 0 {
-			offer(m.Codex.Program)
-		}
-	}
-}
+func joinPath(folders []string) string { return strings.Join(folders, string(os.PathListSeparator)) }
 
 // program returns the absolute path of the file to run for a candidate, or "".
 func program(candidate string) string {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"jevctl/agent/store/home"
+	"jevctl/agent/util/realpath"
 )
 
 const (
@@ -38,7 +39,7 @@ func RememberParent(h home.Home, dir string) error { return remember(h, parent()
 
 func remember(h home.Home, path, dir string) error {
 	known := lastUsed(h)
-	if path == "" || slices.Index(known, path) == 0 || writableFolders(h, dir).holds(path) {
+	if path == "" || slices.Index(known, path) == 0 || append(Writable(h), realpath.Project(dir)).Holds(path) {
 		return nil
 	}
 	if _, err := os.Stat(h.Manifest()); err != nil {

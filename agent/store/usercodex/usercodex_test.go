@@ -108,11 +108,31 @@ projects."HOME/other".trust_level = "trusted"`, "HOME", u.dir))))
 	}
 }
 
+func TestAFolderThatAThreadCouldWriteStaysOut(t *testing.T) {
+	u := newUser(t)
+	want, added := u.program("bin/codex"), filepath.Dir(u.program("added/bin/codex"))
+	t.Setenv("PATH", added+":"+filepath.Dir(want))
+	u.must(RememberWritable(u.h, []string{added}))
+	if _, err := os.Stat(u.h.Dir); err == nil {
+		t.Error("a hook brought the home back")
+	}
+	u.must(home.WriteJSON(u.h.Manifest(), home.Manifest{SchemaVersion: 1, Codex: home.Codex{Path: os.Getenv("PATH")}}))
+	u.must(errors.Join(RememberWritable(u.h, []string{u.dir, filepath.Dir(added)}), RememberWritable(u.h, []string{u.dir, "/elsewhere"})))
+	for _, got := range []cli.Codex{Find(u.h), InShell(u.h), ForAgent(u.h), ForProject(u.h, "/nowhere")} {
+		if got.Path != want || strings.Contains(got.SearchPath, added) {
+			t.Errorf("found %+v", got)
+		}
+	}
+	if folders := noted(u.h); len(folders) != 3 {
+		t.Errorf("noted %q", folders)
+	}
+}
+
 func TestCodexIsNotAskedFromTheProjectsFolder(t *testing.T) {
 	u := newUser(t)
 	u.must(os.WriteFile(u.program("bin/codex"), []byte("#!/bin/sh\necho codex-cli $PWD\n"), 0))
 	t.Chdir(filepath.Dir(u.program("project/mise.toml")))
-	if folder, err := Version(t.Context(), ForProject(u.h, ".")); folder != "/" {
+	if folder, err := ForProject(u.h, ".").Version(t.Context()); folder != "/" {
 		t.Errorf("it ran in %q (%v)", folder, err)
 	}
 }
