@@ -8,10 +8,10 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -34,73 +34,20 @@ type Repo struct {
 	// Root is the top folder of the work tree, with links resolved.
 	Root string
 
-	program   string
-	variables []string // the whole environment of our git, or nil for this process's own
-	settings  []Setting
-	gitDir    string
-	commonDir string
-	index     string
-	objects   string
-	overrides []string // settings that disarm the programs this repository's config names
+	program                           string
+	env                               []string
+	gitDir, commonDir, index, objects string
+	settings                          []Setting
+	overrides                         []string // settings that disarm the programs this repository's config names
+	limit                             int      // on a command's output, in place of maxOutput
 }
 
-// Open finds the work tree that holds dir. The error wraps ErrNotRepository if
-// there is none, and exec.ErrNotFound if git is not installed.
-func Open(ctx context.Context, dir string) (*Repo, error) {
-	program, err := findGit(dir)
-	if err != nil {
-		return nil, err
-	}
-	return OpenAs(ctx, program, dir, nil)
-}
-
-func findGit(dir string) (string, error) {
-	for _, folder := range realpath.SearchOutside(os.Getenv("PATH"), dir) {
-		if program, err := exec.LookPath(filepath.Join(folder, "git")); err == nil {
-			return program, nil
-		}
-	}
-	return "", &exec.Error{Name: "git", Err: exec.ErrNotFound}
-}
-
-// OpenAs is Open with the git and the environment variables of another process, to see the settings that it would see.
-func OpenAs(ctx context.Context, program, dir string, variables []string) (*Repo, error) {
-	out, err := (&Repo{Root: dir, program: program, variables: variables}).Output(ctx, "rev-parse",
-		"--show-toplevel", "--git-dir", "--git-path", "index", "--git-path", "objects", "--git-common-dir")
-	if failure, ok := errors.AsType[*Error](err); ok && outsideWorkTree(failure.Message) {
-		return nil, fmt.Errorf("%s: %w", dir, ErrNotRepository)
-	}
-	if err != nil {
-		return nil, err
-	}
-	paths := strings.Split(strings.TrimSuffix(string(out), "\n"), "\n")
-	if len(paths) != 5 {
-		return nil, fmt.Errorf("%s: the repository's path holds a line break", dir)
-	}
-	// Git answers relative to the folder's real place, not to the link that led there.
-	if dir, err = filepath.Abs(dir); err != nil {
-		return nil, err
-	}
-	if dir, err = filepath.EvalSymlinks(dir); err != nil {
-		return nil, err
-	}
-	for i, path := range paths {
-		if paths[i] = filepath.Clean(path); !filepath.IsAbs(path) {
-			paths[i] = filepath.Join(dir, path)
-		}
-	}
-	// core.worktree can name any folder, which would turn our reads on it.
-	if !realpath.WithinFold(dir, paths[0]) {
-		return nil, fmt.Errorf("%s: %w", dir, ErrNotRepository)
-	}
-	repo := &Repo{Root: paths[0], program: program, variables: variables, gitDir: paths[1], index: paths[2], objects: paths[3], commonDir: paths[4]}
-	if repo.settings, err = repo.readSettings(ctx); err != nil {
-		return nil, err
-	}
-	if repo.overrides, err = repo.findOverrides(); err != nil {
-		return nil, err
-	}
-	return repo, nil
+// A Setting is one line of git's configuration.
+type Setting struct {
+	// Key is in lower case, except for a subsection.
+	Key, Value string
+	// File is the absolute path of the file that holds it, or "" if no file does.
+	File string
 }
 
 // GitDir returns the work tree's own git directory.
@@ -109,34 +56,131 @@ func (r *Repo) GitDir() string { return r.gitDir }
 // CommonDir returns the git directory that all of the repository's work trees share.
 func (r *Repo) CommonDir() string { return r.commonDir }
 
-func outsideWorkTree(message string) bool {
-	return strings.Contains(message, "not a git repository") || strings.Contains(message, "must be run in a work tree")
+// Settings returns the configuration of every scope, included files too, as it was when the repository was opened.
+func (r *Repo) Settings() []Setting { return r.settings }
+
+// Open finds the work tree that holds dir. The error wraps ErrNotRepository if
+// there is none, and exec.ErrNotFound if git is not installed.
+func Open(ctx context.Context, dir string) (*Repo, error) {
+	program, err := findGit(ctx, realpath.SearchOutside(os.Getenv("PATH"), dir))
+	if err != nil {
+		return nil, err
+	}
+	return OpenAs(ctx, program, dir, os.Environ())
 }
 
-// findOverrides disarms filters and configured hooks one by one, since git has no
-// switch for all of them.
-func (r *Repo) findOverrides() ([]string, error) {
-	var overrides []string
-	for _, setting := range r.settings {
-		key := setting.Key
-		var values []string
+func findGit(ctx context.Context, folders []string) (string, error) {
+	for _, folder := range folders {
+		program, err := exec.LookPath(filepath.Join(folder, "git"))
+		if err == nil {
+			program, err = pastAppleShim(ctx, program)
+		}
+		if err == nil {
+			return program, nil
+		}
+	}
+	return "", &exec.Error{Name: "git", Err: exec.ErrNotFound}
+}
+
+// pastAppleShim gives the real git in place of macOS's /usr/bin/git, which lies beside xcode-select. That
+// one runs whatever a cache in the temporary folder names, and the coding agent can write there.
+func pastAppleShim(ctx context.Context, program string) (string, error) {
+	resolved, _ := realpath.Resolve(program)
+	xcodeSelect, err := exec.LookPath(filepath.Join(resolved, "..", "xcode-select"))
+	if err != nil {
+		return program, nil
+	}
+	tools, err := exec.CommandContext(ctx, xcodeSelect, "--print-path").Output()
+	if err != nil {
+		return "", err
+	}
+	return exec.LookPath(strings.TrimSpace(string(tools)) + "/usr/bin/git")
+}
+
+// OpenAs is Open with the git and the environment variables of another process, to see the settings that it would see.
+func OpenAs(ctx context.Context, program, dir string, variables []string) (*Repo, error) {
+	r := &Repo{Root: dir, program: program, env: environment(variables)}
+	out, err := r.run(ctx, "", "rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir", "--git-path", "index", "--git-path", "objects")
+	if e, ok := errors.AsType[*Error](err); ok && (strings.Contains(e.Message, "not a git repository") || strings.Contains(e.Message, "must be run in a work tree")) {
+		err = fmt.Errorf("%s: %w", dir, ErrNotRepository)
+	}
+	if err != nil {
+		return nil, err
+	}
+	paths := strings.Split(strings.TrimSuffix(out, "\n"), "\n")
+	if len(paths) != 5 {
+		return nil, fmt.Errorf("%s: the repository's path holds a line break", dir)
+	}
+	// Git answers relative to the folder's real place, not to the link that led there.
+	if dir, err = filepath.Abs(dir); err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for i, field := range []*string{&r.Root, &r.gitDir, &r.commonDir, &r.index, &r.objects} {
+		if *field = filepath.Clean(paths[i]); !filepath.IsAbs(*field) {
+			*field = filepath.Join(dir, *field)
+		}
+	}
+	// core.worktree can name any folder, which would turn our reads on it.
+	if !realpath.WithinFold(dir, r.Root) {
+		return nil, fmt.Errorf("%s: %w", dir, ErrNotRepository)
+	}
+	if err := r.readSettings(ctx); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// readSettings also disarms filters and configured hooks, one by one, since git has no switch for all of them.
+func (r *Repo) readSettings(ctx context.Context) error {
+	out, err := r.run(ctx, "", "config", "--list", "--show-origin", "-z")
+	for fields := strings.Split(out, "\x00"); len(fields) >= 2; fields = fields[2:] {
+		key, value, hasValue := strings.Cut(fields[1], "\n")
+		if !hasValue {
+			value = "true"
+		}
+		origin, file, _ := strings.Cut(fields[0], ":")
 		switch {
+		case origin == "command line": // our own
+			continue
+		case origin != "file":
+			file = ""
+		case !filepath.IsAbs(file):
+			file = r.Root + string(filepath.Separator) + file
+		}
+		r.settings = append(r.settings, Setting{key, value, file})
+
+		switch section := key[:strings.LastIndexByte(key, '.')+1]; {
 		case strings.HasPrefix(key, "filter."):
-			values = []string{".clean=", ".smudge=", ".process=", ".required=false"}
+			r.overrides = append(r.overrides, section+"clean=", section+"smudge=", section+"process=", section+"required=false")
 		case strings.HasPrefix(key, "hook.") && strings.HasSuffix(key, ".command"):
-			values = []string{".enabled=false"}
+			r.overrides = append(r.overrides, section+"enabled=false")
 		default:
 			continue
 		}
 		if strings.Contains(key, "=") {
-			return nil, fmt.Errorf("%s: git setting %q cannot be switched off, because its name holds \"=\"", r.Root, key)
-		}
-		for _, value := range values {
-			overrides = append(overrides, key[:strings.LastIndexByte(key, '.')]+value)
+			return fmt.Errorf("%s: git setting %q cannot be switched off, because its name holds \"=\"", r.Root, key)
 		}
 	}
-	slices.Sort(overrides)
-	return slices.Compact(overrides), nil
+	return err
+}
+
+// InitScratch makes a folder of our own a repository whose one commit holds all its files.
+// None of the user's git settings, hooks or signing takes part.
+func InitScratch(ctx context.Context, dir string) error {
+	program, err := findGit(ctx, filepath.SplitList(os.Getenv("PATH")))
+	r := Repo{
+		Root: dir, program: program, env: append(environment(os.Environ()), "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull),
+		overrides: []string{"user.name=jevctl", "user.email=", "gc.auto=0", "maintenance.auto=false"},
+	}
+	for _, command := range []string{"init --template= --initial-branch=main", "add --all --force", "commit --quiet --allow-empty --message=Start"} {
+		if err == nil {
+			_, err = r.run(ctx, "", strings.Fields(command)...)
+		}
+	}
+	return err
 }
 
 // Output runs a read-only git command in Root and returns what it printed.
@@ -151,16 +195,12 @@ func (r *Repo) Output(ctx context.Context, command string, args ...string) ([]by
 	default:
 		return nil, fmt.Errorf("git %s is not known to be safe in an untrusted repository", command)
 	}
-	out := newOutput(maxOutput)
-	err := r.run(ctx, call{stdout: out}, command, args...)
-	if out.Cut() {
-		return nil, fmt.Errorf("git %s in %s: output is %w", command, r.Root, bounded.ErrTooLarge)
-	}
-	return out.Bytes(), err
+	out, err := r.run(ctx, "", append([]string{command}, args...)...)
+	return []byte(out), err
 }
 
 // Fields splits the output of a command that was given -z.
-func Fields(out []byte) []string {
+func Fields[Text string | []byte](out Text) []string {
 	return strings.FieldsFunc(string(out), func(r rune) bool { return r == 0 })
 }
 
@@ -175,13 +215,8 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("git %s: exit status %d: %s", e.Command, e.Code, e.Message)
 }
 
-type call struct {
-	env    []string
-	stdin  io.Reader
-	stdout io.Writer
-}
-
-func (r *Repo) run(ctx context.Context, c call, command string, args ...string) error {
+// run returns what a command printed. If that is too much, it ends the command and returns the start, with bounded.ErrTooLarge.
+func (r *Repo) run(ctx context.Context, input string, args ...string) (string, error) {
 	argv := []string{"--no-pager", "--no-optional-locks", "--no-replace-objects"}
 	for _, setting := range slices.Concat([]string{
 		"core.hooksPath=" + os.DevNull,
@@ -196,43 +231,33 @@ func (r *Repo) run(ctx context.Context, c call, command string, args ...string) 
 	}, r.overrides) {
 		argv = append(argv, "-c", setting)
 	}
-	cmd := exec.CommandContext(ctx, r.program, slices.Concat(argv, []string{command}, args)...)
-	cmd.Dir = r.Root
-	cmd.Env = append(r.environment(), c.env...)
-	stderr := &bounded.Buffer{Head: 4 << 10}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.stdin, c.stdout, stderr
-	cmd.WaitDelay = 5 * time.Second
+	stdout, stderr := &bounded.Buffer{Head: cmp.Or(r.limit, maxOutput), StopWhenFull: true}, &bounded.Buffer{Head: 4 << 10}
+	cmd := exec.CommandContext(ctx, r.program, append(argv, args...)...)
+	cmd.Dir, cmd.Env, cmd.WaitDelay = r.Root, r.env, 5*time.Second
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), stdout, stderr
 
 	err := cmd.Run()
-	if err == nil {
-		return nil
-	}
-	if ctx.Err() != nil {
+	switch exit, exited := errors.AsType[*exec.ExitError](err); {
+	case err == nil:
+		return stdout.String(), nil
+	case stdout.Cut():
+		err = fmt.Errorf("output is %w", bounded.ErrTooLarge)
+	case ctx.Err() != nil:
 		err = ctx.Err()
-	} else if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return &Error{Command: command, Code: exit.ExitCode(), Message: strings.TrimSpace(stderr.String())}
+	case exited:
+		return stdout.String(), &Error{Command: args[0], Code: exit.ExitCode(), Message: strings.TrimSpace(stderr.String())}
 	}
-	return fmt.Errorf("git %s in %s: %w", command, r.Root, err)
+	return stdout.String(), fmt.Errorf("git %s in %s: %w", args[0], r.Root, err)
 }
 
 // environment drops the variables that would point git at another repository or
 // name a program, and keeps those that say where the user's own config is.
-func (r *Repo) environment() []string {
-	env := slices.Clone(r.variables)
-	if env == nil {
-		env = os.Environ()
-	}
-	env = slices.DeleteFunc(env, func(entry string) bool {
-		switch name, _, _ := strings.Cut(strings.ToUpper(entry), "="); name {
-		case "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_CEILING_DIRECTORIES":
-			return false
-		default:
-			return strings.HasPrefix(name, "GIT_")
-		}
+func environment(variables []string) []string {
+	kept := []string{"GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_CEILING_DIRECTORIES"}
+	env := slices.DeleteFunc(slices.Clone(variables), func(entry string) bool {
+		name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
+		return strings.HasPrefix(name, "GIT_") && !slices.Contains(kept, name)
 	})
 	// An empty list of protocols stops lazy fetches in versions that lack the first switch.
 	return append(env, "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=", "GIT_TERMINAL_PROMPT=0", "LC_ALL=C")
 }
-
-// newOutput keeps a command's first limit bytes, and ends the command if it prints more.
-func newOutput(limit int) *bounded.Buffer { return &bounded.Buffer{Head: limit, StopWhenFull: true} }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -272,4 +273,19 @@ func TestCommittedEqualsACleanWorkTree(t *testing.T) {
 			t.Error("an unknown revision was accepted")
 		}
 	}
+}
+
+func TestApplesShimIsNotRun(t *testing.T) {
+	dir, mac := gittest.New(t, files{"a": "1\n"}), t.TempDir()
+	program := must(exec.LookPath("git"))
+	gittest.Write(t, mac, files{"shims/git": "#!/bin/sh\nexit 1\n", "shims/xcode-select": "#!/bin/sh\necho " + mac + "/Xcode\n", "Xcode/usr/bin/make": ""})
+	check(t, errors.Join(os.Chmod(mac+"/shims/git", 0o700), os.Chmod(mac+"/shims/xcode-select", 0o700)))
+	t.Setenv("PATH", mac+"/shims")
+	if _, err := git.Open(t.Context(), dir); !errors.Is(err, exec.ErrNotFound) {
+		t.Errorf("with no developer tools: got %v", err)
+	}
+	check(t, os.Symlink(program, mac+"/Xcode/usr/bin/git"))
+	_, err := git.Open(t.Context(), dir)
+	check(t, err)
+	check(t, git.InitScratch(t.Context(), t.TempDir()))
 }

@@ -1,7 +1,6 @@
 package git
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,8 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-
-	"golang.org/x/sync/errgroup"
 
 	"jevctl/agent/util/bounded"
 	"jevctl/agent/util/hint"
@@ -41,108 +38,63 @@ type Snapshot struct {
 type Store struct {
 	Repo *Repo
 	Dir  string
+
+	depth int // of Repo among nested repositories
 }
 
 // Snapshot notes the work tree as it is now. The error wraps bounded.ErrTooLarge when
 // more than 20,000 files or 256 MiB are neither staged, committed nor ignored.
 func (s Store) Snapshot(ctx context.Context) (Snapshot, error) {
-	return s.snapshot(ctx, 0)
-}
-
-func (s Store) snapshot(ctx context.Context, depth int) (Snapshot, error) {
-	if depth > maxNesting {
-		return Snapshot{}, fmt.Errorf("%s: the nesting of repositories is %w", s.Repo.Root, bounded.ErrTooLarge)
-	}
-	w, err := s.open(Snapshot{Borrowed: []string{s.Repo.objects}})
-	if err != nil {
-		return Snapshot{}, err
-	}
-	defer w.close()
-	if err := copyFile(s.Repo.index, w.index); err != nil {
-		return Snapshot{}, err
-	}
-	// The index, with its flags, modes and changes, and the untracked files. Each is a walk over the disk, so they run together.
-	var tracked, untracked []byte
-	var walks errgroup.Group
-	walks.Go(func() (err error) {
-		tracked, err = w.output(ctx, nil, "ls-files", "-z", "-v", "--stage", "--modified")
-		return err
-	})
-	walks.Go(func() (err error) {
-		untracked, err = w.output(ctx, nil, "ls-files", "-z", "-v", "--others", "--exclude-standard")
-		return err
-	})
-	if err := walks.Wait(); err != nil {
-		return Snapshot{}, err
-	}
-	found, err := s.Repo.survey(append(tracked, untracked...))
-	if err != nil {
-		return Snapshot{}, err
-	}
-	for _, step := range []struct{ paths, flags []string }{
-		{found.unwatched, []string{"--no-assume-unchanged"}},
-		{found.unwatched, []string{"--no-skip-worktree"}},
-		{found.gone, []string{"--force-remove"}},
-		{found.dirty, []string{"--add", "--remove", "--replace"}},
-	} {
-		if len(step.paths) == 0 {
-			continue
-		}
-		paths := strings.NewReader(strings.Join(step.paths, "\x00") + "\x00")
-		if _, err := w.output(ctx, paths, "update-index", append(step.flags, "-z", "--stdin")...); err != nil {
-			return Snapshot{}, err
-		}
-	}
+	w := s.open(ctx, Snapshot{Borrowed: []string{s.Repo.objects}})
+	w.fail(copyFile(s.Repo.index, w.file()))
+	found := w.survey()
+	w.update(found.unwatched, "--no-assume-unchanged", "--stdin")
+	w.update(found.unwatched, "--no-skip-worktree", "--stdin")
+	w.update(found.gone, "--force-remove", "--stdin")
+	w.update(found.dirty, "--add", "--remove", "--replace", "--stdin")
 	for _, path := range found.nested {
-		if err := w.graft(ctx, path, func(inner Store) (Snapshot, error) { return inner.snapshot(ctx, depth+1) }); err != nil {
-			return Snapshot{}, err
-		}
+		w.graft(path, func(inner Store) (Snapshot, error) { return inner.Snapshot(ctx) })
 	}
-	return w.finish(ctx)
+	return w.finish()
 }
 
 // Committed is the snapshot of a clean checkout of a revision. The HEAD of a
 // repository with no commit is empty.
 func (s Store) Committed(ctx context.Context, revision string) (Snapshot, error) {
-	w, err := s.open(Snapshot{Borrowed: []string{s.Repo.objects}})
-	if err != nil {
-		return Snapshot{}, err
-	}
-	defer w.close()
-	tree, err := s.Repo.Output(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", revision+"^{tree}")
-	if _, refused := errors.AsType[*Error](err); refused {
-		if revision == "HEAD" {
-			return w.finish(ctx)
-		}
+	tree, err := s.Repo.run(ctx, "", "rev-parse", "--verify", "--quiet", "--end-of-options", revision+"^{tree}")
+	if _, refused := errors.AsType[*Error](err); refused && revision == "HEAD" {
+		tree, err = "--empty", nil
+	} else if refused {
 		err = hint.With(fmt.Errorf("%s has no revision %q", s.Repo.Root, revision), "name a branch, tag or commit of that repository")
 	}
-	if err != nil {
-		return Snapshot{}, err
-	}
-	if _, err := w.output(ctx, nil, "read-tree", string(bytes.TrimSpace(tree))); err != nil {
-		return Snapshot{}, err
-	}
-	out, err := w.output(ctx, nil, "ls-files", "-z", "--stage")
-	if err != nil {
-		return Snapshot{}, err
-	}
-	for _, entry := range Fields(out) {
-		entry, nested := strings.CutPrefix(entry, submoduleMode+" ")
-		if !nested {
-			continue
-		}
-		commit, path, _ := strings.Cut(entry, " 0\t")
-		if _, err := w.output(ctx, nil, "update-index", "--force-remove", "--", path); err != nil {
-			return Snapshot{}, err
-		}
-		if err := w.graft(ctx, path, func(inner Store) (Snapshot, error) { return inner.Committed(ctx, commit) }); err != nil {
-			return Snapshot{}, err
+	w := s.open(ctx, Snapshot{Borrowed: []string{s.Repo.objects}})
+	w.fail(err)
+	w.git("", "read-tree", strings.TrimSpace(tree))
+	for _, entry := range Fields(w.git("", "ls-files", "-z", "--stage")) {
+		if entry, nested := strings.CutPrefix(entry, submoduleMode+" "); nested {
+			commit, path, _ := strings.Cut(entry, " 0\t")
+			w.update([]string{path}, "--force-remove", "--stdin")
+			w.graft(path, func(inner Store) (Snapshot, error) { return inner.Committed(ctx, commit) })
 		}
 	}
-	return w.finish(ctx)
+	return w.finish()
 }
 
-// survey sorts the paths for which the index does not describe the work tree.
+// Export writes the files of a snapshot under dir, which it creates.
+func (s Store) Export(ctx context.Context, snapshot Snapshot, dir string) error {
+	w := s.open(ctx, snapshot)
+	w.git("", "read-tree", snapshot.Tree)
+	return w.export(dir)
+}
+
+// Files lists the paths in a snapshot.
+func (s Store) Files(ctx context.Context, snapshot Snapshot) ([]string, error) {
+	w := s.open(ctx, snapshot)
+	out := w.git("", "ls-tree", "-r", "-z", "--name-only", snapshot.Tree)
+	return Fields(out), w.close()
+}
+
+// A survey sorts the paths for which the index does not describe the work tree.
 type survey struct {
 	dirty     []string // files and links to read again
 	gone      []string // entries with no file in their place
@@ -150,33 +102,33 @@ type survey struct {
 	nested    []string // submodules and other repositories
 }
 
-func (r *Repo) survey(listing []byte) (survey, error) {
-	var found survey
+func (w *tempIndex) survey() (found survey) {
+	// The untracked files, and the index with its flags, modes and changes. Each is a walk over the disk, so they run together.
+	second, untracked := *w, make(chan string)
+	go func() { untracked <- second.git("", "ls-files", "-z", "-v", "--others", "--exclude-standard") }()
+	listing := w.git("", "ls-files", "-z", "-v", "--stage", "--modified") + <-untracked
+	w.fail(second.err)
+
 	var size int64
 	seen := map[string]bool{}
-	for entry := range bytes.SplitSeq(listing, []byte{0}) {
-		if len(entry) < 3 {
+	for entry := range strings.SplitSeq(listing, "\x00") {
+		if len(entry) < 3 || w.err != nil {
 			continue
 		}
-		tag, name := entry[0], entry[2:]
+		tag, path := entry[0], strings.TrimSuffix(entry[2:], "/")
 		if tag != '?' {
-			var stage []byte
-			stage, name, _ = bytes.Cut(name, []byte{'\t'})
-			if tag == 'H' && !bytes.HasPrefix(stage, []byte(submoduleMode)) {
-				continue
-			}
+			_, path, _ = strings.Cut(path, "\t")
 		}
-		path := strings.TrimSuffix(string(name), "/")
-		if seen[path] {
+		if seen[path] || tag == 'H' && !strings.HasPrefix(entry[2:], submoduleMode) {
 			continue
 		}
 		seen[path] = true
 
-		full := filepath.Join(r.Root, path)
+		full := filepath.Join(w.Repo.Root, path)
 		info, err := os.Lstat(full)
 		switch {
 		case err != nil && (tag == 'S' || tag == 's'): // outside a sparse checkout
-		case err != nil || r.behindLink(full):
+		case err != nil || w.Repo.behindLink(full):
 			found.gone = append(found.gone, path)
 		case info.Mode().IsRegular() || info.Mode()&fs.ModeSymlink != 0:
 			found.dirty = append(found.dirty, path)
@@ -191,11 +143,11 @@ func (r *Repo) survey(listing []byte) (survey, error) {
 			}
 		}
 		if len(found.dirty) > maxDirtyFiles || size > maxDirtyBytes {
-			return survey{}, fmt.Errorf("%s: uncommitted work is %w (over %d files or %d MiB); commit or ignore some",
-				r.Root, bounded.ErrTooLarge, maxDirtyFiles, maxDirtyBytes>>20)
+			w.fail(fmt.Errorf("%s: uncommitted work is %w (over %d files or %d MiB); commit or ignore some",
+				w.Repo.Root, bounded.ErrTooLarge, maxDirtyFiles, maxDirtyBytes>>20))
 		}
 	}
-	return found, nil
+	return found
 }
 
 // behindLink reports whether a link has replaced one of the path's folders.
