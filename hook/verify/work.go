@@ -29,15 +29,19 @@ func (a *Authors) of(root, file string) (worker, other rollout.Authorship) {
 	if a == nil {
 		return rollout.Written, rollout.NotWritten
 	}
-	// A file that was deleted or moved does not say when.
-	var changed time.Time
-	if info, err := os.Lstat(filepath.Join(root, file)); err == nil && (a.FromCommit || info.ModTime().After(a.Since)) {
-		changed = info.ModTime()
-	}
+	changed := a.changed(root, file)
 	for _, writes := range a.Others {
 		other = max(other, writes.Wrote(root, file, changed))
 	}
 	return a.Worker.Wrote(root, file, changed), other
+}
+
+// changed is when a file last changed. One that was deleted or moved does not say.
+func (a *Authors) changed(root, file string) (when time.Time) {
+	if info, err := os.Lstat(filepath.Join(root, file)); err == nil && (a.FromCommit || info.ModTime().After(a.Since)) {
+		when = info.ModTime()
+	}
+	return when
 }
 
 // work is the worker's part of what changed during a task.
@@ -52,9 +56,15 @@ type work struct {
 	shared bool
 }
 
-func (j Job) findWork(ctx context.Context) (w work, err error) {
+func (j *Job) findWork(ctx context.Context) (w work, err error) {
 	if w.after, err = j.Store.Snapshot(ctx); err != nil || w.after.Tree == j.Before.Tree {
 		return w, err
+	}
+	if a, root := j.Authors, j.Store.Repo.Root; a != nil && a.FromCommit {
+		patches := func(file string) []string { return a.Worker.Patches(root, file, a.changed(root, file)) }
+		if j.Before, err = j.Store.Rewind(ctx, j.Before, w.after, patches); err != nil {
+			return w, err
+		}
 	}
 	all, err := j.Store.Changes(ctx, j.Before, w.after)
 	if err != nil {

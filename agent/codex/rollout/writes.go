@@ -17,7 +17,8 @@ import (
 
 // Writes is what a thread and its sub-agents did that can have changed a file.
 type Writes struct {
-	patched  map[string]bool
+	// patched has the unified diffs of each file that was patched. One that added, deleted or moved it is "".
+	patched  map[string][]string
 	commands []command
 	// oneTurn ends the reading where the turn does.
 	oneTurn bool
@@ -50,7 +51,7 @@ func (w Writes) None() bool { return len(w.patched)+len(w.commands) == 0 }
 
 // Wrote judges a file of the project at root by when it last changed. The zero time fits any command.
 func (w Writes) Wrote(root, file string, changed time.Time) Authorship {
-	if w.patched[filepath.Join(root, file)] {
+	if w.patched[filepath.Join(root, file)] != nil {
 		return Written
 	}
 	// A word may start from any folder, so it or the file's path must end in the other.
@@ -83,9 +84,18 @@ func (w Writes) Wrote(root, file string, changed time.Time) Authorship {
 	return NotWritten
 }
 
+// Patches returns the unified diffs of a file, oldest first, if they are all that the thread did to it.
+func (w Writes) Patches(root, file string, changed time.Time) []string {
+	diffs := w.patched[filepath.Join(root, file)]
+	if slices.Contains(diffs, "") || (Writes{commands: w.commands}).Wrote(root, file, changed) != NotWritten {
+		return nil
+	}
+	return diffs
+}
+
 // Writes reads what the thread has done since a moment.
 func (f File) Writes(since time.Time) (Writes, error) {
-	w := Writes{patched: map[string]bool{}}
+	w := Writes{patched: map[string][]string{}}
 	agents, err := w.read(f, since, true)
 	sessions := filepath.Join(f.Path, "..", "..", "..", "..")
 	for i := 0; i < len(agents); i++ {
@@ -99,7 +109,7 @@ func (f File) Writes(since time.Time) (Writes, error) {
 
 // WentOn reports whether the turn that was running at a moment may have changed a file after it.
 func (f File) WentOn(after time.Time) bool {
-	w := Writes{patched: map[string]bool{}, oneTurn: true}
+	w := Writes{patched: map[string][]string{}, oneTurn: true}
 	agents, _ := w.read(f, after, true) // what cannot be read shows nothing
 	return !w.None() || len(agents) > 0
 }
@@ -159,10 +169,15 @@ func (w *Writes) add(item gjson.Result, from, to time.Time) {
 	switch item.Get("type").Str {
 	case "FileChange":
 		for name, change := range item.Get("changes").Map() {
-			for _, name := range []string{name, change.Get("move_path").Str} {
+			diff, moved := change.Get("unified_diff").Str, change.Get("move_path").Str
+			if moved != "" {
+				diff = ""
+			}
+			for _, name := range []string{name, moved} {
 				if resolved, ok := realpath.Resolve(name); ok && item.Get("status").Str != "declined" {
 					folder, _ := realpath.Resolve(filepath.Dir(name))
-					w.patched[resolved], w.patched[filepath.Join(folder, filepath.Base(name))] = true, true
+					diffs := append(w.patched[resolved], diff)
+					w.patched[resolved], w.patched[filepath.Join(folder, filepath.Base(name))] = diffs, diffs
 				}
 			}
 		}

@@ -75,6 +75,24 @@ func (s Store) Undo(ctx context.Context, before, after Snapshot, changes []Chang
 	return w.finish()
 }
 
+// Rewind works out the work tree that became after, when only a commit is known of it. A changed file for which
+// patches gives unified diffs, oldest first, has those taken back if they fit. Any other is as in the commit.
+func (s Store) Rewind(ctx context.Context, commit, after Snapshot, patches func(path string) []string) (Snapshot, error) {
+	changes, err := s.Changes(ctx, commit, after)
+	w := s.open(ctx, commit, after)
+	w.fail(err)
+	w.git("", "read-tree", after.Tree)
+	takeBack := func(change Change) bool {
+		diffs, attempt := patches(change.Path), *w
+		if header := fmt.Sprintf("--- %q\n+++ %[1]q\n", "a/"+change.Path); diffs != nil {
+			attempt.git(header+strings.Join(diffs, header), "apply", "--cached", "--reverse", "--whitespace=nowarn")
+		}
+		return diffs != nil && attempt.err == nil
+	}
+	w.putEarlier(slices.DeleteFunc(changes, takeBack))
+	return w.finish()
+}
+
 // putEarlier puts the earlier side of each change in the index.
 func (w *tempIndex) putEarlier(changes []Change) {
 	var entries []string

@@ -275,6 +275,23 @@ func TestCommittedEqualsACleanWorkTree(t *testing.T) {
 	}
 }
 
+func TestRewindKeepsWhatWasThereBeforeThePatches(t *testing.T) {
+	dir := gittest.New(t, files{"é \"a\"": "1\n2\n", "misfit": "1\n", "other": "1\n"})
+	gittest.Write(t, dir, files{"é \"a\"": "mine\n1\n4", "untracked": "mine\n2\n", "misfit": "3\n", "other": "2\n"})
+	patches := map[string][]string{
+		"é \"a\"":   {"@@ -2,2 +2,2 @@\n 1\n-2\n+3\n", "@@ -2,2 +2,2 @@\n 1\n-3\n+4\n\\ No newline at end of file\n"},
+		"untracked": {"@@ -1 +1,2 @@\n mine\n+2\n"},
+		"misfit":    {"@@ -1 +1 @@\n-0\n+2\n"},
+	}
+	store := git.Store{Repo: must(git.Open(t.Context(), dir)), Dir: t.TempDir()}
+	commit, after := must(store.Committed(t.Context(), "HEAD")), must(store.Snapshot(t.Context()))
+	got := must(store.Rewind(t.Context(), commit, after, func(path string) []string { return patches[path] }))
+	gittest.Write(t, dir, files{"é \"a\"": "mine\n1\n2\n", "untracked": "mine\n", "misfit": "1\n", "other": "1\n"})
+	if wrong := must(store.Changes(t.Context(), got, must(store.Snapshot(t.Context())))); len(wrong) > 0 {
+		t.Errorf("wrong: %+v", wrong)
+	}
+}
+
 func TestApplesShimIsNotRun(t *testing.T) {
 	dir, mac := gittest.New(t, files{"a": "1\n"}), t.TempDir()
 	program := must(exec.LookPath("git"))
