@@ -17,11 +17,16 @@ import (
 
 // Writes is what a thread and its sub-agents did that can have changed a file.
 type Writes struct {
-	// patched has the unified diffs of each file that was patched. One that added, deleted or moved it is "".
-	patched  map[string][]string
+	patched  map[string][]patch
 	commands []command
 	// oneTurn ends the reading where the turn does.
 	oneTurn bool
+}
+
+// A patch is one edit of a file by Codex's own tool. It has no diff if it added, deleted or moved the file.
+type patch struct {
+	diff string
+	done time.Time
 }
 
 // A command is a run of a program or a tool that may write.
@@ -85,9 +90,15 @@ func (w Writes) Wrote(root, file string, changed time.Time) Authorship {
 }
 
 // Patches returns the unified diffs of a file, oldest first, if they are all that the thread did to it.
-func (w Writes) Patches(root, file string, changed time.Time) []string {
-	diffs := w.patched[filepath.Join(root, file)]
-	if slices.Contains(diffs, "") || (Writes{commands: w.commands}).Wrote(root, file, changed) != NotWritten {
+func (w Writes) Patches(root, file string, changed time.Time) (diffs []string) {
+	byCommand := Writes{commands: w.commands}.Wrote(root, file, changed)
+	for _, patch := range w.patched[filepath.Join(root, file)] {
+		diffs = append(diffs, patch.diff)
+		if byCommand == Meanwhile && !changed.After(patch.done) {
+			byCommand = NotWritten // the change was this patch
+		}
+	}
+	if byCommand != NotWritten || slices.Contains(diffs, "") {
 		return nil
 	}
 	return diffs
@@ -95,7 +106,7 @@ func (w Writes) Patches(root, file string, changed time.Time) []string {
 
 // Writes reads what the thread has done since a moment.
 func (f File) Writes(since time.Time) (Writes, error) {
-	w := Writes{patched: map[string][]string{}}
+	w := Writes{patched: map[string][]patch{}}
 	agents, err := w.read(f, since, true)
 	sessions := filepath.Join(f.Path, "..", "..", "..", "..")
 	for i := 0; i < len(agents); i++ {
@@ -109,7 +120,7 @@ func (f File) Writes(since time.Time) (Writes, error) {
 
 // WentOn reports whether the turn that was running at a moment may have changed a file after it.
 func (f File) WentOn(after time.Time) bool {
-	w := Writes{patched: map[string][]string{}, oneTurn: true}
+	w := Writes{patched: map[string][]patch{}, oneTurn: true}
 	agents, _ := w.read(f, after, true) // what cannot be read shows nothing
 	return !w.None() || len(agents) > 0
 }
@@ -176,8 +187,8 @@ func (w *Writes) add(item gjson.Result, from, to time.Time) {
 			for _, name := range []string{name, moved} {
 				if resolved, ok := realpath.Resolve(name); ok && item.Get("status").Str != "declined" {
 					folder, _ := realpath.Resolve(filepath.Dir(name))
-					diffs := append(w.patched[resolved], diff)
-					w.patched[resolved], w.patched[filepath.Join(folder, filepath.Base(name))] = diffs, diffs
+					all := append(w.patched[resolved], patch{diff, to})
+					w.patched[resolved], w.patched[filepath.Join(folder, filepath.Base(name))] = all, all
 				}
 			}
 		}
