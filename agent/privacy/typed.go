@@ -76,7 +76,7 @@ func hasTypedSecret(text string) bool {
 			return true
 		}
 	}
-	return false
+	return hasSeedPhrase(words)
 }
 
 func cueAt(words []word, i int) cue {

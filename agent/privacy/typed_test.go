@@ -66,7 +66,7 @@ func TestTypedSecretsAreRefusedAndOrdinaryPromptsAreNot(t *testing.T) {
 
 // These forms give the figures in docs/security.md. Once a rule is tuned to them, a new figure needs new forms.
 func TestHeldOutFormsDoNoWorseThanTheDocsSay(t *testing.T) {
-	if missed := wrongShare(t, "held-out-secrets.txt", true); missed > 0.13 {
+	if missed := wrongShare(t, "held-out-secrets.txt", true); missed > 0.07 {
 		t.Errorf("missed %.1f%%", 100*missed)
 	}
 	if refused := wrongShare(t, "held-out-ordinary.txt", false); refused >= 0.02 {
