@@ -17,7 +17,7 @@ import (
 func unverified(state taskstate.State, reason record.Unverified) taskstate.State {
 	r := &state.Record
 	r.Verification, r.Unverified = record.VerdictUnverified, reason
-	r.EvidenceRefs, r.Checks, r.CriticalFailure = nil, 0, false
+	r.EvidenceRefs, r.Checks, r.OldFailures, r.CriticalFailure = nil, 0, 0, false
 	return state
 }
 

@@ -46,7 +46,8 @@ func TestAPassingTaskLeavesOneRecordAndNoneOfTheUsersWords(t *testing.T) {
 	w.event.TurnID = ""
 	w.fire(eventSessionEnd)
 	w.check(filepath.WalkDir(w.handler.Home.Dir, func(path string, _ fs.DirEntry, err error) error {
-		if text, _ := os.ReadFile(path); bytes.Contains(text, []byte("secret")) || bytes.Contains(text, []byte(w.event.Dir)) {
+		keepsFolders := filepath.Base(path) == "writable-folders.txt" // in which no program is to be trusted
+		if text, _ := os.ReadFile(path); bytes.Contains(text, []byte("secret")) || !keepsFolders && bytes.Contains(text, []byte(w.event.Dir)) {
 			t.Errorf("%s holds %s", path, text)
 		}
 		return err
@@ -56,6 +57,15 @@ func TestAPassingTaskLeavesOneRecordAndNoneOfTheUsersWords(t *testing.T) {
 	}
 	if left := taskstate.All(w.handler.Home); len(left) > 0 {
 		t.Errorf("left behind: %v", left)
+	}
+}
+
+func TestAPassSaysWhatItDoesNotCover(t *testing.T) {
+	w := newWorld(t)
+	w.results[0].Checks = []verify.Check{{Status: verify.FailedBefore, OldFailures: []string{"TestFetch", "TestDatabase"}}}
+	w.fire(eventUserPromptSubmit)
+	if got := w.fire(eventStop).Message; !strings.HasSuffix(got, "PASS (not covered: 2 tests that already failed in the sandbox)") || w.theRecord().OldFailures != 2 {
+		t.Errorf("got %q and %+v", got, w.theRecord())
 	}
 }
 

@@ -184,6 +184,7 @@ func (h Handler) whileWanted(ctx context.Context, e event) (context.Context, fun
 func conclude(r *record.Task, result verify.Result, waited time.Duration) {
 	r.Verification, r.Unverified, r.EvidenceRefs = result.Verdict, result.Unverified, result.Evidence
 	r.Checks, r.Sensitive, r.CriticalFailure = len(result.Checks), result.Sensitive, result.Critical()
+	r.OldFailures = result.OldFailures()
 	total := record.Millis(waited)
 	if r.VerifyMS != nil {
 		*total += *r.VerifyMS

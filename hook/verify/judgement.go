@@ -16,7 +16,7 @@ type Judgement struct {
 	Conditions []Condition `json:"conditions"`
 	// AskedToFix has the old failures, or the ids of their checks, that the request was about.
 	AskedToFix []string `json:"asked_to_fix"`
-	// Excused has the new failures that are no fault of the work.
+	// Excused has the failures that are no fault of the work.
 	Excused []Excuse `json:"excused,omitzero"`
 	// OutOfScope has the changed files that the request does not account for.
 	OutOfScope      []string `json:"out_of_scope"`
@@ -31,7 +31,7 @@ type Condition struct {
 	Evidence []Citation `json:"evidence"`
 }
 
-// An Excuse accounts for a new failure.
+// An Excuse accounts for a failure.
 type Excuse struct {
 	// Failure is its name, or the id of a check that names none.
 	Failure string `json:"failure"`
@@ -130,7 +130,7 @@ func (r *Result) weigh(answer, userWords string) (record.Unverified, error) {
 	switch {
 	case undecided(r.Checks) != "":
 		return undecided(r.Checks), nil
-	case anyIs(r.Checks, Failed) && slices.ContainsFunc(r.Excused, func(e Excuse) bool { return e.Why == needsAccess }):
+	case anyIs(r.Checks, Failed, FailedBefore) && slices.ContainsFunc(r.Excused, func(e Excuse) bool { return e.Why == needsAccess }):
 		return record.UnverifiedSandboxRefusal, nil
 	case !citesChange || len(r.conditions(Unknown)) > 0:
 		return record.UnverifiedNoEvidence, nil
@@ -149,7 +149,9 @@ func (r *Result) failedChecks() []Check {
 	unexcused := func(name string) bool {
 		return !slices.ContainsFunc(r.Excused, func(e Excuse) bool { return e.Failure == name })
 	}
-	toFix := func(name string) bool { return slices.Contains(r.AskedToFix, name) }
+	toFix := func(name string) bool {
+		return slices.Contains(r.AskedToFix, name) && !slices.ContainsFunc(r.Excused, func(e Excuse) bool { return e.Failure == name && e.Why == needsAccess })
+	}
 	return slices.DeleteFunc(slices.Clone(r.Checks), func(c Check) bool {
 		broken := c.Status == Failed && (slices.ContainsFunc(c.NewFailures, unexcused) || c.NewFailures == nil && unexcused(c.ID))
 		unfixed := (c.Status == FailedBefore || c.Status == Incomparable) && toFix(c.ID) || slices.ContainsFunc(c.OldFailures, toFix)

@@ -62,6 +62,8 @@ func TestCodeDrawsTheVerdict(t *testing.T) {
 		"words never said":               {Failed, answer(excuse(askedFor, "leave it red"), met), "FAIL"},
 		"a single word":                  {Failed, answer(excuse(askedFor, "a"), met), "FAIL"},
 		"a test that needs the internet": {Failed, answer(excuse(needsAccess, ""), met), "sandbox_refusal"},
+		"an old test that needs it":      {FailedBefore, answer(excuse(needsAccess, ""), met), "sandbox_refusal"},
+		"a fix that no check can show":   {FailedBefore, answer(excuse(needsAccess, "")+`,"asked_to_fix":["check-1"]`, met), "sandbox_refusal"},
 		"an old failure to fix":          {FailedBefore, answer(`,"asked_to_fix":["check-1"]`, met), "FAIL"},
 		"prose":                          {Passed, "PASS", "unreadable_verdict"},
 		"cut short":                      {Passed, answer("", met)[:40], "unreadable_verdict"},

@@ -173,6 +173,14 @@ func (r *Result) failed() bool {
 	return len(r.failedChecks())+len(r.conditions(Unmet))+len(r.OutOfScope) > 0
 }
 
+// OldFailures counts the tests that fail with and without the change.
+func (r *Result) OldFailures() (count int) {
+	for _, check := range r.Checks {
+		count += len(check.OldFailures)
+	}
+	return count
+}
+
 // Critical reports a FAIL whose change is sensitive or broke a check.
 func (r *Result) Critical() bool {
 	return r.Verdict == record.VerdictFail && (r.Sensitive || anyIs(r.Checks, Failed))

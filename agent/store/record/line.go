@@ -45,6 +45,8 @@ func (t *Task) result() string {
 		text = "unverified (" + t.Unverified.Explain() + ")"
 	case t.Verification == VerdictPass && t.Checks == 0:
 		text += " (no checks to run)"
+	case t.Verification == VerdictPass && t.OldFailures > 0:
+		text += " (not covered: " + humanize.Plural(t.OldFailures, "test") + " that already failed in the sandbox)"
 	}
 	var steps []string
 	if t.CorrectionCycles > 0 {

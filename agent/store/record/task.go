@@ -24,6 +24,8 @@ type Task struct {
 	// Checks is the number of checks that the last verification ran.
 	Checks    int  `json:"checks,omitzero"`
 	Sensitive bool `json:"sensitive,omitzero"`
+	// OldFailures counts the tests that failed with and without the task's changes, and so say nothing of them.
+	OldFailures int `json:"old_failures,omitzero"`
 
 	// FirstPass means PASS with nothing sent back.
 	FirstPass bool `json:"first_pass"`
