@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	_ "embed"
-	"slices"
-	"strings"
 
 	"jevctl/agent/codex"
 	"jevctl/agent/privacy"
@@ -24,10 +22,34 @@ var defaultSettings []byte
 // Setting is one of jevctl's settings by its dotted name, with a value in TOML.
 type Setting struct{ Key, Value string }
 
-// SetSettings adds a change of settings to p. One that would leave the file
-// invalid is refused, since that would switch jevctl off. So is a privacy.exclude
-// with an entry that matches nothing, since that would protect nothing.
-func SetSettings(p *plan.Plan, h home.Home, settings ...Setting) {
+// ChangeSetting plans the change of one setting, and refuses a value that is valid but
+// would not work, such as a privacy.exclude entry that matches nothing.
+func ChangeSetting(ctx context.Context, h home.Home, s Setting) (*plan.Plan, error) {
+	p := &plan.Plan{}
+	edited := SetSettings(p, h, s)
+	if err := p.Err(); err != nil {
+		return nil, err
+	}
+	switch s.Key {
+	case "privacy.exclude":
+		return p, privacy.CheckExclude(edited.Privacy.Exclude)
+	case "codex.program":
+		return p, usercodex.CheckNamed(edited.Codex)
+	case "router.mode", "router.scope":
+		if p.Len() > 0 && edited.Router.Mode == config.ModeActive && edited.Router.Scope == config.ScopeCall {
+			_, lineup, err := DefaultLineup(ctx, h, &edited)
+			if err != nil {
+				return nil, err
+			}
+			return p, RequireProof(ctx, h, lineup)
+		}
+	}
+	return p, nil
+}
+
+// SetSettings adds a change of settings to p, and returns them as they will be. One
+// that would leave the file invalid is refused, since that would switch jevctl off.
+func SetSettings(p *plan.Plan, h home.Home, settings ...Setting) (edited config.Settings) {
 	p.Edit(h.Config(), 0o600, func(text []byte) (_ []byte, err error) {
 		if len(bytes.TrimSpace(text)) == 0 {
 			text = defaultSettings
@@ -42,18 +64,13 @@ func SetSettings(p *plan.Plan, h home.Home, settings ...Setting) {
 				return nil, err
 			}
 		}
-		edited, err := config.Parse(text)
-		if err == nil && slices.ContainsFunc(settings, func(s Setting) bool { return strings.HasPrefix(s.Key, "privacy") }) {
-			return text, privacy.CheckExclude(edited.Privacy.Exclude)
-		}
-		if err == nil && slices.ContainsFunc(settings, func(s Setting) bool { return s.Key == "codex.program" }) {
-			return text, usercodex.CheckNamed(edited.Codex)
-		}
+		edited, err = config.Parse(text)
 		if earlier == nil {
 			err = hint.With(err, "nothing was changed; run the command again with another value")
 		}
 		return text, err
 	})
+	return edited
 }
 
 // writeDefaultSettings creates the settings, and names the tiers' models in

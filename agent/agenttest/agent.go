@@ -12,6 +12,7 @@ import (
 
 	"jevctl/agent/control"
 	"jevctl/agent/store/config"
+	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
 )
 
@@ -33,6 +34,10 @@ func (m *Machine) Set(settings ...string) {
 	m.t.Helper()
 	for _, setting := range settings {
 		key, value, _ := strings.Cut(setting, "=")
+		if setting == "router.scope=call" { // edited by hand, which needs no probe
+			check(m.t, home.WriteFile(m.Paths.Config(), []byte(strings.Replace(m.ReadFile(m.Paths.Config()), `scope = "turn"`, `scope = "call"`, 1))))
+			continue
+		}
 		m.Jevctl("config", "set", key, value)
 	}
 	Eventually(m.t, "the agent to read its settings", func() bool {

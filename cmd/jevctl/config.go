@@ -66,11 +66,7 @@ func (a *app) showSettings() error {
 }
 
 func (a *app) changeSettings(ctx context.Context, s installer.Setting) error {
-	_, err := plan.Apply(ctx, a.home, func() (*plan.Plan, error) {
-		p := &plan.Plan{}
-		installer.SetSettings(p, a.home, s)
-		return p, nil
-	})
+	_, err := plan.Apply(ctx, a.home, func() (*plan.Plan, error) { return installer.ChangeSetting(ctx, a.home, s) })
 	if err != nil {
 		return err
 	}

@@ -2,12 +2,14 @@ package service_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -177,4 +179,36 @@ func TestAnAgentThatWaitsForItsPortHidesNoStranger(t *testing.T) {
 		return agent.Exited()
 	})
 	m.wantText(agent.Wait().Stderr, "port is taken")
+}
+
+// A copy of Codex's home keeps the original's URL and hooks, and `service stop` does not know of it.
+func TestACopiedHomeNeverWaitsInSilence(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, service.Supervisor)
+	m.install()
+	m.TrustHooks()
+	copied := filepath.Join(m.Home, ".codex-work")
+	m.Start(m.Command("cp", "-a", m.Paths.Codex, copied)).Succeed()
+	m.WriteFile(filepath.Join(copied, "config.toml"), strings.ReplaceAll(m.codexConfig(), m.CodexFile("hooks.json"), filepath.Join(copied, "hooks.json")))
+	original := m.Env
+	inCopy := slices.Concat(original, []string{"CODEX_HOME=" + copied})
+
+	m.killService()
+	m.Env = inCopy
+	m.runTask()
+	m.wantText(m.ReadFile(fmt.Sprintf("/proc/%d/environ", m.running(control.RoleAgent))), "CODEX_HOME="+m.Paths.Codex+"\x00")
+
+	m.Env = original
+	m.Jevctl("service", "stop")
+	m.Env = inCopy
+	m.runTask()
+	m.wantNothingLeft(m.manifest().Address())
+
+	// The original moves to another port.
+	m.Env = original
+	taken := m.takePort()
+	m.install()
+	m.check(taken.Close())
+	m.Env = append(inCopy, "JEVCTL_HOME="+m.Paths.Dir)
+	m.wantText(m.promptHook(), "no agent listens")
 }

@@ -54,7 +54,7 @@ func used(w *world, scale int) *agenttest.Machine {
 // BenchmarkCommands prints each command's median time with an ordinary history, and with ten times that.
 func BenchmarkCommands(b *testing.B) {
 	commands := []string{
-		"status", "off", "on", "config show", "config set router.scope call", "key status", "service status", "doctor",
+		"status", "off", "on", "config show", "config set router.min_probability 0.8", "key status", "service status", "doctor",
 		"report", "report --json", "report --last", "report --html report.html", "router replay",
 		"preflight questions", "preflight eval", "preflight compare", "patch status --repo .",
 		"rollback --dry-run", "rollback --now", "install", "install --apply",
