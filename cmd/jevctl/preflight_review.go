@@ -83,7 +83,7 @@ func reviewByHand(ctx context.Context, env *preflight.Envelope) (preflight.Decis
 		settings.Preflight.Source = config.SourceNative
 	}
 	// The keyring is opened only if the evidence gets as far as Jev.
-	client := jev.NewClient(func() (string, error) { return keystore.Lookup(ctx, h.Dir) })
+	client := jev.NewClient(func() (string, error) { return keystore.Store{Dir: h.Dir}.Lookup(ctx) })
 	// Unlike the agent, a command has a keyring to open and a connection to make.
 	settings.Preflight.Timeout.Duration = 30 * time.Second
 	engine := preflight.Engine{Jev: client, Places: rules.Locate(h)}

@@ -2,6 +2,7 @@ package keystore
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"jevctl/agent/store/home"
 	"jevctl/agent/store/keystore/nobus"
 )
 
@@ -34,27 +36,22 @@ type reply struct {
 func init() {
 	nobus.Restore()
 	if nobus.InHelper() {
-		os.Exit(serveHelper())
+		serveHelper()
+		os.Exit(0)
 	}
 }
 
-func serveHelper() (exitCode int) {
+func serveHelper() {
 	var r request
-	if json.UnmarshalRead(os.Stdin, &r) != nil {
-		return 1
-	}
 	var answer reply
-	ring, err := openSystem(r.Unlock)
+	err := json.UnmarshalRead(os.Stdin, &r)
 	if err == nil {
-		answer.Key, err = r.apply(ring)
+		answer.Key, err = callSystem(r)
 	}
 	if err != nil {
 		answer.Error = err.Error()
 	}
-	if json.MarshalWrite(os.Stdout, answer, jsontext.AllowInvalidUTF8(true)) != nil {
-		return 1
-	}
-	return 0
+	_ = json.MarshalWrite(os.Stdout, answer, jsontext.AllowInvalidUTF8(true)) // the caller notices a missing answer
 }
 
 // callHelper serves a request from the system's store. The library takes no
@@ -65,39 +62,24 @@ func callHelper(ctx context.Context, r request, deadline time.Duration) (string,
 	if err != nil {
 		return "", err
 	}
-	input, err := json.Marshal(r, jsontext.AllowInvalidUTF8(true)) // the account holds a path
-	if err != nil {
-		return "", err
-	}
+	input, _ := home.EncodeJSON(r) // it is only text
 	ctx, cancel := context.WithTimeoutCause(ctx, deadline, fmt.Errorf("no answer within %s", deadline))
 	defer cancel()
 	helper := exec.CommandContext(ctx, self, nobus.HelperArgument)
 	helper.Stdin = bytes.NewReader(input)
-	if err := prepareHelper(helper); err != nil {
-		return "", err
-	}
+	prepareHelper(helper)
 	output, err := helper.Output()
-	if err != nil && ctx.Err() != nil {
-		return "", context.Cause(ctx)
-	}
 	var answer reply
-	if err == nil {
-		err = json.Unmarshal(output, &answer)
+	if err = cmp.Or(err, json.Unmarshal(output, &answer)); err != nil {
+		return "", cmp.Or(context.Cause(ctx), fmt.Errorf("the helper process failed: %w", err))
 	}
-	if err != nil {
-		return "", fmt.Errorf("the helper process failed: %w", err)
-	}
-	return answer.Key, answer.err()
-}
-
-func (r reply) err() error {
-	if r.Error == "" {
-		return nil
+	if answer.Error == "" {
+		return answer.Key, nil
 	}
 	for _, known := range []error{ErrNoKey, ErrLocked, errNoStore} {
-		if r.Error == known.Error() {
-			return known
+		if answer.Error == known.Error() {
+			return "", known
 		}
 	}
-	return errors.New(r.Error)
+	return "", errors.New(answer.Error)
 }

@@ -17,8 +17,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"jevctl/agent/store/home"
 	"jevctl/agent/util/hint"
 )
@@ -46,6 +44,11 @@ var (
 	ErrLeftBehind = errors.New("the earlier key could not be removed")
 )
 
+const (
+	storeOne   = "store one with `jevctl key set`"
+	storeAgain = "store the key again with `jevctl key set`"
+)
+
 // Store is the key of one jevctl home.
 type Store struct {
 	// Dir is the jevctl home.
@@ -54,6 +57,8 @@ type Store struct {
 	// someone is there to answer.
 	Prompt bool
 }
+
+const entryVersion = 1
 
 // entry records where the key is. It holds nothing secret.
 type entry struct {
@@ -71,20 +76,14 @@ func (s Store) Backend() (Backend, error) {
 	return e.Backend, err
 }
 
-func (s Store) entry() (entry, error) {
-	data, err := os.ReadFile(s.entryFile())
-	if errors.Is(err, fs.ErrNotExist) {
-		return entry{}, explain(ErrNoKey)
-	}
-	var e entry
-	if err == nil {
-		err = json.Unmarshal(data, &e)
-	}
-	if err == nil {
-		err = e.Backend.check()
-	}
-	if err != nil {
-		return entry{}, hint.With(fmt.Errorf("%s: %w", s.entryFile(), err), "store the key again with `jevctl key set`")
+func (s Store) entry() (e entry, err error) {
+	switch err = home.ReadJSON(s.entryFile(), &e, &e.Version, entryVersion); {
+	case errors.Is(err, fs.ErrNotExist):
+		return entry{}, hint.With(ErrNoKey, storeOne)
+	case err != nil:
+		return entry{}, hint.With(err, storeAgain)
+	case e.Backend.check() != nil:
+		return entry{}, hint.With(fmt.Errorf("%s: %w", s.entryFile(), e.Backend.check()), storeAgain)
 	}
 	return e, nil
 }
@@ -100,11 +99,8 @@ func (b Backend) check() error {
 // setting names, or else the operating system's, or File where it has none. A
 // store that exists but fails is an error, never a reason to use a file.
 func (s Store) Choose(ctx context.Context, setting string) (Backend, error) {
-	if setting != "" {
-		if err := Backend(setting).check(); err != nil {
-			return "", hint.With(err, "change it with `jevctl config set keyring.backend NAME`")
-		}
-		return Backend(setting), nil
+	if named := Backend(setting); named != "" {
+		return named, hint.With(named.check(), "change it with `jevctl config set keyring.backend NAME`")
 	}
 	_, err := s.call(ctx, System, request{Op: opGet})
 	switch recorded, _ := s.Backend(); {
@@ -135,11 +131,11 @@ func (s Store) Set(ctx context.Context, backend Backend, key string) error {
 	if _, err := s.call(ctx, backend, request{Op: opSet, Key: key}); err != nil {
 		return err
 	}
-	if err := home.WriteJSON(s.entryFile(), entry{Version: 1, Backend: backend, StoredAt: time.Now().UTC()}); err != nil {
+	if err := home.WriteJSON(s.entryFile(), entry{Version: entryVersion, Backend: backend, StoredAt: time.Now().UTC()}); err != nil {
 		return err
 	}
 	if earlier != "" && earlier != backend {
-		if err := s.remove(ctx, earlier); err != nil {
+		if _, err := s.call(ctx, earlier, request{Op: opRemove}); err != nil {
 			return fmt.Errorf("%w from %s: %s", ErrLeftBehind, earlier, err.Error())
 		}
 	}
@@ -152,57 +148,42 @@ func (s Store) Delete(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.remove(ctx, backend); err != nil {
+	if _, err := s.call(ctx, backend, request{Op: opRemove}); err != nil {
 		return err
 	}
 	return os.Remove(s.entryFile())
 }
 
-func (s Store) remove(ctx context.Context, backend Backend) error {
-	if _, err := s.call(ctx, backend, request{Op: opRemove}); !errors.Is(err, ErrNoKey) {
-		return err
-	}
-	return nil
-}
-
 // call carries out one request and adds the next step to its error.
 func (s Store) call(ctx context.Context, backend Backend, r request) (key string, err error) {
+	r.Account = "TypeSafe key for " + s.Dir // homes share the system's store, but not a key
 	if backend == File {
 		key, err = callFile(s.folder(), r)
-		if err != nil && !errors.Is(err, ErrNoKey) {
-			return "", hint.With(fmt.Errorf("the key file in %s: %w", s.folder(), err), "store the key again with `jevctl key set`")
-		}
-		return key, explain(err)
-	}
-	r.Account = "TypeSafe key for " + s.Dir // homes share the system's store, but not a key
-	key, err = callHelper(ctx, r, callDeadline)
-	if s.Prompt && errors.Is(err, ErrLocked) {
+	} else if key, err = callHelper(ctx, r, callDeadline); s.Prompt && errors.Is(err, ErrLocked) {
 		r.Unlock = true
 		key, err = callHelper(ctx, r, dialogDeadline)
 	}
-	return key, explain(err)
-}
-
-func explain(err error) error {
 	switch {
-	case err == nil:
-		return nil
+	case err == nil, errors.Is(err, ErrNoKey) && r.Op == opRemove:
+		return key, nil
 	case errors.Is(err, ErrNoKey):
-		return hint.With(err, "store one with `jevctl key set`")
+		return "", hint.With(err, storeOne)
 	case errors.Is(err, ErrLocked):
-		return hint.With(err, "unlock it; on a desktop, `jevctl key status` opens the dialog")
+		return "", hint.With(err, "unlock it; on a desktop, `jevctl key status` opens the dialog")
+	case backend == File:
+		return "", hint.With(fmt.Errorf("the key file in %s: %w", s.folder(), err), storeAgain)
 	}
-	return hint.With(fmt.Errorf("keyring %s: %w", System, err),
+	return "", hint.With(fmt.Errorf("keyring %s: %w", System, err),
 		"try again from a desktop session, or use a file: `jevctl config set keyring.backend file`, then `jevctl key set`")
 }
 
 // Lookup returns the key for an offline command: the one in Variable, or else
 // the stored one.
-func Lookup(ctx context.Context, dir string) (string, error) {
+func (s Store) Lookup(ctx context.Context) (string, error) {
 	if key, set, err := FromEnvironment(); set {
 		return key, err
 	}
-	return Store{Dir: dir}.Get(ctx)
+	return s.Get(ctx)
 }
 
 // FromEnvironment returns the key in Variable, and whether that is set at all.

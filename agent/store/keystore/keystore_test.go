@@ -113,7 +113,7 @@ func TestVariableOverridesTheStore(t *testing.T) {
 	mustSet(t, s, File, "made-up-stored")
 	for value, want := range map[string]string{"made-up-variable\n": "made-up-variable", " ": "made-up-stored", "two words": ""} {
 		t.Setenv(Variable, value)
-		offline, err := Lookup(t.Context(), s.Dir)
+		offline, err := s.Lookup(t.Context())
 		running, _ := Watch(t.Context(), s.Dir).Key()
 		if offline != want || running != want || (err != nil) != (want == "") {
 			t.Errorf("with %q: Lookup = %q, %v and Key = %q; want %q", value, offline, err, running, want)

@@ -42,60 +42,44 @@ func Watch(ctx context.Context, dir string) *Source {
 		return s
 	}
 	s.state.Store(&reading{err: ErrPending})
-	s.watchFolder(ctx)
-	if backend, _ := s.store.Backend(); backend == System {
-		s.lookAgain()
-	} else {
+	if backend, _ := s.store.Backend(); backend != System {
 		s.refresh(ctx) // a file cannot hang, so the very first call finds its key
 	}
-	go func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-s.wake:
-				s.refresh(ctx)
-			}
-		}
-	}()
+	_ = os.Mkdir(s.store.folder(), 0o700) // so that there is something to watch
+	go s.follow(ctx)
 	return s
 }
 
 // Key returns the key, or why there is none. It never waits.
 func (s *Source) Key() (string, error) {
 	current := s.state.Load()
-	s.lookAgain()
-	return current.key, current.err
-}
-
-func (s *Source) lookAgain() {
 	select {
 	case s.wake <- struct{}{}:
 	default:
 	}
+	return current.key, current.err
 }
 
-// watchFolder has a new key ready before the next call needs it. Where no watch
-// is possible, each use of Key still prompts a look, and the key is one call late.
-func (s *Source) watchFolder(ctx context.Context) {
-	watcher, err := fsnotify.NewWatcher()
-	if err != nil {
-		return
-	}
-	_ = os.Mkdir(s.store.folder(), 0o700)
-	_ = watcher.Add(s.store.folder())
-	go func() {
+// follow has a new key ready before the next call needs it. Where no watch is
+// possible, each use of Key still prompts a look, and the key is one call late.
+func (s *Source) follow(ctx context.Context) {
+	var changed <-chan fsnotify.Event
+	var eventsLost <-chan error
+	if watcher, err := fsnotify.NewWatcher(); err == nil {
 		defer watcher.Close()
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-watcher.Events:
-			case <-watcher.Errors: //nolint:errcheck // Lost events call for the same look.
-			}
-			s.lookAgain()
+		_ = watcher.Add(s.store.folder())
+		changed, eventsLost = watcher.Events, watcher.Errors
+	}
+	for {
+		s.refresh(ctx)
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.wake:
+		case <-changed:
+		case <-eventsLost:
 		}
-	}()
+	}
 }
 
 func (s *Source) refresh(ctx context.Context) {

@@ -9,11 +9,8 @@ import (
 // System is this operating system's own store.
 const System = WinCred
 
-func prepareHelper(*exec.Cmd) error { return nil }
+func prepareHelper(*exec.Cmd) {}
 
-func openSystem(bool) (ring, error) {
-	return keyring.Open(keyring.Config{
-		AllowedBackends: []keyring.BackendType{keyring.WinCredBackend},
-		ServiceName:     serviceName,
-	})
+func callSystem(r request) (string, error) {
+	return callLibrary(keyring.WinCredBackend, "", r)
 }

@@ -18,13 +18,10 @@ const (
 	HelperArgument = "keyring-helper"
 )
 
-var (
-	address string
-	wasSet  bool
-)
+var address string
 
 func init() {
-	address, wasSet = os.LookupEnv(Variable)
+	address = os.Getenv(Variable)
 	if !InHelper() {
 		_ = os.Setenv(Variable, "disabled:") // fails only on a malformed name
 	}
@@ -36,7 +33,7 @@ func InHelper() bool { return len(os.Args) == 2 && os.Args[1] == HelperArgument 
 // Restore puts the variable back as it was, for child processes to inherit.
 // Call it once the keyring library has been initialised.
 func Restore() {
-	if wasSet {
+	if address != "" {
 		_ = os.Setenv(Variable, address)
 	} else {
 		_ = os.Unsetenv(Variable)
