@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
-	"github.com/go-json-experiment/json"
+	"github.com/tidwall/gjson"
 
 	"jevctl/agent/codex/cli"
 	"jevctl/agent/codex/review"
@@ -21,11 +20,10 @@ import (
 	"jevctl/patches"
 )
 
-const reinstall = "run `jevctl install --apply`"
-
 // codexView is how Codex itself sees its setup, with every layer of its config applied.
 type codexView struct {
-	config          usercodex.Config
+	// Config is the answer to config/read.
+	Config          usercodex.Config `json:"config"`
 	hooks           []cli.Hook
 	hookProblems    []string
 	shell           cli.Shell
@@ -34,79 +32,62 @@ type codexView struct {
 	requirementsErr error
 }
 
-func (c *checker) askCodex(ctx context.Context) (v codexView, err error) {
-	defer func() {
-		if err != nil {
-			// Not `codex doctor`, which prints our URL with its token.
-			err = hint.With(fmt.Errorf("no answer from Codex: %w", err), "see the codex checks, or start `codex` to read its own error")
-		}
-	}()
+func (c *checker) askCodex(ctx context.Context) error {
 	server, err := c.program.StartAppServer(ctx)
 	if err != nil {
-		return v, err
+		return err
 	}
 	defer server.Close()
-	var effective struct {
-		Config usercodex.Config `json:"config"`
+	v := &c.view
+	if err := server.Call(ctx, "config/read", struct{}{}, v); err != nil {
+		return err
 	}
-	if err := server.Call(ctx, "config/read", struct{}{}, &effective); err != nil {
-		return v, err
-	}
-	v.config = effective.Config
 	v.account, _ = server.Account(ctx) // the check that needs it can do without
 	v.requirements, v.requirementsErr = server.Requirements(ctx)
 	v.shell, _ = server.Shell(ctx) // the check that needs it says so
 	v.hooks, v.hookProblems, err = server.Hooks(ctx, c.home.Codex)
-	return v, err
+	return err
 }
 
 func (c *checker) codex(ctx context.Context) Finding {
-	version, err := c.version()
-	if err != nil {
-		return Broken.finding(usercodex.InstallStep, "%v", err)
+	if c.versionErr != nil {
+		return Broken.finding(usercodex.InstallStep, "%v", c.versionErr)
 	}
-	if err := cmp.Or(usercodex.CheckVersion(c.program, version), usercodex.CheckNamed(c.settings.Codex)); err != nil {
+	if err := cmp.Or(usercodex.CheckVersion(c.program, c.version), usercodex.CheckNamed(c.settings.Codex)); err != nil {
 		return Broken.because(err)
 	}
-	if shell, err := usercodex.InShell(c.home).Version(ctx); err == nil && shell != version {
+	if shell, err := usercodex.InShell(c.home).Version(ctx); err == nil && shell != c.version {
 		return Warning.finding("upgrade the older one; jevctl follows whichever you use",
-			"this shell has Codex %s, but the one used last is %s", shell, version)
+			"this shell has Codex %s, but the one used last is %s", shell, c.version)
 	}
-	if c.settings.Preflight.Mode == config.ModeEnforce && !review.Supported(version) {
+	if c.settings.Preflight.Mode == config.ModeEnforce && !review.Supported(c.version) {
 		return Warning.finding("upgrade Codex; routing and verification work as they are",
-			"the preflight cannot skip Guardian on Codex %s: it needs %s or later", version, review.OldestVersion)
+			"the preflight cannot skip Guardian on Codex %s: it needs %s or later", c.version, review.OldestVersion)
 	}
-	return ok("version %s, at %s", version, c.program.Path)
+	return ok("version %s, at %s", c.version, c.program.Path)
 }
 
 func (c *checker) codexConfig(context.Context) Finding {
 	own, err := usercodex.ReadConfig(c.home)
-	if err == nil {
-		err = installer.CheckConnection(own, c.manifest)
-	}
-	if err != nil {
+	if err := cmp.Or(err, installer.CheckConnection(own, c.manifest)); err != nil {
 		return Broken.because(err)
 	}
 	// Without Codex's own view, the user's file is all that can be known.
-	if view, err := c.view(); err == nil && installer.CheckConnection(view.config, c.manifest) != nil {
+	if c.viewErr == nil && installer.CheckConnection(c.view.Config, c.manifest) != nil {
 		return Broken.finding("look for a `-c` in a script that starts Codex, or ask your administrator", "another layer of Codex's config overrides %s", c.home.CodexConfig())
 	}
 	return ok("points at the proxy")
 }
 
 func (c *checker) hooks(context.Context) Finding {
-	view, err := c.view()
-	if err != nil {
-		return Unchecked.because(err)
-	}
-	if view.requirements != nil && view.requirements.AllowManagedHooksOnly {
+	if r := c.view.requirements; r != nil && r.AllowManagedHooksOnly {
 		return Broken.finding("ask your administrator, or set verify.mode to off", "only managed hooks may run, so no task is verified")
 	}
-	if err := installer.JudgeHooks(c.home, view.hooks, view.hookProblems); err != nil {
+	if err := installer.JudgeHooks(c.home, c.view.hooks, c.view.hookProblems); err != nil {
 		return Broken.because(err)
 	}
 	skipped := 0
-	for _, hook := range view.hooks {
+	for _, hook := range c.view.hooks {
 		if hook.Enabled && !hook.Runs() {
 			skipped++
 		}
@@ -118,39 +99,22 @@ func (c *checker) hooks(context.Context) Finding {
 }
 
 func (c *checker) plugin(ctx context.Context) Finding {
-	if _, err := c.version(); err != nil {
-		return after("codex")
-	}
-	var list struct {
-		Installed []struct {
-			PluginID string
-			Enabled  bool
-		}
-	}
 	out, err := c.program.Output(ctx, "plugin", "list", "--json")
-	if err = errors.Join(err, json.Unmarshal(out, &list, json.MatchCaseInsensitiveNames(true))); err != nil {
-		if failure, ok := errors.AsType[*cli.Error](err); ok && strings.Contains(failure.Stderr, c.home.Dir) {
-			return Broken.finding(reinstall, "`codex plugin list` fails on jevctl's marketplace")
-		}
+	failure, failed := errors.AsType[*cli.Error](err)
+	switch listed := gjson.GetBytes(out, `installed.#(pluginId=="`+plugin.ID+`")`); {
+	case failed && strings.Contains(failure.Stderr, c.home.Dir):
+		return Broken.finding(reinstall, "`codex plugin list` fails on jevctl's marketplace")
+	case err != nil || !gjson.ValidBytes(out):
 		return Unchecked.finding("run `codex plugin list` to see why", "Codex did not list its plugins")
+	case !listed.Exists():
+		return Broken.finding(reinstall, "Codex does not list %s", plugin.ID)
+	case !listed.Get("enabled").Bool():
+		return Warning.finding("switch it on with /plugins in Codex", "%s is switched off", plugin.ID)
 	}
-	for _, listed := range list.Installed {
-		if listed.PluginID == plugin.ID && listed.Enabled {
-			return ok("Codex lists %s", plugin.ID)
-		} else if listed.PluginID == plugin.ID {
-			return Warning.finding("switch it on with /plugins in Codex", "%s is switched off", plugin.ID)
-		}
-	}
-	return Broken.finding(reinstall, "Codex does not list %s", plugin.ID)
+	return ok("Codex lists %s", plugin.ID)
 }
 
 func (c *checker) routing(ctx context.Context) Finding {
-	if c.settingsErr != nil {
-		return after("settings")
-	}
-	if _, err := c.version(); err != nil {
-		return after("codex")
-	}
 	if c.settings.Router.Mode == config.ModeOff {
 		return ok("router.mode is off")
 	}
@@ -171,32 +135,25 @@ func (c *checker) routing(ctx context.Context) Finding {
 }
 
 func (c *checker) requirements(context.Context) Finding {
-	view, err := c.view()
-	switch {
-	case err != nil:
-		return Unchecked.because(err)
-	case view.requirementsErr != nil:
-		return Unchecked.finding("start `codex` to read its own error; until they can be read, nothing is routed or enforced", "%v", view.requirementsErr)
-	case view.requirements != nil:
+	if err := c.view.requirementsErr; err != nil {
+		return Unchecked.finding("start `codex` to read its own error; until they can be read, nothing is routed or enforced", "%v", err)
+	}
+	if c.view.requirements != nil {
 		return Warning.finding("to skip Guardian here, use the native module: `jevctl install --codex-src DIR`",
 			"an administrator manages this Codex, so the preflight never enforces through the proxy")
 	}
 	return ok("Codex is not managed")
 }
 
-// patch has a finding only if install patched a checkout.
-func (c *checker) patch(ctx context.Context) []Finding {
+// patch looks at the checkout that install patched.
+func (c *checker) patch(ctx context.Context) Finding {
 	dir := installer.PatchedSource(c.home)
-	if dir == "" {
-		return nil
-	}
-	checkout, err := patch.Open(ctx, dir, patches.Pins())
 	fix := "run `jevctl patch status --repo " + dir + "`"
-	switch {
+	switch checkout, err := patch.Open(ctx, dir, patches.Pins()); {
 	case err != nil:
-		return []Finding{Warning.finding(fix, "the checkout that had the native module has changed: %v", err)}
+		return Warning.finding(fix, "the checkout that had the native module has changed: %v", err)
 	case checkout.State != patch.Applied:
-		return []Finding{Warning.finding(fix, "the native module is %s", checkout.State)}
+		return Warning.finding(fix, "the native module is %s", checkout.State)
 	}
-	return []Finding{ok("the native module is in %s", dir)}
+	return ok("the native module is in %s", dir)
 }

@@ -7,6 +7,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -25,8 +26,14 @@ import (
 	"jevctl/installer/service"
 )
 
-// timeLimit bounds the whole examination, whatever hangs.
-const timeLimit = 90 * time.Second
+const (
+	reinstall = "run `jevctl install --apply`"
+	// needs is said of a check that depends on another, which has failed.
+	needs = "needs the %s check to pass"
+)
+
+// timeLimit bounds the learning of the shared facts, and then the checks, whatever hangs.
+const timeLimit = 45 * time.Second
 
 // Verdict is how a check came out.
 type Verdict string
@@ -60,87 +67,119 @@ func (v Verdict) finding(fix, format string, args ...any) Finding {
 	return Finding{Verdict: v, Text: fmt.Sprintf(format, args...), Fix: fix}
 }
 
-// after is the finding of a check that depends on another, which has failed.
-func after(check string) Finding {
-	return Unchecked.finding("", "needs the %s check to pass", check)
+// checker holds the facts that several checks need.
+type checker struct {
+	home     home.Home
+	program  cli.Codex
+	manifest home.Manifest
+	settings config.Settings
+	agent    control.Status
+	version  string
+	view     codexView
+	// sameBuild means that the service and the hooks run this very program.
+	sameBuild bool
+
+	settingsErr, agentErr, proxyErr, versionErr, viewErr error
 }
 
-// checker holds what several checks need. Each slow fact is learned once, by the first to ask.
-type checker struct {
-	home        home.Home
-	program     cli.Codex
-	manifest    home.Manifest
-	settings    config.Settings
-	settingsErr error
-	agent       func() (control.Status, error)
-	version     func() (string, error)
-	sameBuild   func() bool
-	view        func() (codexView, error)
+func (c *checker) learn(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, timeLimit)
+	defer cancel()
+	var all sync.WaitGroup
+	all.Go(func() { c.version, c.versionErr = c.program.Version(ctx) })
+	all.Go(func() {
+		if err := c.askCodex(ctx); err != nil {
+			// Not `codex doctor`, which prints our URL with its token.
+			c.viewErr = hint.With(fmt.Errorf("no answer from Codex: %w", err), "see the codex checks, or start `codex` to read its own error")
+		}
+	})
+	all.Go(func() { c.sameBuild = isInstalledBuild(c.home) })
+	c.settings, c.settingsErr = config.Load(c.home.Config())
+	if c.agent, c.agentErr = service.Find(ctx, c.home); c.agentErr == nil {
+		c.proxyErr = installer.CheckHealth(ctx, c.manifest)
+	}
+	all.Wait()
 }
 
 // Examine runs every check, and returns the findings in the order of a call's way.
 func Examine(ctx context.Context, h home.Home) []Finding {
-	ctx, cancel := context.WithTimeout(ctx, timeLimit)
-	defer cancel()
-	c := &checker{home: h, program: usercodex.Find(h)}
-	c.settings, c.settingsErr = config.Load(h.Config())
-	c.agent = sync.OnceValues(func() (control.Status, error) { return service.Find(ctx, h) })
-	c.version = sync.OnceValues(func() (string, error) { return c.program.Version(ctx) })
-	c.sameBuild = sync.OnceValue(c.compareBuilds)
-	c.view = sync.OnceValues(func() (codexView, error) { return c.askCodex(ctx) })
-
-	var err error
-	if c.manifest, err = h.ReadManifest(); !installer.Installed(h) {
+	manifest, err := h.ReadManifest()
+	if !installer.Installed(h) {
 		err = hint.With(home.ErrNotInstalled, reinstall)
 	}
 	if err != nil {
-		return named("install", Broken.because(err))
+		return []Finding{{"install", Broken, err.Error(), hint.Next(err)}}
 	}
-	checks := []struct {
-		name string
-		run  func(context.Context) Finding
-	}{
-		{"codex", c.codex},
-		{"codex config", c.codexConfig},
-		{"loopback", c.loopback},
-		{"settings", c.settingsFile},
-		{"agent", c.running},
-		{"version", c.sameVersion},
-		{"proxy", c.proxy},
-		{"upstream", c.upstream},
-		{"hooks", c.hooks},
-		{"hook shell", c.hookShell},
-		{"plugin", c.plugin},
-		{"keyring", c.keyring},
-		{"jev", c.jev},
-		{"routing", c.routing},
-		{"requirements", c.requirements},
-		{"permissions", c.permissions},
-		{"sandbox", c.sandbox},
-	}
+	c := &checker{home: h, program: usercodex.Find(h), manifest: manifest}
+	c.learn(ctx)
+	ctx, cancel := context.WithTimeout(ctx, timeLimit)
+	defer cancel()
+	checks := c.checks()
 	findings := make([]Finding, len(checks))
 	var all sync.WaitGroup
 	for i, check := range checks {
-		all.Go(func() { findings[i] = named(check.name, check.run(ctx))[0] })
+		all.Go(func() {
+			if check.blocker != nil {
+				findings[i] = Unchecked.because(check.blocker)
+			} else {
+				findings[i] = check.run(ctx)
+			}
+			findings[i].Check = check.name
+		})
 	}
 	all.Wait()
-	return append(append(findings, named("patch", c.patch(ctx)...)...), named("activity", c.activity()...)...)
-}
-
-func named(check string, findings ...Finding) []Finding {
-	for i := range findings {
-		findings[i].Check = check
+	for _, f := range c.activity() {
+		f.Check = "activity"
+		findings = append(findings, f)
 	}
 	return findings
 }
 
+type check struct {
+	name string
+	run  func(context.Context) Finding
+	// blocker is why it cannot be run, if it cannot.
+	blocker error
+}
+
+func (c *checker) checks() []check {
+	after := func(other string, failure error) error {
+		if failure == nil {
+			return nil
+		}
+		return fmt.Errorf(needs, other)
+	}
+	noCodex, noSettings := after("codex", c.versionErr), after("settings", c.settingsErr)
+	checks := []check{
+		{"codex", c.codex, nil},
+		{"codex config", c.codexConfig, nil},
+		{"loopback", c.loopback, nil},
+		{"settings", c.settingsFile, nil},
+		{"agent", c.running, nil},
+		{"version", c.sameVersion, nil},
+		{"proxy", c.proxy, after("agent", c.agentErr)},
+		{"upstream", c.upstream, after("proxy", cmp.Or(c.agentErr, c.proxyErr))},
+		{"hooks", c.hooks, c.viewErr},
+		{"hook shell", c.hookShell, c.viewErr},
+		{"plugin", c.plugin, noCodex},
+		{"keyring", c.keyring, nil},
+		{"jev", c.jev, noSettings},
+		{"routing", c.routing, cmp.Or(noSettings, noCodex)},
+		{"requirements", c.requirements, c.viewErr},
+		{"permissions", c.permissions, nil},
+		{"sandbox", c.sandbox, c.viewErr},
+	}
+	if installer.PatchedSource(c.home) != "" {
+		checks = append(checks, check{"patch", c.patch, nil})
+	}
+	return checks
+}
+
 func (c *checker) settingsFile(context.Context) Finding {
-	switch unmatched := privacy.CheckExclude(c.settings.Privacy.Exclude); {
-	case c.settingsErr != nil:
-		return Broken.because(c.settingsErr)
-	case unmatched != nil:
-		return Broken.because(unmatched)
-	case !c.settings.Enabled:
+	if err := cmp.Or(c.settingsErr, privacy.CheckExclude(c.settings.Privacy.Exclude)); err != nil {
+		return Broken.because(err)
+	}
+	if !c.settings.Enabled {
 		return Warning.finding("run `jevctl on`", "jevctl is switched off")
 	}
 	return ok("%s is valid", c.home.Config())
@@ -149,14 +188,14 @@ func (c *checker) settingsFile(context.Context) Finding {
 // activity passes on what the records say, as `status` does.
 func (c *checker) activity() (findings []Finding) {
 	if c.settingsErr != nil {
-		return []Finding{after("settings")}
+		return []Finding{Unchecked.finding("", needs, "settings")}
 	}
 	week, notices, err := status.ReadActivity(c.home, &c.settings)
 	if err != nil {
 		return []Finding{Unchecked.because(err)}
 	}
-	if agent, _ := c.agent(); agent.RecordProblem != "" {
-		findings = append(findings, Broken.because(status.RecordProblem(agent)))
+	if err := status.RecordProblem(c.agent); err != nil {
+		findings = append(findings, Broken.because(err))
 	}
 	for _, n := range notices {
 		findings = append(findings, Warning.finding(n.Fix, "%s", n.Text))

@@ -36,11 +36,7 @@ func (c *checker) permissions(context.Context) Finding {
 // sandbox asks from inside Codex's sandbox, started in the widest folder that
 // people start Codex in, whether our files could be written.
 func (c *checker) sandbox(ctx context.Context) Finding {
-	view, err := c.view()
-	if err != nil {
-		return Unchecked.because(err)
-	}
-	if view.config.SandboxMode == "danger-full-access" {
+	if c.view.Config.SandboxMode == "danger-full-access" {
 		return Warning.finding(`set sandbox_mode = "workspace-write" in Codex's config`,
 			"Codex has no sandbox, so a command that it runs can change jevctl's settings")
 	}
@@ -49,7 +45,7 @@ func (c *checker) sandbox(ctx context.Context) Finding {
 		return Unchecked.because(err)
 	}
 	args := []string{"sandbox"}
-	if view.config.Permissions == "" {
+	if c.view.Config.Permissions == "" {
 		args = append(args, "-c", `sandbox_mode="workspace-write"`)
 	}
 	cmd := c.program.Command(ctx, append(args, "--", self, "doctor", "--"+WritableFlag, c.home.Dir, "--"+WritableFlag, c.home.Config())...)

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"jevctl/agent/codex/cli"
 	"jevctl/agent/util/bounded"
 	"jevctl/hook"
 	"jevctl/installer"
@@ -17,49 +16,39 @@ import (
 // hookShell runs our hook as Codex does, through the shell that Codex itself names.
 // Codex drops a reply that has anything else around it.
 func (c *checker) hookShell(ctx context.Context) Finding {
-	view, err := c.view()
-	switch {
-	case err != nil:
-		return Unchecked.because(err)
-	case view.shell.Path == "":
+	shell := c.view.shell
+	if shell.Path == "" {
 		return Unchecked.finding("upgrade Codex", "Codex does not say which shell it uses")
-	case !c.sameBuild():
-		return after("version")
+	} else if !c.sameBuild {
+		return Unchecked.finding("", needs, "version")
 	}
 	// The shortest of our hooks gets three seconds from Codex.
 	const slow, limit = 3 * time.Second, 20 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	cmd := view.shell.Command(ctx, installer.HookCommand(c.home))
+	cmd := shell.Command(ctx, installer.HookCommand(c.home))
 	stdout := &bounded.Buffer{Head: 4 << 10}
 	cmd.Stdin, cmd.Stdout, cmd.WaitDelay = strings.NewReader(hook.TrialEvent), stdout, time.Second
 	started := time.Now()
-	err = cmd.Run()
-	took, files := time.Since(started), startupFiles(view.shell)
+	err := cmd.Run()
+	took := time.Since(started)
+	// What a shell reads even when it only runs one command.
+	files := cmp.Or(map[string]string{
+		"zsh":  "~/.zshenv",
+		"bash": "the file that BASH_ENV names (under ssh, ~/.bashrc)",
+		"cmd":  "the AutoRun command in the registry",
+	}[shell.Name], "the shell's start-up file")
 	before, behind, answered := bytes.Cut(stdout.Bytes(), []byte(hook.TrialReply))
 	switch stray := bytes.TrimSpace(bytes.Join([][]byte{before, behind}, nil)); {
 	case answered && len(stray) > 0:
 		return Broken.finding("make "+files+" print nothing unless the shell is interactive",
-			"%s prints %.60q beside our hook's reply, so Codex drops the reply", view.shell.Path, stray)
+			"%s prints %.60q beside our hook's reply, so Codex drops the reply", shell.Path, stray)
 	case !answered || !cmd.ProcessState.Success():
 		return Broken.finding("see whether "+files+" exits, reads input or starts another shell",
-			"our hook does not answer through %s (%s)", view.shell.Path, cmp.Or(err, errors.New("no reply")))
+			"our hook does not answer through %s (%s)", shell.Path, cmp.Or(err, errors.New("no reply")))
 	case took > slow:
 		return Warning.finding("move what is slow out of "+files, "a hook takes %s through %s, and Codex waits for it at every prompt",
-			took.Round(time.Second), view.shell.Path)
+			took.Round(time.Second), shell.Path)
 	}
-	return ok("our hook answers through %s", view.shell.Path)
-}
-
-// startupFiles names what a shell reads even when it only runs one command.
-func startupFiles(shell cli.Shell) string {
-	switch shell.Name {
-	case "zsh":
-		return "~/.zshenv"
-	case "bash":
-		return "the file that BASH_ENV names (under ssh, ~/.bashrc)"
-	case "cmd":
-		return "the AutoRun command in the registry"
-	}
-	return "the shell's start-up file"
+	return ok("our hook answers through %s", shell.Path)
 }

@@ -8,6 +8,7 @@ import (
 	"jevctl/agent/jev"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/keystore"
+	"jevctl/cmd/internal/status"
 )
 
 func (c *checker) keyring(ctx context.Context) Finding {
@@ -20,23 +21,18 @@ func (c *checker) keyring(ctx context.Context) Finding {
 		return Broken.because(err)
 	}
 	// A service does not always see the keyring that a shell sees.
-	if agent, _ := c.agent(); agent.KeyProblem != "" && agent.KeyProblem != keystore.ErrPending.Error() {
-		return Broken.finding("run `jevctl service restart`", "this shell can read the key, but the agent cannot: %s", agent.KeyProblem)
+	if status.CannotReadKey(c.agent) {
+		return Broken.finding("run `jevctl service restart`", "this shell can read the key, but the agent cannot: %s", c.agent.KeyProblem)
 	}
 	backend, _ := store.Backend() // Get has just read it
 	return ok("the key can be read (backend: %s)", backend)
 }
 
 func (c *checker) jev(ctx context.Context) Finding {
-	if c.settingsErr != nil {
-		return after("settings")
-	}
-	key, err := keystore.Lookup(ctx, c.home.Dir)
+	key, err := keystore.Store{Dir: c.home.Dir}.Lookup(ctx)
 	if err != nil {
-		return after("keyring")
+		return Unchecked.finding("", needs, "keyring")
 	}
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
 	started := time.Now()
 	response, err := jev.NewClient(func() (string, error) { return key, nil }).Ask(ctx, jev.Request{
 		Service:   c.settings.Jev,

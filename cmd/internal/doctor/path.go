@@ -3,15 +3,17 @@ package doctor
 import (
 	"bytes"
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"strings"
-	"time"
 
-	"github.com/go-json-experiment/json"
+	"github.com/tidwall/gjson"
 
 	"jevctl/agent/control"
+	"jevctl/agent/store/home"
 	"jevctl/agent/util/hint"
 	"jevctl/cmd/internal/status"
 	"jevctl/installer"
@@ -27,8 +29,7 @@ func (c *checker) loopback(context.Context) Finding {
 }
 
 func (c *checker) running(context.Context) Finding {
-	agent, silence := c.agent()
-	if err := status.AgentProblem(agent, silence, c.manifest); err != nil {
+	if err := status.AgentProblem(c.agent, c.agentErr, c.manifest); err != nil {
 		return Broken.because(err)
 	}
 	s := service.New(c.home, c.manifest)
@@ -37,40 +38,36 @@ func (c *checker) running(context.Context) Finding {
 			return Warning.finding(reinstall, "%s is missing or changed, so the agent may not start again", unit.Path)
 		}
 	}
-	return ok("process %d answers (%s)", agent.PID, s.Kind().Describe())
+	return ok("process %d answers (%s)", c.agent.PID, s.Kind().Describe())
 }
 
 func (c *checker) sameVersion(context.Context) Finding {
 	if _, err := os.Stat(c.home.Binary()); err != nil {
 		return Broken.finding(reinstall, "%s, which the service and the hooks run, is missing", c.home.Binary())
 	}
-	agent, err := c.agent()
-	if err != nil || agent.Role != control.RoleAgent {
-		return after("agent")
+	if c.agent.Role != control.RoleAgent {
+		return Unchecked.finding("", needs, "agent")
 	}
-	if err := status.VersionProblem(agent); err != nil {
+	if err := status.VersionProblem(c.agent); err != nil {
 		return Warning.because(err)
 	}
-	if !c.sameBuild() {
+	if !c.sameBuild {
 		return Warning.finding(reinstall, "the service and the hooks run another build than this command")
 	}
-	return ok("this command and the agent are both %s", agent.Version)
+	return ok("this command and the agent are both %s", c.agent.Version)
 }
 
-// compareBuilds compares the files, because builds from source may share a version.
-func (c *checker) compareBuilds() bool {
+// isInstalledBuild compares the files, because builds from source may share a version.
+func isInstalledBuild(h home.Home) bool {
 	self, _ := os.Executable()
 	own, _ := plan.Read(self)
-	installed, _ := plan.Read(c.home.Binary())
+	installed, _ := plan.Read(h.Binary())
 	return own == nil || bytes.Equal(own, installed)
 }
 
-func (c *checker) proxy(ctx context.Context) Finding {
-	if _, err := c.agent(); err != nil {
-		return after("agent")
-	}
-	if err := installer.CheckHealth(ctx, c.manifest); err != nil {
-		return Broken.finding(reinstall, "%v", err)
+func (c *checker) proxy(context.Context) Finding {
+	if c.proxyErr != nil {
+		return Broken.finding(reinstall, "%v", c.proxyErr)
 	}
 	return ok("answers at Codex's URL on %s", c.manifest.Address())
 }
@@ -78,19 +75,15 @@ func (c *checker) proxy(ctx context.Context) Finding {
 // upstream sends a request through the proxy as Codex would, but with no
 // credentials. Any answer that is not the proxy's own proves the way.
 func (c *checker) upstream(ctx context.Context) Finding {
-	if c.proxy(ctx).Verdict != OK {
-		return after("proxy")
-	}
 	earlier := installer.UpstreamProblem(ctx, c.manifest)
-	view, _ := c.view() // when Codex does not say which login it has, both upstreams are tried
 	chatGPT := http.Header{"Chatgpt-Account-Id": {"none"}}
-	logins := map[string][]http.Header{"apiKey": {{}}, "chatgpt": {chatGPT}}[view.account.Type]
-	if logins == nil {
+	logins := map[string][]http.Header{"apiKey": {{}}, "chatgpt": {chatGPT}}[c.view.account.Type]
+	if logins == nil { // Codex does not say which login it has
 		logins = []http.Header{{}, chatGPT}
 	}
 	for _, login := range logins {
-		if found := c.reach(ctx, login); found.Verdict != OK {
-			return found
+		if err := c.reach(ctx, login); err != nil {
+			return Broken.because(err)
 		}
 	}
 	if earlier != nil {
@@ -99,27 +92,25 @@ func (c *checker) upstream(ctx context.Context) Finding {
 	return ok("a request through the proxy reached it")
 }
 
-func (c *checker) reach(ctx context.Context, login http.Header) Finding {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
+func (c *checker) reach(ctx context.Context, login http.Header) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.manifest.BaseURL()+"/models", nil)
 	if err != nil {
-		return Unchecked.because(err)
+		return err
 	}
 	request.Header = login
 	const fix = "check your network; if it needs proxy or CA variables, " + reinstall + " in a shell that has them"
 	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {
-		return Broken.finding(fix, "no answer through the proxy: %v", err)
+		return hint.With(fmt.Errorf("no answer through the proxy: %w", err), fix)
 	}
 	defer response.Body.Close()
-	var body struct{ Error struct{ Message string } }
-	_ = json.UnmarshalRead(io.LimitReader(response.Body, 1<<16), &body, json.MatchCaseInsensitiveNames(true)) // upstream's may be anything
-	if refusal, ours := strings.CutPrefix(body.Error.Message, "jevctl: "); ours {
-		if known := installer.UpstreamProblem(ctx, c.manifest); known != nil && strings.HasPrefix(refusal, known.Error()) {
-			return Broken.because(known)
-		}
-		return Broken.finding(fix, "%s", refusal)
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<16)) // upstream's may be anything
+	refusal, ours := strings.CutPrefix(gjson.GetBytes(body, "error.message").Str, "jevctl: ")
+	if !ours {
+		return nil
 	}
-	return ok("reached")
+	if known := installer.UpstreamProblem(ctx, c.manifest); known != nil && strings.HasPrefix(refusal, known.Error()) {
+		return known
+	}
+	return hint.With(errors.New(refusal), fix)
 }
