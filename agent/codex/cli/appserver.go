@@ -7,34 +7,30 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os/exec"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// maxBacklog bounds the notifications kept for [AppServer.Next]; past it the
-// oldest are dropped.
+// maxBacklog bounds a list of notifications; past it the oldest are dropped.
 const maxBacklog = 4096
 
-// AppServer is a running `codex app-server`, spoken to in JSON lines. One
-// goroutine at a time may use it.
+// AppServer is a running `codex app-server`, spoken to in JSON lines. One goroutine
+// at a time may use it. Giving up on a call or a wait ends the process.
 type AppServer struct {
-	cmd      *exec.Cmd
-	stop     context.CancelFunc
-	stdin    io.WriteCloser
-	incoming chan message
-	// ended says why incoming was closed, and is set before that.
-	ended   error
+	stop    context.CancelFunc
+	stdin   io.WriteCloser
+	stdout  io.Reader
+	lines   *bufio.Scanner
 	lastID  int
 	backlog []Notification
 }
 
 // Notification is an event that the app-server sent unasked.
 type Notification struct {
-	Method string
-	Params jsontext.Value
+	Method string         `json:"method,omitzero"`
+	Params jsontext.Value `json:"params,omitzero"`
 }
 
 // CallError is the app-server's refusal of one call.
@@ -45,10 +41,10 @@ type CallError struct {
 
 func (e *CallError) Error() string { return withoutToken(e.Message) }
 
+// A message is a notification, a request, which also has an id, or the answer to one.
 type message struct {
+	Notification
 	ID     jsontext.Value `json:"id,omitzero"`
-	Method string         `json:"method,omitzero"`
-	Params jsontext.Value `json:"params,omitzero"`
 	Result jsontext.Value `json:"result,omitzero"`
 	Error  *CallError     `json:"error,omitzero"`
 }
@@ -56,70 +52,43 @@ type message struct {
 // StartAppServer starts `codex app-server args...` and completes its handshake.
 // The process ends with ctx or with Close, which the caller must call.
 func (c Codex) StartAppServer(ctx context.Context, args ...string) (*AppServer, error) {
-	// When two Codex processes set up a new home at once, 0.156 lets one of them fail.
+	hello := jsontext.Value(`{"clientInfo":{"name":"jevctl","version":"1"},"capabilities":{"experimentalApi":true}}`)
 	const tries = 3
 	for try := 1; ; try++ {
-		s, err := c.startAppServer(ctx, args)
+		s, err := c.launch(ctx, args)
+		if err != nil {
+			return nil, &Error{Command: "app-server", Err: err}
+		}
+		if err = s.Call(ctx, "initialize", hello, nil); err == nil {
+			s.send(message{Notification: Notification{Method: "initialized"}})
+			return s, nil
+		}
+		s.Close()
+		// When two Codex processes set up a new home at once, 0.156 lets one of them fail.
 		if failure, ok := errors.AsType[*Error](err); !ok || try == tries || !strings.Contains(failure.Stderr, "sqlite state") {
-			return s, err
+			return nil, err
 		}
 	}
 }
 
-func (c Codex) startAppServer(ctx context.Context, args []string) (*AppServer, error) {
-	life, stop := context.WithCancel(ctx)
-	s := &AppServer{
-		cmd:      c.Command(life, append([]string{"app-server"}, args...)...),
-		stop:     stop,
-		incoming: make(chan message),
-	}
-	if err := s.start(); err != nil {
-		stop()
-		return nil, &Error{Command: "app-server", Err: err}
-	}
-	hello := jsontext.Value(`{"clientInfo":{"name":"jevctl","version":"1"},"capabilities":{"experimentalApi":true}}`)
-	err := s.Call(ctx, "initialize", hello, nil)
-	if err == nil {
-		err = s.send(message{Method: "initialized"})
-	}
-	if err != nil {
-		s.Close()
-		return nil, err
-	}
-	return s, nil
-}
-
-func (s *AppServer) start() (err error) {
-	if s.stdin, err = s.cmd.StdinPipe(); err != nil {
-		return err
-	}
+func (c Codex) launch(ctx context.Context, args []string) (*AppServer, error) {
+	ctx, stop := context.WithCancel(ctx)
+	cmd, stderr := c.Command(ctx, append([]string{"app-server"}, args...)...), newStderr()
 	// Unlike StdoutPipe, this lets Wait give up on a pipe that a grandchild holds.
 	stdout, sink := io.Pipe()
-	stderr := newStderr()
-	s.cmd.Stdout, s.cmd.Stderr = sink, stderr
-	if err := s.cmd.Start(); err != nil {
-		return err
+	cmd.Stdout, cmd.Stderr = sink, stderr
+	stdin, err := cmd.StdinPipe()
+	if err = cmp.Or(err, cmd.Start()); err != nil {
+		stop()
+		return nil, err
 	}
 	go func() {
-		err := cmp.Or(s.cmd.Wait(), errors.New("exited"))
+		err := cmp.Or(cmd.Wait(), errors.New("exited"))
 		sink.CloseWithError(&Error{Command: "app-server", Err: err, Stderr: withoutToken(stderr.String())})
 	}()
-	go s.read(stdout)
-	return nil
-}
-
-func (s *AppServer) read(stdout *io.PipeReader) {
-	defer close(s.incoming)
-	defer stdout.Close()
-	lines := bufio.NewScanner(stdout)
-	lines.Buffer(nil, maxOutput)
-	for lines.Scan() {
-		var m message
-		if decode(lines.Bytes(), &m) == nil {
-			s.incoming <- m
-		}
-	}
-	s.ended = lines.Err()
+	s := &AppServer{stop: stop, stdin: stdin, stdout: stdout, lines: bufio.NewScanner(stdout)}
+	s.lines.Buffer(nil, maxOutput)
+	return s, nil
 }
 
 // Close ends the process and waits for it.
@@ -128,85 +97,71 @@ func (s *AppServer) Close() {
 	// The end of its input is Codex's cue to finish writing its files and exit.
 	_ = s.stdin.Close()
 	defer time.AfterFunc(stopGrace, s.stop).Stop()
-	for range s.incoming {
-		continue
-	}
+	_, _ = io.Copy(io.Discard, s.stdout)
 }
 
 // Call sends a request and decodes its result into result, which may be nil.
 // Notifications that arrive meanwhile are kept for [AppServer.Next].
-func (s *AppServer) Call(ctx context.Context, method string, params, result any) (err error) {
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("%s: %w", method, err)
-		}
-	}()
-	s.lastID++
-	request := message{ID: fmt.Append(nil, s.lastID), Method: method}
-	if request.Params, err = encode(params); err != nil {
+func (s *AppServer) Call(ctx context.Context, method string, params, result any) error {
+	encoded, err := encode(params)
+	if err != nil {
 		return err
 	}
-	// A failed write means that Codex has gone, and receive says why.
-	_ = s.send(request)
+	s.lastID++
+	s.send(message{Notification: Notification{method, encoded}, ID: fmt.Append(nil, s.lastID)})
 	for {
 		m, err := s.receive(ctx)
 		switch {
-		case err != nil:
-			return err
 		case m.Method != "":
-			s.backlog = append(s.backlog, Notification{m.Method, m.Params})
-			s.backlog = s.backlog[max(0, len(s.backlog)-maxBacklog):]
-		case string(m.ID) != string(request.ID):
-			// The answer to a call that was given up on.
+			s.backlog = appendBounded(s.backlog, m.Notification)
+			continue
 		case m.Error != nil:
-			return m.Error
-		case result == nil:
-			return nil
-		default:
-			return decode(m.Result, result)
+			err = m.Error
+		case err == nil && result != nil:
+			err = decode(m.Result, result)
 		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", method, err)
+		}
+		return nil
 	}
+}
+
+func appendBounded(list []Notification, n Notification) []Notification {
+	return append(list[max(0, len(list)+1-maxBacklog):], n)
 }
 
 // Next returns the oldest notification not yet returned, waiting for one.
 func (s *AppServer) Next(ctx context.Context) (Notification, error) {
-	if len(s.backlog) > 0 {
-		next := s.backlog[0]
-		s.backlog = s.backlog[1:]
-		return next, nil
-	}
-	for {
+	if len(s.backlog) == 0 {
 		m, err := s.receive(ctx)
-		if err != nil || m.Method != "" {
-			return Notification{m.Method, m.Params}, err
-		}
+		return m.Notification, err
 	}
+	next := s.backlog[0]
+	s.backlog = s.backlog[1:]
+	return next, nil
 }
 
 // receive returns the next answer or notification. Codex's own requests, such
 // as for an approval, are refused: nobody is here to grant anything.
 func (s *AppServer) receive(ctx context.Context) (message, error) {
 	const methodNotFound = -32601
-	for {
-		select {
-		case <-ctx.Done():
-			return message{}, ctx.Err()
-		case m, ok := <-s.incoming:
-			if !ok {
-				return message{}, cmp.Or(ctx.Err(), s.ended)
-			}
-			if m.Method == "" || m.ID == nil {
-				return m, nil
-			}
-			_ = s.send(message{ID: m.ID, Error: &CallError{methodNotFound, "jevctl answers no requests"}})
+	defer context.AfterFunc(ctx, s.stop)()
+	for ctx.Err() == nil && s.lines.Scan() {
+		var m message
+		switch err := decode(s.lines.Bytes(), &m); {
+		case err != nil: // such as a line that a wrapper script prints
+		case m.Method != "" && m.ID != nil:
+			s.send(message{ID: m.ID, Error: &CallError{methodNotFound, "jevctl answers no requests"}})
+		case m.Method != "" || m.ID != nil:
+			return m, nil
 		}
 	}
+	return message{}, cmp.Or(ctx.Err(), s.lines.Err())
 }
 
-func (s *AppServer) send(m message) error {
-	line, err := encode(m)
-	if err == nil {
-		_, err = s.stdin.Write(append(line, '\n'))
-	}
-	return err
+// send reports no error. A write fails when Codex has gone, and receive then says why.
+func (s *AppServer) send(m message) {
+	line, _ := encode(m) // its parts are JSON already
+	_, _ = s.stdin.Write(append(line, '\n'))
 }

@@ -72,9 +72,7 @@ func (c Codex) Ask(ctx context.Context, q Question) (string, error) {
 // withoutMCPServers returns a setting that names each server, because Codex
 // merges an empty table into the user's instead of replacing it.
 func (c Codex) withoutMCPServers(ctx context.Context, dir string) (string, error) {
-	cmd := c.Command(ctx, "mcp", "list", "--json", "--disable", "plugins")
-	cmd.Dir = dir
-	out, err := run(ctx, cmd)
+	out, err := c.run(ctx, dir, "", "mcp", "list", "--json", "--disable", "plugins")
 	if err != nil {
 		return "", err
 	}

@@ -5,6 +5,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,7 +52,15 @@ func (c Codex) Command(ctx context.Context, args ...string) *exec.Cmd {
 	if c.Path == "" {
 		cmd.Err = ErrNotFound
 	}
-	cmd.Env = c.environ()
+	cmd.Env = c.Env
+	// Codex hands its environment to the commands that a model writes.
+	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "TYPESAFE_API_KEY=") })
+	if c.SearchPath != "" {
+		cmd.Env = append(cmd.Env, "PATH="+c.SearchPath)
+	}
+	if c.Home != "" {
+		cmd.Env = append(cmd.Env, "CODEX_HOME="+c.Home)
+	}
 	// npm's launcher passes SIGTERM on to the real program, whereas a kill
 	// would leave that running.
 	cmd.Cancel = func() error {
@@ -64,30 +73,10 @@ func (c Codex) Command(ctx context.Context, args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (c Codex) environ() []string {
-	env := slices.Clone(c.Env)
-	if env == nil {
-		env = os.Environ()
-	}
-	// Codex hands its environment to the commands that a model writes.
-	env = slices.DeleteFunc(env, func(entry string) bool {
-		return strings.HasPrefix(entry, "TYPESAFE_API_KEY=")
-	})
-	if c.SearchPath != "" {
-		env = append(env, "PATH="+c.SearchPath)
-	}
-	if c.Home != "" {
-		env = append(env, "CODEX_HOME="+c.Home)
-	}
-	return env
-}
-
 // Output runs `codex args...` and returns its stdout. A failure is an [*Error].
 func (c Codex) Output(ctx context.Context, args ...string) ([]byte, error) {
-	cmd := c.Command(ctx, args...)
-	// Not our own folder, which may be a project: a version manager obeys the files there.
-	cmd.Dir = filepath.VolumeName(c.Path) + string(filepath.Separator)
-	return run(ctx, cmd)
+	// Not in our own folder, which may be a project: a version manager obeys the files there.
+	return c.run(ctx, filepath.VolumeName(c.Path)+string(filepath.Separator), "", args...)
 }
 
 // Version returns the installed version, such as "0.177.4".
@@ -140,18 +129,14 @@ func (e *Error) Error() string { return fmt.Sprintf("codex %s: %v", e.Command, e
 
 func (e *Error) Unwrap() error { return e.Err }
 
-func run(ctx context.Context, cmd *exec.Cmd) ([]byte, error) {
-	stdout, stderr := &bounded.Buffer{Head: maxOutput, StopWhenFull: true}, newStderr()
-	cmd.Stdout, cmd.Stderr = stdout, stderr
-	err := cmd.Run()
+func (c Codex) run(ctx context.Context, dir, stdin string, args ...string) ([]byte, error) {
+	cmd, stdout, stderr := c.Command(ctx, args...), &bounded.Buffer{Head: maxOutput, StopWhenFull: true}, newStderr()
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, strings.NewReader(stdin), stdout, stderr
 	// A daemon or a hook's child may keep the pipes open after a clean exit.
-	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
-		return stdout.Bytes(), nil
+	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return stdout.Bytes(), &Error{Command: args[0], Err: cmp.Or(ctx.Err(), err), Stderr: withoutToken(stderr.String())}
 	}
-	if ctx.Err() != nil {
-		err = ctx.Err()
-	}
-	return stdout.Bytes(), &Error{Command: cmd.Args[1], Err: err, Stderr: withoutToken(stderr.String())}
+	return stdout.Bytes(), nil
 }
 
 // withoutToken makes an error of Codex's fit to show. Codex quotes the URL that it called,

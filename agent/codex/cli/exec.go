@@ -3,8 +3,9 @@ package cli
 import (
 	"bytes"
 	"context"
-	"fmt"
-	"strings"
+	"slices"
+
+	"github.com/tidwall/gjson"
 )
 
 // Task is one non-interactive run of Codex. Zero fields leave the user's own
@@ -38,40 +39,25 @@ func (c Codex) Exec(ctx context.Context, task Task) (Outcome, error) {
 		args = append(args, "--model", task.Model)
 	}
 	if task.Effort != "" {
-		args = append(args, "--config", fmt.Sprintf("model_reasoning_effort=%q", task.Effort))
+		args = append(args, "--config", "model_reasoning_effort="+quote(task.Effort))
 	}
 	if task.Sandbox != "" {
 		args = append(args, "--sandbox", task.Sandbox)
 	}
-	args = append(append(args, task.Args...), "-")
+	events, err := c.run(ctx, task.Dir, task.Prompt, slices.Concat(args, task.Args, []string{"-"})...)
 
-	cmd := c.Command(ctx, args...)
-	cmd.Dir = task.Dir
-	cmd.Stdin = strings.NewReader(task.Prompt)
-	events, err := run(ctx, cmd)
-	return readOutcome(events), err
-}
-
-func readOutcome(events []byte) Outcome {
 	var outcome Outcome
 	for line := range bytes.Lines(events) {
-		var event struct {
-			Type     string
-			ThreadID string `json:"thread_id"`
-			Item     struct{ Type, Text string }
-			Error    struct{ Message string }
-		}
-		if decode(line, &event) != nil {
-			continue
-		}
-		switch {
-		case event.Type == "thread.started":
-			outcome.ThreadID = event.ThreadID
-		case event.Type == "item.completed" && event.Item.Type == "agent_message":
-			outcome.Message = event.Item.Text
-		case event.Type == "turn.failed":
-			outcome.Failure = withoutToken(event.Error.Message)
+		switch event := gjson.ParseBytes(line); event.Get("type").Str {
+		case "thread.started":
+			outcome.ThreadID = event.Get("thread_id").Str
+		case "item.completed":
+			if event.Get("item.type").Str == "agent_message" {
+				outcome.Message = event.Get("item.text").Str
+			}
+		case "turn.failed":
+			outcome.Failure = withoutToken(event.Get("error.message").Str)
 		}
 	}
-	return outcome
+	return outcome, err
 }

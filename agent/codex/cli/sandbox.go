@@ -192,9 +192,7 @@ func (c Codex) Allows(ctx context.Context, ruleFiles, argv []string) (bool, erro
 	for _, file := range ruleFiles {
 		args = append(args, "--rules", file)
 	}
-	cmd := c.Command(ctx, slices.Concat(args, []string{"--"}, argv)...)
-	cmd.Dir = c.Home // not the project, whose files a version manager might obey
-	out, err := run(ctx, cmd)
+	out, err := c.Output(ctx, slices.Concat(args, []string{"--"}, argv)...)
 	decision := gjson.GetBytes(out, "decision")
 	return err == nil && gjson.ValidBytes(out) && (!decision.Exists() || decision.Str == "allow"), err
 }

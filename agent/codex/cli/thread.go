@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"slices"
+
+	"github.com/tidwall/gjson"
 )
 
 // Thread describes a new thread. Zero fields leave the user's settings in force.
@@ -62,34 +64,23 @@ func (s *AppServer) Compact(ctx context.Context, threadID string) error {
 	return s.Call(ctx, "thread/compact/start", turnParams{ThreadID: threadID}, nil)
 }
 
-// progress is what the notifications about a turn have in common.
-type progress struct {
-	ThreadID string
-	Item     struct{ Type, Text string }
-	Turn     struct {
-		Status string
-		Error  struct{ Message string }
-	}
+// is reports whether the notification has that method and concerns that thread.
+func (n Notification) is(method, threadID string) bool {
+	return n.Method == method && n.get("threadId") == threadID
 }
 
-// about decodes the notification if it concerns that thread.
-func (n Notification) about(threadID string) (p progress, ok bool) {
-	ok = decode(n.Params, &p) == nil && p.ThreadID == threadID
-	return p, ok
-}
+func (n Notification) get(path string) string { return gjson.GetBytes(n.Params, path).Str }
 
 // WaitOutput consumes notifications until the model's reply begins to arrive in
 // the thread. It reports false if the turn ends first, and leaves that end for WaitTurn.
 func (s *AppServer) WaitOutput(ctx context.Context, threadID string) (bool, error) {
 	for {
-		event, err := s.Next(ctx)
-		if err != nil {
+		switch event, err := s.Next(ctx); {
+		case err != nil:
 			return false, err
-		}
-		switch p, ok := event.about(threadID); {
-		case ok && event.Method == "item/started" && (p.Item.Type == "reasoning" || p.Item.Type == "agentMessage"):
+		case event.is("item/started", threadID) && slices.Contains([]string{"reasoning", "agentMessage"}, event.get("item.type")):
 			return true, nil
-		case ok && event.Method == "turn/completed":
+		case event.is("turn/completed", threadID):
 			s.backlog = slices.Insert(s.backlog, 0, event)
 			return false, nil
 		}
@@ -97,20 +88,17 @@ func (s *AppServer) WaitOutput(ctx context.Context, threadID string) (bool, erro
 }
 
 // WaitTurn consumes notifications until a turn of the thread ends.
-func (s *AppServer) WaitTurn(ctx context.Context, threadID string) (Turn, error) {
-	var turn Turn
+func (s *AppServer) WaitTurn(ctx context.Context, threadID string) (turn Turn, err error) {
 	for {
 		event, err := s.Next(ctx)
-		if err != nil {
+		turn.Events = appendBounded(turn.Events, event)
+		switch {
+		case err != nil:
 			return turn, err
-		}
-		turn.Events = append(turn.Events, event)
-		turn.Events = turn.Events[max(0, len(turn.Events)-maxBacklog):]
-		switch p, ok := event.about(threadID); {
-		case ok && event.Method == "item/completed" && p.Item.Type == "agentMessage":
-			turn.Message = p.Item.Text
-		case ok && event.Method == "turn/completed":
-			turn.Status, turn.Failure = p.Turn.Status, withoutToken(p.Turn.Error.Message)
+		case event.is("item/completed", threadID) && event.get("item.type") == "agentMessage":
+			turn.Message = event.get("item.text")
+		case event.is("turn/completed", threadID):
+			turn.Status, turn.Failure = event.get("turn.status"), withoutToken(event.get("turn.error.message"))
 			return turn, nil
 		}
 	}

@@ -3,6 +3,7 @@ package rollout
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -17,6 +18,9 @@ const (
 	maxHistory = 128 << 20
 	// maxForks bounds the chain of forks of forks whose history is followed.
 	maxForks = 16
+	// markedPrompt is today's form of a prompt, given its text as JSON and its turn's id.
+	markedPrompt = `{"type":"message","role":"user","content":[{"type":"input_text","text":%s}],` +
+		`"internal_chat_message_metadata_passthrough":{"turn_id":%q,"content_item_kinds":["user.text"]}}`
 )
 
 // Call is one model call that a thread made. It is valid until the visit returns.
@@ -38,8 +42,6 @@ type Call struct {
 	Usage record.Usage
 	// History is the call's input. Before 0.177, Codex leaves its tools and instructions out.
 	History codex.History
-	// Compacted means that History has been replaced by a summary since the previous call.
-	Compacted bool
 	// PatchBytes is the size of the tool calls with which the response edited files.
 	PatchBytes int
 }
@@ -70,7 +72,12 @@ type callReader struct {
 	inputAt time.Time
 	open    *openCall
 	counts  tokenCounts
-	prompts unmarkedPrompts
+
+	// Codex now marks the items that the user typed. Before, only a user_message event said so.
+	// unmarked holds the JSON of those prompts until their turn's id is known. The oldest files have no such ids.
+	unmarked                     []string
+	prompts                      int
+	latestIsMarked, turnsHaveIDs bool
 }
 
 // openCall is what has been read of a call whose entries may not have ended.
@@ -104,7 +111,7 @@ func (r *callReader) read(e entry) {
 	case e.kind == "session_meta" && r.call.ThreadID == "":
 		r.readThread(e.parse(), e.time())
 	case e.kind == "session_meta" && e.get("id").Str != r.call.ThreadID:
-		r.counts.expectCopyOf(e.get("id").Str, r.all)
+		r.counts.copyOf = cmp.Or(r.counts.copyOf, e.get("id").Str)
 	case e.kind == "turn_context":
 		r.endCall(r.kind)
 		r.readTurn(e.parse())
@@ -118,10 +125,12 @@ func (r *callReader) read(e entry) {
 			c := r.takeUsage(e, usage)
 			c.usageFirst, c.inherited = len(c.items) == 0, c.inherited || copied
 		}
-	case e.kind == "user_message":
-		if r.prompts.add(e.get("message").Str) {
-			r.endCall(r.kind)
-			r.call.TurnID = r.prompts.turnID(r.call.TurnID)
+	case e.kind == "user_message" && !r.latestIsMarked:
+		r.endCall(r.kind)
+		r.unmarked = append(r.unmarked, e.get("message").Raw)
+		if !r.turnsHaveIDs {
+			r.prompts++
+			r.call.TurnID = fmt.Sprint("prompt-", r.prompts)
 		}
 	}
 }
@@ -129,17 +138,13 @@ func (r *callReader) read(e entry) {
 func (r *callReader) readThread(meta gjson.Result, created time.Time) {
 	r.call.ThreadID, r.call.Provider, r.kind = meta.Get("id").Str, meta.Get("model_provider").Str, threadKind(meta)
 	r.call.Folders = withNew(r.call.Folders, meta.Get("cwd").Str)
-	r.firstOwn, r.counts.created = meta.Get("subagent_history_start_ordinal").Int(), created
+	r.firstOwn = meta.Get("subagent_history_start_ordinal").Int()
 	base := meta.Get("history_base")
-	if !base.IsObject() {
-		r.counts.forkedFrom = meta.Get("forked_from_id").Str
-		return
-	}
-	r.counts.redundant = true
-	if parent, ok := find(r.all, base.Get("thread_id").Str); ok && r.forks < maxForks {
+	r.counts = tokenCounts{redundant: base.IsObject(), created: created, forkedFrom: meta.Get("forked_from_id").Str}
+	if base.IsObject() && r.forks < maxForks {
 		earlier := callReader{all: r.all, forks: r.forks + 1, visit: func(*Call) error { return nil }}
 		// The parent's own reading reports a fault, and the fork's usage is whole without it.
-		_ = earlier.readFile(parent, base.Get("end_ordinal_exclusive").Int())
+		_ = earlier.readFile(find(r.all, base.Get("thread_id").Str), base.Get("end_ordinal_exclusive").Int())
 		r.call.History, r.size = earlier.call.History, earlier.size
 		r.call.Folders = append(r.call.Folders, earlier.call.Folders...)
 	}
@@ -147,7 +152,7 @@ func (r *callReader) readThread(meta gjson.Result, created time.Time) {
 
 func (r *callReader) readTurn(turn gjson.Result) {
 	if id := turn.Get("turn_id").Str; id != "" {
-		r.call.TurnID, r.prompts.turnsHaveIDs = id, true
+		r.call.TurnID, r.turnsHaveIDs = id, true
 	}
 	r.call.Asked = codex.Pair{Model: turn.Get("model").Str, Effort: turn.Get("effort").Str}
 	r.call.PlanMode = turn.Get("collaboration_mode.mode").Str == "plan"
@@ -171,7 +176,7 @@ func (r *callReader) readItem(e entry) {
 	default:
 		r.endCall(r.kind)
 		r.remember(item)
-		r.prompts.see(item)
+		r.latestIsMarked = e.mentions(`"content_item_kinds"`)
 	}
 	r.inputAt = e.time()
 }
@@ -213,7 +218,7 @@ func (r *callReader) readCompaction(compaction gjson.Result) {
 		r.endCall(codex.KindCompaction)
 	}
 	r.endCall(r.kind)
-	r.call.History, r.size, r.call.Compacted = nil, 0, true
+	r.call.History, r.size = nil, 0
 	for _, item := range compaction.Get("replacement_history").Array() {
 		r.remember(codex.ReadItem([]byte(item.Raw)))
 	}
@@ -223,9 +228,10 @@ func (r *callReader) readCompaction(compaction gjson.Result) {
 func (r *callReader) openAt(e entry) *openCall {
 	if r.open == nil {
 		r.open = &openCall{began: r.inputAt}
-		for _, item := range r.prompts.marked(r.call.TurnID) {
-			r.remember(item)
+		for _, text := range r.unmarked {
+			r.remember(codex.ReadItem(fmt.Appendf(nil, markedPrompt, text, r.call.TurnID)))
 		}
+		r.unmarked = nil
 	}
 	// What follows a tool's output is dated by the tool, not by the model.
 	if !r.open.hasOutputs {
@@ -254,7 +260,7 @@ func (r *callReader) endCall(kind codex.Kind) {
 	if !c.hasOutputs {
 		r.inputAt = r.call.Time
 	}
-	r.open, r.call.Usage, r.call.Compacted, r.call.PatchBytes = nil, record.Usage{}, false, 0
+	r.open, r.call.Usage, r.call.PatchBytes = nil, record.Usage{}, 0
 }
 
 func (r *callReader) remember(item codex.Item) {

@@ -2,13 +2,13 @@ package rollout
 
 import (
 	"cmp"
+	"fmt"
 	"path/filepath"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"jevctl/agent/codex"
-	"jevctl/agent/util/bom"
 )
 
 const (
@@ -33,10 +33,9 @@ func Describe(codexHome string, ids []string) (map[string]Thread, error) {
 		wanted[id] = true
 	}
 	// Codex appends to this file at each renaming, and has none until a thread gets a name.
-	_ = File{Path: filepath.Join(codexHome, "session_index.jsonl")}.eachLine(func(line []byte) bool {
-		entry := gjson.GetManyBytes(bom.Trim(line), "id", "thread_name")
-		if title := asTitle(entry[1].Str); wanted[entry[0].Str] && title != "" {
-			threads[entry[0].Str] = Thread{Title: title}
+	_ = File{Path: filepath.Join(codexHome, "session_index.jsonl")}.eachEntry(func(e entry) bool {
+		if id, title := gjson.GetBytes(e.line, "id").Str, asTitle(gjson.GetBytes(e.line, "thread_name").Str); wanted[id] && title != "" {
+			threads[id] = Thread{Title: title}
 		}
 		return true
 	})
@@ -72,6 +71,5 @@ func (f File) describe(t Thread) Thread {
 
 // asTitle is the start of a text, on one line.
 func asTitle(text string) string {
-	title := []rune(strings.Join(strings.Fields(text[:min(len(text), 8*maxTitle)]), " "))
-	return string(title[:min(len(title), maxTitle)])
+	return fmt.Sprintf("%.*s", maxTitle, strings.Join(strings.Fields(text[:min(len(text), 8*maxTitle)]), " "))
 }

@@ -1,11 +1,15 @@
 package rollout
 
 import (
+	"bufio"
 	"bytes"
+	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/tidwall/gjson"
 )
 
@@ -20,18 +24,37 @@ type entry struct {
 	line, head, payload []byte
 }
 
+// maxLine bounds one entry. The longest hold a whole compacted history.
+const maxLine = 256 << 20
+
 // eachEntry calls visit with each entry until it returns false.
 func (f File) eachEntry(visit func(entry) bool) error {
-	return f.eachLine(func(line []byte) bool {
-		e := entry{line: line}
+	file, err := os.Open(f.Path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	lines := bufio.NewScanner(file)
+	if strings.HasSuffix(f.Path, ".zst") {
+		decoder, _ := zstd.NewReader(file, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxLine)) // the options are valid
+		defer decoder.Close()
+		lines = bufio.NewScanner(decoder)
+	}
+	lines.Buffer(make([]byte, 128<<10), maxLine)
+	for more := true; more && lines.Scan(); {
+		e := entry{line: lines.Bytes()}
 		// Only the entry's time, place and type come before its payload.
-		e.head, e.payload, _ = bytes.Cut(line, []byte(`"payload":`))
+		e.head, e.payload, _ = bytes.Cut(e.line, []byte(`"payload":`))
 		e.kind = gjson.GetBytes(e.head, "type").Str
 		if e.isItem = e.kind == "response_item"; e.isItem || e.kind == "event_msg" {
 			e.kind = e.get("type").Str
 		}
-		return visit(e)
-	})
+		more = visit(e)
+	}
+	if err := lines.Err(); err != nil {
+		return fmt.Errorf("read %s: %w", f.Path, err)
+	}
+	return nil
 }
 
 // meta returns the description with which a rollout opens, or nothing if that cannot be read.

@@ -6,11 +6,9 @@
 package rollout
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -19,24 +17,16 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sync/errgroup"
 
 	"jevctl/agent/codex/review"
 )
 
-const (
-	// maxLine bounds one entry. The longest hold a whole compacted history.
-	maxLine = 256 << 20
-	// parallelReads is how many threads are read at once. Each may hold one history in memory.
-	parallelReads = 4
-)
+// parallelReads is how many threads are read at once. Each may hold one history in memory.
+const parallelReads = 4
 
 // File is one thread's rollout.
-type File struct {
-	Path     string
-	Modified time.Time
-}
+type File struct{ Path string }
 
 // name identifies a rollout wherever it lies and however it is stored.
 func (f File) name() string { return strings.TrimSuffix(filepath.Base(f.Path), ".zst") }
@@ -49,13 +39,8 @@ func List(codexHome string) ([]File, error) {
 		// The trailing separator makes the walk follow a linked folder.
 		root := filepath.Join(codexHome, folder) + string(filepath.Separator)
 		err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
-			file := File{Path: path}
-			if name := file.name(); err == nil && strings.HasPrefix(name, "rollout-") && strings.HasSuffix(name, ".jsonl") {
-				var info fs.FileInfo
-				if info, err = os.Stat(path); err == nil {
-					file.Modified = info.ModTime()
-					files = append(files, file)
-				}
+			if name := (File{path}).name(); strings.HasPrefix(name, "rollout-") && strings.HasSuffix(name, ".jsonl") {
+				files = append(files, File{path})
 			}
 			// Codex may archive or compress a thread while we walk.
 			if errors.Is(err, fs.ErrNotExist) {
@@ -81,7 +66,10 @@ func ReadAll[T any](ctx context.Context, codexHome string, since time.Time, prog
 	if err != nil {
 		return nil, nil, err
 	}
-	recent := slices.DeleteFunc(slices.Clone(all), func(f File) bool { return f.Modified.Before(since) })
+	recent := slices.DeleteFunc(slices.Clone(all), func(f File) bool {
+		info, err := os.Stat(f.Path)
+		return errors.Is(err, fs.ErrNotExist) || err == nil && info.ModTime().Before(since)
+	})
 	results, faults := make([]T, len(recent)), make([]error, len(recent))
 	var group errgroup.Group
 	var done atomic.Int64
@@ -116,42 +104,12 @@ func liveFiles(sessions, threadID string) (files []File) {
 	return files
 }
 
-func find(files []File, threadID string) (File, bool) {
-	for i := 0; threadID != "" && i < len(files); i++ {
-		if strings.Contains(files[i].name(), threadID) {
-			return files[i], true
+// find returns the zero File, which cannot be read, if the thread has none.
+func find(files []File, threadID string) File {
+	for _, file := range files {
+		if threadID != "" && strings.Contains(file.name(), threadID) {
+			return file
 		}
 	}
-	return File{}, false
-}
-
-// eachLine calls visit with each line until it returns false. The line is only
-// valid during the call.
-func (f File) eachLine(visit func(line []byte) bool) error {
-	file, err := os.Open(f.Path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-
-	var text io.Reader = file
-	if strings.HasSuffix(f.Path, ".zst") {
-		decoder, err := zstd.NewReader(file, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxLine))
-		if err != nil {
-			return err
-		}
-		defer decoder.Close()
-		text = decoder
-	}
-	lines := bufio.NewScanner(text)
-	lines.Buffer(make([]byte, 128<<10), maxLine)
-	for lines.Scan() {
-		if !visit(lines.Bytes()) {
-			break
-		}
-	}
-	if err := lines.Err(); err != nil {
-		return fmt.Errorf("read %s: %w", f.Path, err)
-	}
-	return nil
+	return File{}
 }

@@ -12,9 +12,8 @@ import (
 // FindReview returns what a reviewer thread was asked up to one of its turns, whose message comes last. It returns
 // nil if Codex kept no such review: its thread was ephemeral, has been deleted, or cannot be read.
 func FindReview(files []File, threadID, turnID string) (messages [][]review.Part) {
-	file, _ := find(files, threadID)
 	turn, found := "", false
-	_ = file.eachEntry(func(e entry) bool {
+	_ = find(files, threadID).eachEntry(func(e entry) bool {
 		if e.kind == "turn_context" {
 			turn = e.get("turn_id").Str
 		} else if e.isMessage("user") && (turn == turnID || !found) {

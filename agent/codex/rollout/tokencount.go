@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -16,9 +17,10 @@ const copyTime = time.Second
 // a usage limit moves, and a fork begins with a copy of its parent's, under new timestamps.
 type tokenCounts struct {
 	// redundant is set once the thread is known to have a usage record for each call.
-	redundant  bool
-	created    time.Time
-	forkedFrom string
+	redundant bool
+	created   time.Time
+	// forkedFrom is the parent that the thread names, and copyOf the first other thread whose description it holds.
+	forkedFrom, copyOf string
 
 	latest tokenCount
 	// parents holds the parent's events, until the fork makes a call of its own.
@@ -39,64 +41,41 @@ func readTokenCount(info gjson.Result) tokenCount {
 	return c
 }
 
-// expectCopyOf notes that the entries which follow begin with a copy of that thread's.
-func (t *tokenCounts) expectCopyOf(threadID string, all []File) {
-	if t.redundant || t.parents != nil || t.parentGone {
-		return
-	}
-	// A fork of a fork also holds the first thread's description, but its own parent has everything.
-	t.parents = tokenCountsOf(t.forkedFrom, all)
-	if t.forkedFrom = ""; t.parents == nil {
-		t.parents = tokenCountsOf(threadID, all)
-	}
-	t.parentGone = t.parents == nil
-}
-
-// tokenCountsOf returns nil if the thread has no file.
-func tokenCountsOf(threadID string, all []File) map[tokenCount]bool {
-	file, ok := find(all, threadID)
-	if !ok {
-		return nil
-	}
-	counts := map[tokenCount]bool{}
+func (t *tokenCounts) readParent(all []File) {
+	t.parents = map[tokenCount]bool{}
 	// The parent's own reading reports a fault.
-	_ = file.eachEntry(func(e entry) bool {
+	_ = cmp.Or(find(all, t.forkedFrom), find(all, t.copyOf)).eachEntry(func(e entry) bool {
 		if e.kind == "token_count" {
-			counts[readTokenCount(e.get("info"))] = true
+			t.parents[readTokenCount(e.get("info"))] = true
 		}
 		return true
 	})
-	return counts
+	t.parentGone = t.copyOf != "" && len(t.parents) == 0
 }
 
 // read returns the usage of the call that an event reports, if it reports one, and
 // whether that call was the parent's.
 func (t *tokenCounts) read(info gjson.Result, at time.Time, all []File) (usage record.Usage, copied, ok bool) {
 	count, previous := readTokenCount(info), t.latest
-	if count == (tokenCount{}) {
+	if count == (tokenCount{}) || count == previous {
 		return usage, false, false
 	}
-	t.latest = count
-	// An old Codex starts the total again in a resumed thread, so a total may also fall.
-	repeated := count == previous || count.total == previous.total && count.total != [4]int64{}
-	if repeated {
-		return usage, false, false
+	if t.latest = count; previous == (tokenCount{}) {
+		t.readParent(all)
 	}
 	if last := info.Get("last_token_usage"); last.IsObject() {
 		usage = usageOf(last)
 	} else {
+		// An old Codex starts the total again in a resumed thread, so a total may also fall.
 		if count.total[0] < previous.total[0] {
 			previous = tokenCount{}
 		}
 		grown := func(i int) *int64 { return new(max(0, count.total[i]-previous.total[i])) }
 		usage = record.Usage{Input: grown(0), Cached: grown(1), Output: grown(2), Reasoning: grown(3)}
 	}
-	// After a compaction or a full context, Codex reports only its own guess at a size.
-	if usage.Input == nil || *usage.Input == 0 {
-		return record.Usage{}, false, false
-	}
-	if t.forkedFrom != "" {
-		t.parents, t.forkedFrom = tokenCountsOf(t.forkedFrom, all), ""
+	// After a compaction or a full context, Codex reports only its own guess at a size, and the total stands still.
+	if usage.Input == nil || *usage.Input == 0 || count.total == previous.total && count.total != [4]int64{} {
+		return usage, false, false
 	}
 	if copied = t.parents[count] || t.parentGone && at.Sub(t.created) < copyTime; !copied {
 		t.parents, t.parentGone = nil, false
