@@ -14,6 +14,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -30,16 +31,7 @@ func main() {
 // perform gives the tour, and reports whether it went through.
 func perform(ctx context.Context, out, errs io.Writer) bool {
 	s := &stage{errs: errs}
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		defer func() {
-			if problem := recover(); problem != nil {
-				s.Errorf("%v\n%s", problem, debug.Stack())
-			}
-		}()
-		newTour(ctx, s, out).walk()
-	}()
+	ended := s.start(func() { newTour(ctx, s, out).walk() })
 	select {
 	case <-ended:
 	case <-ctx.Done():
@@ -49,15 +41,36 @@ func perform(ctx context.Context, out, errs io.Writer) bool {
 		case <-time.After(5 * time.Second):
 		}
 	}
-	return s.strike() && ctx.Err() == nil
+	s.mu.Lock()
+	cleanups := s.cleanups
+	s.mu.Unlock()
+	for _, cleanup := range slices.Backward(cleanups) {
+		<-s.start(cleanup)
+	}
+	return !s.failed.Load() && ctx.Err() == nil
 }
 
 // stage is an agenttest.TB outside a test.
 type stage struct {
 	errs     io.Writer
+	failed   atomic.Bool
 	mu       sync.Mutex
 	cleanups []func()
-	failed   bool
+}
+
+// start runs f on a goroutine of its own, which a failure ends.
+func (s *stage) start(f func()) <-chan struct{} {
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		defer func() {
+			if problem := recover(); problem != nil {
+				s.Errorf("%v\n%s", problem, debug.Stack())
+			}
+		}()
+		f()
+	}()
+	return ended
 }
 
 func (*stage) Helper() {}
@@ -69,9 +82,7 @@ func (s *stage) Cleanup(f func()) {
 }
 
 func (s *stage) Errorf(format string, args ...any) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.failed = true
+	s.failed.Store(true)
 	fmt.Fprintf(s.errs, "demo: "+format+"\n", args...)
 }
 
@@ -81,18 +92,3 @@ func (s *stage) Fatalf(format string, args ...any) {
 }
 
 func (s *stage) Skipf(format string, args ...any) { s.Fatalf(format, args...) }
-
-// strike runs the cleanups, last first, and reports whether nothing failed.
-func (s *stage) strike() bool {
-	s.mu.Lock()
-	cleanups := s.cleanups
-	s.mu.Unlock()
-	for _, cleanup := range slices.Backward(cleanups) {
-		var alone sync.WaitGroup // A cleanup that fails ends its goroutine.
-		alone.Go(cleanup)
-		alone.Wait()
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return !s.failed
-}
