@@ -1,14 +1,13 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
 
-	"golang.org/x/term"
+	"github.com/containerd/console"
 
 	"jevctl/agent/store/keystore"
 )
@@ -42,15 +41,14 @@ func (a *app) readSecret(prompt string) (string, error) {
 		})
 	}
 	// Not term.ReadPassword, which waits on after Ctrl-D.
-	fd := int(a.in.(*os.File).Fd())
-	state, err := term.GetState(fd)
+	terminal, err := console.ConsoleFromFile(a.in.(*os.File))
 	if err == nil {
-		err = stopEcho(fd)
+		err = terminal.DisableEcho()
 	}
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = term.Restore(fd, state) }()
+	defer func() { _ = terminal.Reset() }()
 	defer a.notef("")
 	text, err := a.readLine(prompt)
 	if errors.Is(err, io.EOF) {
@@ -60,9 +58,6 @@ func (a *app) readSecret(prompt string) (string, error) {
 }
 
 func (a *app) readLine(prompt string) (string, error) {
-	if a.answers == nil {
-		a.answers = bufio.NewReader(a.in)
-	}
 	select {
 	case <-a.interrupted:
 		return "", errInterrupted

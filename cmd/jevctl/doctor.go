@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -10,30 +11,24 @@ import (
 
 func newDoctor(a *app) *cobra.Command {
 	var tryWriting []string
-	cmd := &cobra.Command{
-		Use:   "doctor",
-		Short: "Test each part of the install, and say how to fix what is broken",
-		Long: "Try each part that a call passes, and fail if one is broken. It changes nothing. It sends one request\n" +
-			"upstream with no credentials and, if there is a key, one fixed question to Jev.",
-		Example: "  jevctl doctor\n  jevctl doctor --json",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if len(tryWriting) > 0 {
-				a.printf("%s", doctor.FirstWritable(tryWriting))
-				return nil
-			}
-			findings := doctor.Examine(cmd.Context(), a.home)
-			if err := cmd.Context().Err(); err != nil {
-				return err
-			}
-			if err := a.printResult(findings, func() { a.printFindings(findings) }); err != nil {
-				return err
-			}
-			if slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Verdict == doctor.Broken }) {
-				return errReported
-			}
+	cmd := command("doctor", "Test each part of the install, and say how to fix what is broken", func(ctx context.Context) error {
+		if len(tryWriting) > 0 {
+			a.printf("%s", doctor.FirstWritable(tryWriting))
 			return nil
-		},
-	}
+		}
+		findings := doctor.Examine(ctx, a.home)
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		err := a.printResult(findings, func() { a.printFindings(findings) })
+		if err == nil && slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Verdict == doctor.Broken }) {
+			return errReported
+		}
+		return err
+	})
+	cmd.Long = "Try each part that a call passes, and fail if one is broken. It changes nothing. It sends one request\n" +
+		"upstream with no credentials and, if there is a key, one fixed question to Jev."
+	cmd.Example = "  jevctl doctor\n  jevctl doctor --json"
 	cmd.Flags().StringArrayVar(&tryWriting, doctor.WritableFlag, nil, "")
 	_ = cmd.Flags().MarkHidden(doctor.WritableFlag)
 	return a.withJSON(cmd, "print JSON")

@@ -44,7 +44,7 @@ func (a *app) guide(ctx context.Context) error {
 		if err := step(ctx); ctx.Err() != nil {
 			return hint.With(errors.New("interrupted; the install itself is complete"), "run `jevctl status` for the next step")
 		} else if err != nil {
-			a.printError(err, hint.Next(err))
+			a.printError(err)
 		}
 	}
 	return nil
@@ -98,7 +98,7 @@ func (a *app) offerRouting(ctx context.Context) error {
 		replay.SetArgs([]string{"--send", string(send)})
 		replay.SilenceErrors, replay.SilenceUsage = true, true
 		if err := replay.ExecuteContext(ctx); err != nil {
-			a.printError(err, hint.Next(err))
+			a.printError(err)
 		}
 	}
 	p, err := installer.EnableRouter(ctx, a.home)

@@ -8,42 +8,30 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"jevctl/agent/jev"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/keystore"
 	"jevctl/agent/util/hint"
 )
 
 func newKey(a *app) *cobra.Command {
-	return group("key", "Store, check or delete the TypeSafe key",
-		&cobra.Command{
-			Use:   "set",
-			Short: "Store the key, read from a prompt or from standard input",
-			Long: "Store the key in the system's keyring, or in a private file where there is none.\n" +
-				"The setting keyring.backend overrides that choice. A running agent uses the new key at once.",
-			Example: "  jevctl key set\n  pass show typesafe | jevctl key set",
-			Args:    noKeyArgument,
-			RunE:    func(cmd *cobra.Command, _ []string) error { return a.askAndStoreKey(cmd.Context(), false) },
-		},
-		&cobra.Command{
-			Use:   "status",
-			Short: "Say where the key is, and fail if it cannot be read",
-			RunE:  func(cmd *cobra.Command, _ []string) error { return a.keyStatus(cmd.Context()) },
-		},
-		&cobra.Command{
-			Use:   "delete",
-			Short: "Delete the key; calls are then forwarded without asking Jev",
-			RunE:  func(cmd *cobra.Command, _ []string) error { return a.deleteKey(cmd.Context()) },
-		},
-	)
-}
-
-// noKeyArgument differs from cobra.NoArgs in not repeating the argument.
-func noKeyArgument(_ *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
+	set := command("set", "Store the key, read from a prompt or from standard input", func(ctx context.Context) error {
+		return a.askAndStoreKey(ctx, false)
+	})
+	set.Long = "Store the key in the system's keyring, or in a private file where there is none.\n" +
+		"The setting keyring.backend overrides that choice. A running agent uses the new key at once."
+	set.Example = "  jevctl key set\n  pass show typesafe | jevctl key set"
+	// Unlike cobra.NoArgs, this does not repeat the argument.
+	set.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		return hint.With(errors.New("the key is never an argument, which other users and the shell's history would see"),
+			"run `jevctl key set` alone and paste the key, or pipe it in")
 	}
-	return hint.With(errors.New("the key is never an argument, which other users and the shell's history would see"),
-		"run `jevctl key set` alone and paste the key, or pipe it in")
+	return group("key", "Store, check or delete the TypeSafe key", set,
+		command("status", "Say where the key is, and fail if it cannot be read", a.keyStatus),
+		command("delete", "Delete the key; calls are then forwarded without asking Jev", a.deleteKey))
 }
 
 func (a *app) keyStore() keystore.Store {
@@ -112,4 +100,15 @@ func (a *app) deleteKey(ctx context.Context) error {
 		a.printf("Deleted the key.")
 	}
 	return nil
+}
+
+// liveJev returns the real Jev for an offline command, on an open connection. It fails if there is no key.
+func (a *app) liveJev(ctx context.Context, service config.Jev) (*jev.Retrying, error) {
+	key, err := a.keyStore().Lookup(ctx)
+	if err != nil {
+		return nil, err
+	}
+	client := jev.NewClient(func() (string, error) { return key, nil })
+	client.Warm(ctx, service)
+	return jev.NewRetrying(client), nil
 }

@@ -4,6 +4,8 @@
 package main
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,32 +43,29 @@ func main() {
 }
 
 func run(ctx context.Context, a *app, args []string) int {
-	a.interrupted = ctx.Done()
+	a.interrupted, a.answers = ctx.Done(), bufio.NewReader(a.in)
 	root := newRoot(a)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
-	if err == nil {
+	switch _, misuse := errors.AsType[usageError](err); {
+	case err == nil:
 		return 0
-	}
-	if errors.Is(err, errReported) {
+	case errors.Is(err, errReported):
 		return exitFailed
+	case misuse || !a.started:
+		a.printError(hint.With(err, "%s", cmp.Or(hint.Next(err), "run `"+cmd.CommandPath()+" --help`")))
+		return exitUsage
 	}
-	code, next := exitFailed, hint.Next(err)
-	if _, misuse := errors.AsType[usageError](err); misuse || !a.started {
-		code = exitUsage
-		if next == "" {
-			next = fmt.Sprintf("run `%s --help`", cmd.CommandPath())
-		}
-	} else if ctx.Err() != nil {
-		code = exitInterrupted
+	a.printError(err)
+	if ctx.Err() != nil {
+		return exitInterrupted
 	}
-	a.printError(err, next)
-	return code
+	return exitFailed
 }
 
-func (a *app) printError(err error, next string) {
+func (a *app) printError(err error) {
 	a.notef("jevctl: %v", err)
-	if next != "" {
+	if next := hint.Next(err); next != "" {
 		a.notef("jevctl: hint: %s", next)
 	}
 }

@@ -38,7 +38,14 @@ func (m *meter) update(done, total int, pause time.Duration) {
 		return
 	}
 	m.drawn = time.Now()
-	m.draw(meterLine(m.label, min(done, total), total, time.Since(m.started)))
+	const cells = 20
+	done = min(done, total)
+	line := fmt.Sprintf("%s [%-*s] %d/%d", m.label, cells, strings.Repeat("#", cells*done/total), done, total)
+	if done > 0 && done < total {
+		left := time.Since(m.started) / time.Duration(done) * time.Duration(total-done)
+		line += fmt.Sprintf(", about %s left", max(time.Second, left.Round(time.Second)))
+	}
+	m.draw(line)
 }
 
 func (m *meter) clear() {
@@ -53,14 +60,4 @@ func (m *meter) clear() {
 func (m *meter) draw(line string) {
 	fmt.Fprintf(m.app.err, "\r%-*s\r", m.width, line)
 	m.width = len(line)
-}
-
-func meterLine(label string, done, total int, spent time.Duration) string {
-	const cells = 20
-	line := fmt.Sprintf("%s [%-*s] %d/%d", label, cells, strings.Repeat("#", cells*done/total), done, total)
-	if done > 0 && done < total {
-		left := spent / time.Duration(done) * time.Duration(total-done)
-		line += fmt.Sprintf(", about %s left", max(time.Second, left.Round(time.Second)))
-	}
-	return line
 }

@@ -15,7 +15,7 @@ import (
 func newPatch(a *app) *cobra.Command {
 	cmd := group("patch", "Put the native preflight into a checkout of Codex, or take it out",
 		newPatchChange(a, "apply", "Show the patch as a diff; with --apply, make it", planPatch),
-		newPatchStatus(a),
+		a.withJSON(checkoutCommand("status", "Say how a checkout and each of its three files stand to the patch", a.patchStatus), "print the state as JSON"),
 		newPatchChange(a, "revert", "Show the patch's removal as a diff; with --apply, restore the files exactly", planUnpatch),
 	)
 	cmd.Long = `Put the native preflight into a checkout of openai/codex, or take it out.
@@ -25,28 +25,31 @@ files only: ` + "`jevctl install --codex-src DIR`" + ` also switches the preflig
 	return cmd
 }
 
-func repoFlag(cmd *cobra.Command) *string {
-	repo := cmd.Flags().String("repo", "", "the `folder` of your git clone of openai/codex")
+// checkoutCommand is a command on the checkout that --repo names.
+func checkoutCommand(name, short string, run func(ctx context.Context, repo string) error) *cobra.Command {
+	var repo string
+	cmd := command(name+" --repo DIR", short, func(ctx context.Context) error { return run(ctx, repo) })
+	cmd.Example = "  jevctl patch " + name + " --repo ~/src/codex"
+	cmd.Flags().StringVar(&repo, "repo", "", "the `folder` of your git clone of openai/codex")
 	_ = cmd.MarkFlagRequired("repo")
 	_ = cmd.MarkFlagDirname("repo")
-	return repo
+	return cmd
 }
 
 func newPatchChange(a *app, name, short string, change func(*plan.Plan, *patch.Checkout, home.Home)) *cobra.Command {
-	example := "  jevctl patch " + name + " --repo ~/src/codex"
-	cmd := &cobra.Command{Use: name + " --repo DIR", Short: short, Example: example + "\n" + example + " --apply"}
-	repo, apply := repoFlag(cmd), applyFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return a.carryOut(cmd.Context(), a.home, *apply, func() (*plan.Plan, error) {
-			checkout, err := patch.Open(cmd.Context(), *repo, patches.Pins())
-			if err != nil {
-				return nil, err
-			}
+	var apply *bool
+	cmd := checkoutCommand(name, short, func(ctx context.Context, repo string) error {
+		return a.carryOut(ctx, a.home, *apply, func() (*plan.Plan, error) {
 			p := &plan.Plan{}
-			change(p, checkout, a.home)
-			return p, nil
+			checkout, err := patch.Open(ctx, repo, patches.Pins())
+			if err == nil {
+				change(p, checkout, a.home)
+			}
+			return p, err
 		})
-	}
+	})
+	apply = applyFlag(cmd)
+	cmd.Example += "\n" + cmd.Example + " --apply"
 	return cmd
 }
 
@@ -70,16 +73,6 @@ func planUnpatch(p *plan.Plan, checkout *patch.Checkout, h home.Home) {
 func reviewsAreNative(h home.Home) bool {
 	settings, _ := config.Load(h.Config()) // without settings, no source is chosen
 	return settings.Preflight.Source == config.SourceNative
-}
-
-func newPatchStatus(a *app) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "status --repo DIR", Short: "Say how a checkout and each of its three files stand to the patch",
-		Example: "  jevctl patch status --repo ~/src/codex",
-	}
-	repo := repoFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.patchStatus(cmd.Context(), *repo) }
-	return a.withJSON(cmd, "print the state as JSON")
 }
 
 func (a *app) patchStatus(ctx context.Context, repo string) error {

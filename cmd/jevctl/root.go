@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strings"
 
@@ -25,7 +26,7 @@ func newRoot(a *app) *cobra.Command {
 		root.AddCommand(commands...)
 	}
 	section("Set up", newInstall(a), newKey(a), newConfig(a), newRollback(a))
-	section("Every day", newStatus(a), newReport(a), newOff(a), newOn(a), newDoctor(a))
+	section("Every day", newStatus(a), newReport(a), newOff(a), command("on", "Undo `jevctl off`", a.switchOn), newDoctor(a))
 	section("Features",
 		group("router", "Turn on, try and evaluate the sending of easy work to lighter models",
 			newRouterReplay(a), newRouterProbe(a), newRouterEnable(a), newRouterDisable(a), newRouterCompare(a)),
@@ -70,6 +71,11 @@ func fillDefaults(parent *cobra.Command) {
 func (a *app) withJSON(cmd *cobra.Command, help string) *cobra.Command {
 	cmd.Flags().BoolVar(&a.json, "json", false, help)
 	return cmd
+}
+
+// command is one that takes no arguments.
+func command(use, short string, run func(context.Context) error) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, RunE: func(cmd *cobra.Command, _ []string) error { return run(cmd.Context()) }}
 }
 
 // group is a command that only holds others. Cobra's own would exit 0 on a mistyped subcommand.

@@ -2,8 +2,8 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,73 +11,52 @@ import (
 	"jevctl/agent"
 	"jevctl/agent/control"
 	"jevctl/agent/store/home"
+	"jevctl/agent/store/keystore"
 	"jevctl/agent/util/hint"
+	"jevctl/cmd/internal/status"
 	"jevctl/installer"
 	"jevctl/installer/service"
 )
 
 func newService(a *app) *cobra.Command {
-	return group("service", "Start, stop and inspect the background agent",
-		&cobra.Command{
-			Use:   "start",
-			Short: "Start the agent, and point Codex at it",
-			RunE:  a.withManifest(a.startService(service.Service.Start)),
-		},
-		&cobra.Command{
-			Use:   "stop",
-			Short: "Point Codex back upstream, and stop the agent",
-			Long: "Point Codex back upstream, and stop the agent until the next start, across logins too.\n" +
-				"Open Codex threads go on through a forwarder, which exits after them.",
-			RunE: a.withManifest(a.stopService),
-		},
-		&cobra.Command{
-			Use:   "restart",
-			Short: "Replace the agent with a new process",
-			RunE:  a.withManifest(a.startService(service.Service.Restart)),
-		},
-		&cobra.Command{
-			Use:   "status",
-			Short: "Ask the agent whether it is running, and fail if it is not",
-			RunE:  a.withManifest(a.serviceStatus),
-		},
-		&cobra.Command{
-			Use:    "standby",
-			Short:  "Finish a restart whose command is killed",
-			Hidden: true,
-			RunE: a.withManifest(func(ctx context.Context, h home.Home, m home.Manifest) error {
-				return service.New(h, m).StandBy(ctx, a.in)
-			}),
-		},
-		newServiceLogs(a),
-		newServiceSupervise(),
-		newServiceForward(a),
-	)
+	stop := command("stop", "Point Codex back upstream, and stop the agent", a.withManifest(a.stopService))
+	stop.Long = "Point Codex back upstream, and stop the agent until the next start, across logins too.\n" +
+		"Open Codex threads go on through a forwarder, which exits after them."
+	cmd := group("service", "Start, stop and inspect the background agent",
+		command("start", "Start the agent, and point Codex at it", a.startService(service.Service.Start)),
+		stop,
+		command("restart", "Replace the agent with a new process", a.startService(service.Service.Restart)),
+		command("status", "Ask the agent whether it is running, and fail if it is not", a.withManifest(a.serviceStatus)),
+		newServiceLogs(a))
+	for _, process := range serviceProcesses(a) {
+		process.Hidden = true
+		cmd.AddCommand(process)
+	}
+	return cmd
 }
 
-type serviceAction func(context.Context, home.Home, home.Manifest) error
-
-func (a *app) withManifest(run serviceAction) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, _ []string) error {
+func (a *app) withManifest(run func(context.Context, home.Manifest) error) func(context.Context) error {
+	return func(ctx context.Context) error {
 		m, err := a.home.ReadManifest()
 		if err != nil {
 			return err
 		}
-		return run(cmd.Context(), a.home, m)
+		return run(ctx, m)
 	}
 }
 
-func (a *app) startService(launch func(service.Service, context.Context) error) serviceAction {
-	return func(ctx context.Context, h home.Home, m home.Manifest) error {
-		if err := installer.StartAgent(ctx, h, m, launch); err != nil {
+func (a *app) startService(launch func(service.Service, context.Context) error) func(context.Context) error {
+	return a.withManifest(func(ctx context.Context, m home.Manifest) error {
+		if err := installer.StartAgent(ctx, a.home, m, launch); err != nil {
 			return err
 		}
 		a.printf("The agent is running, and new Codex threads go through it.")
 		return nil
-	}
+	})
 }
 
-func (a *app) stopService(ctx context.Context, h home.Home, m home.Manifest) error {
-	holders, err := installer.StopAgent(ctx, h, m)
+func (a *app) stopService(ctx context.Context, m home.Manifest) error {
+	holders, err := installer.StopAgent(ctx, a.home, m)
 	if err != nil {
 		return err
 	}
@@ -88,64 +67,51 @@ func (a *app) stopService(ctx context.Context, h home.Home, m home.Manifest) err
 	return nil
 }
 
-func (a *app) serviceStatus(ctx context.Context, h home.Home, m home.Manifest) error {
-	s := service.New(h, m)
-	status, err := s.Status(ctx)
-	if err == nil && status.Role == control.RoleAgent {
+func (a *app) serviceStatus(ctx context.Context, m home.Manifest) error {
+	s := service.New(a.home, m)
+	process, silence := s.Status(ctx)
+	if silence == nil && process.Role == control.RoleAgent {
 		a.printf("The agent is running on %s (%s): version %s, process %d, since %s.",
-			m.Address(), s.Kind().Describe(), status.Version, status.PID, status.Started.Local().Format(time.DateTime))
+			m.Address(), s.Kind().Describe(), process.Version, process.PID, process.Started.Local().Format(time.DateTime))
 		return nil
+	} else if silence == nil {
+		a.printf("A forwarder (process %d) serves the Codex threads that were open, and exits after them.", process.PID)
 	}
-	if err == nil {
-		a.printf("A forwarder (process %d) serves the Codex threads that were open, and exits after them.", status.PID)
-	} else if !errors.Is(err, control.ErrNotRunning) || errors.Is(err, control.ErrPortTaken) && !m.Stopped {
-		return err
-	}
-	if !installer.Installed(h) {
+	if !installer.Installed(a.home) {
 		return hint.With(home.ErrNotInstalled, "run `jevctl install --apply`")
 	}
-	err = errors.New("the agent is not running, so Codex cannot reach its model")
-	if m.Stopped {
-		err = errors.New("the agent is stopped, and Codex goes straight upstream")
-	}
-	if s.Kind() == service.None && !m.Stopped {
-		return hint.With(err, "run `jevctl agent run`")
-	}
-	return hint.With(err, "run `jevctl service start`")
+	return status.AgentProblem(process, silence, m)
 }
 
 func newServiceLogs(a *app) *cobra.Command {
-	var (
-		lines  int
-		follow bool
-	)
-	cmd := &cobra.Command{
-		Use:     "logs",
-		Short:   "Print the end of the agent's log",
-		Example: "  jevctl service logs -n 200\n  jevctl service logs --follow",
-		RunE: a.withManifest(func(ctx context.Context, h home.Home, m home.Manifest) error {
-			if lines < 0 {
-				return usageError{fmt.Errorf("--lines is %d, but cannot be negative", lines)}
-			}
-			s := service.New(h, m)
-			if reports := s.CrashReports(); reports != "" {
-				a.notef("For crashes, see %s.", reports)
-			}
-			return s.Logs(ctx, a.out, lines, follow)
-		}),
-	}
+	var lines int
+	var follow bool
+	cmd := command("logs", "Print the end of the agent's log", a.withManifest(func(ctx context.Context, m home.Manifest) error {
+		if lines < 0 {
+			return usageError{fmt.Errorf("--lines is %d, but cannot be negative", lines)}
+		}
+		s := service.New(a.home, m)
+		if reports := s.CrashReports(); reports != "" {
+			a.notef("For crashes, see %s.", reports)
+		}
+		return s.Logs(ctx, a.out, lines, follow)
+	}))
+	cmd.Example = "  jevctl service logs -n 200\n  jevctl service logs --follow"
 	cmd.Flags().IntVarP(&lines, "lines", "n", 50, "how many lines to print")
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing new lines")
 	return cmd
 }
 
-func newServiceSupervise() *cobra.Command {
-	var detach bool
-	cmd := &cobra.Command{
-		Use:    "supervise JEVCTL_HOME CODEX_HOME",
-		Short:  "Run the agent, and again whenever it exits",
-		Hidden: true,
-		Args:   cobra.ExactArgs(2), // a logon task cannot set variables
+// serviceProcesses are the commands that only jevctl itself starts.
+func serviceProcesses(a *app) []*cobra.Command {
+	var detach, keep bool
+	standby := command("standby", "Finish a restart whose command is killed", a.withManifest(func(ctx context.Context, m home.Manifest) error {
+		return service.New(a.home, m).StandBy(ctx, a.in)
+	}))
+	supervise := &cobra.Command{
+		Use:   "supervise JEVCTL_HOME CODEX_HOME",
+		Short: "Run the agent, and again whenever it exits",
+		Args:  cobra.ExactArgs(2), // a logon task cannot set variables
 		RunE: func(cmd *cobra.Command, args []string) error {
 			h := home.Home{Dir: args[0], Codex: args[1]}
 			if detach {
@@ -154,23 +120,37 @@ func newServiceSupervise() *cobra.Command {
 			return service.Supervise(cmd.Context(), h)
 		},
 	}
-	cmd.Flags().BoolVar(&detach, "detach", false, "go on in the background, with no window")
-	return cmd
+	supervise.Flags().BoolVar(&detach, "detach", false, "go on in the background, with no window")
+	forward := command("forward", "Serve the Codex threads that outlive the agent", func(ctx context.Context) error {
+		if keep {
+			return service.KeepForwarder(ctx, a.in)
+		}
+		return service.RunForwarder(ctx, a.in, agent.Forward)
+	})
+	forward.Flags().BoolVar(&keep, "keep", false, "start again after a crash")
+	return []*cobra.Command{standby, supervise, forward}
 }
 
-func newServiceForward(a *app) *cobra.Command {
-	var keep bool
-	cmd := &cobra.Command{
-		Use:    "forward",
-		Short:  "Serve the Codex threads that outlive the agent",
-		Hidden: true,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if keep {
-				return service.KeepForwarder(cmd.Context(), a.in)
-			}
-			return service.RunForwarder(cmd.Context(), a.in, agent.Forward)
-		},
-	}
-	cmd.Flags().BoolVar(&keep, "keep", false, "start again after a crash")
+func newAgentRun(a *app) *cobra.Command {
+	var asService bool
+	cmd := command("run", "Run the agent in the foreground", func(ctx context.Context) error {
+		if !asService {
+			return agent.Run(ctx, a.home, agent.NewLog(a.home, a.err, colour(a.err)))
+		}
+		_ = os.Unsetenv(keystore.Variable)
+		_ = os.Unsetenv("TYPESAFE_BASE_URL")
+		log := agent.NewLog(a.home, nil, false)
+		err := agent.Run(ctx, a.home, log)
+		if err != nil {
+			log.Error("the agent cannot run", "error", err, "hint", hint.Next(err))
+		}
+		return err
+	})
+	cmd.Long = `Run the agent in the foreground, after "jevctl install --apply --no-service".
+Codex cannot work while it is stopped.
+
+TYPESAFE_API_KEY and TYPESAFE_BASE_URL replace the stored key and jev.base_url.`
+	cmd.Flags().BoolVar(&asService, "service", false, "log only to the file, and ignore the TYPESAFE_ variables")
+	_ = cmd.Flags().MarkHidden("service")
 	return cmd
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -14,16 +15,12 @@ import (
 )
 
 func newStatus(a *app) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "status",
-		Short:   "Show what is on, and the next step",
-		Long:    "Ask the agent what it is doing, count the last seven days' records, and name the next step.",
-		Example: "  jevctl status\n  jevctl status --json",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			s := status.Read(cmd.Context(), a.home)
-			return a.printResult(s, func() { a.printStatus(&s) })
-		},
-	}
+	cmd := command("status", "Show what is on, and the next step", func(ctx context.Context) error {
+		s := status.Read(ctx, a.home)
+		return a.printResult(s, func() { a.printStatus(&s) })
+	})
+	cmd.Long = "Ask the agent what it is doing, count the last seven days' records, and name the next step."
+	cmd.Example = "  jevctl status\n  jevctl status --json"
 	return a.withJSON(cmd, "print JSON")
 }
 
@@ -71,16 +68,15 @@ func (a *app) printStatus(s *status.Status) {
 
 func routingLines(s *status.Status) (lines []string) {
 	r, week := s.Settings.Router, s.Week
-	route := fmt.Sprint("easy work on ", s.Routing.Lineup)
 	switch {
 	case r.Mode == config.ModeOff:
 		return []string{"off"}
 	case s.Routing.Stopped:
 		lines = []string{"stopped by the problem below"}
 	case r.Mode == config.ModeActive:
-		lines = []string{"on: sends " + route}
-	case s.Routing.Baseline != "":
-		lines = []string{"not on yet; it would send " + route}
+		lines = []string{"on: sends easy work on " + s.Routing.Lineup.String()}
+	case s.Routing.Lineup != nil:
+		lines = []string{"not on yet; it would send easy work on " + s.Routing.Lineup.String()}
 	default:
 		lines = []string{"not on yet"}
 	}

@@ -197,7 +197,7 @@ func AgentProblem(agent control.Status, silence error, m home.Manifest) error {
 	case m.Stopped:
 		return hint.With(errors.New("the agent is stopped, and Codex goes straight upstream"), "%s", start)
 	case silence != nil:
-		return hint.With(errors.New("the agent is not running, so Codex waits for ever"), "%s; `jevctl rollback` also frees Codex", start)
+		return hint.With(errors.New("the agent is not running, so Codex cannot reach its model and waits for ever"), "%s; `jevctl rollback` also frees Codex", start)
 	case agent.Role != control.RoleAgent:
 		return hint.With(errors.New("only a forwarder is running"), "%s", start)
 	}
