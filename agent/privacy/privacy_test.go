@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+
+	"jevctl/agent/util/match"
 )
 
 // Made-up credentials, joined here so that scanners do not take them for real ones.
@@ -75,7 +77,7 @@ func TestEveryRuleCompilesAndCanBeReached(t *testing.T) {
 		t.Fatalf("only %d rules", len(rules()))
 	}
 	for _, r := range rules() {
-		if compiled(r.Regex).NumSubexp() < r.SecretGroup || len(r.Keywords) == 0 {
+		if match.Regexp(r.Regex).NumSubexp() < r.SecretGroup || len(r.Keywords) == 0 {
 			t.Errorf("%s lacks its group or a keyword", r.ID)
 		}
 		for _, keyword := range r.Keywords {
@@ -85,7 +87,7 @@ func TestEveryRuleCompilesAndCanBeReached(t *testing.T) {
 		}
 		for _, a := range r.Allowlists {
 			for _, pattern := range a.Regexes {
-				compiled(pattern)
+				match.Regexp(pattern)
 			}
 		}
 	}

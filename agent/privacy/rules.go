@@ -3,12 +3,13 @@ package privacy
 import (
 	_ "embed"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"jevctl/agent/util/match"
 )
 
 var (
@@ -74,23 +75,12 @@ var rules = sync.OnceValue(func() []*rule {
 	return set
 })
 
-// patterns holds those that have been compiled. Most never are, since no text has their keywords.
-var patterns sync.Map
-
-func compiled(pattern string) *regexp.Regexp {
-	found, ok := patterns.Load(pattern)
-	if !ok {
-		found, _ = patterns.LoadOrStore(pattern, regexp.MustCompile(pattern))
-	}
-	return found.(*regexp.Regexp)
-}
-
 func matchesRule(text string) bool {
 	lower := lowerASCII(text)
-	return slices.ContainsFunc(rules(), func(r *rule) bool { return r.match(text, lower) })
+	return slices.ContainsFunc(rules(), func(r *rule) bool { return r.matches(text, lower) })
 }
 
-func (r *rule) match(text, lower string) bool {
+func (r *rule) matches(text, lower string) bool {
 	var hits []int
 	for _, keyword := range r.Keywords {
 		for at := 0; ; at += len(keyword) {
@@ -119,7 +109,7 @@ func (r *rule) match(text, lower string) bool {
 }
 
 func (r *rule) finds(text string) bool {
-	return slices.ContainsFunc(compiled(r.Regex).FindAllStringSubmatch(text, -1), func(groups []string) bool {
+	return slices.ContainsFunc(match.Regexp(r.Regex).FindAllStringSubmatch(text, -1), func(groups []string) bool {
 		secret := groups[r.SecretGroup]
 		if i := slices.IndexFunc(groups[1:], func(g string) bool { return g != "" }); r.SecretGroup == 0 && i >= 0 {
 			secret = groups[i+1]
@@ -131,13 +121,13 @@ func (r *rule) finds(text string) bool {
 	})
 }
 
-func (a *allowlist) excuses(match, secret string) bool {
-	target, lower := secret, strings.ToLower(secret)
+func (a *allowlist) excuses(whole, secret string) bool {
+	target := secret
 	if a.RegexTarget == "match" {
-		target = match
+		target = whole
 	}
-	return slices.ContainsFunc(a.Stopwords, func(word string) bool { return strings.Contains(lower, word) }) ||
-		slices.ContainsFunc(a.Regexes, func(pattern string) bool { return compiled(pattern).MatchString(target) })
+	return match.Contains(strings.ToLower(secret), a.Stopwords...) ||
+		slices.ContainsFunc(a.Regexes, func(pattern string) bool { return match.Regexp(pattern).MatchString(target) })
 }
 
 // entropy is Shannon's, in bits a byte.

@@ -12,6 +12,8 @@ import (
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+
+	"jevctl/agent/util/match"
 )
 
 const (
@@ -57,7 +59,7 @@ func scan(text string) bool {
 
 // unescape undoes one layer of JSON's escapes wherever they stand in text.
 func unescape(text string) string {
-	return compiled(`\\(?:["'\\/nrt]|u[[:xdigit:]]{4})`).ReplaceAllStringFunc(text, func(escape string) string {
+	return match.Regexp(`\\(?:["'\\/nrt]|u[[:xdigit:]]{4})`).ReplaceAllStringFunc(text, func(escape string) string {
 		if r, _, _, err := strconv.UnquoteChar(escape, 0); err == nil {
 			return string(r)
 		}

@@ -1,10 +1,11 @@
 package privacy
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
+
+	"jevctl/agent/util/match"
 )
 
 // People type a credential in more ways than patterns can list, so two things are weighed:
@@ -26,28 +27,24 @@ const (
 	passwordCue     // names one that a person may have chosen
 )
 
-type cuePatterns struct {
-	password, token, login, variable, otherKey, link, state *regexp.Regexp
-	// stems spare most words the patterns: every cue but a variable holds one.
-	stems []string
-}
+// The patterns of whole words that are cues, or stand beside one.
+const (
+	// cueStems spare most words the patterns: every cue but a variable holds one.
+	cueStems     = "pass pw psk pin wort woord contraseña senha пароль 密 パス 비밀 token secret key bearer pat 令牌 log cred auth cookie sign user admin account unlock crypt protect"
+	passwordWord = `(?i)[\w.$#-]*(?:pass(?:word|wd|phrase|code|wort)|(?:\b|_|store|key|require)pass|(?:\b|_)pwd?)(?:'s)?|pin|psk|kennwort|contraseña|senha|passe|wachtwoord|пароль|.*(?:密码|密碼|パスワード|비밀번호).*`
+	tokenWord    = `(?i)[\w.$/-]*(?:token|secret|(?:\b|_|api|access|license)key)(?:'s)?|bearer|pat|.*(?:密钥|令牌).*`
+	loginWord    = `(?i)[\w.-]*(?:login|logon|creds|credentials?|auth|authenticate|cookie)|sign|user(?:name)?|add_?user|admin|account|unlock|(?:en|de)crypt(?:ed)?|protected|passwords|tokens|secrets`
+	variableWord = `[A-Z][A-Z\d]*_[A-Z\d_]+`
+	// An otherKeyWord goes before a "key" or "token" that opens nothing.
+	otherKeyWord = `(?i)cache|primary|foreign|idempotency|sort|partition|public|host|object|s3|row|map|unique|duplicate|gpg|pgp|design|page|continuation|by`
+	linkWord     = `(?i)is|was|be|to|as|now|still|just|should|will|set|changed|here|value|type|enter|use|both|ist|es|est|é|[-*>]+`
+	// A stateWord is what people say of a password, where others would give it.
+	stateWord = `(?i)\w*(?:ed|ing|ly|ble|less|word|secret|token)|wrong|(?:in)?correct|(?:in)?valid|empty|blank|null|nil|none|undefined|optional|mandatory|weak|strong|short|long|` +
+		`fine|okay|right|good|same|different|unknown|hidden|shown|sent|kept|lost|unset|reset|gone|there|here|below|above|what|(?:in)?secure|(?:un)?safe|broken|stale|` +
+		`random|plain(?:text)?|public|private|sensitive|temporary|present|absent|forgotten|given|known|true|false|string|that|this|enough|necessary|bcrypt|scrypt`
+)
 
-var cues = sync.OnceValue(func() cuePatterns {
-	return cuePatterns{
-		stems:    strings.Fields("pass pw psk pin wort woord contraseña senha пароль 密 パス 비밀 token secret key bearer pat 令牌 log cred auth cookie sign user admin account unlock crypt protect"),
-		password: whole(`(?i)[\w.$#-]*(?:pass(?:word|wd|phrase|code|wort)|(?:\b|_|store|key|require)pass|(?:\b|_)pwd?)(?:'s)?|pin|psk|kennwort|contraseña|senha|passe|wachtwoord|пароль|.*(?:密码|密碼|パスワード|비밀번호).*`),
-		token:    whole(`(?i)[\w.$/-]*(?:token|secret|(?:\b|_|api|access|license)key)(?:'s)?|bearer|pat|.*(?:密钥|令牌).*`),
-		login:    whole(`(?i)[\w.-]*(?:login|logon|creds|credentials?|auth|authenticate|cookie)|sign|user(?:name)?|add_?user|admin|account|unlock|(?:en|de)crypt(?:ed)?|protected|passwords|tokens|secrets`),
-		variable: whole(`[A-Z][A-Z\d]*_[A-Z\d_]+`),
-		// otherKey goes before a "key" or "token" that opens nothing.
-		otherKey: whole(`(?i)cache|primary|foreign|idempotency|sort|partition|public|host|object|s3|row|map|unique|duplicate|gpg|pgp|design|page|continuation|by`),
-		link:     whole(`(?i)is|was|be|to|as|now|still|just|should|will|set|changed|here|value|type|enter|use|both|ist|es|est|é|[-*>]+`),
-		// state is what people say of a password, where others would give it.
-		state: whole(`(?i)\w*(?:ed|ing|ly|ble|less|word|secret|token)|wrong|(?:in)?correct|(?:in)?valid|empty|blank|null|nil|none|undefined|optional|mandatory|weak|strong|short|long|` +
-			`fine|okay|right|good|same|different|unknown|hidden|shown|sent|kept|lost|unset|reset|gone|there|here|below|above|what|(?:in)?secure|(?:un)?safe|broken|stale|` +
-			`random|plain(?:text)?|public|private|sensitive|temporary|present|absent|forgotten|given|known|true|false|string|that|this|enough|necessary|bcrypt|scrypt`),
-	}
-})
+var stems = sync.OnceValue(func() []string { return strings.Fields(cueStems) })
 
 // hasTypedSecret reports whether text gives a credential in prose, or as a command's argument.
 func hasTypedSecret(text string) bool {
@@ -80,25 +77,25 @@ func hasTypedSecret(text string) bool {
 }
 
 func cueAt(words []word, i int) cue {
-	w, p := words[i], cues()
+	w := words[i]
 	lower := strings.ToLower(w.text)
 	switch {
-	case !slices.ContainsFunc(p.stems, func(stem string) bool { return strings.Contains(lower, stem) }):
-	case p.password.MatchString(w.text):
+	case !match.Contains(lower, stems()...):
+	case match.Whole(passwordWord, w.text):
 		// "pass" and "pin" are mostly verbs, and "pwd" a command.
-		if (lower == "pass" || w.text == "pwd" || w.text == "pin") && !strings.HasPrefix(w.after, ":") && !strings.HasPrefix(w.after, " is ") {
+		if (lower == "pass" || w.text == "pwd" || w.text == "pin") && !match.HasPrefix(w.after, ":", " is ") {
 			return loginCue
 		}
 		return passwordCue
-	case p.token.MatchString(w.text):
-		if i > 0 && p.otherKey.MatchString(words[i-1].text) {
+	case match.Whole(tokenWord, w.text):
+		if i > 0 && match.Whole(otherKeyWord, words[i-1].text) {
 			return noCue
 		}
 		return tokenCue
-	case p.login.MatchString(w.text), lower == "log" && strings.HasPrefix(w.after, " in"):
+	case match.Whole(loginWord, w.text), lower == "log" && strings.HasPrefix(w.after, " in"):
 		return loginCue
 	}
-	if strings.HasPrefix(w.after, "=") && p.variable.MatchString(w.text) && !shapes().label.MatchString(w.text) {
+	if strings.HasPrefix(w.after, "=") && match.Whole(variableWord, w.text) && !match.Whole(labelWord, w.text) {
 		return variableCue
 	}
 	return noCue
@@ -115,7 +112,7 @@ func (kind cue) introduces(after []word) bool {
 	introduced, qualified, stated := true, false, false
 	for i, w := range after {
 		assigned := strings.ContainsAny(w.before, ":=")
-		endsSentence := strings.Contains(w.before, ". ") || strings.Contains(w.before, "?") || i > 0 && strings.Contains(w.before, "\n")
+		endsSentence := match.Contains(w.before, ". ", "?") || i > 0 && strings.Contains(w.before, "\n")
 		if endsSentence && !assigned && !stated {
 			return false
 		}
@@ -124,8 +121,8 @@ func (kind cue) introduces(after []word) bool {
 			return true
 		}
 		stated = strings.EqualFold(w.text, "is")
-		qualified = qualified || i == 0 && (slices.Contains([]string{"for", "of", "on"}, w.text) || w.before == " (")
-		introduced = introduced && cues().link.MatchString(w.text)
+		qualified = qualified || i == 0 && (match.Listed("for of on", w.text) || w.before == " (")
+		introduced = introduced && match.Whole(linkWord, w.text)
 	}
 	return false
 }
@@ -142,25 +139,25 @@ func (kind cue) names(before []word) bool {
 
 // accepts judges a word that the cue points to. stated means that "is" came before it.
 func (kind cue) accepts(w word, stated bool) bool {
-	p, hasDigit := shapes(), strings.ContainsAny(w.text, digits)
+	hasDigit := strings.ContainsAny(w.text, digits)
 	switch {
 	case kind == loginCue || len(w.text) < 4 || strings.HasPrefix(w.after, "(") || strings.HasSuffix(w.before, "<") || strings.HasSuffix(w.before, "{"):
 		return false
-	case p.hex.MatchString(w.text) && hasDigit && len(w.text) >= 16:
+	case match.Whole(hexWord, w.text) && hasDigit && len(w.text) >= 16:
 		return true
-	case len(w.text) >= 10 && shortRuns(w.text) && !p.technical.MatchString(w.text) && !p.hex.MatchString(w.text):
+	case len(w.text) >= 10 && shortRuns(w.text) && !match.Whole(technicalWord, w.text) && !match.Whole(hexWord, w.text):
 		return kind != variableCue || hasDigit && !strings.ContainsAny(w.text, ".-")
 	case kind != passwordCue:
 		return false
 	case strings.Trim(w.text, digits) == "":
 		return stated || strings.Contains(w.before, ":")
-	case p.technical.MatchString(w.text):
+	case match.Whole(technicalWord, w.text):
 		return false
 	case hasDigit || strings.ContainsAny(w.text[:len(w.text)-1], "!@#$%^&"):
-		return stated || !p.hex.MatchString(w.text)
+		return stated || !match.Whole(hexWord, w.text)
 	}
 	// A plain word counts only where nothing follows it, as in "the password is swordfish."
 	quoted := strings.TrimRight(w.before, "\"'`") != w.before
 	last := w.after == "" || strings.ContainsAny(w.after[:1], ".,;\r\n")
-	return stated && (quoted || last) && !cues().state.MatchString(w.text) && strings.ToUpper(w.text) != w.text
+	return stated && (quoted || last) && !match.Whole(stateWord, w.text) && strings.ToUpper(w.text) != w.text
 }

@@ -1,10 +1,13 @@
 package privacy
 
 import (
-	"regexp"
+	_ "embed"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
+
+	"jevctl/agent/util/match"
 )
 
 // word is a run of letters, digits and the signs that passwords hold, with the text on either side.
@@ -26,33 +29,25 @@ const (
 
 const digits = "0123456789"
 
-type shapePatterns struct{ technical, path, label, place, id, hex, chosen, signed, notation, runs *regexp.Regexp }
-
-// whole matches all of a word.
-func whole(pattern string) *regexp.Regexp { return regexp.MustCompile(`^(?:` + pattern + `)$`) }
-
-var shapes = sync.OnceValue(func() shapePatterns {
-	const path = `/.*|.*(?:\\|\.[a-z_]{2}|\.\.|\.[A-Z\d]+_|@v?\d+\.|[._-].*/|/.*[._-]|%[0-9A-F]{2}.*%[0-9A-F]{2}).*`
-	return shapePatterns{
-		// path also covers addresses, dotted names in code and ranges of commits.
-		path: whole(path),
-		// technical words have digits and are no password: amounts, versions, algorithms, types, variables and options.
-		technical: whole(path + `|.*/.*|[$%@*-].*|\d+-?[a-z-]+|(?i:[v#~^]?\d[\d.,x-]*[a-z%/]{0,5}|1password|` +
-			`(?:\w+-)?(?:sha|md|aes|rsa|pkcs|argon|pbkdf|base|utf|oauth|u?int|float|[hre]s|ed|x|ipv|tls|http)-?\d[\w.-]*)`),
-		// A label says that the next word is an id, and a place that it is a commit, a product or a name.
-		label: whole(`.*I[dD]|(?i:(?:.*[_-]|uu|nano|key|c)?id|request|trace|event|etag|nonce|base64|h1|.*(?:commit|hash|sha\d*|md5|sum|digest|fingerprint|integrity))`),
-		place: whole(`(?i)in|on|at|since|from|for|of|user(?:name)?|account`),
-		// An id such as req_7Hq2Lm. The tokens that look so have rules of their own.
-		id:  whole(`[a-z]{2,8}[_-]\w{8,}`),
-		hex: whole(`(?i)(?:0x)?[0-9a-f-]+`),
-		// Words with a number after them, or with digits in the place of letters.
-		chosen: whole(`(?:[A-Za-z][a-z]{3,}(?:[A-Z][a-z]+)*|[A-Z][a-z]+(?:[_.-][A-Za-z]+)*[_.-])\d{2,}|[\w.-]*[A-Za-z][013457]{1,2}[a-z]{2}[\w.-]*`),
-		signed: whole(`\w[\w.-]*[!@#$%^&~][\w.!@#$%^&*~-]*`),
-		// Signs are also notation: Issue#12, Outer$1, Python3!, My%20File and HEAD~2.
-		notation: regexp.MustCompile(`[#$@~^%]\d+$|^[A-Za-z]+\d\d?!$|%[0-9A-F]{2}`),
-		runs:     regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+|\d+|[!@#$%^&]`),
-	}
-})
+// The patterns of whole words.
+const (
+	// pathWord also covers addresses, dotted names in code and ranges of commits.
+	pathWord = `/.*|.*(?:\\|\.[a-z_]{2}|\.\.|\.[A-Z\d]+_|@v?\d+\.|[._-].*/|/.*[._-]|%[0-9A-F]{2}.*%[0-9A-F]{2}).*`
+	// A technicalWord has digits and is no password: amounts, versions, algorithms, types, variables and options.
+	technicalWord = pathWord + `|.*/.*|[$%@*-].*|\d+-?[a-z-]+|(?i:[v#~^]?\d[\d.,x-]*[a-z%/]{0,5}|1password|` +
+		`(?:\w+-)?(?:sha|md|aes|rsa|pkcs|argon|pbkdf|base|utf|oauth|u?int|float|[hre]s|ed|x|ipv|tls|http)-?\d[\w.-]*)`
+	// A labelWord says that the next word is an id, and a placeWord that it is a commit, a product or a name.
+	labelWord = `.*I[dD]|(?i:(?:.*[_-]|uu|nano|key|c)?id|request|trace|event|etag|nonce|base64|h1|.*(?:commit|hash|sha\d*|md5|sum|digest|fingerprint|integrity))`
+	placeWord = `(?i)in|on|at|since|from|for|of|user(?:name)?|account`
+	// An idWord is such as req_7Hq2Lm. The tokens that look so have rules of their own.
+	idWord  = `[a-z]{2,8}[_-]\w{8,}`
+	hexWord = `(?i)(?:0x)?[0-9a-f-]+`
+	// A chosenWord has a number after it, or digits in the place of letters.
+	chosenWord = `(?:[A-Za-z][a-z]{3,}(?:[A-Z][a-z]+)*|[A-Z][a-z]+(?:[_.-][A-Za-z]+)*[_.-])\d{2,}|[\w.-]*[A-Za-z][013457]{1,2}[a-z]{2}[\w.-]*`
+	signedWord = `\w[\w.-]*[!@#$%^&~][\w.!@#$%^&*~-]*`
+	// Signs are also notation: Issue#12, Outer$1, Python3!, My%20File and HEAD~2.
+	notationWord = `.*[#$@~^%]\d+|[A-Za-z]+\d\d?!|.*%[0-9A-F]{2}.*`
+)
 
 func splitWords(text string) (words []word) {
 	isGap := func(r rune) bool {
@@ -88,7 +83,7 @@ func shapeOf(w word, previous string) shape {
 		// commitLength is that of git's hashes, which are far more common than keys of that length.
 		commitLength = 40
 	)
-	text, p := w.text, shapes()
+	text := w.text
 	if len(text) < shortest || len(text) > longest || strings.HasPrefix(w.after, "(") {
 		return ordinary
 	}
@@ -97,26 +92,26 @@ func shapeOf(w word, previous string) shape {
 	if !hasDigit && !bothCases {
 		return ordinary
 	}
-	signed := hasDigit && p.signed.MatchString(text) && !p.technical.MatchString(text) && !strings.HasPrefix(w.after, "=")
+	signed := hasDigit && match.Whole(signedWord, text) && !match.Whole(technicalWord, text) && !strings.HasPrefix(w.after, "=")
 	switch {
-	case signed && strings.ToLower(text) != text && strings.ToUpper(text) != text && !p.notation.MatchString(text):
+	case signed && strings.ToLower(text) != text && strings.ToUpper(text) != text && !match.Whole(notationWord, text):
 		return unmistakable
 	case signed:
 		return chosen
-	case p.label.MatchString(previous) || p.id.MatchString(text) || p.path.MatchString(text):
-	case bothCases && shortRuns(text) && !p.hex.MatchString(text):
+	case match.Whole(labelWord, previous) || match.Whole(idWord, text) || match.Whole(pathWord, text):
+	case bothCases && shortRuns(text) && !match.Whole(hexWord, text):
 		if len(text) >= longToken && hasDigit {
 			return unmistakable
 		}
-		if !p.technical.MatchString(strings.TrimLeft(text, "%@")) {
+		if !match.Whole(technicalWord, strings.TrimLeft(text, "%@")) {
 			return random
 		}
-	case !hasDigit || p.place.MatchString(previous):
-	case p.hex.MatchString(text) || len(text) >= longToken && shortRuns(text):
+	case !hasDigit || match.Whole(placeWord, previous):
+	case match.Whole(hexWord, text) || len(text) >= longToken && shortRuns(text):
 		if len(text) >= longToken && len(strings.TrimPrefix(text, "0x")) != commitLength && !strings.ContainsAny(text, "-./_") {
 			return opaque
 		}
-	case p.chosen.MatchString(text) && !p.technical.MatchString(text):
+	case match.Whole(chosenWord, text) && !match.Whole(technicalWord, text):
 		return chosen
 	}
 	return ordinary
@@ -124,6 +119,32 @@ func shapeOf(w word, previous string) shape {
 
 // shortRuns reports whether a word's runs of letters and of digits are too short to be words.
 func shortRuns(text string) bool {
-	runs := len(shapes().runs.FindAllStringIndex(text, -1))
+	runs := len(match.Regexp(`[A-Z]?[a-z]+|[A-Z]+|\d+|[!@#$%^&]`).FindAllStringIndex(text, -1))
 	return runs >= 5 && len(text) < 3*runs
+}
+
+// seedLength is how many different words make a seed phrase. The shortest has twelve, and may repeat one.
+const seedLength = 11
+
+//go:embed bip39/english.txt
+var seedList string
+
+// seedWords is sorted. It lacks "the", "and", "to" and the like, so prose never stays within it for long.
+var seedWords = sync.OnceValue(func() []string { return strings.Fields(seedList) })
+
+// hasSeedPhrase reports whether the words hold a wallet's seed phrase, numbered or not. It needs no cue.
+func hasSeedPhrase(words []word) bool {
+	run := map[string]bool{}
+	for _, w := range words {
+		text := strings.ToLower(strings.TrimLeft(w.text, digits+".-"))
+		if _, found := slices.BinarySearch(seedWords(), text); found {
+			run[text] = true
+		} else if text != "" {
+			clear(run)
+		}
+		if len(run) == seedLength {
+			return true
+		}
+	}
+	return false
 }
