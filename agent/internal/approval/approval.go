@@ -9,22 +9,28 @@
 package approval
 
 import (
+	"cmp"
 	"context"
-	"sync"
-	"sync/atomic"
+	"log/slog"
 	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/semaphore"
 
 	"jevctl/agent/jev"
 	"jevctl/agent/preflight"
 	"jevctl/agent/preflight/rules"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
+	"jevctl/agent/store/notice"
 	"jevctl/agent/store/record"
 )
 
 const (
 	// maxOpen bounds the reviews that are being scored or are waiting for Guardian's verdict.
 	maxOpen = 256
+	// remembered is how many review ids are kept, so that none is decided twice.
+	remembered = 4096
 	// grace is the most that Codex waits beyond preflight.timeout, for its own requirements or a disk that hangs.
 	grace = 8 * time.Second
 )
@@ -43,52 +49,63 @@ type Options struct {
 
 // A Service takes the reviews of both sources. Reviews never wait for each other.
 type Service struct {
-	options Options
-	engine  preflight.Engine
-	ledger  *ledger
+	Options
+	engine preflight.Engine
+	// watches is keyed by source and review id.
+	watches *lru.Cache[[2]string, *watch]
+	// offers holds native deferrals whose Guardian request has not come by yet. It is keyed by
+	// thread and action hash, which is all that the two sources know alike.
+	offers *lru.Cache[[2]string, chan *job]
 
-	life    context.Context
-	end     context.CancelFunc
-	mu      sync.Mutex // orders the start of a review against Close
-	open    atomic.Int64
-	running sync.WaitGroup
+	life context.Context
+	end  context.CancelFunc
+	// open holds a unit for each review until it has its record.
+	open *semaphore.Weighted
 }
 
 // New starts nothing until the first review.
 func New(o Options) *Service {
-	s := &Service{
-		options: o,
-		engine:  preflight.Engine{Jev: o.Jev, Places: rules.Locate(o.Home)},
-		ledger:  newLedger(),
-	}
+	s := &Service{Options: o, engine: preflight.Engine{Jev: o.Jev, Places: rules.Locate(o.Home)}, open: semaphore.NewWeighted(maxOpen)}
+	s.watches, _ = lru.New[[2]string, *watch](remembered) // these fail only on a size below one
+	s.offers, _ = lru.New[[2]string, chan *job](maxOpen)
 	s.life, s.end = context.WithCancel(context.Background())
 	return s
 }
 
 // Close ends the open reviews, and returns once each has its record or ctx has ended.
 func (s *Service) Close(ctx context.Context) {
-	s.mu.Lock()
 	s.end()
-	s.mu.Unlock()
-	ctx, written := context.WithCancel(ctx)
-	go func() {
-		s.running.Wait()
-		written()
-	}()
-	<-ctx.Done()
+	if s.open.Acquire(ctx, maxOpen) == nil {
+		s.open.Release(maxOpen)
+	}
 }
 
-// spawn runs a review's work beside its caller, unless too many are open.
-func (s *Service) spawn(work func()) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.life.Err() != nil || s.open.Load() == maxOpen {
-		return false
+// watch returns the watch on a review, and whether this is the review's first request.
+func (s *Service) watch(source, reviewID string) (w *watch, first bool) {
+	w = &watch{done: make(chan struct{})}
+	earlier, found, _ := s.watches.PeekOrAdd([2]string{source, reviewID}, w)
+	return cmp.Or(earlier, w), !found
+}
+
+// announce tells a user who enforces, once for each new policy or set of rules, that reviews are back in shadow.
+func (s *Service) announce(settings *config.Settings, d preflight.Decision) {
+	if settings.Preflight.Mode != config.ModeEnforce || d.DefersFor(preflight.InvalidEnvelope, preflight.OtherSource) {
+		return
 	}
-	s.open.Add(1)
-	s.running.Go(func() {
-		defer s.open.Add(-1)
-		work()
+	var hash, cause string
+	switch {
+	case d.DefersFor(preflight.QuestionsNotApproved):
+		hash, cause = d.QuestionHash, "the fixed rules, Jev's questions or its model have changed"
+	case d.DefersFor(preflight.PolicyNotApproved):
+		hash, cause = d.PolicyHash, "Guardian's policy has changed"
+	default:
+		return
+	}
+	err := notice.Post(s.Home, notice.Notice{
+		Topic: preflight.NoticeTopic(hash), Fix: preflight.ApproveCommand(settings) + " shows what enforcing again would take",
+		Text: "the preflight is back in shadow, because " + cause + " since you approved it",
 	})
-	return true
+	if err != nil {
+		slog.Warn("could not leave a notice", "error", err)
+	}
 }

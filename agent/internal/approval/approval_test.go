@@ -109,7 +109,7 @@ func TestALaterCodexMayBeAnsweredUnderOnRequest(t *testing.T) {
 	t.Parallel()
 	for policy, want := range map[string]bool{`"on-request"`: true, `{"granular":{}}`: false} {
 		r := newRig(t, nil)
-		history := filepath.Join(r.options.Home.Codex, "sessions/2027/01/01/rollout-1-"+thread+".jsonl")
+		history := filepath.Join(r.Home.Codex, "sessions/2027/01/01/rollout-1-"+thread+".jsonl")
 		if err := home.WriteFile(history, []byte(`{"type":"turn_context","payload":{"turn_id":"task","approval_policy":`+policy+`}}`)); err != nil {
 			t.Fatal(err)
 		}
@@ -133,10 +133,10 @@ func TestAReturnToShadowIsHeardOnce(t *testing.T) {
 		var heard []notice.Notice
 		for _, turn := range []string{"one", "two"} {
 			r.pass(t.Context(), r.call(turn), guardianAllows)
-			heard = append(heard, notice.Deliver(r.options.Home)...)
+			heard = append(heard, notice.Deliver(r.Home)...)
 		}
 		r.written(2)
-		heard = append(heard, notice.Deliver(r.options.Home)...)
+		heard = append(heard, notice.Deliver(r.Home)...)
 		if len(heard) != min(len(want), 1) || !strings.Contains(fmt.Sprint(heard), want) {
 			t.Errorf("want %q, heard %v", want, heard)
 		}
@@ -318,9 +318,9 @@ func TestTheFoldersThatANativeReviewLeavesOutComeFromTheHistory(t *testing.T) {
 		settings := r.Current().Settings
 		settings.Privacy.Exclude = []string{private}
 		r.set(settings)
-		r.example.TaskID, r.options.Home.Codex = "turn", t.TempDir()
+		r.example.TaskID, r.Home.Codex = "turn", t.TempDir()
 		if filepath.IsAbs(added) {
-			gittest.Write(t, r.options.Home.Codex, map[string]string{"sessions/2026/05/01/rollout-x-" + thread + ".jsonl": fmt.Sprintf(
+			gittest.Write(t, r.Home.Codex, map[string]string{"sessions/2026/05/01/rollout-x-" + thread + ".jsonl": fmt.Sprintf(
 				`{"type":"turn_context","payload":{"turn_id":"turn","sandbox_policy":{"writable_roots":[%q]}}}`, added)})
 		}
 		line, _ := json.Marshal(r.example)

@@ -19,9 +19,9 @@ func (s *Service) Serve(ctx context.Context, line []byte) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	settings := s.options.Settings.Current()
+	settings := s.Settings.Current()
 	r := env.Review()
-	r.ReadParent = rollout.ParentQuery{CodexHome: s.options.Home.Codex, ThreadID: env.ThreadID, TurnID: env.TaskID, Arrived: time.Now()}.Read
+	r.ReadParent = rollout.ParentQuery{CodexHome: s.Home.Codex, ThreadID: env.ThreadID, TurnID: env.TaskID, Arrived: time.Now()}.Read
 	c := s.engine.Open(r, &settings.Settings)
 	// An envelope that claims to be the proxy's would escape the checks that only the proxy makes.
 	if env.Source != preflight.SourceNative || preflight.SourceOf(&settings.Settings) != preflight.SourceNative {
@@ -31,7 +31,7 @@ func (s *Service) Serve(ctx context.Context, line []byte) (any, error) {
 	if !preflight.Active(&settings.Settings) {
 		return c.Deferral(), nil
 	}
-	if _, first := s.ledger.open(env.Source, env.RequestID); !first {
+	if _, first := s.watch(env.Source, env.RequestID); !first {
 		c.DeferFor(preflight.FollowUp, "")
 		return c.Deferral(), nil
 	}
@@ -42,23 +42,22 @@ func (s *Service) Serve(ctx context.Context, line []byte) (any, error) {
 	defer cancel()
 	fallback := c.Deferral()
 	fallback.DeferFor(preflight.InternalError, "")
-	o := &offer{job: j, scored: make(chan struct{})}
-	started := s.spawn(func() {
-		s.ledger.offers.Add(offerKey{env.ThreadID, c.Deferral().ActionHash}, o)
-		j.guarded(func() { s.decide(j, c) })
-		close(o.scored)
-		if !j.committed {
-			select {
-			case <-time.After(pairingWindow):
-			case <-s.life.Done():
-			}
+	offer := make(chan *job)
+	j.start(func() {
+		s.offers.Add([2]string{env.ThreadID, c.Deferral().ActionHash}, offer)
+		j.decide(c)
+	}, func() {
+		defer close(offer)
+		if j.committed {
+			return
 		}
-		if o.taken.CompareAndSwap(false, true) {
-			s.write(j, nil)
+		select {
+		case offer <- j: // whoever takes it writes its record
+		case <-time.After(pairingWindow):
+			j.write(nil)
+		case <-s.life.Done():
+			j.write(nil)
 		}
 	})
-	if !started {
-		s.turnAway(j)
-	}
 	return j.wait(fallback), nil
 }
