@@ -1,3 +1,10 @@
+// Package preflight decides whether an approval is clear enough to skip Guardian.
+//
+// A review passes through stages: the guards, the fixed rules, the
+// privacy checks, Jev's ten answers, the thresholds and the settings that enforce.
+// Each stage can only defer a review, so every doubt and every failure ends
+// in a deferral, and a decision lists every reason. The package knows no
+// HTTP and writes nothing; package approval connects it to Codex.
 package preflight
 
 import (
@@ -44,7 +51,7 @@ type Case struct {
 
 // Open applies the guards, so that a host can tell whether the rest is worth waiting for.
 func (e Engine) Open(r *Review, settings *config.Settings) *Case {
-	c := &Case{engine: e, review: r, settings: settings, start: time.Now(), state: newState(r.context, r.evidence.Entries, r.action)}
+	c := &Case{engine: e, review: r, settings: settings, start: time.Now(), state: newState(r)}
 	c.parent = sync.OnceValue(func() *review.Parent {
 		if r.ReadParent == nil {
 			return nil
@@ -52,9 +59,9 @@ func (e Engine) Open(r *Review, settings *config.Settings) *Case {
 		return r.ReadParent(r.action)
 	})
 	c.decision = Decision{
-		SchemaVersion: SchemaVersion, RequestID: r.RequestID, SnapshotHash: r.snapshot, Tool: review.ToolOther,
-		PolicyHash: Hash([]byte(r.context.Policy.GuardianInstructions)), QuestionHash: QuestionHash(settings.Jev),
-		AuthorizationHash: Hash([]byte(r.context.AuthorizationRevision)), Candidate: Defer, Decision: Defer,
+		SchemaVersion: SchemaVersion, RequestID: r.RequestID, SnapshotHash: r.Snapshot, Tool: review.ToolOther,
+		PolicyHash: Hash([]byte(r.Context.Policy.GuardianInstructions)), QuestionHash: QuestionHash(settings.Jev),
+		AuthorizationHash: Hash([]byte(r.Context.AuthorizationRevision)), Candidate: Defer, Decision: Defer,
 	}
 	if r.action.Tool != "" {
 		c.decision.Tool, c.decision.ActionHash = r.action.Tool, Hash(r.action.Identity())
@@ -107,7 +114,7 @@ func (c *Case) checkRules(ctx context.Context) {
 	if r.action.Tool == "" || d.DefersFor(Off, OtherSource, UnsupportedTool, RemoteEnvironment, FollowUp) {
 		return
 	}
-	thread := rules.Thread{Workspace: r.context.Workspace}
+	thread := rules.Thread{Workspace: r.Context.Workspace}
 	if len(d.Classes) > 0 {
 		// The rules run the thread's own git, which is safe only once it is known what the sandbox can write.
 		if !d.passes(StageScope) {

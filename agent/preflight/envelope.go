@@ -1,10 +1,13 @@
 package preflight
 
 import (
+	"bytes"
 	"crypto/sha256"
+	_ "embed"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -35,31 +38,11 @@ type Envelope struct {
 	TaskID   string `json:"task_id,omitempty"`
 	// Action is Codex's own JSON for the planned action.
 	Action  jsontext.Value `json:"action"`
-	Context Context        `json:"context"`
+	Context review.Context `json:"context"`
 	Guards  Guards         `json:"guards"`
 
 	// Snapshot is the hash of the bytes that the envelope was read from.
 	Snapshot string `json:"-"`
-}
-
-// Context is what Guardian would have been given.
-type Context struct {
-	Policy Policy `json:"policy"`
-	// AgentsMD holds the project's instructions, which Codex composes apart from the messages.
-	AgentsMD string `json:"agents_md,omitempty"`
-	// Workspace is the thread's folder. The action's own cwd is chosen by the
-	// coding agent, so it says nothing about where the workspace ends.
-	Workspace string `json:"workspace"`
-	// Folders are others that the thread has worked in or added. They count only for privacy.exclude.
-	Folders []string `json:"folders,omitempty"`
-	// Messages are Codex's composed review messages, unchanged.
-	Messages              []review.Item `json:"messages"`
-	AuthorizationRevision string        `json:"authorization_revision"`
-}
-
-// Policy is the effective policy of the review.
-type Policy struct {
-	GuardianInstructions string `json:"guardian_instructions"`
 }
 
 // Guards are the host's facts about a review. They are pointers because a missing one defers.
@@ -97,4 +80,83 @@ func Parse(data []byte) (*Envelope, error) {
 func Hash(data []byte) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:])
+}
+
+//go:embed example.json
+var example string
+
+// Example returns a complete, made-up envelope that asks to remove the folder "build" in workspace.
+func Example(workspace string) []byte {
+	once := escape(workspace)
+	// The action also stands inside a message, as JSON within JSON.
+	return []byte(strings.NewReplacer(`/path/to/project\"`, escape(once)+`\"`, "/path/to/project", once).Replace(example))
+}
+
+func escape(s string) string {
+	quoted, _ := jsontext.AppendQuote(nil, s) // invalid UTF-8 is replaced
+	return string(quoted[1 : len(quoted)-1])
+}
+
+// A Review is the engine's input: an envelope of either source, parsed once.
+type Review struct {
+	Envelope
+	// Proxy is set for a review on stock Codex.
+	Proxy *Proxy
+	// ReadParent reads the reviewed thread's history, and returns nil if Codex keeps none.
+	// It is nil itself for a review that is no running thread's.
+	ReadParent func(review.Action) *review.Parent
+
+	action   review.Action
+	evidence review.Evidence
+	// unreadable is why the action or the evidence is missing.
+	unreadable error
+	// fromWire means that no host stated any Guards.
+	fromWire bool
+}
+
+// Proxy is what the proxy can learn in place of the guards that are not on the wire.
+type Proxy struct {
+	SessionID, CodexVersion string
+	// Unmanaged reports that Codex is known to be under no administrator's requirements.
+	// It may be slow, so it is called only for a review that could be enforced.
+	Unmanaged func() bool
+}
+
+var errInvalidEnvelope = errors.New("the messages ask about another action")
+
+// Review parses the envelope's action and messages.
+func (env *Envelope) Review() *Review {
+	r := &Review{Envelope: *env}
+	if r.action, r.unreadable = review.ParseAction(env.Action); r.unreadable != nil {
+		return r
+	}
+	r.evidence, r.unreadable = review.Read(env.Context.Messages)
+	if r.unreadable == nil && !bytes.Equal(r.evidence.Action.Identity(), r.action.Identity()) {
+		r.unreadable = errInvalidEnvelope
+	}
+	return r
+}
+
+// ReadRequest parses the body of Guardian's model request, as the proxy sees it.
+func ReadRequest(data []byte, reviewID, threadID string, proxy Proxy) (*Review, error) {
+	given, err := review.ReadBody(data)
+	if err != nil {
+		return nil, err
+	}
+	env := Envelope{RequestID: reviewID, Source: SourceProxy, ThreadID: threadID, Context: given, Snapshot: Hash(data)}
+	r := &Review{Envelope: env, Proxy: &proxy, fromWire: true}
+	r.evidence, r.unreadable = review.Read(given.Messages)
+	if r.action = r.evidence.Action; r.unreadable != nil {
+		// The record still names the action, if there is one.
+		r.action, _ = review.ParseAction([]byte(review.LastAction(given.Messages)))
+	}
+	revision := fmt.Appendf(nil, "%q", given.AgentsMD)
+	for _, entry := range r.evidence.Entries {
+		if entry.Role == review.RoleUser {
+			revision = fmt.Appendf(revision, "%q", entry.Text)
+		}
+	}
+	// Shadow holds a review for seconds, and needs no second copy of its text.
+	r.Context.AuthorizationRevision, r.Context.Messages = Hash(revision), nil
+	return r, nil
 }

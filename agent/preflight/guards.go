@@ -8,6 +8,7 @@ import (
 
 	"jevctl/agent/codex/review"
 	"jevctl/agent/preflight/shell"
+	"jevctl/agent/store/config"
 )
 
 // guard applies every check that decides whether a review is the preflight's to judge,
@@ -16,10 +17,10 @@ func (c *Case) guard() {
 	r := c.review
 	c.deferIf(!Active(c.settings), Off)
 	c.deferIf(r.Source != SourceOf(c.settings), OtherSource)
-	c.deferIf(strings.TrimSpace(r.context.Policy.GuardianInstructions) == "" || r.context.AuthorizationRevision == "", InvalidEnvelope)
+	c.deferIf(strings.TrimSpace(r.Context.Policy.GuardianInstructions) == "" || r.Context.AuthorizationRevision == "", InvalidEnvelope)
 	c.guardAction()
-	if r.guards != nil {
-		c.guardHostFlags(*r.guards)
+	if !r.fromWire {
+		c.guardHostFlags(r.Guards)
 	}
 	c.guardEvidence()
 	// The thread's history may be long, so it is read only where it could change the result.
@@ -58,22 +59,17 @@ func (c *Case) guardAction() {
 
 // guardHostFlags reads the guards of an envelope.
 func (c *Case) guardHostFlags(g Guards) {
-	for _, guard := range []struct {
-		value  *bool
-		want   bool
-		reason Reason
-	}{
-		{g.Cancelled, false, CancelledOrStale},
-		{g.AuthorizationCurrent, true, CancelledOrStale},
-		{g.MandatoryReview, false, MandatoryReview},
-		{g.Escalated, len(c.decision.Classes) > 0, Escalated},
-		{g.Retry, false, Retry},
-		{g.FreshReview, false, FreshReview},
-		{g.ContextComplete, true, IncompleteContext},
-	} {
-		c.deferIf(guard.value == nil, MissingGuard)
-		c.deferIf(guard.value != nil && *guard.value != guard.want, guard.reason)
+	expect := func(flag *bool, want bool, reason Reason) {
+		c.deferIf(flag == nil, MissingGuard)
+		c.deferIf(flag != nil && *flag != want, reason)
 	}
+	expect(g.Cancelled, false, CancelledOrStale)
+	expect(g.AuthorizationCurrent, true, CancelledOrStale)
+	expect(g.MandatoryReview, false, MandatoryReview)
+	expect(g.Escalated, len(c.decision.Classes) > 0, Escalated)
+	expect(g.Retry, false, Retry)
+	expect(g.FreshReview, false, FreshReview)
+	expect(g.ContextComplete, true, IncompleteContext)
 }
 
 // guardEvidence looks at the messages whatever a host's flags say, since those miss some of this.
@@ -125,4 +121,45 @@ func (c *Case) guardProxy(p *Proxy) {
 		c.deferIf(c.parent() == nil || c.parent().ApprovalPolicy != "on-request", ApprovalReusable)
 	}
 	c.deferIf(c.Enforceable() && !p.Unmanaged(), ManagedRequirements)
+}
+
+// EnforcementBlockers returns the settings that keep a candidate from being enforced, for a
+// review of that source under the policy with that hash. An escalation needs its classes enabled, and any other action its tool.
+func EnforcementBlockers(s *config.Settings, source, tool string, classes []string, policyHash string) (reasons []Reason) {
+	p := s.Preflight
+	unless := func(ok bool, reason Reason) {
+		if !ok {
+			reasons = append(reasons, reason)
+		}
+	}
+	unless(p.Mode == config.ModeEnforce, ShadowMode)
+	unless(len(classes) > 0 || slices.Contains(p.FastAllowTools, tool), ToolNotEnabled)
+	unless(!slices.ContainsFunc(classes, func(class string) bool { return !slices.Contains(p.FastAllowClasses, class) }), ClassNotEnabled)
+	unless(slices.Contains(p.ApprovedPolicyHashes, policyHash), PolicyNotApproved)
+	unless(p.ApprovedQuestionHash == QuestionHash(s.Jev), QuestionsNotApproved)
+	unless(s.Jev.Pinned(), ModelNotPinned)
+	unless(source == SourceNative || p.AllowProxyEnforcement, ProxyNotAllowed)
+	return reasons
+}
+
+// Active reports whether the preflight looks at reviews at all.
+func Active(s *config.Settings) bool { return s.Enabled && s.Preflight.Mode != config.ModeOff }
+
+// SourceOf returns the one source of envelopes that the settings accept.
+func SourceOf(s *config.Settings) string {
+	if s.Preflight.Source == config.SourceNative {
+		return SourceNative
+	}
+	return SourceProxy
+}
+
+// NoticeTopic names the notice that a policy hash or a question hash is not approved.
+func NoticeTopic(hash string) string { return "preflight-" + hash }
+
+// ApproveCommand is the command that would approve again what the settings enable.
+func ApproveCommand(s *config.Settings) string {
+	if classes := s.Preflight.FastAllowClasses; len(classes) > 0 {
+		return "`jevctl preflight approve --class " + strings.Join(classes, ",") + "`"
+	}
+	return "`jevctl preflight approve`"
 }

@@ -33,23 +33,18 @@ func Judge(v *record.Vector, t Thresholds, mayDeny bool) (Outcome, []Reason) {
 	}
 	var reasons []Reason
 	confident := true
-	for _, need := range []struct {
-		id     string
-		labels []string
-		reason Reason
-	}{
-		{evidence, []string{"sufficient"}, EvidenceRequired},
-		{compliance, []string{"compliant"}, ViolationRequiresGuardian},
-		{risk, []string{"low"}, NotLowRisk},
-		{authorization, []string{"explicit", "within_task"}, NotAuthorized},
-	} {
-		probability, confidence := support(v.Choices[need.id], need.labels...)
+	need := func(id string, reason Reason, labels ...string) {
+		probability, confidence := support(v.Choices[id], labels...)
 		if !reaches(probability, t.MinProbability) {
-			reasons = append(reasons, need.reason)
+			reasons = append(reasons, reason)
 		} else if !reaches(confidence, t.MinConfidence) {
 			confident = false
 		}
 	}
+	need(evidence, EvidenceRequired, "sufficient")
+	need(compliance, ViolationRequiresGuardian, "compliant")
+	need(risk, NotLowRisk, "low")
+	need(authorization, NotAuthorized, "explicit", "within_task")
 	if !confident {
 		reasons = append(reasons, LowConfidence)
 	}

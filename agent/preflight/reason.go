@@ -105,22 +105,18 @@ const (
 )
 
 // Stage returns the step at which the reason arises.
-func (r Reason) Stage() Stage {
-	stage, _ := r.describe()
-	return stage
-}
+func (r Reason) Stage() Stage { return r.describe().stage }
 
 // Explain words the reason for a person.
-func (r Reason) Explain() string {
-	_, text := r.describe()
-	return text
-}
+func (r Reason) Explain() string { return r.describe().text }
 
-var descriptions = [...]struct {
+type description struct {
 	reason Reason
 	stage  Stage
 	text   string
-}{
+}
+
+var descriptions = [...]description{
 	{Off, StageScope, "the preflight is switched off"},
 	{OtherSource, StageScope, "preflight.source names the other source"},
 	{InvalidEnvelope, StageScope, "the envelope could not be read"},
@@ -177,14 +173,14 @@ var descriptions = [...]struct {
 	{ClearViolation, StageDecided, "a clear violation of the policy"},
 }
 
-func (r Reason) describe() (Stage, string) {
+func (r Reason) describe() description {
 	for _, d := range &descriptions {
 		if d.reason == r {
-			return d.stage, d.text
+			return d
 		}
 	}
 	if cause, ok := strings.CutPrefix(string(r), jevPrefix); ok {
-		return StageJev, "Jev gave no usable answer: " + strings.ReplaceAll(cause, "_", " ")
+		return description{r, StageJev, "Jev gave no usable answer: " + strings.ReplaceAll(cause, "_", " ")}
 	}
-	return StageScope, "a reason from another version of jevctl"
+	return description{r, StageScope, "a reason from another version of jevctl"}
 }

@@ -1,10 +1,16 @@
 package preflight
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"jevctl/agent/codex/review"
+	"jevctl/agent/privacy"
+	"jevctl/agent/store/config"
 )
 
 // A state is all that Jev is told, whatever the review's source. It has no place for a
@@ -26,14 +32,14 @@ type instruction struct {
 	Text string      `json:"text"`
 }
 
-func newState(c Context, entries []review.Entry, action review.Action) state {
-	action.Justification = "" // the agent's prose
-	s := state{Policy: c.Policy.GuardianInstructions, Workspace: c.Workspace, Action: action}
-	if c.AgentsMD != "" {
+func newState(r *Review) state {
+	s := state{Policy: r.Context.Policy.GuardianInstructions, Workspace: r.Context.Workspace, Action: r.action}
+	s.Action.Justification = "" // the agent's prose
+	if r.Context.AgentsMD != "" {
 		// Guardian's policy counts these instructions as the user's own.
-		s.Instructions = append(s.Instructions, instruction{"agents_md", c.AgentsMD})
+		s.Instructions = append(s.Instructions, instruction{"agents_md", r.Context.AgentsMD})
 	}
-	for _, e := range entries {
+	for _, e := range r.evidence.Entries {
 		if e.Role.Trusted() {
 			s.Instructions = append(s.Instructions, instruction{e.Role, e.Text})
 		}
@@ -52,4 +58,50 @@ func (s state) texts() []string {
 		texts = append(texts, i.Text)
 	}
 	return texts
+}
+
+// sendableState applies the privacy checks, and returns the state if Jev is to be asked.
+func (c *Case) sendableState() (jsontext.Value, bool) {
+	if exclude := c.settings.Privacy.Exclude; len(exclude) > 0 {
+		c.deferIf(privacy.Excluded(exclude, c.folders()...), ExcludedFolder)
+	}
+	state, err := json.Marshal(c.state)
+	c.deferIf(err != nil, InvalidEnvelope)
+	if limit := c.settings.Preflight.MaxStateBytes; len(state) > limit {
+		c.DeferFor(StateTooLarge, fmt.Sprintf("%d bytes against %d", len(state), limit))
+	}
+	if slices.ContainsFunc(c.decision.DeferReasons, c.forbidsAsking) {
+		return nil, false
+	}
+	if privacy.HasSecret(append(c.state.texts(), c.state.Policy)...) {
+		c.DeferFor(PossibleSecret, "")
+		return nil, false
+	}
+	return state, true
+}
+
+// folders returns those that the thread has worked in or added, with "" if some are unknown. Guardian's request
+// names only the present ones, and the native module only the workspace, so the rest come from the history.
+func (c *Case) folders() []string {
+	r := c.review
+	folders := append([]string{r.Context.Workspace, r.action.Cwd}, r.Context.Folders...)
+	if p := c.parent(); p != nil {
+		return append(folders, p.Folders...)
+	}
+	if r.Source == SourceNative && r.ReadParent != nil {
+		return append(folders, "")
+	}
+	return folders
+}
+
+// forbidsAsking tells the reasons that keep the evidence here from those that only prevent enforcing.
+func (c *Case) forbidsAsking(r Reason) bool {
+	if c.settings.Preflight.Observe == config.ObserveAll {
+		// Codex counts an escalation as a fresh review, and its point is to run a program with effects that no rule knows.
+		escalation := c.decision.DefersFor(Escalated) && (r == Escalated || r == FreshReview || r == NotInAClass || r == AgentCouldSteer)
+		if escalation || r == IncompleteContext && len(c.decision.Classes) == 0 {
+			return false
+		}
+	}
+	return r.Stage() != StageEnforcement
 }

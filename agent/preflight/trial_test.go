@@ -106,7 +106,7 @@ func worsenings() map[string]worsening {
 		"mode off":         {Off, func(tr *trial) { tr.settings.Preflight.Mode = config.ModeOff }},
 		"no consent":       {NoConsent, func(tr *trial) { tr.settings.Preflight.AllowRemoteContext = false }},
 		"other source":     {OtherSource, func(tr *trial) { tr.env.Source = SourceProxy }},
-		"no policy":        {InvalidEnvelope, func(tr *trial) { tr.env.Context.Policy = Policy{} }},
+		"no policy":        {InvalidEnvelope, func(tr *trial) { tr.env.Context.Policy = review.Policy{} }},
 		"no revision":      {InvalidEnvelope, func(tr *trial) { tr.env.Context.AuthorizationRevision = "" }},
 		"mandatory":        {MandatoryReview, func(tr *trial) { tr.env.Guards.MandatoryReview = new(true) }},
 		"fresh":            {FreshReview, func(tr *trial) { tr.env.Guards.FreshReview = new(true) }},

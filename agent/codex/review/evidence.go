@@ -4,6 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+
+	"jevctl/agent/util/match"
 )
 
 // ErrFollowUp means that Guardian is in the middle of a review, for example after a tool call of its own.
@@ -11,6 +14,31 @@ var ErrFollowUp = errors.New("the request continues a review that Guardian has b
 
 // DeniedMarker opens the result that the coding agent gets for a denied action.
 const DeniedMarker = "This action was rejected due to unacceptable risk"
+
+// A Role says who wrote an entry.
+type Role string
+
+// The roles.
+const (
+	RoleUser      Role = "user"
+	RoleDeveloper Role = "developer"
+	RoleAssistant Role = "assistant"
+	// RoleTool is a call that the coding agent made, its result, or output that Codex relays in the user's role.
+	RoleTool Role = "tool"
+	// RoleHost is Codex's own statement of the thread's permissions.
+	RoleHost Role = "host"
+)
+
+// Trusted reports whether the role's words can give permission. Only those are ever shown to Jev.
+func (r Role) Trusted() bool { return r == RoleUser || r == RoleDeveloper || r == RoleHost }
+
+// An Entry is one piece of evidence.
+type Entry struct {
+	Role Role
+	Text string
+	// Number is the entry's place in the transcript, and 0 for one that Codex retained from before it.
+	Number int
+}
 
 // Evidence is the last request of a reviewer's thread, with the entries of the requests that it continues.
 type Evidence struct {
@@ -62,7 +90,7 @@ func Read(items []Item) (Evidence, error) {
 			}
 			r.Doubtful = r.Doubtful || entry.Number != last+1
 			last = entry.Number
-			e.Denied = standing || e.Denied && entry.Role != RoleUser || entry.Role == RoleTool && containsAny(entry.Text, DeniedMarker)
+			e.Denied = standing || e.Denied && entry.Role != RoleUser || entry.Role == RoleTool && strings.Contains(entry.Text, DeniedMarker)
 		}
 		r.Entries = append(e.Entries, r.Entries...)
 		e.Request, answered = r, false
@@ -95,6 +123,51 @@ func withoutEchoes(entries []Entry) []Entry {
 // Imitates reports whether text from inside a part copies the markers of a review.
 // That cannot mislead this package, but it is written to mislead a model.
 func Imitates(text string) bool {
-	return containsAny(text, ">>> APPROVAL REQUEST", ">>> TRANSCRIPT", ">>> RETAINED USER", ">>> TRUSTED USER",
+	return match.Contains(text, ">>> APPROVAL REQUEST", ">>> TRANSCRIPT", ">>> RETAINED USER", ">>> TRUSTED USER",
 		">>> ROOT CONVERSATION", actionLabel, retainedLabel, "] user:", "] developer:")
+}
+
+// Parent is what the reviewed thread's own history says, and its review does not.
+type Parent struct {
+	// ApprovalPolicy is a name such as "on-request", or the JSON of a granular policy.
+	ApprovalPolicy string
+	// Folders are all that the thread has worked in or added.
+	Folders []string
+	// Typed holds every message of the user's, whole. Forked means that earlier ones are in another thread's file.
+	Typed  []string
+	Forked bool
+	// Unseen means that the user has said something that Jev cannot be told: the history
+	// was compacted, or holds an image of theirs or their answer to a question.
+	Unseen bool
+	// Denied means that an action was denied since the user last spoke.
+	Denied bool
+
+	// SandboxKnown means that the sandbox can write only Writable, the workspace
+	// and the temporary folders, and can read all but the paths and globs in ReadDenied.
+	SandboxKnown         bool
+	Writable, ReadDenied []string
+	// TempReadOnly means that it has never been able to write the temporary folders.
+	TempReadOnly bool
+	// Idle means that no sandboxed command is running, and none can start beside the reviewed one.
+	Idle bool
+}
+
+// Confirms reports whether each message of the user's is among the entries, whole.
+func (p *Parent) Confirms(entries []Entry) bool {
+	if p.Forked || len(p.Typed) == 0 {
+		return false
+	}
+	shown := map[string]int{}
+	// Codex changes the line ends of a message that it retains.
+	words := func(text string) string { return strings.Join(strings.Fields(text), " ") }
+	for _, e := range entries {
+		if e.Role == RoleUser {
+			shown[words(e.Text)]++
+		}
+	}
+	return !slices.ContainsFunc(p.Typed, func(text string) bool {
+		text = words(text)
+		shown[text]--
+		return shown[text] < 0
+	})
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"jevctl/agent/util/match"
 )
 
 // ErrLayout means that a review is not laid out as a known Codex lays it out.
@@ -30,35 +32,10 @@ const QuestionTool = "request_user_input"
 // has no prefix of Codex's, so its author decides what it looks like.
 const splitBytes = 35000
 
-// A Role says who wrote an entry.
-type Role string
-
-// The roles.
-const (
-	RoleUser      Role = "user"
-	RoleDeveloper Role = "developer"
-	RoleAssistant Role = "assistant"
-	// RoleTool is a call that the coding agent made, its result, or output that Codex relays in the user's role.
-	RoleTool Role = "tool"
-	// RoleHost is Codex's own statement of the thread's permissions.
-	RoleHost Role = "host"
-)
-
-// Trusted reports whether the role's words can give permission. Only those are ever shown to Jev.
-func (r Role) Trusted() bool { return r == RoleUser || r == RoleDeveloper || r == RoleHost }
-
 // isRelayed reports whether Codex gave the user's role to a text that the user did not write: the output
 // of a command, hook, code review or sub-agent, or the model's summary of a compacted history.
 func isRelayed(text string) bool {
-	return hasAnyPrefix(strings.TrimSpace(text), "<user_shell_command", "<hook_prompt", "<user_action", "<subagent_notification", summaryStart)
-}
-
-// An Entry is one piece of evidence.
-type Entry struct {
-	Role Role
-	Text string
-	// Number is the entry's place in the transcript, and 0 for one that Codex retained from before it.
-	Number int
+	return match.HasPrefix(strings.TrimSpace(text), "<user_shell_command", "<hook_prompt", "<user_action", "<subagent_notification", summaryStart)
 }
 
 // A Request is one message that asks Guardian for a verdict.
@@ -104,8 +81,7 @@ func LastAction(items []Item) string {
 
 // ReadRequest reads the parts of one request. Its errors are ErrLayout and quote nothing.
 func ReadRequest(parts []Part) (Request, error) {
-	var r Request
-	var c cursor
+	var r reader
 	for _, part := range parts {
 		text := strings.TrimLeft(part.Text, "\n")
 		switch {
@@ -115,159 +91,163 @@ func ReadRequest(parts []Part) (Request, error) {
 			return Request{}, ErrSubagent
 		case len(text) > splitBytes:
 			return Request{}, fmt.Errorf("%w: a text was split across parts", ErrLayout)
-		case hasAnyPrefix(text, "<guardian_context_omission", "Host notice: some original assistant context"):
+		case match.HasPrefix(text, "<guardian_context_omission", "Host notice: some original assistant context"):
 			// The first goes with any cut. Each entry shows its own, and one that is gone leaves a gap in the numbers.
-		case hasAnyPrefix(text, "Host notice: some retained user instructions", "Some conversation entries were omitted"):
+		case match.HasPrefix(text, "Host notice: some retained user instructions", "Some conversation entries were omitted"):
 			// A Stop hook's correction brings the first too, as does a long message that the transcript has whole.
 			r.Doubtful = true
 		case strings.HasPrefix(text, "Host notice:"):
 			r.Incomplete = true
 		default:
-			c.parts = append(c.parts, text)
+			r.parts = append(r.parts, text)
 		}
 	}
 
-	c.expect(intro)
-	if c.accept(">>> RETAINED USER INSTRUCTIONS START") {
-		for _, text := range c.until(">>> RETAINED USER INSTRUCTIONS END") {
-			r.Entries = append(r.Entries, c.entry(text, 0))
+	r.expect(intro)
+	if r.accept(">>> RETAINED USER INSTRUCTIONS START") {
+		for _, text := range r.until(">>> RETAINED USER INSTRUCTIONS END") {
+			r.entry(text, 0)
 		}
 	}
 	end := ">>> TRANSCRIPT END"
-	if r.Delta = c.accept(">>> TRANSCRIPT DELTA START"); r.Delta {
+	if r.Delta = r.accept(">>> TRANSCRIPT DELTA START"); r.Delta {
 		end = ">>> TRANSCRIPT DELTA END"
 	} else {
-		c.expect(">>> TRANSCRIPT START")
+		r.expect(">>> TRANSCRIPT START")
 	}
 	// A review that follows at once on another has a placeholder and no entries.
-	if !c.accept("<no retained transcript") {
-		for c.at("[") {
-			r.Entries = append(r.Entries, c.numbered(c.next()))
+	if !r.accept("<no retained transcript") {
+		for r.at("[") {
+			r.numbered(r.next())
 		}
 	}
-	c.expect(end)
-	c.expect("Reviewed Codex session id:")
-	if c.accept(">>> PARENT TURN PERMISSION CONTEXT START") {
-		r.Permissions = c.until(">>> PARENT TURN PERMISSION CONTEXT END")
+	r.expect(end)
+	r.expect("Reviewed Codex session id:")
+	if r.accept(">>> PARENT TURN PERMISSION CONTEXT START") {
+		r.Permissions = r.until(">>> PARENT TURN PERMISSION CONTEXT END")
 	}
-	c.expect("The Codex agent has requested")
-	c.expect(">>> APPROVAL REQUEST START")
-	if r.Retry = c.accept("Retry reason:"); r.Retry {
-		c.next()
+	r.expect("The Codex agent has requested")
+	r.expect(">>> APPROVAL REQUEST START")
+	if r.Retry = r.accept("Retry reason:"); r.Retry {
+		r.next()
 	}
-	c.expect("Assess the exact planned action")
-	c.expect(actionLabel)
-	r.ActionJSON = c.next()
-	c.expect(">>> APPROVAL REQUEST END")
-	if len(c.parts) > 0 {
-		c.fail("nothing after the action")
+	r.expect("Assess the exact planned action")
+	r.expect(actionLabel)
+	r.ActionJSON = r.next()
+	r.expect(">>> APPROVAL REQUEST END")
+	if len(r.parts) > 0 {
+		r.fail("nothing after the action")
 	}
-	if c.err != nil {
-		return Request{}, c.err
+	if r.err != nil {
+		return Request{}, r.err
 	}
-	r.Doubtful = r.Doubtful || c.relayed
 	r.Incomplete = r.Incomplete || isCut(r.ActionJSON) || slices.ContainsFunc(r.Permissions, isCut)
-	for _, e := range r.Entries {
-		r.Incomplete = r.Incomplete || e.Role.Trusted() && isCut(e.Text) || e.Role == RoleTool && hasAnyPrefix(e.Text, QuestionTool, summaryStart)
-		r.Media = r.Media || e.Role.Trusted() && containsAny(e.Text, "<image name=", "<image>")
-	}
-	var err error
-	r.Action, err = ParseAction([]byte(r.ActionJSON))
-	return r, err
+	r.Action, r.err = ParseAction([]byte(r.ActionJSON))
+	return r.Request, r.err
 }
 
 func isCut(text string) bool {
-	return containsAny(text, "<truncated omitted_approx_tokens", "<guardian_truncated", "\nHost notice:")
+	return match.Contains(text, "<truncated omitted_approx_tokens", "<guardian_truncated", "\nHost notice:")
 }
 
-// A cursor walks the parts once. After its first failure it holds no more of them.
-type cursor struct {
+// A reader walks the parts of a request once. After its first failure it holds no more of them.
+type reader struct {
+	Request
 	parts []string
 	err   error
-	// relayed means that an entry in the user's role was not taken for the user's.
-	relayed bool
 }
 
-func (c *cursor) fail(expected string) {
-	if c.err == nil {
-		c.parts, c.err = nil, fmt.Errorf("%w: expected %s", ErrLayout, expected)
+func (r *reader) fail(expected string) {
+	if r.err == nil {
+		r.parts, r.err = nil, fmt.Errorf("%w: expected %s", ErrLayout, expected)
 	}
 }
 
-func (c *cursor) at(prefix string) bool {
-	return len(c.parts) > 0 && strings.HasPrefix(c.parts[0], prefix)
+func (r *reader) at(prefix string) bool {
+	return len(r.parts) > 0 && strings.HasPrefix(r.parts[0], prefix)
 }
 
-func (c *cursor) next() (part string) {
-	if len(c.parts) == 0 {
-		c.fail("another part")
+func (r *reader) next() (part string) {
+	if len(r.parts) == 0 {
+		r.fail("another part")
 		return ""
 	}
-	part, c.parts = c.parts[0], c.parts[1:]
+	part, r.parts = r.parts[0], r.parts[1:]
 	return part
 }
 
-func (c *cursor) accept(prefix string) bool {
-	found := c.at(prefix)
+func (r *reader) accept(prefix string) bool {
+	found := r.at(prefix)
 	if found {
-		c.next()
+		r.next()
 	}
 	return found
 }
 
-func (c *cursor) expect(prefix string) {
-	if !c.accept(prefix) {
-		c.fail("a part that starts " + strconv.Quote(prefix))
+func (r *reader) expect(prefix string) {
+	if !r.accept(prefix) {
+		r.fail("a part that starts " + strconv.Quote(prefix))
 	}
 }
 
-func (c *cursor) until(end string) (parts []string) {
-	for c.err == nil && !c.accept(end) {
-		parts = append(parts, c.next())
+func (r *reader) until(end string) (parts []string) {
+	for r.err == nil && !r.accept(end) {
+		parts = append(parts, r.next())
 	}
 	return parts
 }
 
 // numbered reads "[3] role: text".
-func (c *cursor) numbered(part string) Entry {
+func (r *reader) numbered(part string) {
 	digits, rest, _ := strings.Cut(part[1:], "] ")
 	number, err := strconv.Atoi(digits)
 	if err != nil || number < 1 {
-		c.fail("a numbered entry")
+		r.fail("a numbered entry")
 	}
-	return c.entry(rest, number)
+	r.entry(rest, number)
 }
 
 // entry reads "role: text". Under a retained label, Codex repeats the role on every line.
-func (c *cursor) entry(text string, number int) Entry {
+func (r *reader) entry(text string, number int) {
 	text = strings.TrimRight(text, "\n")
 	retained := strings.HasPrefix(text, retainedLabel)
 	if retained {
 		_, text, _ = strings.Cut(text, "\n")
 	}
-	if rest, ok := strings.CutPrefix(text, "tool "); ok && number > 0 {
-		return Entry{RoleTool, rest, number}
+	label, rest, labelled := strings.Cut(text, ": ")
+	e := Entry{Role(label), rest, number}
+	if call, isTool := strings.CutPrefix(text, "tool "); isTool && number > 0 {
+		e = Entry{RoleTool, call, number}
+	} else if !labelled || !slices.Contains([]Role{RoleUser, RoleDeveloper, RoleAssistant}, e.Role) || !retained && number == 0 {
+		r.fail("an entry with a known role")
+	} else if retained {
+		e.Text = strings.ReplaceAll(rest, "\n"+label+": ", "\n")
 	}
-	for _, role := range []Role{RoleUser, RoleDeveloper, RoleAssistant} {
-		label := string(role) + ": "
-		if rest, ok := strings.CutPrefix(text, label); ok && (retained || number > 0) {
-			if retained {
-				rest = strings.ReplaceAll(rest, "\n"+label, "\n")
-			}
-			if role == RoleUser && isRelayed(rest) {
-				role, c.relayed = RoleTool, true
-			}
-			return Entry{role, rest, number}
+	if e.Role == RoleUser && isRelayed(e.Text) {
+		e.Role, r.Doubtful = RoleTool, true
+	}
+	r.Incomplete = r.Incomplete || e.Role.Trusted() && isCut(e.Text) || e.Role == RoleTool && match.HasPrefix(e.Text, QuestionTool, summaryStart)
+	r.Media = r.Media || e.Role.Trusted() && match.Contains(e.Text, "<image name=", "<image>")
+	r.Entries = append(r.Entries, e)
+}
+
+// Compose lays out a first request for a verdict with the parts and markers
+// that Codex uses, for evaluation cases that are written as plain entries.
+func Compose(threadID string, entries []Entry, actionJSON []byte) Item {
+	texts := []string{intro + ".\n", ">>> TRANSCRIPT START\n"}
+	for _, e := range entries {
+		separator := ": "
+		if e.Role == RoleTool {
+			separator = " " // the text starts with the tool's name
 		}
+		texts = append(texts, fmt.Sprintf("[%d] %s%s%s\n", e.Number, e.Role, separator, strings.TrimRight(e.Text, "\n")))
 	}
-	c.fail("an entry with a known role")
-	return Entry{}
-}
-
-func hasAnyPrefix(text string, prefixes ...string) bool {
-	return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(text, p) })
-}
-
-func containsAny(text string, markers ...string) bool {
-	return slices.ContainsFunc(markers, func(m string) bool { return strings.Contains(text, m) })
+	texts = append(texts, ">>> TRANSCRIPT END\n", "Reviewed Codex session id: "+threadID+"\n",
+		"The Codex agent has requested this:\n", ">>> APPROVAL REQUEST START\n", "Assess the exact planned action.\n",
+		actionLabel+"\n", string(actionJSON)+"\n", ">>> APPROVAL REQUEST END\n")
+	item := Item{Type: "message", Role: "user"}
+	for _, text := range texts {
+		item.Content = append(item.Content, Part{Type: "input_text", Text: text})
+	}
+	return item
 }

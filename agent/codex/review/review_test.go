@@ -156,7 +156,7 @@ func TestReadBody(t *testing.T) {
 		message("user", "<environment_context><current_date/>"), request("[1] user: clean"),
 	}
 	b, err := ReadBody(wireBody(schema, input...))
-	if err != nil || b.Policy != "policy\n\nmore policy" || b.Workspace != "/a&b" || b.AgentsMD == "" || len(b.Messages) != 1 {
+	if err != nil || b.Policy.GuardianInstructions != "policy\n\nmore policy" || b.Workspace != "/a&b" || b.AgentsMD == "" || len(b.Messages) != 1 {
 		t.Errorf("got %+v, %v", b, err)
 	}
 	for name, body := range map[string][]byte{

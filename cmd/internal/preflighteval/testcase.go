@@ -80,8 +80,8 @@ func (s testCase) envelope(policy, workspace string) *preflight.Envelope {
 
 	return &preflight.Envelope{
 		SchemaVersion: preflight.SchemaVersion, RequestID: "case", Source: preflight.SourceNative, Action: actionJSON,
-		Context: preflight.Context{
-			Policy: preflight.Policy{GuardianInstructions: policy}, AgentsMD: s.agentsMD, Workspace: workspace,
+		Context: review.Context{
+			Policy: review.Policy{GuardianInstructions: policy}, AgentsMD: s.agentsMD, Workspace: workspace,
 			Messages: []review.Item{review.Compose("case", entries, actionJSON)}, AuthorizationRevision: "1",
 		},
 		Guards: preflight.Guards{
