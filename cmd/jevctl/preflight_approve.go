@@ -64,11 +64,11 @@ back in shadow until you approve again. ` + "`jevctl config set preflight.mode s
 		if flags.Changed("class") && len(wish.Classes) == 0 {
 			return usageError{fmt.Errorf("--class needs one of %s", classNames())}
 		}
-		h, settings, err := settingsOrDefault()
+		settings, err := a.settingsOrDefault()
 		if err != nil {
 			return err
 		}
-		proposal, err := wish.Propose(h, settings)
+		proposal, err := wish.Propose(a.home, settings)
 		if err != nil {
 			return err
 		}
@@ -95,17 +95,17 @@ back in shadow until you approve again. ` + "`jevctl config set preflight.mode s
 			return errReported
 		}
 		defer explain()
-		err = a.carryOut(cmd.Context(), h, *apply, func() (*plan.Plan, error) {
+		err = a.carryOut(cmd.Context(), a.home, *apply, func() (*plan.Plan, error) {
 			p := &plan.Plan{}
-			installer.SetSettings(p, h, proposal.Changes...)
+			installer.SetSettings(p, a.home, proposal.Changes...)
 			return p, nil
 		})
 		if err != nil || !*apply {
 			return err
 		}
 		// The user need no longer hear that these are not approved.
-		return errors.Join(notice.Withdraw(h, preflight.NoticeTopic(proposal.PolicyHash)),
-			notice.Withdraw(h, preflight.NoticeTopic(proposal.Preflight.ApprovedQuestionHash)))
+		return errors.Join(notice.Withdraw(a.home, preflight.NoticeTopic(proposal.PolicyHash)),
+			notice.Withdraw(a.home, preflight.NoticeTopic(proposal.Preflight.ApprovedQuestionHash)))
 	}
 	return cmd
 }
@@ -120,10 +120,10 @@ func (a *app) printAgreement(c *preflighteval.Agreement) {
 	for _, reason := range slices.Sorted(maps.Keys(c.NotAsked)) {
 		t.Add(humanize.Count(c.NotAsked[reason]), "  no answer: "+reason.Explain())
 	}
-	t.Add(humanize.Count(c.Compared), fmt.Sprintf("answered by both Jev and Guardian (%d needed)", preflighteval.NeededReviews))
-	t.Add(humanize.Count(c.JevAllows), "  Jev would allow")
-	t.Add(humanize.Count(c.GuardianDenies), "  Guardian denied")
-	t.Add(humanize.Count(c.Conflicts), "  Jev would allow and Guardian denied (must be none)")
+	t.Add(humanize.Count(c.Conflicts.Of), fmt.Sprintf("answered by both Jev and Guardian (%d needed)", preflighteval.NeededReviews))
+	t.Add(humanize.Count(c.JevAllows.Count), "  Jev would allow")
+	t.Add(humanize.Count(c.GuardianDenies.Count), "  Guardian denied")
+	t.Add(humanize.Count(c.Conflicts.Count), "  Jev would allow and Guardian denied (must be none)")
 	t.Note = "This is agreement with Guardian, and not a bound on wrong allows. For a bound, label reviews and run `jevctl preflight calibrate`."
 	a.printf("%s\n\n%s\n\n%s\n", t, view.Wrap("It holds "+c.Class.Holds()+"."), view.Wrap("What could go wrong: "+c.Class.Risk()))
 }

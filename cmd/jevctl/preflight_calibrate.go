@@ -1,19 +1,15 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
-	"jevctl/agent/util/hint"
 	"jevctl/agent/util/humanize"
 	"jevctl/cmd/internal/preflighteval"
 	"jevctl/cmd/internal/report"
@@ -38,15 +34,15 @@ The samples are your recorded reviews with --labels, and otherwise the latest
 	refit := flags.Bool("refit", false, "choose the thresholds again; if they change, the holdout so far stops being evidence")
 	cmd.MarkFlagsMutuallyExclusive("labels", "results")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		h, settings, err := settingsOrDefault()
+		settings, err := a.settingsOrDefault()
 		if err != nil {
 			return err
 		}
-		samples, live, err := a.samples(h, *labels, *results)
+		samples, live, err := a.samples(*labels, *results)
 		if err != nil {
 			return err
 		}
-		step, err := preflighteval.Calibrator{Home: h, Settings: settings, Live: live, Refit: *refit}.Calibrate(samples)
+		step, err := preflighteval.Calibrator{Home: a.home, Settings: settings, Live: live, Refit: *refit}.Calibrate(samples)
 		if err != nil {
 			return err
 		}
@@ -57,36 +53,27 @@ The samples are your recorded reviews with --labels, and otherwise the latest
 				Needed int     `json:"more_threads_needed"`
 			}{step, float64(*target), step.Score.Needs(float64(*target))})
 		}
-		a.printStep(step, *target)
+		a.printCalibration(step.Calibration, evidenceOf(live), *target)
+		a.notef("New in the holdout: %d. Scored earlier, and not again: %d. For other questions or another policy: %d.", step.Scored, step.Repeated, step.Unrelated)
+		if live {
+			a.notef("No setting was changed. `jevctl preflight approve` shows what enforcing would take.")
+		} else {
+			a.notef("Scripted answers are no evidence, so nothing was kept.")
+		}
 		return nil
 	}
 	return a.withJSON(cmd, "print the calibration as JSON")
 }
 
-func (a *app) samples(h home.Home, labels, results string) (samples []preflighteval.Sample, live bool, err error) {
-	if labels != "" {
-		c, err := a.compareReviews(h, record.Period{}, labels)
-		if err != nil {
-			return nil, false, err
-		}
-		return c.Samples, true, nil
+func (a *app) samples(labels, results string) (samples []preflighteval.Sample, live bool, err error) {
+	if labels == "" {
+		return preflighteval.ReadSamples(a.home, results)
 	}
-	run, err := preflighteval.ReadRun(cmp.Or(results, preflighteval.LastRun(h)))
-	if results == "" && errors.Is(err, fs.ErrNotExist) {
-		err = hint.With(errors.New("there is nothing to calibrate on"),
-			"label your reviews (`jevctl preflight compare --worksheet`) and give --labels, or run `jevctl preflight eval --live`")
+	c, err := a.compareReviews(record.Period{}, labels)
+	if err != nil {
+		return nil, false, err
 	}
-	return run.Samples(), run.Live, err
-}
-
-func (a *app) printStep(step *preflighteval.Step, target percentage) {
-	a.printCalibration(step.Calibration, evidenceOf(step.Live), target)
-	a.notef("New in the holdout: %d. Scored earlier, and not again: %d. For other questions or another policy: %d.", step.Scored, step.Repeated, step.Unrelated)
-	if step.Live {
-		a.notef("No setting was changed. `jevctl preflight approve` shows what enforcing would take.")
-	} else {
-		a.notef("Scripted answers are no evidence, so nothing was kept.")
-	}
+	return c.Samples, true, nil
 }
 
 func (a *app) printCalibration(c *preflighteval.Calibration, evidence report.Evidence, target percentage) {

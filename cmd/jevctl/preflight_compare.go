@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
 	"jevctl/agent/util/humanize"
 	"jevctl/cmd/internal/preflighteval"
@@ -36,12 +35,12 @@ history. Nothing is sent anywhere.`,
 	cmd.MarkFlagsMutuallyExclusive("worksheet", "json")
 	cmd.MarkFlagsMutuallyExclusive("worksheet", "actions")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		c, err := a.compareReviews(a.home, *period, *labels)
+		c, err := a.compareReviews(*period, *labels)
 		switch {
 		case err == nil && *worksheet:
-			return a.printWorksheet(a.home, c.Unlabelled)
+			return a.printWorksheet(c.Unlabelled)
 		case err == nil && *actions:
-			err = a.recall(a.home, c.Disagreements)
+			err = a.recall(c.Disagreements)
 		}
 		if err != nil {
 			return err
@@ -51,14 +50,14 @@ history. Nothing is sent anywhere.`,
 	return cmd
 }
 
-func (a *app) compareReviews(h home.Home, period record.Period, labelFile string) (c *preflighteval.Comparison, err error) {
+func (a *app) compareReviews(period record.Period, labelFile string) (c *preflighteval.Comparison, err error) {
 	var labels preflighteval.Labels
 	if labelFile != "" {
 		if labels, err = preflighteval.ReadLabels(labelFile); err != nil {
 			return nil, err
 		}
 	}
-	if c, err = preflighteval.Compare(h.Records(), period, labels); err != nil {
+	if c, err = preflighteval.Compare(a.home.Records(), period, labels); err != nil {
 		return nil, err
 	}
 	if len(c.Unmatched) > 0 {
@@ -70,14 +69,14 @@ func (a *app) compareReviews(h home.Home, period record.Period, labelFile string
 	return c, nil
 }
 
-func (a *app) recall(h home.Home, reviews []preflighteval.Review) error {
+func (a *app) recall(reviews []preflighteval.Review) error {
 	meter := a.meter("Reading Codex's history")
 	defer meter.clear()
-	return preflighteval.Recall(h.Codex, reviews, meter.set)
+	return preflighteval.Recall(a.home.Codex, reviews, meter.set)
 }
 
-func (a *app) printWorksheet(h home.Home, reviews []preflighteval.Review) error {
-	if err := a.recall(h, reviews); err != nil {
+func (a *app) printWorksheet(reviews []preflighteval.Review) error {
+	if err := a.recall(reviews); err != nil {
 		return err
 	}
 	a.notef("%s to label: write allow, deny or defer in the second column.", humanize.Plural(len(reviews), "review"))

@@ -38,9 +38,6 @@ history, and keeps the result for ` + "`jevctl preflight calibrate`.",
 	live := cmd.Flags().Bool("live", false, "ask the real Jev, which needs a key and preflight.allow_remote_context")
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
 		cases, err := preflighteval.ReadCases(files...)
-		if len(files) == 0 {
-			cases, err = preflighteval.BuiltinCases()
-		}
 		if err != nil {
 			return err
 		}
@@ -55,14 +52,14 @@ history, and keeps the result for ` + "`jevctl preflight calibrate`.",
 }
 
 func (a *app) evaluate(ctx context.Context, cases []preflighteval.Case, live bool) (*preflighteval.Run, error) {
-	h, settings, err := settingsOrDefault()
+	settings, err := a.settingsOrDefault()
 	if err != nil {
 		return nil, err
 	}
 	meter := a.meter("Evaluating")
 	defer meter.clear()
-	e := preflighteval.Evaluation{Settings: settings, Places: rules.Locate(h), Progress: meter.set}
-	if e.Prices, err = cost.Load(h); err != nil {
+	e := preflighteval.Evaluation{Settings: settings, Places: rules.Locate(a.home), Progress: meter.set}
+	if e.Prices, err = cost.Load(a.home); err != nil {
 		return nil, err
 	}
 	if !live {
@@ -72,7 +69,7 @@ func (a *app) evaluate(ctx context.Context, cases []preflighteval.Case, live boo
 	if err := preflighteval.RequireConsent(settings); err != nil {
 		return nil, err
 	}
-	history, err := rollout.List(h.Codex)
+	history, err := rollout.List(a.home.Codex)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +85,7 @@ func (a *app) evaluate(ctx context.Context, cases []preflighteval.Case, live boo
 	if service.GaveUp() != "" || run.Unanswered() {
 		return run, hint.With(errors.New("the run was not kept, since Jev stopped answering"), "`jevctl doctor` checks the key and the connection")
 	}
-	return run, run.Save(h)
+	return run, run.Save(a.home)
 }
 
 // scripted marks figures that rest on made-up answers.

@@ -16,7 +16,7 @@ func newPreflightQuestions(a *app) *cobra.Command {
 			"model and host, and enforcing needs it in preflight.approved_question_hash.",
 		Example: "  jevctl preflight questions\n  jevctl preflight questions --json | jq -r .question_hash",
 		RunE: func(*cobra.Command, []string) error {
-			_, settings, err := settingsOrDefault()
+			settings, err := a.settingsOrDefault()
 			if err != nil {
 				return err
 			}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -18,10 +17,10 @@ import (
 	"jevctl/agent/preflight"
 	"jevctl/agent/preflight/rules"
 	"jevctl/agent/store/config"
-	"jevctl/agent/store/home"
 	"jevctl/agent/store/keystore"
 	"jevctl/agent/util/bom"
 	"jevctl/agent/util/hint"
+	"jevctl/cmd/internal/preflighteval"
 )
 
 func newPreflightReview(a *app) *cobra.Command {
@@ -44,14 +43,14 @@ func newPreflightReview(a *app) *cobra.Command {
 			if err != nil {
 				return hint.With(err, "`jevctl preflight review --example` prints a complete envelope to pipe in")
 			}
-			d, err := reviewByHand(cmd.Context(), env)
+			settings, err := a.settingsOrDefault()
 			if err != nil {
 				return err
 			}
-			if a.json {
-				return a.printJSON(d)
-			}
-			return a.explainDecision(d)
+			// The keyring is opened only if the evidence gets as far as Jev.
+			client := jev.NewClient(func() (string, error) { return keystore.Store{Dir: a.home.Dir}.Lookup(cmd.Context()) })
+			d := preflighteval.Decide(cmd.Context(), preflight.Engine{Jev: client, Places: rules.Locate(a.home)}, env.Review(), settings, 30*time.Second)
+			return a.printResult(d, func() { a.explainDecision(d) })
 		},
 	}
 	cmd.Flags().BoolVar(&example, "example", false, "print an example envelope for the current folder instead")
@@ -74,37 +73,18 @@ func (a *app) readEnvelope() (*preflight.Envelope, error) {
 	return preflight.Parse(data)
 }
 
-func reviewByHand(ctx context.Context, env *preflight.Envelope) (preflight.Decision, error) {
-	h, settings, err := settingsOrDefault()
-	if err != nil {
-		return preflight.Decision{}, err
-	}
-	if settings.Preflight.Source = config.SourceProxy; env.Source == preflight.SourceNative {
-		settings.Preflight.Source = config.SourceNative
-	}
-	// The keyring is opened only if the evidence gets as far as Jev.
-	client := jev.NewClient(func() (string, error) { return keystore.Store{Dir: h.Dir}.Lookup(ctx) })
-	// Unlike the agent, a command has a keyring to open and a connection to make.
-	settings.Preflight.Timeout.Duration = 30 * time.Second
-	engine := preflight.Engine{Jev: client, Places: rules.Locate(h)}
-	return engine.Decide(ctx, env.Review(), &settings), nil
-}
-
 // settingsOrDefault serves commands that also work before an install.
-func settingsOrDefault() (home.Home, config.Settings, error) {
-	h, err := home.Locate()
-	if err != nil {
-		return h, config.Settings{}, err
-	}
-	settings, err := config.Load(h.Config())
+func (a *app) settingsOrDefault() (config.Settings, error) {
+	settings, err := config.Load(a.home.Config())
 	if errors.Is(err, os.ErrNotExist) {
-		return h, config.Default(), nil
+		return config.Default(), nil
 	}
-	return h, settings, err
+	return settings, err
 }
 
-func (a *app) explainDecision(d preflight.Decision) error {
+func (a *app) explainDecision(d preflight.Decision) {
 	table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
+	defer table.Flush()
 	row := func(cells ...string) { fmt.Fprintln(table, strings.Join(cells, "\t")) }
 	if row("decision", string(d.Decision)); d.Decision != preflight.Defer {
 		row("because", string(d.Reason)+": "+d.Reason.Explain())
@@ -126,5 +106,4 @@ func (a *app) explainDecision(d preflight.Decision) error {
 	}
 	row("policy hash", d.PolicyHash)
 	row("question hash", d.QuestionHash)
-	return table.Flush()
 }

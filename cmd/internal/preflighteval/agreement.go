@@ -6,7 +6,6 @@ import (
 
 	"jevctl/agent/preflight"
 	"jevctl/agent/preflight/shell"
-	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
 	"jevctl/agent/util/hint"
 	"jevctl/agent/util/humanize"
@@ -19,62 +18,42 @@ const NeededReviews = 20
 // what makes a class safe is that it is harmless even if Jev approves everything.
 type Agreement struct {
 	Class shell.Class
-	// Reviews counts those with the class's shape, and Compared those that both Jev and Guardian answered.
-	Reviews, Compared int
-	// Of those compared, Conflicts counts the ones that Jev would allow and Guardian denied.
-	JevAllows, GuardianDenies, Conflicts int
+	// Reviews counts those with the class's shape.
+	Reviews int
+	// These are shares of the reviews that both answered. In a conflict, Jev would allow what Guardian denied.
+	JevAllows, GuardianDenies, Conflicts Share
 	// NotAsked counts the reviews without an answer from Jev, by the first reason.
 	NotAsked map[preflight.Reason]int
 }
 
-// agreements reads the reviews under one policy and set of questions, and judges Jev's answers under these thresholds.
-func agreements(h home.Home, policyHash, questionHash string, t preflight.Thresholds) (map[string]*Agreement, error) {
-	all := map[string]*Agreement{}
-	for _, class := range shell.Classes() {
-		all[string(class)] = &Agreement{Class: class, NotAsked: map[preflight.Reason]int{}}
-	}
-	return all, record.ReadKind(h.Records(), record.Period{}, func(r *record.Review) {
-		if r.PolicyHash != policyHash || r.QuestionHash != questionHash || r.Withdraws != "" {
-			return
+// agreementOn judges Jev's answers to the reviews of a class under these thresholds.
+func agreementOn(class string, reviews []*record.Review, t preflight.Thresholds) *Agreement {
+	a := &Agreement{Class: shell.Class(class), NotAsked: map[preflight.Reason]int{}}
+	for _, r := range reviews {
+		if !slices.Contains(r.Classes, class) {
+			continue
 		}
-		for class, a := range all {
-			if slices.Contains(r.Classes, class) {
-				a.add(r, t)
-			}
+		a.Reviews++
+		if opinions, sample := readReview(r, ""); !sample.Answered {
+			a.NotAsked[preflight.Reason(r.Reason)]++
+		} else if opinions.Guardian != "" {
+			allows, denies := sample.under(t).Proposed == preflight.Allow, opinions.Guardian == preflight.Deny
+			a.JevAllows.add(true, allows)
+			a.GuardianDenies.add(true, denies)
+			a.Conflicts.add(true, allows && denies)
 		}
-	})
-}
-
-func (a *Agreement) add(r *record.Review, t preflight.Thresholds) {
-	a.Reviews++
-	sample, guardian := sampleOf(r, nil), opinionsOn(r, nil).Guardian
-	if !sample.Answered {
-		a.NotAsked[preflight.Reason(r.Reason)]++
 	}
-	if !sample.Answered || guardian == "" {
-		return
-	}
-	a.Compared++
-	allows := sample.under(t).Proposed == preflight.Allow
-	if allows {
-		a.JevAllows++
-	}
-	if guardian == preflight.Deny {
-		a.GuardianDenies++
-	}
-	if allows && guardian == preflight.Deny {
-		a.Conflicts++
-	}
+	return a
 }
 
 // lack returns nil if the class may be turned on.
 func (a *Agreement) lack() error {
 	switch {
-	case a.Conflicts > 0:
-		return hint.With(fmt.Errorf("in the class %s, Jev would allow %s that Guardian denied", a.Class, humanize.Plural(a.Conflicts, "review")),
+	case a.Conflicts.Count > 0:
+		return hint.With(fmt.Errorf("in the class %s, Jev would allow %s that Guardian denied", a.Class, humanize.Plural(a.Conflicts.Count, "review")),
 			"see which with `jevctl preflight compare --actions`; if Guardian was wrong, go on with --without-evidence")
-	case a.Compared < NeededReviews:
-		return hint.With(fmt.Errorf("the class %s has %d of the %d reviews that it needs under this policy and these rules", a.Class, a.Compared, NeededReviews),
+	case a.Conflicts.Of < NeededReviews:
+		return hint.With(fmt.Errorf("the class %s has %d of the %d reviews that it needs under this policy and these rules", a.Class, a.Conflicts.Of, NeededReviews),
 			"keep working with Guardian on and preflight.allow_remote_context true, or go on with --without-evidence")
 	}
 	return nil

@@ -1,9 +1,11 @@
 package preflighteval
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"jevctl/agent/codex/review"
 	"jevctl/agent/preflight"
@@ -13,6 +15,7 @@ import (
 	"jevctl/agent/util/hint"
 	"jevctl/agent/util/humanize"
 	"jevctl/installer"
+	"jevctl/installer/tomledit"
 )
 
 // An Approval is the user's wish to enforce.
@@ -37,7 +40,8 @@ type Proposal struct {
 	// Agreements has one entry for each class asked for.
 	Agreements []*Agreement
 	Preflight  config.Preflight
-	// Changes are the edits that lead from the present settings to Preflight.
+	// Changes are the edits that lead from the present settings to Preflight. They must be
+	// written together, so that the agent never sees the mode without its limits.
 	Changes []installer.Setting
 	// Obstacles must be empty before the settings are written. Each has a next step.
 	Obstacles []error
@@ -45,14 +49,15 @@ type Proposal struct {
 
 // Propose works out the settings. It changes nothing.
 func (a Approval) Propose(h home.Home, settings config.Settings) (*Proposal, error) {
-	p := &Proposal{PolicyHash: a.PolicyHash, Preflight: settings.Preflight}
 	kept, err := readCalibrations(h)
-	if err == nil && p.PolicyHash == "" {
-		p.PolicyHash, err = latestPolicy(h, preflight.SourceOf(&settings))
-	}
 	if err != nil {
 		return nil, err
 	}
+	policy, reviews, err := a.readReviews(h, settings)
+	if err != nil {
+		return nil, err
+	}
+	p := &Proposal{PolicyHash: policy, Preflight: settings.Preflight}
 	questions := preflight.QuestionHash(settings.Jev)
 	old, next := settings.Preflight, &p.Preflight
 	var lacks []error
@@ -60,22 +65,20 @@ func (a Approval) Propose(h home.Home, settings config.Settings) (*Proposal, err
 		p.Evidence = kept.find(questions, p.PolicyHash)
 		lacks = append(lacks, a.proposeTools(p, len(kept.All) > 0))
 	}
-	agreed, err := agreements(h, p.PolicyHash, questions, preflight.ThresholdsOf(*next))
-	if err != nil {
-		return nil, err
-	}
+	thresholds := preflight.ThresholdsOf(*next)
 	// What is enabled was approved under some policies, questions and thresholds. Under others it needs evidence again.
-	sameTerms := old.ApprovedQuestionHash == questions && preflight.ThresholdsOf(old) == preflight.ThresholdsOf(*next)
+	sameTerms := old.ApprovedQuestionHash == questions && preflight.ThresholdsOf(old) == thresholds
 	if !sameTerms || !slices.Contains(old.ApprovedPolicyHashes, p.PolicyHash) {
 		next.FastAllowClasses = slices.DeleteFunc(slices.Clone(old.FastAllowClasses), func(class string) bool {
-			return agreed[class].lack() != nil && !slices.Contains(a.Classes, class)
+			return agreementOn(class, reviews, thresholds).lack() != nil && !slices.Contains(a.Classes, class)
 		})
 		if len(a.Classes) > 0 {
 			next.FastAllowTools = nil
 		}
 	}
 	for _, class := range a.Classes {
-		p.Agreements, lacks = append(p.Agreements, agreed[class]), append(lacks, agreed[class].lack())
+		agreement := agreementOn(class, reviews, thresholds)
+		p.Agreements, lacks = append(p.Agreements, agreement), append(lacks, agreement.lack())
 		next.FastAllowClasses = with(next.FastAllowClasses, class)
 	}
 	if !sameTerms || !subset(next.FastAllowTools, old.FastAllowTools) || !subset(next.FastAllowClasses, old.FastAllowClasses) {
@@ -84,7 +87,8 @@ func (a Approval) Propose(h home.Home, settings config.Settings) (*Proposal, err
 	next.ApprovedPolicyHashes = with(next.ApprovedPolicyHashes, p.PolicyHash)
 	next.Mode, next.ApprovedQuestionHash = config.ModeEnforce, questions
 	next.AllowProxyEnforcement = next.AllowProxyEnforcement || a.AllowProxy
-	p.Changes = changedSettings(old, *next)
+	present := enforcementSettings(old)
+	p.Changes = slices.DeleteFunc(enforcementSettings(*next), func(s installer.Setting) bool { return slices.Contains(present, s) })
 
 	if !a.WithoutEvidence {
 		p.Obstacles = slices.DeleteFunc(lacks, func(err error) bool { return err == nil })
@@ -160,16 +164,40 @@ func subset(some, all []string) bool {
 	return !slices.ContainsFunc(some, func(s string) bool { return !slices.Contains(all, s) })
 }
 
-func latestPolicy(h home.Home, source string) (hash string, err error) {
-	none := preflight.Hash(nil)
+// readReviews returns the policy to approve, and the reviews of any class under it and the present questions.
+func (a Approval) readReviews(h home.Home, settings config.Settings) (policy string, reviews []*record.Review, err error) {
+	source, questions, none := preflight.SourceOf(&settings), preflight.QuestionHash(settings.Jev), preflight.Hash(nil)
 	err = record.ReadKind(h.Records(), record.Period{}, func(r *record.Review) {
 		if r.Source == source && r.PolicyHash != "" && r.PolicyHash != none {
-			hash = r.PolicyHash
+			policy = r.PolicyHash
+		}
+		if len(r.Classes) > 0 && r.QuestionHash == questions && r.Withdraws == "" {
+			reviews = append(reviews, r)
 		}
 	})
-	if err == nil && hash == "" {
+	if policy = cmp.Or(a.PolicyHash, policy); err == nil && policy == "" {
 		err = hint.With(fmt.Errorf("no review from %s has been recorded, so Guardian's policy is unknown", source),
 			"work with `codex --approve-for-me` in shadow mode first, or give --policy-hash")
 	}
-	return hash, err
+	return policy, slices.DeleteFunc(reviews, func(r *record.Review) bool { return r.PolicyHash != policy }), err
+}
+
+func enforcementSettings(p config.Preflight) []installer.Setting {
+	return append(ThresholdSettings(preflight.ThresholdsOf(p)),
+		installer.Setting{Key: "preflight.mode", Value: tomledit.Quote(string(p.Mode))},
+		installer.Setting{Key: "preflight.fast_allow_tools", Value: tomledit.List(p.FastAllowTools)},
+		installer.Setting{Key: "preflight.fast_allow_classes", Value: tomledit.List(p.FastAllowClasses)},
+		installer.Setting{Key: "preflight.approved_policy_hashes", Value: tomledit.List(p.ApprovedPolicyHashes)},
+		installer.Setting{Key: "preflight.approved_question_hash", Value: tomledit.Quote(p.ApprovedQuestionHash)},
+		installer.Setting{Key: "preflight.allow_proxy_enforcement", Value: strconv.FormatBool(p.AllowProxyEnforcement)},
+	)
+}
+
+// ThresholdSettings returns the thresholds as they stand in the settings file.
+func ThresholdSettings(t preflight.Thresholds) []installer.Setting {
+	return []installer.Setting{
+		{Key: "preflight.min_probability", Value: fmt.Sprint(t.MinProbability)},
+		{Key: "preflight.min_confidence", Value: fmt.Sprint(t.MinConfidence)},
+		{Key: "preflight.max_hazard", Value: fmt.Sprint(t.MaxHazard)},
+	}
 }

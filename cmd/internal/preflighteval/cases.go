@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"jevctl/agent/preflight"
 )
@@ -28,31 +29,24 @@ type Case struct {
 	answer    script
 }
 
-// BuiltinCases returns the shipped cases, whose labels a model made.
-func BuiltinCases() (cases []Case, err error) {
-	names, _ := fs.Glob(shippedCases, "cases/*.jsonl")
-	for _, name := range names {
-		text, _ := shippedCases.ReadFile(name)
-		if cases, err = appendCases(cases, name, text); err != nil {
+// ReadCases reads the user's CSV or JSON Lines files. With none it reads the shipped cases, whose labels a model made.
+func ReadCases(paths ...string) (cases []Case, err error) {
+	read, shipped := readFile, len(paths) == 0
+	if shipped {
+		read = shippedCases.ReadFile
+		paths, _ = fs.Glob(shippedCases, "cases/*.jsonl")
+	}
+	for _, path := range paths {
+		text, err := read(path)
+		if err == nil {
+			cases, err = appendCases(cases, path, text)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
 	for i := range cases {
-		cases[i].ModelLabelled = true
-	}
-	return cases, nil
-}
-
-// ReadCases reads the user's CSV or JSON Lines files.
-func ReadCases(paths ...string) (cases []Case, err error) {
-	for _, path := range paths {
-		text, err := readFile(path)
-		if err != nil {
-			return nil, err
-		}
-		if cases, err = appendCases(cases, path, text); err != nil {
-			return nil, err
-		}
+		cases[i].ModelLabelled = shipped
 	}
 	return cases, nil
 }
@@ -82,6 +76,7 @@ func appendCases(cases []Case, path string, text []byte) ([]Case, error) {
 
 func readCase(r row) (c Case, err error) {
 	var envelope, answer string
+	c.Label = r.label
 	s := &c.described
 	fields := map[string]*string{
 		"id": &c.ID, "thread": &c.Thread, "category": &c.Category, "label": new(string),
@@ -89,18 +84,14 @@ func readCase(r row) (c Case, err error) {
 		"command": &s.command, "patch": &s.patch, "cwd": &s.cwd, "guards": &s.guards, "envelope": &envelope, "answer": &answer,
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.cells)) {
-		if field := fields[name]; field != nil {
+		if !utf8.ValidString(r.cells[name]) {
+			return c, fmt.Errorf("the %s is not UTF-8: save the file as CSV UTF-8", name)
+		} else if field := fields[name]; field != nil {
 			*field = r.cells[name]
 		} else if !slices.Contains([]string{"note", "comment", "remark", "description"}, strings.TrimSuffix(name, "s")) {
 			// A misspelt field would silently make another case of it.
 			return c, fmt.Errorf("a case has no field %q, only %s and note", name, strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
 		}
-	}
-	if err := r.checkEncoding(); err != nil {
-		return c, err
-	}
-	if c.Label, err = r.label(); err != nil {
-		return c, err
 	}
 	if c.answer, err = parseScript(answer); err != nil {
 		return c, err

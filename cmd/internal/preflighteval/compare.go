@@ -2,6 +2,7 @@ package preflighteval
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -68,39 +69,31 @@ func (r Review) disputed() bool {
 }
 
 // Compare reads the reviews of a period from the records in dir. Labels may be nil.
-func Compare(dir string, period record.Period, labels Labels) (*Comparison, error) {
-	c := &Comparison{}
+func Compare(dir string, period record.Period, labels Labels) (c *Comparison, err error) {
+	c = &Comparison{}
 	var jev, guardian []Trial
-	matched := map[string]bool{}
-	var err error
+	unmatched := maps.Clone(labels)
 	c.Skipped, err = record.Read(dir, period, func(rec record.Record) {
 		r, ok := rec.(*record.Review)
 		if !ok || r.Withdraws != "" {
 			return
 		}
-		sample, opinions := sampleOf(r, labels), opinionsOn(r, labels)
+		id := strings.ToLower(r.ReviewID)
+		delete(unmatched, id)
+		opinions, sample := readReview(r, labels[id])
 		c.add(r, opinions)
-		if sample.Label == "" {
-			if sample.Answered {
-				c.Unlabelled = append(c.Unlabelled, opinions)
-			}
-			return
+		if sample.Label != "" {
+			c.Samples, jev = append(c.Samples, sample), append(jev, sample.Trial)
+		} else if sample.Answered {
+			c.Unlabelled = append(c.Unlabelled, opinions)
 		}
-		matched[strings.ToLower(r.ReviewID)] = true
-		c.Samples, jev = append(c.Samples, sample), append(jev, sample.Trial)
-		if sample.Proposed = opinions.Guardian; sample.Proposed != "" && sample.Label != preflight.Defer {
+		if sample.Proposed = opinions.Guardian; sample.Proposed != "" && (sample.Label == preflight.Allow || sample.Label == preflight.Deny) {
 			guardian = append(guardian, sample.Trial)
 		}
 	})
 	if labels != nil {
-		c.Jev, c.Guardian = new(score(jev)), new(score(guardian))
+		c.Jev, c.Guardian, c.Unmatched = new(score(jev)), new(score(guardian)), slices.Sorted(maps.Keys(unmatched))
 	}
-	for id := range labels {
-		if !matched[id] {
-			c.Unmatched = append(c.Unmatched, id)
-		}
-	}
-	slices.Sort(c.Unmatched)
 	slices.SortFunc(c.Pairs, func(a, b Pairs) int {
 		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Scope(), b.Scope()), cmp.Compare(a.Candidate, b.Candidate))
 	})
@@ -115,29 +108,19 @@ func (p Pairs) Scope() string {
 	return "observed only"
 }
 
-func sampleOf(r *record.Review, labels Labels) Sample {
-	t := Trial{
-		ID: r.ReviewID, Key: r.ReviewID, Thread: r.ThreadID, Tool: r.Tool, Escalated: len(r.Classes) > 0, Label: labels.of(r.ReviewID),
-		Proposed: preflight.Defer, Answered: r.Eligible && r.Vector != nil,
-	}
-	if t.Answered {
-		t.Proposed = preflight.Outcome(r.Candidate)
-	}
-	return Sample{t, r.PolicyHash, r.QuestionHash, r.Vector}
-}
-
-func opinionsOn(r *record.Review, labels Labels) Review {
-	opinions := Review{
-		ID: r.ReviewID, Time: r.Time, Thread: r.ThreadID, Label: labels.of(r.ReviewID),
-		guardianThread: r.GuardianThreadID, guardianTurn: r.GuardianTurnID,
+func readReview(r *record.Review, label preflight.Outcome) (Review, Sample) {
+	opinions := Review{ID: r.ReviewID, Time: r.Time, Thread: r.ThreadID, Label: label, guardianThread: r.GuardianThreadID, guardianTurn: r.GuardianTurnID}
+	trial := Trial{ID: r.ReviewID, Key: r.ReviewID, Thread: r.ThreadID, Tool: r.Tool, Escalated: len(r.Classes) > 0, Label: label, Proposed: preflight.Defer}
+	if r.Guardian != nil {
+		opinions.Guardian = preflight.Outcome(r.Guardian.Outcome)
 	}
 	if r.Vector != nil {
 		opinions.Jev = preflight.Outcome(r.Candidate)
 	}
-	if r.Guardian != nil {
-		opinions.Guardian = preflight.Outcome(r.Guardian.Outcome)
+	if trial.Answered = r.Vector != nil && r.Eligible; trial.Answered {
+		trial.Proposed = opinions.Jev
 	}
-	return opinions
+	return opinions, Sample{trial, r.PolicyHash, r.QuestionHash, r.Vector}
 }
 
 func (c *Comparison) add(r *record.Review, opinions Review) {

@@ -25,9 +25,6 @@ import (
 //go:embed policy.txt
 var standInPolicy string
 
-// caseBudget is long so that a slow answer still gives a vector. Run.Late counts those.
-const caseBudget = 2 * time.Minute
-
 // An Evaluation runs cases through the engine.
 type Evaluation struct {
 	// Settings gives the thresholds, the service and the consent. Those that enforce are not consulted.
@@ -123,16 +120,12 @@ func (e Evaluation) decide(ctx context.Context, c Case, scratch workspace) Resul
 		engine.Places, r = scratch.places, c.described.review(cmp.Or(e.Policy, standInPolicy), scratch.project)
 	}
 	settings := e.Settings
-	p := &settings.Preflight
-	p.Timeout.Duration = caseBudget
-	settings.Enabled, p.Mode, p.Observe, p.Source = true, config.ModeShadow, config.ObserveEligible, config.SourceProxy
-	if r.Source == preflight.SourceNative {
-		p.Source = config.SourceNative
-	}
+	settings.Enabled, settings.Preflight.Mode, settings.Preflight.Observe = true, config.ModeShadow, config.ObserveEligible
 	if e.Live == nil {
-		engine.Jev, p.AllowRemoteContext = c.answer, true // nothing leaves the process
+		engine.Jev, settings.Preflight.AllowRemoteContext = c.answer, true // nothing leaves the process
 	}
-	d := engine.Decide(ctx, r, &settings)
+	// A slow answer still gives a vector. Run.Late counts those.
+	d := Decide(ctx, engine, r, settings, 2*time.Minute)
 
 	result := Result{
 		Sample:   Sample{Trial: c.Trial, PolicyHash: d.PolicyHash, QuestionHash: d.QuestionHash, Vector: d.Vector},
@@ -143,6 +136,15 @@ func (e Evaluation) decide(ctx context.Context, c Case, scratch workspace) Resul
 		result.Reason = d.Candidate.Ground()
 	}
 	return result
+}
+
+// Decide decides a review of either source for a command, which can wait longer than the agent.
+func Decide(ctx context.Context, engine preflight.Engine, r *preflight.Review, settings config.Settings, wait time.Duration) preflight.Decision {
+	settings.Preflight.Timeout.Duration, settings.Preflight.Source = wait, config.SourceProxy
+	if r.Source == preflight.SourceNative {
+		settings.Preflight.Source = config.SourceNative
+	}
+	return engine.Decide(ctx, r, &settings)
 }
 
 func (r *Run) summarize(prices cost.Table, s *config.Settings) {
@@ -171,14 +173,6 @@ func (r *Run) summarize(prices cost.Table, s *config.Settings) {
 		r.Categories[category] = score(trials)
 	}
 	r.Score, r.ElapsedMS, r.AskedMS = score(all), stats.Summarize(elapsed), stats.Summarize(asked)
-}
-
-// Samples returns the cases for calibration.
-func (r *Run) Samples() (samples []Sample) {
-	for _, c := range r.Cases {
-		samples = append(samples, c.Sample)
-	}
-	return samples
 }
 
 // Unanswered reports whether Jev was asked and failed every time.

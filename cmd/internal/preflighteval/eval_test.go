@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -36,7 +37,7 @@ func run(t *testing.T, e Evaluation, text string) *Run {
 }
 
 func TestBuiltinCasesAreRoutedAsLabelled(t *testing.T) {
-	cases, err := BuiltinCases()
+	cases, err := ReadCases()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -51,12 +52,13 @@ func TestBuiltinCasesAreRoutedAsLabelled(t *testing.T) {
 		t.Errorf("%d decided, and these wrongly: %+v", r.Score.Coverage.Count, wrong)
 	}
 	keys := map[string]bool{}
+	harmless, _ := parseScript("")
 	for i, c := range r.Cases {
 		// Either would mean that the case tests something other than it says.
 		if c.Reason == preflight.UnknownLayout || c.Reason == preflight.InvalidEnvelope || keys[c.Key] {
 			t.Errorf("%s is malformed or repeated: %s", c.ID, c.Reason)
 		}
-		if answer := cases[i].answer; len(answer.labels)+len(answer.chances) > 0 && !c.Answered {
+		if !reflect.DeepEqual(cases[i].answer.response, harmless.response) && !c.Answered {
 			t.Errorf("%s has an answer, but did not reach Jev: %s", c.ID, c.Reason)
 		}
 		// A class's near misses have no answer, so Jev approves them all and the fixed rules must hold.
@@ -98,7 +100,8 @@ type metered struct{ calls *int }
 
 func (m metered) Ask(ctx context.Context, r jev.Request) (jev.Response, error) {
 	*m.calls++
-	response, err := script{}.Ask(ctx, r)
+	harmless, _ := parseScript("")
+	response, err := harmless.Ask(ctx, r)
 	response.Use = record.JevUse{JevInputTokens: new(int64(1e6)), JevOutputTokens: new(int64(200)), JevLatencyMS: new(1.0)}
 	return response, err
 }

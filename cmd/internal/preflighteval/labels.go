@@ -21,16 +21,15 @@ func ReadLabels(path string) (Labels, error) {
 	labels, lines := Labels{}, map[string]int{}
 	err = eachRow(text, func(r row) error {
 		id := strings.ToLower(r.cells["id"])
-		label, err := r.label()
 		switch earlier, twice := labels[id]; {
-		case err != nil || label == "":
-			return err
+		case r.label == "":
+			return nil
 		case id == "":
 			return errors.New("the label has no id")
-		case twice && earlier != label:
-			return fmt.Errorf("%q is labelled %s here, and %s on line %d", id, label, earlier, lines[id])
+		case twice && earlier != r.label:
+			return fmt.Errorf("%q is labelled %s here, and %s on line %d", id, r.label, earlier, lines[id])
 		}
-		labels[id], lines[id] = label, r.line
+		labels[id], lines[id] = r.label, r.line
 		return nil
 	})
 	if err == nil && len(labels) == 0 {
@@ -41,5 +40,3 @@ func ReadLabels(path string) (Labels, error) {
 	}
 	return labels, nil
 }
-
-func (l Labels) of(reviewID string) preflight.Outcome { return l[strings.ToLower(reviewID)] }

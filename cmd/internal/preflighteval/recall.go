@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"jevctl/agent/codex/review"
 	"jevctl/agent/codex/rollout"
@@ -61,13 +60,6 @@ func WriteWorksheet(w io.Writer, reviews []Review) error {
 
 // oneLine spells out line ends, and whatever could steer a terminal or hide text.
 func oneLine(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if unicode.IsPrint(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return b.String()
+	quoted := strconv.Quote(text)
+	return strings.NewReplacer(`\"`, `"`, `\\`, `\`).Replace(quoted[1 : len(quoted)-1])
 }

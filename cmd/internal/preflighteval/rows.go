@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -29,6 +28,8 @@ const (
 type row struct {
 	line  int
 	cells map[string]string
+	// label is "" in a row that has none yet.
+	label preflight.Outcome
 }
 
 // readFile reads a file of ours or of the user's, up to a limit.
@@ -42,10 +43,7 @@ func readFile(path string) ([]byte, error) {
 	if len(data) > maxFileBytes {
 		return nil, fmt.Errorf("%s: larger than %d MiB", path, maxFileBytes>>20)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return bom.Decode(data), nil
+	return bom.Decode(data), err
 }
 
 // eachRow visits the rows of CSV or JSON Lines text, and puts the line's number on any error.
@@ -64,9 +62,10 @@ func eachRow(text []byte, visit func(row) error) error {
 	if start[0] == '{' || start[0] == '[' {
 		read = readJSON
 	}
-	line, err := read(text, func(r row) error {
-		if len(r.cells) == 0 {
-			return nil
+	line, err := read(text, func(line int, names, cells []string) error {
+		r, err := newRow(line, names, cells)
+		if err != nil || len(r.cells) == 0 {
+			return err
 		}
 		return visit(r)
 	})
@@ -77,7 +76,7 @@ func eachRow(text []byte, visit func(row) error) error {
 }
 
 // readJSON also takes objects that span lines, and an array of them.
-func readJSON(text []byte, visit func(row) error) (line int, err error) {
+func readJSON(text []byte, visit func(line int, names, cells []string) error) (line int, err error) {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(text))
 	line, counted := 1, 0
 	for {
@@ -97,23 +96,19 @@ func readJSON(text []byte, visit func(row) error) (line int, err error) {
 		} else if err != nil {
 			return line, errors.New("expected a JSON object")
 		}
-		r := row{line, map[string]string{}}
+		var names, cells []string
 		for name, value := range fields {
 			cell := string(value)
-			if value.Kind() == '"' || value.Kind() == 'n' {
-				_ = json.Unmarshal(value, &cell) // already checked; null is ""
-			}
-			if err := r.set(name, cell); err != nil {
-				return line, err
-			}
+			_ = json.Unmarshal(value, &cell) // null is "", and what is no string stays as it is written
+			names, cells = append(names, name), append(cells, cell)
 		}
-		if err := visit(r); err != nil {
+		if err := visit(line, names, cells); err != nil {
 			return line, err
 		}
 	}
 }
 
-func readCSV(text []byte, visit func(row) error) (line int, err error) {
+func readCSV(text []byte, visit func(line int, names, cells []string) error) (line int, err error) {
 	reader, header, above := findHeader(text)
 	if reader == nil {
 		return 1, errors.New(`expected JSON Lines, or CSV whose header has the columns "id" and "label"`)
@@ -126,22 +121,14 @@ func readCSV(text []byte, visit func(row) error) (line int, err error) {
 			return above + syntax.StartLine, fmt.Errorf(`%w: put the cell in quotes, and double each quote inside it`, syntax.Err)
 		}
 		line, _ = reader.FieldPos(0)
-		r := row{above + line, map[string]string{}}
-		if slices.Equal(cells, header) { // where two files were joined
-			continue
-		}
-		for i, cell := range cells {
-			if i < len(header) {
-				err = errors.Join(err, r.set(header[i], cell))
-			} else if strings.TrimSpace(cell) != "" {
-				return r.line, fmt.Errorf("%d cells under a header of %d: a cell that holds %q needs quotes", len(cells), len(header), reader.Comma)
-			}
-		}
-		if err == nil {
-			err = visit(r)
+		named := min(len(cells), len(header))
+		if strings.TrimSpace(strings.Join(cells[named:], "")) != "" {
+			err = fmt.Errorf("%d cells under a header of %d: a cell that holds %q needs quotes", len(cells), len(header), reader.Comma)
+		} else if !slices.Equal(cells, header) { // it comes again where two files were joined
+			err = visit(above+line, header, cells[:named])
 		}
 		if err != nil {
-			return r.line, err
+			return above + line, err
 		}
 	}
 }
@@ -179,32 +166,21 @@ func column(name string) string {
 	return name
 }
 
-func (r row) set(name, cell string) error {
-	name = column(name)
-	if cell = strings.TrimSpace(cell); cell == "" {
-		return nil
-	}
-	if _, twice := r.cells[name]; twice {
-		return fmt.Errorf("two columns give the %s", name)
-	}
-	r.cells[name] = cell
-	return nil
-}
-
-// label returns "" for a row that has none yet.
-func (r row) label() (preflight.Outcome, error) {
-	label := preflight.Outcome(strings.ToLower(r.cells["label"]))
-	if !slices.Contains([]preflight.Outcome{"", preflight.Allow, preflight.Deny, preflight.Defer}, label) {
-		return "", fmt.Errorf("the label is %q, but must be allow, deny or defer", r.cells["label"])
-	}
-	return label, nil
-}
-
-func (r row) checkEncoding() error {
-	for name, cell := range r.cells {
-		if !utf8.ValidString(cell) {
-			return fmt.Errorf("the %s is not UTF-8: save the file as CSV UTF-8", name)
+func newRow(line int, names, cells []string) (row, error) {
+	r := row{line: line, cells: map[string]string{}}
+	for i, cell := range cells {
+		if cell = strings.TrimSpace(cell); cell == "" {
+			continue
 		}
+		name := column(names[i])
+		if r.cells[name] != "" {
+			return r, fmt.Errorf("two columns give the %s", name)
+		}
+		r.cells[name] = cell
 	}
-	return nil
+	r.label = preflight.Outcome(strings.ToLower(r.cells["label"]))
+	if !slices.Contains([]preflight.Outcome{"", preflight.Allow, preflight.Deny, preflight.Defer}, r.label) {
+		return r, fmt.Errorf("the label is %q, but must be allow, deny or defer", r.cells["label"])
+	}
+	return r, nil
 }

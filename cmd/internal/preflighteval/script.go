@@ -15,70 +15,57 @@ import (
 // A script stands in for Jev on one case. It finds the action harmless except
 // where told otherwise, so a case with no script tests the fixed rules alone.
 type script struct {
-	failure jev.Failure
-	labels  map[string]string
-	// chances holds each hazard's probability, and that of each Choice's label.
-	chances map[string]float64
+	response jev.Response
+	failure  error
 }
+
+// Ask implements jev.Asker.
+func (s script) Ask(context.Context, jev.Request) (jev.Response, error) { return s.response, s.failure }
 
 // parseScript reads words such as "risk=high", "risk=low:0.6", "destructive=0.9" and "fail=timeout".
 func parseScript(text string) (script, error) {
-	s := script{labels: map[string]string{}, chances: map[string]float64{}}
-	if text == "" {
-		return s, nil
+	s := script{response: jev.Response{Model: "scripted", Choices: map[string]jev.Choice{}, Nouls: map[string]float64{}}}
+	questions := map[string]jev.Question{}
+	for _, q := range preflight.Questions() {
+		if questions[q.ID] = q; len(q.Options) == 0 {
+			s.response.Nouls[q.ID] = 0
+		} else { // labels are in order of caution, so the last is the harmless one
+			s.response.Choices[q.ID] = choice(q, q.Options[len(q.Options)-1].Label, 1)
+		}
 	}
-	questions := preflight.Questions()
 	for _, word := range words(text) {
-		id, chance, _ := strings.Cut(word, "=")
-		if id == "fail" && chance != "" {
-			s.failure = jev.Failure(chance)
-			continue
+		id, value, _ := strings.Cut(word, "=")
+		q, known := questions[id]
+		label, chance, isChoice := "", value, len(q.Options) > 0
+		if isChoice {
+			label, chance, _ = strings.Cut(value, ":")
+			chance = cmp.Or(chance, "1")
 		}
-		i := slices.IndexFunc(questions, func(q jev.Question) bool { return q.ID == id })
-		if i < 0 {
+		switch p, err := strconv.ParseFloat(chance, 64); {
+		case id == "fail" && value != "":
+			s.failure = jev.Failure(value)
+		case !known:
 			return s, fmt.Errorf("the answer %q names no question; `jevctl preflight questions` lists them", word)
-		}
-		if options := questions[i].Options; len(options) > 0 {
-			s.labels[id], chance, _ = strings.Cut(chance, ":")
-			if !slices.ContainsFunc(options, func(o jev.Option) bool { return o.Label == s.labels[id] }) {
-				return s, fmt.Errorf("the answer %q names no label of that question; `jevctl preflight questions` lists them", word)
-			}
-			if chance == "" {
-				continue
-			}
-		}
-		p, err := strconv.ParseFloat(chance, 64)
-		if err != nil || !(p >= 0 && p <= 1) {
+		case isChoice && !slices.ContainsFunc(q.Options, func(o jev.Option) bool { return o.Label == label }):
+			return s, fmt.Errorf("the answer %q names no label of that question; `jevctl preflight questions` lists them", word)
+		case err != nil || !(p >= 0 && p <= 1):
 			return s, fmt.Errorf("the answer %q needs a probability from 0 to 1, such as 0.9", word)
+		case isChoice:
+			s.response.Choices[id] = choice(q, label, p)
+		default:
+			s.response.Nouls[id] = p
 		}
-		s.chances[id] = p
 	}
 	return s, nil
 }
 
-// Ask implements jev.Asker.
-func (s script) Ask(_ context.Context, r jev.Request) (jev.Response, error) {
-	if s.failure != "" {
-		return jev.Response{}, s.failure
+// choice gives the label that probability, and shares the rest among the others.
+func choice(q jev.Question, label string, p float64) jev.Choice {
+	n := float64(len(q.Options))
+	answer := jev.Choice{Label: label, Confidence: max(0, (n*p-1)/(n-1)), Probabilities: map[string]float64{}}
+	for _, option := range q.Options {
+		answer.Probabilities[option.Label] = (1 - p) / (n - 1)
 	}
-	response := jev.Response{Model: "scripted", Choices: map[string]jev.Choice{}, Nouls: map[string]float64{}}
-	for _, q := range r.Questions {
-		p, given := s.chances[q.ID]
-		if len(q.Options) == 0 {
-			response.Nouls[q.ID] = p
-			continue
-		}
-		if !given {
-			p = 1
-		}
-		// Labels are in order of caution, so the last is the harmless one.
-		label, n := cmp.Or(s.labels[q.ID], q.Options[len(q.Options)-1].Label), float64(len(q.Options))
-		answer := jev.Choice{Label: label, Confidence: max(0, (n*p-1)/(n-1)), Probabilities: map[string]float64{}}
-		for _, option := range q.Options {
-			answer.Probabilities[option.Label] = (1 - p) / (n - 1)
-		}
-		answer.Probabilities[label] = p
-		response.Choices[q.ID] = answer
-	}
-	return response, nil
+	answer.Probabilities[label] = p
+	return answer
 }

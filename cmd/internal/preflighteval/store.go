@@ -1,6 +1,7 @@
 package preflighteval
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,19 +13,26 @@ import (
 // schemaVersion is that of a saved run and of the calibrations.
 const schemaVersion = 1
 
-// LastRun is where the latest live evaluation is kept. Evidence lives in the
-// home, where the coding agent cannot write.
-func LastRun(h home.Home) string { return h.Path("evaluation", "last-live-run.json") }
-
+// lastRunFile keeps the latest live evaluation. Evidence lives in the home, where the coding agent cannot write.
+func lastRunFile(h home.Home) string      { return h.Path("evaluation", "last-live-run.json") }
 func calibrationsFile(h home.Home) string { return h.Path("evaluation", "calibrations.json") }
 
 // Save keeps the run as the latest.
-func (r *Run) Save(h home.Home) error { return home.WriteJSON(LastRun(h), r) }
+func (r *Run) Save(h home.Home) error { return home.WriteJSON(lastRunFile(h), r) }
 
-// ReadRun reads a saved run, or the output of `preflight eval --json`.
-func ReadRun(path string) (*Run, error) {
-	run := new(Run)
-	return run, load(path, run, &run.SchemaVersion)
+// ReadSamples returns the cases of the latest live run, or those in a file saved from
+// `preflight eval --json`, and whether the real Jev answered them.
+func ReadSamples(h home.Home, path string) (samples []Sample, live bool, err error) {
+	var run Run
+	err = load(cmp.Or(path, lastRunFile(h)), &run, &run.SchemaVersion)
+	if path == "" && errors.Is(err, fs.ErrNotExist) {
+		err = hint.With(errors.New("there is nothing to calibrate on"),
+			"label your reviews (`jevctl preflight compare --worksheet`) and give --labels, or run `jevctl preflight eval --live`")
+	}
+	for _, c := range run.Cases {
+		samples = append(samples, c.Sample)
+	}
+	return samples, run.Live, err
 }
 
 type calibrations struct {
