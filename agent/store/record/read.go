@@ -12,8 +12,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/segmentio/encoding/json"
 	"github.com/tidwall/gjson"
 
 	"jevctl/agent/util/bom"
@@ -52,40 +51,33 @@ func ReadKind[R Record](dir string, period Period, visit func(R)) error {
 // ReadMentions is Read for the lines that hold some text, such as an id. The
 // others are neither decoded nor counted.
 func ReadMentions(dir string, period Period, mention string, visit func(Record)) (Skipped, error) {
-	paths, err := files(dir, period)
-	if err != nil {
-		return Skipped{}, unreadable(err)
-	}
-	// Decoding copies what it keeps, so a run's buffer can take the next.
-	buffers := sync.Pool{New: func() any { return new(bytes.Buffer) }}
-	batches := make(chan *batch, min(2*runtime.GOMAXPROCS(0), 16))
-	start := func(lines []byte) {
-		if !bytes.Contains(lines, []byte(mention)) {
-			return
-		}
-		b, text := &batch{done: make(chan struct{})}, buffers.Get().(*bytes.Buffer)
-		text.Reset()
-		text.Write(lines)
-		go func() {
-			b.decode(text.Bytes(), period, []byte(mention))
-			buffers.Put(text)
-			close(b.done)
-		}()
-		batches <- b
-	}
-	go func() {
-		defer close(batches)
-		buffer := make([]byte, batchSize)
-		for i := 0; i < len(paths) && err == nil; i++ {
-			err = split(paths[i], buffer, start)
-		}
-	}()
-	var skipped Skipped
-	for b := range batches {
-		<-b.done
+	// The batches take turns: while the oldest is visited and filled again, the others are decoded.
+	batches, turn := make([]batch, min(2*runtime.GOMAXPROCS(0)+1, 16)), 0
+	visitOldest := func() *batch {
+		b := &batches[turn%len(batches)]
+		turn++
+		b.decoding.Wait()
 		for _, r := range b.records {
 			visit(r)
 		}
+		b.records = nil
+		return b
+	}
+	start := func(lines []byte) {
+		if bytes.Contains(lines, []byte(mention)) {
+			b := visitOldest()
+			b.text = append(b.text[:0], lines...)
+			b.decoding.Go(func() { b.decode(period, []byte(mention)) })
+		}
+	}
+	paths, err := files(dir, period)
+	buffer := make([]byte, batchSize)
+	for i := 0; i < len(paths) && err == nil; i++ {
+		err = split(paths[i], buffer, start)
+	}
+	var skipped Skipped
+	for range batches {
+		b := visitOldest()
 		skipped.Damaged += b.skipped.Damaged
 		skipped.Newer += b.skipped.Newer
 	}
@@ -161,13 +153,14 @@ func split(path string, buffer []byte, emit func([]byte)) error {
 }
 
 type batch struct {
-	done    chan struct{}
-	records []Record
-	skipped Skipped
+	decoding sync.WaitGroup
+	text     []byte
+	records  []Record
+	skipped  Skipped
 }
 
-func (b *batch) decode(text []byte, period Period, mention []byte) {
-	for line := range bytes.Lines(text) {
+func (b *batch) decode(period Period, mention []byte) {
+	for line := range bytes.Lines(b.text) {
 		if !bytes.Contains(line, mention) {
 			continue
 		}
@@ -183,8 +176,8 @@ func decode(line []byte, skipped *Skipped) Record {
 		return nil
 	}
 	r := ofKind(Kind(gjson.GetBytes(line, "kind").Str))
-	// Looking for repeated names would slow every report, and we write none.
-	if r != nil && json.Unmarshal(line, r, jsontext.AllowDuplicateNames(true)) == nil {
+	// Most of a report's time goes into decoding, at which this library is twice as quick as our usual one.
+	if r != nil && json.Unmarshal(line, r) == nil {
 		if h := r.header(); !h.Time.IsZero() && h.SchemaVersion >= 1 && h.SchemaVersion <= SchemaVersion {
 			return r
 		}
@@ -198,10 +191,18 @@ func decode(line []byte, skipped *Skipped) Record {
 	return nil
 }
 
+var spareCalls = sync.Pool{New: func() any { return new(Call) }}
+
+// Recycle lets reading use c's memory for another record. Calls are half of what a report allocates.
+func (c *Call) Recycle() {
+	*c = Call{}
+	spareCalls.Put(c)
+}
+
 func ofKind(kind Kind) Record {
 	switch kind {
 	case KindCall:
-		return new(Call)
+		return spareCalls.Get().(*Call)
 	case KindReview:
 		return new(Review)
 	case KindTask:
