@@ -28,7 +28,14 @@ type Approvals struct {
 	// fast result, less all the time that Codex waited for the preflight. It is nil without either.
 	SparedMS *float64 `json:"estimated_spared_ms"`
 	// Classes counts the escalated commands. One with parts in two classes counts in both.
-	Classes map[string]Class `json:"classes"`
+	Classes map[string]*Class `json:"classes"`
+
+	guardian, wait stats.Timings
+	// preflightWait is how long Codex waited for the preflight in all.
+	preflightWait float64
+	// The payoff's sample.
+	tj, tg       stats.Timings
+	needGuardian int
 }
 
 // Class is the reviews of one class of escalated command.
@@ -81,112 +88,94 @@ type Payoff struct {
 // Spared is (1-p)·Tg: the time of Guardian's that the mean review does without.
 func (p *Payoff) Spared() float64 { return (1 - p.P) * p.Tg }
 
-type reviewTally struct {
-	Approvals
-	held           map[preflight.Reason]int
-	guardian, wait stats.Timings
-	// preflightWait is how long Codex waited for the preflight in all.
-	preflightWait float64
-	// The payoff's sample.
-	tj, tg       stats.Timings
-	needGuardian int
-}
+const allow, deny = string(preflight.Allow), string(preflight.Deny)
 
-func (t *reviewTally) add(r *record.Review) {
-	reason, decision, guardian := preflight.Reason(r.Reason), preflight.Outcome(r.Decision), known(r.Guardian)
-	jevSays, guardianSays := preflight.Outcome(r.Candidate), preflight.Outcome(guardian.Outcome)
-	t.Reviews++
-	t.FastAllows += one(decision == preflight.Allow)
-	t.FastDenies += one(decision == preflight.Deny)
-	decided := decision == preflight.Allow || decision == preflight.Deny
-	if !decided {
-		t.held[reason]++
-	}
-
-	for _, name := range r.Classes {
-		class := t.Classes[name]
-		class.Reviews++
-		class.Eligible += one(r.Eligible)
-		class.JevAllows += one(jevSays == preflight.Allow)
-		class.FastAllows += one(decision == preflight.Allow)
-		class.GuardianDenies += one(guardianSays == preflight.Deny)
-		t.Classes[name] = class
-	}
-	if r.Waited {
-		t.preflightWait += known(r.ElapsedMS)
-	}
-
-	t.Agreement.add(jevSays, guardianSays)
-	t.guardian.Add(guardian.ElapsedMS)
-	switch {
-	case !decided && guardian.ElapsedMS == nil:
-		t.Untimed++
-	case r.Waited:
-		t.wait.Add(new(known(r.ElapsedMS) + known(guardian.ElapsedMS)))
-	default:
-		t.wait.Add(guardian.ElapsedMS)
-	}
-
-	if r.Eligible && r.ElapsedMS != nil && reason.Stage() >= preflight.StageJev {
-		t.tj.Add(r.ElapsedMS)
-		t.tg.Add(guardian.ElapsedMS)
-		wouldSkip := !r.Waited && jevSays == preflight.Allow
-		t.needGuardian += one(!decided && !wouldSkip)
-	}
-}
-
-// withdraw moves a review that was counted as decided to those left to Guardian.
-func (t *reviewTally) withdraw(r *record.Review) {
-	t.FastAllows -= one(preflight.Outcome(r.Withdraws) == preflight.Allow)
-	t.FastDenies -= one(preflight.Outcome(r.Withdraws) == preflight.Deny)
-	t.held[preflight.Reason(r.Reason)]++
-	t.needGuardian++
-	for _, name := range r.Classes {
-		class := t.Classes[name]
-		class.FastAllows -= one(preflight.Outcome(r.Withdraws) == preflight.Allow)
-		t.Classes[name] = class
-	}
-}
-
-func (a *Agreement) add(jev, guardian preflight.Outcome) {
-	const allow, deny = preflight.Allow, preflight.Deny
-	a.BothAllow += one(jev == allow && guardian == allow)
-	a.BothDeny += one(jev == deny && guardian == deny)
-	a.OnlyJevAllows += one(jev == allow && guardian == deny)
-	a.OnlyJevDenies += one(jev == deny && guardian == allow)
-}
-
-func (t *reviewTally) finish() Approvals {
-	t.Evidence = Observed
-	left := t.Reviews
+func newApprovals() Approvals {
+	a := Approvals{Evidence: Observed, Classes: map[string]*Class{}}
 	// Each name says what is true of a review that has passed the stage.
-	stageNames := []string{
+	for _, name := range []string{
 		preflight.StageScope:       "in scope",
 		preflight.StageRules:       "within the rules",
 		preflight.StagePrivacy:     "may be sent",
 		preflight.StageJev:         "answered",
 		preflight.StageAnswer:      "clear",
 		preflight.StageEnforcement: "skipped Guardian",
+	} {
+		a.Funnel = append(a.Funnel, FunnelStep{Stage: name, Held: map[preflight.Reason]int{}})
 	}
-	for stage, name := range stageNames {
-		step := FunnelStep{Stage: name, Held: map[preflight.Reason]int{}}
-		for reason, n := range t.held {
-			if min(reason.Stage(), preflight.StageEnforcement) == preflight.Stage(stage) {
-				step.Held[reason] = n
-				left -= n
-			}
-		}
-		step.Passed = left
-		t.Funnel = append(t.Funnel, step)
+	return a
+}
+
+func (a *Approvals) add(r *record.Review) {
+	reason, guardian := preflight.Reason(r.Reason), known(r.Guardian)
+	a.Reviews++
+	a.FastAllows += one(r.Decision == allow)
+	a.FastDenies += one(r.Decision == deny)
+	decided := r.Decision == allow || r.Decision == deny
+	if !decided {
+		a.holdBack(reason)
 	}
-	t.PreflightMS, t.GuardianMS, t.TotalMS = t.tj.Summarize(), t.guardian.Summarize(), t.wait.Summarize()
-	if tj, tg := t.PreflightMS, t.tg.Summarize(); tg != nil {
-		p := float64(t.needGuardian) / float64(tj.Count)
-		t.Payoff = &Payoff{Evidence: Estimated, Reviews: tj.Count, Tj: tj.Mean, Tg: tg.Mean, P: p}
-		t.Payoff.Holds = tj.Mean < t.Payoff.Spared()
+	for _, name := range r.Classes {
+		class := entry(a.Classes, name)
+		class.Reviews++
+		class.Eligible += one(r.Eligible)
+		class.JevAllows += one(r.Candidate == allow)
+		class.FastAllows += one(r.Decision == allow)
+		class.GuardianDenies += one(guardian.Outcome == deny)
 	}
-	if decided := t.FastAllows + t.FastDenies; decided > 0 && t.GuardianMS != nil {
-		t.SparedMS = new(float64(decided)*t.GuardianMS.Mean - t.preflightWait)
+	a.Agreement.BothAllow += one(r.Candidate == allow && guardian.Outcome == allow)
+	a.Agreement.BothDeny += one(r.Candidate == deny && guardian.Outcome == deny)
+	a.Agreement.OnlyJevAllows += one(r.Candidate == allow && guardian.Outcome == deny)
+	a.Agreement.OnlyJevDenies += one(r.Candidate == deny && guardian.Outcome == allow)
+
+	a.guardian.Add(guardian.ElapsedMS)
+	if r.Waited {
+		a.preflightWait += known(r.ElapsedMS)
 	}
-	return t.Approvals
+	switch {
+	case !decided && guardian.ElapsedMS == nil:
+		a.Untimed++
+	case r.Waited:
+		a.wait.Add(new(known(r.ElapsedMS) + known(guardian.ElapsedMS)))
+	default:
+		a.wait.Add(guardian.ElapsedMS)
+	}
+	if r.Eligible && r.ElapsedMS != nil && reason.Stage() >= preflight.StageJev {
+		a.tj.Add(r.ElapsedMS)
+		a.tg.Add(guardian.ElapsedMS)
+		wouldSkip := !r.Waited && r.Candidate == allow
+		a.needGuardian += one(!decided && !wouldSkip)
+	}
+}
+
+func (a *Approvals) holdBack(reason preflight.Reason) {
+	a.Funnel[min(reason.Stage(), preflight.StageEnforcement)].Held[reason]++
+}
+
+// withdraw moves a review that was counted as decided to those left to Guardian.
+func (a *Approvals) withdraw(r *record.Review) {
+	a.FastAllows -= one(r.Withdraws == allow)
+	a.FastDenies -= one(r.Withdraws == deny)
+	a.holdBack(preflight.Reason(r.Reason))
+	a.needGuardian++
+	for _, name := range r.Classes {
+		entry(a.Classes, name).FastAllows -= one(r.Withdraws == allow)
+	}
+}
+
+func (a *Approvals) finish() {
+	left := a.Reviews
+	for i, step := range a.Funnel {
+		left -= stats.Total(step.Held)
+		a.Funnel[i].Passed = left
+	}
+	a.PreflightMS, a.GuardianMS, a.TotalMS = a.tj.Summarize(), a.guardian.Summarize(), a.wait.Summarize()
+	if tj, tg := a.PreflightMS, a.tg.Summarize(); tg != nil {
+		p := float64(a.needGuardian) / float64(tj.Count)
+		a.Payoff = &Payoff{Evidence: Estimated, Reviews: tj.Count, Tj: tj.Mean, Tg: tg.Mean, P: p}
+		a.Payoff.Holds = tj.Mean < a.Payoff.Spared()
+	}
+	if decided := a.FastAllows + a.FastDenies; decided > 0 && a.GuardianMS != nil {
+		a.SparedMS = new(float64(decided)*a.GuardianMS.Mean - a.preflightWait)
+	}
 }

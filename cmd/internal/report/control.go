@@ -2,6 +2,7 @@ package report
 
 import (
 	"math"
+	"slices"
 
 	"jevctl/agent/cost"
 	"jevctl/agent/store/record"
@@ -43,60 +44,42 @@ func (g *Group) add(other Group) {
 	g.Turns += other.Turns
 }
 
-type groupedThread struct {
-	Group
-	side      record.Group
-	sparedUSD float64
-	regrouped bool
-}
-
 // compareGroups returns nil if no task was in a group.
-func compareGroups(tasks []*Task) *Control {
-	var threads []*groupedThread
-	byID, unpriced := map[string]*groupedThread{}, false
-	for _, task := range tasks {
-		thread := byID[task.ThreadID]
-		if thread == nil && task.Group != "" {
-			thread = &groupedThread{Group: Group{Threads: 1}, side: task.Group}
-			byID[task.ThreadID], threads = thread, append(threads, thread)
-		}
-		if thread != nil {
-			thread.regrouped = thread.regrouped || task.Group != "" && task.Group != thread.side
-			thread.add(Group{Cost: task.Cost, MS: task.MS, Turns: 1})
-			thread.sparedUSD += task.sparedUSD
-			unpriced = unpriced || task.unpriced
+func compareGroups(all []*Task) *Control {
+	var tasks []*Task
+	joined := map[string]bool{}
+	for _, task := range all {
+		if task.Group != "" || joined[task.ThreadID] {
+			joined[task.ThreadID], tasks = true, append(tasks, task)
 		}
 	}
-	if len(threads) == 0 {
+	if tasks == nil {
 		return nil
 	}
 	c := &Control{Evidence: Controlled}
-	var routed, control []*groupedThread
+	var routed, control []totals
 	var sparedUSD float64
-	for _, thread := range threads {
+	for _, thread := range groupBy(tasks, threadID) {
+		side, s := thread[0].Group, sum(thread)
+		s.Threads = 1
 		switch {
-		case thread.regrouped:
+		case slices.ContainsFunc(thread, func(t *Task) bool { return t.Group != "" && t.Group != side }):
 			c.Regrouped++
-		case thread.side == record.GroupControl:
-			control = append(control, thread)
-			c.Control.add(thread.Group)
+		case side == record.GroupControl:
+			control = append(control, s)
+			c.Control.add(s.Group)
 		default:
-			routed, sparedUSD = append(routed, thread), sparedUSD+thread.sparedUSD
-			c.Routed.add(thread.Group)
+			routed, sparedUSD = append(routed, s), sparedUSD+s.sparedUSD
+			c.Routed.add(s.Group)
 		}
 	}
-	change := func(amount func(*groupedThread) float64) (usual, strict *stats.Interval) {
-		amounts := func(side []*groupedThread) (list []float64) {
-			for _, thread := range side {
-				list = append(list, amount(thread))
-			}
-			return list
-		}
-		return stats.ChangeInterval(amounts(routed), amounts(control))
-	}
-	c.TimeChange, _ = change(func(t *groupedThread) float64 { return t.MS })
-	c.TurnsChange, _ = change(func(t *groupedThread) float64 { return float64(t.Turns) })
+	ms := func(s totals) float64 { return s.MS }
+	turns := func(s totals) float64 { return float64(s.Turns) }
+	usd := func(s totals) float64 { return s.Cost.USD }
+	c.TimeChange, _ = stats.ChangeInterval(amounts(routed, ms), amounts(control, ms))
+	c.TurnsChange, _ = stats.ChangeInterval(amounts(routed, turns), amounts(control, turns))
 	// Calls with no price or usage look free, and the side that has more of them would win.
+	unpriced := slices.ContainsFunc(tasks, func(t *Task) bool { return t.unpriced })
 	if unpriced || c.Routed.Cost.USD == 0 || math.Abs(unknownShare(c.Routed.Cost)-unknownShare(c.Control.Cost)) > maxUnknownGap {
 		return c
 	}
@@ -104,15 +87,18 @@ func compareGroups(tasks []*Task) *Control {
 	// ones alone. So a second one is taken with what the lower prices spared spread evenly over
 	// the routed threads. Each is too narrow in cases where the other is not.
 	paidShare := c.Routed.Cost.USD / (c.Routed.Cost.USD + sparedUSD)
-	asPaid, asPaidStrict := change(func(t *groupedThread) float64 { return t.Cost.USD })
-	even, evenStrict := change(func(t *groupedThread) float64 {
-		if t.side == record.GroupControl {
-			return t.Cost.USD
-		}
-		return (t.Cost.USD + t.sparedUSD) * paidShare
-	})
+	evenUSD := func(s totals) float64 { return (s.Cost.USD + s.sparedUSD) * paidShare }
+	asPaid, asPaidStrict := stats.ChangeInterval(amounts(routed, usd), amounts(control, usd))
+	even, evenStrict := stats.ChangeInterval(amounts(routed, evenUSD), amounts(control, usd))
 	c.CostChange, c.Settled = asPaid.Union(even), asPaidStrict.Union(evenStrict).ExcludesZero()
 	return c
+}
+
+func amounts(threads []totals, amount func(totals) float64) (list []float64) {
+	for _, thread := range threads {
+		list = append(list, amount(thread))
+	}
+	return list
 }
 
 // maxUnknownGap is how far the groups' shares of calls without usage may differ. Both have some, from interrupts.

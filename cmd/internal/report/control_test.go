@@ -33,7 +33,7 @@ type effect func(usd float64, random *rand.Rand) (lighter, tokens float64)
 func threadCost(random *rand.Rand) float64 { return math.Exp(1.45 * random.NormFloat64()) }
 
 // simulateThread simulates one thread, whose id is its number.
-func simulateThread(b *builder, n int, group record.Group, routing effect, random *rand.Rand) {
+func simulateThread(b *Report, n int, group record.Group, routing effect, random *rand.Rand) {
 	id, usd := strconv.Itoa(n), threadCost(random)
 	if group == record.GroupControl {
 		b.add(groupedCall(id, id, group, usd))
@@ -72,11 +72,12 @@ func TestTheControlIntervalCoversTheTruth(t *testing.T) {
 			const logs = 300
 			var under, over int
 			for range logs {
-				b := newBuilder(Query{}, cost.Builtin())
+				b := newReport(Query{}, cost.Builtin())
 				for i := range 10 * control {
 					simulateThread(b, i, groupOf(i), routing, random)
 				}
-				change := b.finish().Routing.Control.CostChange
+				b.finish()
+				change := b.Routing.Control.CostChange
 				under, over = under+one(change.High < truth), over+one(change.Low > truth)
 			}
 			covered := 1 - float64(under+over)/logs
@@ -107,14 +108,14 @@ func TestLookingAgainAndAgainSeldomShowsASavingThatIsNotThere(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	var excluded, settled int
 	for range logs {
-		b := newBuilder(Query{}, cost.Builtin())
+		b := newReport(Query{}, cost.Builtin())
 		var everExcluded, everSettled bool
 		for i := range 200 {
 			simulateThread(b, i, groupOf(i), func(float64, *rand.Rand) (float64, float64) { return 0, 1 }, random)
 			if i%10 != 0 {
 				continue
 			}
-			if c := compareGroups(b.tasks.tasks); c.CostChange != nil && c.CostChange.High < 0 {
+			if c := compareGroups(b.Tasks); c.CostChange != nil && c.CostChange.High < 0 {
 				everExcluded, everSettled = true, everSettled || c.Settled
 			}
 		}

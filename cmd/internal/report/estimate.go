@@ -47,11 +47,11 @@ func (e *Estimate) add(baselineModel string, routed, baseline cost.Cost) (spared
 const maxInstructions = 20_000
 
 // estimate takes a call of the work, what it cost, and the input of its thread's call before.
-func (t *routingTally) estimate(task *Task, c *record.Call, paid cost.Cost, previousInput int64) {
+func (r *Routing) estimate(task *Task, c *record.Call, paid cost.Cost, previousInput int64) {
 	if refused(c) {
 		return
 	}
-	baseline, caches := cmp.Or(c.BaselineModel, c.AskedModel), t.caches[c.ThreadID]
+	baseline, caches := cmp.Or(c.BaselineModel, c.AskedModel), r.caches[c.ThreadID]
 	switch {
 	// Until Jev has answered in a thread, as without a key or consent, there is no route to follow.
 	case c.Mode == record.ModeShadow && c.WouldModel != "" && (caches != nil || c.JevChoice != ""):
@@ -59,39 +59,39 @@ func (t *routingTally) estimate(task *Task, c *record.Call, paid cost.Cost, prev
 			// Records do not say where a thread began, so any sign of earlier work counts.
 			midway := previousInput > 0 || c.StepType != codex.StepUserTurn || known(c.Cached) > maxInstructions
 			caches = &cost.Caches{KeptFor: cost.CacheLife, Midway: midway}
-			t.caches[c.ThreadID] = caches
+			r.caches[c.ThreadID] = caches
 		}
 		usage := caches.Run(codex.Pair{Model: baseline, Effort: c.BaselineEffort}, codex.Pair{Model: c.WouldModel, Effort: c.WouldEffort}, c.Time, c.Usage)
-		t.shadow.add(baseline, t.prices.Bill(c, c.WouldModel, usage), paid)
+		r.shadow.add(baseline, r.prices.Bill(c, c.WouldModel, usage), paid)
 	case c.Mode == record.ModeActive:
 		usage := c.Usage
 		if c.Switched {
 			usage = cost.Unswitched(usage, previousInput)
 		}
-		task.sparedUSD += t.active.add(baseline, paid, t.prices.Bill(c, baseline, usage))
+		task.sparedUSD += r.active.add(baseline, paid, r.prices.Bill(c, baseline, usage))
 	case caches != nil && c.ActualModel != "":
 		// Routing would not have moved this call, but could have left its cache cold.
 		ran := codex.Pair{Model: c.ActualModel, Effort: c.ActualEffort}
 		if usage := caches.Run(ran, ran, c.Time, c.Usage); known(usage.Cached) != known(c.Cached) {
-			t.shadow.Overhead.Add(cost.Cost{USD: t.prices.Bill(c, c.ActualModel, usage).USD - paid.USD})
+			r.shadow.Overhead.Add(cost.Cost{USD: r.prices.Bill(c, c.ActualModel, usage).USD - paid.USD})
 		}
 	}
 }
 
-func (t *routingTally) addJev(c *record.Call, use record.JevUse, spent cost.Cost) {
-	t.jev.Add(use.JevLatencyMS)
+func (r *Routing) addJev(c *record.Call, use record.JevUse, spent cost.Cost) {
+	r.jev.Add(use.JevLatencyMS)
 	if c.Mode == record.ModeActive {
-		t.active.Overhead.Add(spent)
+		r.active.Overhead.Add(spent)
 	} else if c.WouldModel != "" {
-		t.shadow.Overhead.Add(spent)
+		r.shadow.Overhead.Add(spent)
 	}
 }
 
 // finishEstimates leaves out an estimate without a call that could be priced both ways.
-func (t *routingTally) finishEstimates(tasks []*Task) {
+func (r *Routing) finishEstimates(tasks []*Task) {
 	for _, task := range tasks {
 		if task.Segment.Mode == record.ModeActive {
-			t.active.Overhead.Add(task.VerificationCost)
+			r.active.Overhead.Add(task.VerificationCost)
 		}
 	}
 	done := func(e Estimate) *Estimate {
@@ -101,7 +101,7 @@ func (t *routingTally) finishEstimates(tasks []*Task) {
 		e.Evidence = Estimated
 		return &e
 	}
-	t.Estimate, t.Shadow = done(t.active), done(t.shadow)
+	r.Estimate, r.Shadow = done(r.active), done(r.shadow)
 }
 
 // EstimateJudge adds to the shadow estimate the verification that routing would have needed under these settings.

@@ -22,31 +22,21 @@ type Reading struct {
 	ResetsAt    time.Time `json:"resets_at,omitzero"`
 }
 
-// limitTally knows a window by its length, since a change of plan can change which comes first.
-type limitTally struct {
-	latest   codex.Limits
-	seenAt   time.Time
-	readings map[int64][]Reading
-}
-
-func (t *limitTally) add(c *record.Call) {
+// addLimits knows a window by its length, since a change of plan can change which comes first.
+func (r *Report) addLimits(c *record.Call) {
 	// A long call is written after later ones, but its figures date from its start.
-	if c.Limits.IsZero() || c.Time.Before(t.seenAt) {
+	if c.Limits.IsZero() || len(r.Limits) > 0 && c.Time.Before(r.Limits[0].SeenAt) {
 		return
 	}
-	t.latest, t.seenAt = c.Limits, c.Time
+	r.Limits = r.Limits[:0]
 	for _, w := range c.Limits.Windows() {
-		list := t.readings[w.Minutes]
-		if last := len(list) - 1; last >= 0 && w.UsedPercent >= list[last].UsedPercent && list[last].Time.Truncate(time.Hour).Equal(c.Time.Truncate(time.Hour)) {
+		list := r.readings[w.Minutes]
+		if last := len(list) - 1; last >= 0 && w.UsedPercent >= list[last].UsedPercent && hour(list[last].Time) == hour(c.Time) {
 			list = list[:last]
 		}
-		t.readings[w.Minutes] = append(list, Reading{c.Time, w.UsedPercent, w.ResetsAt})
+		list = append(list, Reading{c.Time, w.UsedPercent, w.ResetsAt})
+		r.readings[w.Minutes], r.Limits = list, append(r.Limits, Limit{w, c.Time, list})
 	}
 }
 
-func (t *limitTally) finish() (limits []Limit) {
-	for _, w := range t.latest.Windows() {
-		limits = append(limits, Limit{w, t.seenAt, t.readings[w.Minutes]})
-	}
-	return limits
-}
+func hour(t time.Time) int64 { return t.Unix() / 3600 }

@@ -23,6 +23,10 @@ func quotient[P, W int | int64 | float64](part P, whole W, unknown int) Figure {
 	return Figure{stats.Ratio(float64(part), float64(whole)), Observed, float64(part), float64(whole), unknown, 0}
 }
 
+func costShare(part, whole cost.Cost) Figure {
+	return quotient(part.USD, whole.USD, 0).of(whole).unless(part.Priced == 0 && part.Unknown() > 0)
+}
+
 // of notes that the figure rests on that cost.
 func (f Figure) of(c cost.Cost) Figure {
 	f.Unknown, f.Assumed = c.Unknown(), c.Assumed
@@ -55,19 +59,9 @@ type Metrics struct {
 }
 
 func measure(tasks []*Task) Metrics {
-	var cost, jev cost.Cost
-	var frontier int64
-	var frontierUnknown, switches, called int
 	var due, routed, passed, first, critical, takeovers, unverified int
 	for _, t := range tasks {
-		cost.Add(t.Cost)
-		jev.Add(t.JevCost)
-		frontier += t.FrontierTokens
-		frontierUnknown += t.frontierUnknown
-		switches += t.Switches
-		called += one(t.Calls > 0)
-		if t.due() {
-			r := t.Result
+		if r := t.Result; r != nil && wasDue(r) {
 			due++
 			routed += one(r.Routed)
 			passed += one(r.Verification == record.VerdictPass)
@@ -77,17 +71,18 @@ func measure(tasks []*Task) Metrics {
 			takeovers += one(r.RootTakeover)
 		}
 	}
-	noVerdict, noModelCost := unverified == due, cost.Priced-cost.Free == jev.Priced
+	s := sum(tasks)
+	noVerdict, noModelCost := unverified == due, s.Cost.Priced-s.Cost.Free == s.jev.Priced
 	return Metrics{
 		Tasks:           len(tasks),
 		Completion:      quotient(passed, due, unverified).unless(noVerdict),
 		FirstPass:       quotient(first, due, unverified).unless(noVerdict),
 		CriticalFailure: quotient(critical, due-unverified, unverified),
 		Takeover:        quotient(takeovers, routed, 0),
-		CostPerTask:     quotient(cost.USD, called, 0).of(cost).unless(noModelCost),
-		FrontierTokens:  quotient(frontier, called, frontierUnknown).unless(frontier == 0 && frontierUnknown > 0),
-		JevShare:        quotient(jev.USD, cost.USD, 0).of(cost).unless(noModelCost || jev.Priced == 0 && jev.Unknown() > 0),
-		Switches:        quotient(switches, called, 0),
+		CostPerTask:     quotient(s.Cost.USD, s.called, 0).of(s.Cost).unless(noModelCost),
+		FrontierTokens:  quotient(s.frontierTokens, s.called, s.frontierUnknown).unless(s.frontierTokens == 0 && s.frontierUnknown > 0),
+		JevShare:        costShare(s.jev, s.Cost).unless(noModelCost),
+		Switches:        quotient(s.switches, s.called, 0),
 	}
 }
 
@@ -98,12 +93,8 @@ func one(counts bool) int {
 	return 0
 }
 
-// due reports whether the task has ended and verification was meant to judge it.
-func (t *Task) due() bool {
-	r := t.Result
-	if r == nil {
-		return false
-	}
+// wasDue reports whether verification was meant to judge a task.
+func wasDue(r *record.Task) bool {
 	if r.CorrectionCycles > 0 || r.TakeoverCause != "" {
 		return true
 	}
@@ -132,12 +123,10 @@ type Outcomes struct {
 }
 
 func outcomes(tasks []*Task) Outcomes {
-	o := Outcomes{Evidence: Observed, Unverified: map[record.Unverified]int{}}
-	var cost, judge cost.Cost
+	s := sum(tasks)
+	o := Outcomes{Evidence: Observed, Unverified: map[record.Unverified]int{}, VerificationShare: costShare(s.judge, s.Cost)}
 	var waits stats.Timings
 	for _, t := range tasks {
-		cost.Add(t.Cost)
-		judge.Add(t.VerificationCost)
 		r := t.Result
 		if r == nil {
 			o.Open++
@@ -154,7 +143,6 @@ func outcomes(tasks []*Task) Outcomes {
 		o.CorrectionCycles += r.CorrectionCycles
 		waits.Add(r.VerifyMS)
 	}
-	o.VerificationShare = quotient(judge.USD, cost.USD, 0).of(cost).unless(judge.Priced == 0 && judge.Unknown() > 0)
 	o.VerificationMS = waits.Summarize()
 	return o
 }
@@ -163,19 +151,4 @@ func outcomes(tasks []*Task) Outcomes {
 type Segment struct {
 	Versions
 	Metrics Metrics `json:"metrics"`
-}
-
-func segments(tasks []*Task) []Segment {
-	var list []Segment
-	members := map[Versions][]*Task{}
-	for _, t := range tasks {
-		if members[t.Segment] == nil {
-			list = append(list, Segment{Versions: t.Segment})
-		}
-		members[t.Segment] = append(members[t.Segment], t)
-	}
-	for i := range list {
-		list[i].Metrics = measure(members[list[i].Versions])
-	}
-	return list
 }

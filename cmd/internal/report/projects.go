@@ -31,17 +31,13 @@ func (r *Report) NameTasks(codexHome string) error {
 			threads[id] = rollout.Thread{Folder: thread.Folder}
 		}
 	}
-	places, counted := map[string]int{}, map[string]bool{}
 	for _, task := range r.Tasks {
-		thread := threads[task.ThreadID]
-		task.Project, task.Title = names[thread.Folder], thread.Title
-		if _, ok := places[task.Project]; !ok {
-			places[task.Project], r.Projects = len(r.Projects), append(r.Projects, Project{Name: task.Project})
-		}
-		project := &r.Projects[places[task.Project]]
-		project.add(Group{Threads: one(!counted[task.ThreadID]), Cost: task.Cost, MS: task.MS, Turns: 1})
-		project.Calls += task.Calls
-		counted[task.ThreadID] = true
+		task.Project, task.Title = names[threads[task.ThreadID].Folder], threads[task.ThreadID].Title
+	}
+	for _, tasks := range groupBy(r.Tasks, func(t *Task) string { return t.Project }) {
+		s := sum(tasks)
+		s.Threads = len(groupBy(tasks, threadID))
+		r.Projects = append(r.Projects, Project{tasks[0].Project, s.Group, s.calls})
 	}
 	slices.SortStableFunc(r.Projects, func(a, b Project) int { return cmp.Compare(b.Cost.USD, a.Cost.USD) })
 	return err

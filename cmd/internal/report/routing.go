@@ -32,6 +32,15 @@ type Routing struct {
 	// Control is nil if no thread was in either group.
 	Control *Control `json:"control_group"`
 	Dropped Dropped  `json:"dropped_reasoning"`
+
+	prices cost.Table
+	// lastInput holds each thread's latest input, which its cache could still have.
+	lastInput map[string]int64
+	// caches follows each thread in shadow along the route that it would have taken.
+	caches map[string]*cost.Caches
+	// The baseline is estimated for the calls that were routed, and routing for those in shadow.
+	active, shadow                Estimate
+	jev, wait, firstEvent, answer stats.Timings
 }
 
 // Dropped is the earlier reasoning that upstream said it left out of a call's input.
@@ -43,63 +52,49 @@ type Dropped struct {
 	Items map[string]int `json:"items"`
 }
 
-type routingTally struct {
-	Routing
-	prices cost.Table
-	// lastInput holds each thread's latest input, which its cache could still have.
-	lastInput map[string]int64
-	// caches follows each thread in shadow along the route that it would have taken.
-	caches map[string]*cost.Caches
-	// The baseline is estimated for the calls that were routed, and routing for those in shadow.
-	active, shadow                Estimate
-	jev, wait, firstEvent, answer stats.Timings
-}
-
-func newRoutingTally(prices cost.Table) *routingTally {
-	return &routingTally{
-		Routing: Routing{
-			Evidence: Observed, Modes: map[record.Mode]int{}, Sources: map[record.Source]int{},
-			Reasons: map[string]int{}, Choices: map[string]map[string]int{}, Dropped: Dropped{Items: map[string]int{}},
-		},
+func newRouting(prices cost.Table) Routing {
+	return Routing{
+		Evidence: Observed, Modes: map[record.Mode]int{}, Sources: map[record.Source]int{},
+		Reasons: map[string]int{}, Choices: map[string]map[string]int{}, Dropped: Dropped{Items: map[string]int{}},
 		prices: prices, caches: map[string]*cost.Caches{}, lastInput: map[string]int64{},
 	}
 }
 
-func (t *routingTally) addCall(task *Task, c *record.Call, use Use) {
-	t.Modes[c.Mode]++
-	t.Sources[c.RouteSource]++
+func (r *Routing) addCall(task *Task, c *record.Call, use Use) {
+	r.Modes[c.Mode]++
+	r.Sources[c.RouteSource]++
 	if c.FallbackReason != "" {
-		t.Reasons[c.FallbackReason]++
+		r.Reasons[c.FallbackReason]++
 	}
-	t.addChoice(&c.Answer)
-	t.addChoice(c.Alias)
-	t.firstEvent.Add(c.FirstEventMS)
-	t.answer.Add(c.LatencyMS)
+	r.addChoice(&c.Answer)
+	r.addChoice(c.Alias)
+	r.firstEvent.Add(c.FirstEventMS)
+	r.answer.Add(c.LatencyMS)
 	if len(c.InputTransformations) > 0 {
-		t.Dropped.Calls++
-		t.Dropped.Switched += one(c.Switched)
+		r.Dropped.Calls++
+		r.Dropped.Switched += one(c.Switched)
 		for reason, n := range c.InputTransformations {
-			t.Dropped.Items[reason] += n
+			r.Dropped.Items[reason] += n
 		}
 	}
 
-	lastInput, continues := t.lastInput[c.ThreadID]
+	lastInput, continues := r.lastInput[c.ThreadID]
 	if c.Mode == record.ModeActive {
-		t.wait.Add(c.WaitMS)
+		r.wait.Add(c.WaitMS)
 	}
-	t.estimate(task, c, use.Cost, lastInput)
+	r.estimate(task, c, use.Cost, lastInput)
 	if c.Status != record.StatusCompleted {
 		return
 	}
-	t.lastInput[c.ThreadID] = *cmp.Or(c.Input, &lastInput)
+	r.lastInput[c.ThreadID] = *cmp.Or(c.Input, &lastInput)
 	if c.Switched {
-		t.Switched.Add(use)
+		r.Switched.Add(use)
 	} else if continues {
-		t.Unswitched.Add(use)
+		r.Unswitched.Add(use)
 	}
 }
 
-func (t *routingTally) addChoice(a *record.Answer) {
+func (r *Routing) addChoice(a *record.Answer) {
 	if a == nil || a.JevChoice == "" {
 		return
 	}
@@ -107,16 +102,15 @@ func (t *routingTally) addChoice(a *record.Answer) {
 	if a.JevRequestedVersion != version {
 		version += " as " + a.JevRequestedVersion
 	}
-	if t.Choices[version] == nil {
-		t.Choices[version] = map[string]int{}
+	if r.Choices[version] == nil {
+		r.Choices[version] = map[string]int{}
 	}
-	t.Choices[version][a.JevChoice]++
+	r.Choices[version][a.JevChoice]++
 }
 
-func (t *routingTally) finish(tasks []*Task) Routing {
-	t.JevMS, t.WaitMS = t.jev.Summarize(), t.wait.Summarize()
-	t.FirstEventMS, t.ModelMS = t.firstEvent.Summarize(), t.answer.Summarize()
-	t.finishEstimates(tasks)
-	t.Control = compareGroups(tasks)
-	return t.Routing
+func (r *Routing) finish(tasks []*Task) {
+	r.JevMS, r.WaitMS = r.jev.Summarize(), r.wait.Summarize()
+	r.FirstEventMS, r.ModelMS = r.firstEvent.Summarize(), r.answer.Summarize()
+	r.finishEstimates(tasks)
+	r.Control = compareGroups(tasks)
 }

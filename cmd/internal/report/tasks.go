@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"hash/maphash"
 	"slices"
 	"time"
 	"unique"
@@ -17,8 +16,6 @@ const (
 	// detailedTasks is how many of the latest tasks keep their calls.
 	detailedTasks = 50
 	maxSteps      = 5000
-	// maxSeen bounds a task's sorted hashes, among which each insertion takes longer than the last.
-	maxSeen = 512
 )
 
 // Task is one user turn, with its sub-agents, reviews, verification and corrections.
@@ -80,23 +77,22 @@ type Step struct {
 func (t *Task) Line() string { return t.summary.Line(t.Result) }
 
 func (t *Task) addCall(c *record.Call, purpose Purpose, use Use) {
-	cost := use.Cost
 	t.Calls++
 	t.Switches += one(c.Switched)
-	t.Cost.Add(cost)
+	t.Cost.Add(use.Cost)
 	if c.CallKind == codex.KindMain && !t.hasMainCall {
 		t.hasMainCall, t.ThreadID = true, unique.Make(c.ThreadID).Value()
 	}
 	t.Group = cmp.Or(t.Group, c.Group)
 	t.lighter = t.lighter || c.Lighter
-	t.unpriced = t.unpriced || (purpose == Work || purpose == Verification) && cost.NoPrice > 0
+	t.unpriced = t.unpriced || (purpose == Work || purpose == Verification) && use.Cost.NoPrice > 0
 	t.lastUntil(c.Time, known(c.WaitMS)+use.MS)
 	if purpose == Verification {
-		t.VerificationCost.Add(cost)
+		t.VerificationCost.Add(use.Cost)
 	}
 	if c.Tier == config.Frontier {
 		t.FrontierTokens += use.Input + use.Output
-		t.frontierUnknown += cost.NoUsage
+		t.frontierUnknown += use.Cost.NoUsage
 	}
 	t.Segment.note(c)
 	if t.summary == nil {
@@ -153,53 +149,58 @@ func (v *Versions) note(c *record.Call) {
 	merge(&v.Jev, c.JevResolvedVersion)
 }
 
-type taskTally struct {
-	byID  map[string]*Task
-	tasks []*Task
-	seed  maphash.Seed
-	// overflow holds the hashes for which their tasks had no room.
-	overflow map[uint64]struct{}
-}
-
-func newTaskTally() *taskTally {
-	return &taskTally{byID: map[string]*Task{}, seed: maphash.MakeSeed(), overflow: map[uint64]struct{}{}}
-}
-
-// of returns the task with that id, which begins at if it is new.
-func (t *taskTally) of(id string, at time.Time) *Task {
-	task := t.byID[id]
-	if task != nil {
+// task returns the task with that id, which begins at if it is new.
+func (r *Report) task(id string, at time.Time) *Task {
+	if task := r.taskByID[id]; task != nil {
 		return task
 	}
-	task = &Task{ID: id, Started: at, summary: new(record.TaskSummary)}
-	if n := len(t.tasks) - detailedTasks; n >= 0 {
+	task := &Task{ID: id, Started: at, summary: new(record.TaskSummary)}
+	if n := len(r.Tasks) - detailedTasks; n >= 0 {
 		// The old task keeps only its totals, and the new one takes over its spare room.
-		old := t.tasks[n]
+		old := r.Tasks[n]
 		task.Steps, task.seen = old.Steps[:0], old.seen[:0]
 		old.summary, old.Steps, old.seen = nil, nil, slices.Clone(old.seen)
 	}
-	t.byID[id], t.tasks = task, append(t.tasks, task)
+	r.taskByID[id], r.Tasks = task, append(r.Tasks, task)
 	return task
 }
 
-// repeated notes a record's id, and reports whether the task has had it before.
-func (t *taskTally) repeated(task *Task, kind record.Kind, id string) bool {
-	hash := maphash.Comparable(t.seed, [3]string{task.ID, string(kind), id})
-	i, again := slices.BinarySearch(task.seen, hash)
-	switch {
-	case again:
-	case len(task.seen) < maxSeen:
-		task.seen = slices.Insert(task.seen, i, hash)
-	default:
-		_, again = t.overflow[hash]
-		t.overflow[hash] = struct{}{}
+// groupBy divides tasks by a key. The groups are in the order of their first tasks.
+func groupBy[K comparable](tasks []*Task, key func(*Task) K) (groups [][]*Task) {
+	places := map[K]int{}
+	for _, task := range tasks {
+		i, ok := places[key(task)]
+		if !ok {
+			i = len(groups)
+			places[key(task)], groups = i, append(groups, nil)
+		}
+		groups[i] = append(groups[i], task)
 	}
-	return again
+	return groups
 }
 
-// finish leaves out what has a turn id but is no task, such as a title's call.
-func (t *taskTally) finish() []*Task {
-	return slices.DeleteFunc(t.tasks, func(task *Task) bool {
-		return task.ID == "" || !task.hasMainCall && task.Result == nil
-	})
+func threadID(t *Task) string { return t.ThreadID }
+
+// totals is some tasks added up.
+type totals struct {
+	Group
+	jev, judge                               cost.Cost
+	calls, called, switches, frontierUnknown int
+	frontierTokens                           int64
+	sparedUSD                                float64
+}
+
+func sum(tasks []*Task) (s totals) {
+	for _, t := range tasks {
+		s.add(Group{Cost: t.Cost, MS: t.MS, Turns: 1})
+		s.jev.Add(t.JevCost)
+		s.judge.Add(t.VerificationCost)
+		s.calls += t.Calls
+		s.called += one(t.Calls > 0)
+		s.switches += t.Switches
+		s.frontierTokens += t.FrontierTokens
+		s.frontierUnknown += t.frontierUnknown
+		s.sparedUSD += t.sparedUSD
+	}
+	return s
 }

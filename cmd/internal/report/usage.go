@@ -6,10 +6,36 @@ import (
 	"slices"
 	"time"
 
+	"jevctl/agent/codex"
 	"jevctl/agent/cost"
 	"jevctl/agent/store/record"
 	"jevctl/cmd/internal/stats"
 )
+
+// Purpose is what a request was for.
+type Purpose string
+
+// The purposes.
+const (
+	Work         Purpose = "work" // the main loop and its sub-agents
+	Guardian     Purpose = "guardian"
+	Verification Purpose = "verification"
+	Other        Purpose = "other" // compaction, titles, memories and code reviews
+	Jev          Purpose = "jev"
+)
+
+// PurposeOf sorts the kinds of call.
+func PurposeOf(kind codex.Kind) Purpose {
+	switch {
+	case kind.Loop():
+		return Work
+	case kind == codex.KindGuardian, kind == codex.KindClassifier:
+		return Guardian
+	case kind == codex.KindVerification:
+		return Verification
+	}
+	return Other
+}
 
 // Use is some requests added up. The tokens are those of the requests that
 // reported any: Cost.NoUsage counts the others.
@@ -78,6 +104,9 @@ type Usage struct {
 	// OtherServiceTier counts the calls that were priced at the standard service
 	// tier but asked for another, such as flex.
 	OtherServiceTier int `json:"other_service_tier"`
+
+	// parts is the finest division, from which all the others follow.
+	parts map[usageKey]*Use
 }
 
 // ModelUse is one model's use for one purpose.
@@ -104,51 +133,39 @@ type usageKey struct {
 	purpose     Purpose
 }
 
-// usageTally keeps the finest division, from which all the others follow.
-type usageTally struct {
-	uses             map[usageKey]*Use
-	speeds           map[cost.Speed]cost.Cost
-	otherServiceTier int
+func newUsage() Usage {
+	return Usage{Evidence: Observed, ByPurpose: map[Purpose]Use{}, ByTier: map[string]Use{}, Speeds: map[cost.Speed]cost.Cost{}, parts: map[usageKey]*Use{}}
 }
 
-func (t *usageTally) addCall(c *record.Call, purpose Purpose, use Use) {
-	t.add(c.Time, usageKey{model: c.ActualModel, tier: cmp.Or(c.Tier, NoTier), purpose: purpose}, use)
+func (u *Usage) addCall(c *record.Call, purpose Purpose, use Use) {
+	u.add(c.Time, usageKey{model: c.ActualModel, tier: cmp.Or(c.Tier, NoTier), purpose: purpose}, use)
 	if use.Cost.Priced == use.Cost.Free {
 		return
 	}
 	if speed := cost.SpeedOf(c.ServiceTier); speed != cost.Standard {
 		times, _ := speed.Multiplier(c.ActualModel)
-		added, sum := use.Cost, t.speeds[speed]
+		added, sum := use.Cost, u.Speeds[speed]
 		added.USD, added.Credits = added.USD*(1-1/times), added.Credits*(1-1/times)
 		sum.Add(added)
-		t.speeds[speed] = sum
+		u.Speeds[speed] = sum
 	} else if !slices.Contains([]string{"", "default", "auto"}, c.ServiceTier) {
-		t.otherServiceTier++
+		u.OtherServiceTier++
 	}
 }
 
-func (t *usageTally) addJev(at time.Time, model string, u record.JevUse, spent cost.Cost) {
-	t.add(at, usageKey{model: model, purpose: Jev}, Use{Calls: 1, Input: known(u.JevInputTokens), Output: known(u.JevOutputTokens), MS: known(u.JevLatencyMS), Cost: spent})
-}
-
-func (t *usageTally) add(at time.Time, key usageKey, use Use) {
+func (u *Usage) add(at time.Time, key usageKey, use Use) {
 	at = at.Local()
 	key.year, key.day = at.Year(), at.YearDay()
-	if sum := t.uses[key]; sum != nil {
-		sum.Add(use)
-	} else {
-		t.uses[key] = new(use)
-	}
+	entry(u.parts, key).Add(use)
 }
 
-func (t *usageTally) finish() Usage {
-	u := Usage{Evidence: Observed, ByPurpose: map[Purpose]Use{}, ByTier: map[string]Use{}, Speeds: t.speeds, OtherServiceTier: t.otherServiceTier}
+func (u *Usage) finish() {
 	models := map[ModelUse]Use{}
 	// A fixed order of addition gives the same floats in every run.
-	for _, key := range slices.SortedFunc(maps.Keys(t.uses), func(a, b usageKey) int {
+	for _, key := range slices.SortedFunc(maps.Keys(u.parts), func(a, b usageKey) int {
 		return cmp.Or(a.year-b.year, a.day-b.day, cmp.Compare(a.model, b.model), cmp.Compare(a.tier, b.tier), cmp.Compare(a.purpose, b.purpose))
 	}) {
-		use, part := *t.uses[key], string(key.purpose)
+		use, part := *u.parts[key], string(key.purpose)
 		u.Total.Add(use)
 		AddTo(u.ByPurpose, key.purpose, use)
 		AddTo(models, ModelUse{Model: key.model, Purpose: key.purpose}, use)
@@ -165,7 +182,16 @@ func (t *usageTally) finish() Usage {
 		day.Costs[part] += use.Cost.USD
 	}
 	u.Models = RankModels(models)
-	return u
+}
+
+// entry returns the value under key, which starts as the zero value.
+func entry[K comparable, V any](values map[K]*V, key K) *V {
+	value := values[key]
+	if value == nil {
+		value = new(V)
+		values[key] = value
+	}
+	return value
 }
 
 // AddTo adds use to the entry under key.

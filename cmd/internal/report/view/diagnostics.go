@@ -1,8 +1,10 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"jevctl/agent/util/humanize"
@@ -11,11 +13,8 @@ import (
 )
 
 func switchTable(r *report.Report) Table {
-	t := Table{
-		Title: "What a switch costs", Evidence: r.Routing.Evidence, Align: "lrrr",
-		Header: []string{"call", "calls", "cached", "cost per call"},
-		Note:   "A change of effort is a switch too. Each thread's first call is left out.",
-	}
+	t := observed("What a switch costs", "lrrr", "call", "calls", "cached", "cost per call")
+	t.Note = "A change of effort is a switch too. Each thread's first call is left out."
 	add := func(name string, u report.Use) {
 		if u.Calls > 0 {
 			t.Add(name, humanize.Count(u.Calls), humanize.Percent(u.CacheHit()), costEach(u.Cost, float64(u.Cost.Priced)))
@@ -28,7 +27,7 @@ func switchTable(r *report.Report) Table {
 
 func droppedTable(r *report.Report) Table {
 	d := r.Routing.Dropped
-	t := CountTable("Reasoning items that OpenAI dropped", r.Routing.Evidence, d.Items, total(d.Items))
+	t := CountTable("Reasoning items that OpenAI dropped", r.Routing.Evidence, d.Items, stats.Total(d.Items))
 	t.Note = fmt.Sprintf("In %s, %s of them at a switch. A model cannot read the reasoning of another family, and works without it.",
 		humanize.Plural(d.Calls, "call"), humanize.Count(d.Switched))
 	return t
@@ -38,38 +37,35 @@ func droppedTable(r *report.Report) Table {
 func CountTable(title string, evidence report.Evidence, counts map[string]int, whole int) Table {
 	t := Table{Title: title, Evidence: evidence, Align: "rrl"}
 	for _, name := range mostFirst(counts) {
-		t.Add(humanize.Count(counts[name]), humanize.Percent(stats.Ratio(counts[name], whole)), name)
+		t.Add(humanize.Count(counts[name]), share(counts[name], whole), name)
 	}
 	return t
 }
+
+// mostFirst orders keys by their counts.
+func mostFirst[K ~string](counts map[K]int) []K {
+	return slices.SortedFunc(maps.Keys(counts), func(a, b K) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
+}
+
+func share(part, whole int) string { return humanize.Percent(stats.Ratio(part, whole)) }
 
 func reasonTable(r *report.Report) Table {
 	return CountTable("Why Jev's choice did not run", r.Routing.Evidence, r.Routing.Reasons, r.Usage.ByPurpose[report.Work].Calls)
 }
 
 func choiceTable(r *report.Report) Table {
-	t := Table{Title: "What Jev chose, in shadow too", Evidence: r.Routing.Evidence, Align: "llrr", Header: []string{"version", "choice", "calls", "share"}}
+	t := observed("What Jev chose, in shadow too", "llrr", "version", "choice", "calls", "share")
 	for _, version := range slices.Sorted(maps.Keys(r.Routing.Choices)) {
 		choices := r.Routing.Choices[version]
 		for _, choice := range mostFirst(choices) {
-			t.Add(version, choice, humanize.Count(choices[choice]), humanize.Percent(stats.Ratio(choices[choice], total(choices))))
+			t.Add(version, choice, humanize.Count(choices[choice]), share(choices[choice], stats.Total(choices)))
 		}
 	}
 	return t
 }
 
-func total[K comparable](counts map[K]int) (sum int) {
-	for _, n := range counts {
-		sum += n
-	}
-	return sum
-}
-
 func latencyTable(r *report.Report) Table {
-	t := Table{
-		Title: "Latency, failures included", Evidence: report.Observed, Align: "lrrrr",
-		Header: []string{"", "count", "p50", "p95", "p99"},
-	}
+	t := observed("Latency, failures included", "lrrrr", "", "count", "p50", "p95", "p99")
 	add := func(name string, q *stats.Quantiles) {
 		if q != nil {
 			t.Add(name, humanize.Count(q.Count), humanize.Millis(q.P50), humanize.Millis(q.P95), humanize.Millis(q.P99))
@@ -91,7 +87,7 @@ func latencyTable(r *report.Report) Table {
 
 func funnelTable(r *report.Report) Table {
 	a := r.Approvals
-	t := Table{Title: "From reviews to fast allows", Evidence: a.Evidence, Align: "rl"}
+	t := observed("From reviews to fast allows", "rl")
 	if a.Reviews == 0 {
 		return t
 	}
@@ -107,11 +103,8 @@ func funnelTable(r *report.Report) Table {
 }
 
 func classTable(r *report.Report) Table {
-	t := Table{
-		Title: "Escalated commands by class", Evidence: r.Approvals.Evidence, Align: "lrrrrr",
-		Header: []string{"class", "reviews", "eligible", "Jev allows", "fast allows", "Guardian denies"},
-		Note:   "A class skips Guardian only if preflight.fast_allow_classes lists it. A command with parts in two classes counts in both.",
-	}
+	t := observed("Escalated commands by class", "lrrrrr", "class", "reviews", "eligible", "Jev allows", "fast allows", "Guardian denies")
+	t.Note = "A class skips Guardian only if preflight.fast_allow_classes lists it. A command with parts in two classes counts in both."
 	for _, name := range slices.Sorted(maps.Keys(r.Approvals.Classes)) {
 		c := r.Approvals.Classes[name]
 		t.Add(name, humanize.Count(c.Reviews), humanize.Count(c.Eligible), humanize.Count(c.JevAllows), humanize.Count(c.FastAllows), humanize.Count(c.GuardianDenies))
@@ -121,11 +114,8 @@ func classTable(r *report.Report) Table {
 
 func agreementTable(r *report.Report) Table {
 	a := r.Approvals.Agreement
-	t := Table{
-		Title: "Jev beside Guardian", Evidence: r.Approvals.Evidence, Align: "lrr",
-		Header: []string{"", "Guardian allows", "Guardian denies"},
-		Note:   "Guardian is a second opinion, not the truth. `jevctl preflight compare` shows each disagreement.",
-	}
+	t := observed("Jev beside Guardian", "lrr", "", "Guardian allows", "Guardian denies")
+	t.Note = "Guardian is a second opinion, not the truth. `jevctl preflight compare` shows each disagreement."
 	if _, compared := a.Agreed(); compared > 0 {
 		t.Add("Jev allows", humanize.Count(a.BothAllow), humanize.Count(a.OnlyJevAllows))
 		t.Add("Jev denies", humanize.Count(a.OnlyJevDenies), humanize.Count(a.BothDeny))
@@ -152,10 +142,7 @@ func payoffTable(r *report.Report) Table {
 }
 
 func sparedTime(ms float64) string {
-	if ms < 0 {
-		return humanize.Millis(-ms) + " longer"
-	}
-	return humanize.Millis(ms) + " less"
+	return humanize.Millis(math.Abs(ms)) + bySign(ms, " longer", " less")
 }
 
 func payoffVerdict(p *report.Payoff) string {

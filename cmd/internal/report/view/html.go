@@ -74,15 +74,14 @@ func HTML(r *report.Report) ([]byte, error) {
 }
 
 func newPageData(r *report.Report) pageData {
-	active, shadow := estimateTables(r)
 	d := pageData{
 		Empty: r.Empty(), Verdict: verdictOf(r.Routing), Headline: headline(r), Footnote: footnote(r), Tiles: tiles(r.Metrics),
 		Days: r.Usage.Days, Tiers: r.Usage.ByTier,
 		Tables: map[string]Table{
-			"models": ModelTable(r.Usage.Models).withCredits(), "projects": projectTable(r).withCredits(), "windows": limitTable(r),
-			"control": controlTable(r), "shadow": shadow, "dropped": droppedTable(r), "classes": classTable(r),
+			"models": modelTable(r).trimmed(), "projects": projectTable(r).trimmed(), "windows": limitTable(r),
+			"control": controlTable(r), "shadow": shadowTable(r), "dropped": droppedTable(r), "classes": classTable(r),
 			"outcomes": outcomeTable(r), "segments": segmentTable(r),
-			"switches": switchTable(r), "estimate": active, "reasons": reasonTable(r), "choices": choiceTable(r),
+			"switches": switchTable(r), "estimate": activeTable(r), "reasons": reasonTable(r), "choices": choiceTable(r),
 			"latency": latencyTable(r), "held": funnelTable(r), "agreement": agreementTable(r), "payoff": payoffTable(r),
 		},
 	}

@@ -4,12 +4,13 @@ package view
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
 	runewidth "golang.org/x/text/width"
 
-	"jevctl/agent/cost"
+	"jevctl/agent/util/humanize"
 	"jevctl/cmd/internal/report"
 )
 
@@ -22,34 +23,46 @@ type Table struct {
 	Header []string   `json:"header"`
 	Rows   [][]string `json:"rows"`
 	Note   string     `json:"note"`
+}
 
-	// costs holds each row's, in a table that has a column for them.
-	costs []cost.Cost
+// observed starts a table of figures that happened.
+func observed(title, align string, header ...string) Table {
+	return Table{Title: title, Evidence: report.Observed, Align: align, Header: header}
 }
 
 // Add appends a row.
 func (t *Table) Add(cells ...string) { t.Rows = append(t.Rows, cells) }
 
-// addPriced appends a row whose "cost" cell shows c.
-func (t *Table) addPriced(c cost.Cost, cells ...string) {
-	t.Add(cells...)
-	t.costs = append(t.costs, c)
+// without returns a copy that lacks one column.
+func (t Table) without(column string) Table {
+	at, rows := slices.Index(t.Header, column), t.Rows
+	t.Header, t.Align, t.Rows = slices.Concat(t.Header[:at], t.Header[at+1:]), t.Align[:at]+t.Align[at+1:], nil
+	for _, row := range rows {
+		t.Add(slices.Concat(row[:at], row[at+1:])...)
+	}
+	return t
+}
+
+// trimmed leaves out a column of credits that has none.
+func (t Table) trimmed() Table {
+	at := slices.Index(t.Header, "credits")
+	if at < 0 || slices.ContainsFunc(t.Rows, func(row []string) bool { return row[at] != humanize.Unknown }) {
+		return t
+	}
+	return t.without("credits")
 }
 
 // String lays the table out for a terminal, under its title.
 func (t Table) String() string {
-	lines := []string{fmt.Sprintf("%s (%s)", t.Title, t.Evidence)}
-	if len(t.Rows) == 0 {
-		return lines[0] + "\n  none"
+	lines := []string{"none"}
+	if len(t.Rows) > 0 {
+		lines = append(t.grid(), wrap(t.Note, width-2)...)
 	}
-	for _, line := range append(t.grid(), wrap(t.Note, width-2)...) {
-		lines = append(lines, "  "+line)
-	}
-	return strings.Join(lines, "\n")
+	return fmt.Sprintf("%s (%s)\n  %s", t.Title, t.Evidence, strings.Join(lines, "\n  "))
 }
 
 func (t Table) grid() []string {
-	t = t.withCredits()
+	t = t.trimmed()
 	rows := t.Rows
 	if t.Header != nil {
 		rows = append([][]string{t.Header}, rows...)

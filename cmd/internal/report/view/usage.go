@@ -2,22 +2,22 @@ package view
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
+	"jevctl/agent/cost"
 	"jevctl/agent/store/config"
 	"jevctl/agent/util/humanize"
 	"jevctl/cmd/internal/report"
-	"jevctl/cmd/internal/stats"
 )
 
 // UseTable starts a table whose rows are some names and then [UseCells].
 func UseTable(title string, names ...string) Table {
-	return Table{
-		Title: title, Evidence: report.Observed, Align: strings.Repeat("l", len(names)) + "rrrrrr",
-		Header: append(names, "calls", "input", "cached", "output", "time", "cost"),
-	}
+	align := strings.Repeat("l", len(names)) + "rrrrrrr"
+	return observed(title, align, append(names, "calls", "input", "cached", "output", "time", "cost", "credits")...)
 }
 
 // UseCells makes a row of a [UseTable].
@@ -29,7 +29,7 @@ func UseCells(u report.Use, names ...string) []string {
 	if u.MS > 0 {
 		spent = humanize.Millis(u.MS)
 	}
-	return append(names, humanize.Count(u.Calls), input, humanize.Percent(u.CacheHit()), output, spent, u.Cost.String())
+	return append(names, humanize.Count(u.Calls), input, humanize.Percent(u.CacheHit()), output, spent, u.Cost.String(), credits(u.Cost))
 }
 
 // addUse appends a row to a [UseTable].
@@ -38,7 +38,7 @@ func (t *Table) addUse(purpose report.Purpose, u report.Use, names ...string) {
 	if purpose == report.Jev { // Jev reports no cached share
 		cells[len(names)+2] = humanize.Unknown
 	}
-	t.addPriced(u.Cost, cells...)
+	t.Add(cells...)
 }
 
 // ModelTable lists use by model and purpose.
@@ -58,30 +58,72 @@ func ModelTable(models []report.ModelUse) Table {
 	return t
 }
 
+func modelTable(r *report.Report) Table { return ModelTable(r.Usage.Models) }
+
 func tierTable(r *report.Report) Table {
 	t := UseTable("Work by tier", "tier", "share")
 	for _, tier := range append(config.TierNames(), report.NoTier) {
 		if use, ok := r.Usage.ByTier[tier]; ok {
-			t.addUse(report.Work, use, tier, shareOfWork(r, use))
+			t.Add(UseCells(use, tier, shareOfWork(r, use))...)
 		}
 	}
 	return t
 }
 
 func shareOfWork(r *report.Report, u report.Use) string {
-	return humanize.Percent(stats.Ratio(u.Calls, r.Usage.ByPurpose[report.Work].Calls))
+	return share(u.Calls, r.Usage.ByPurpose[report.Work].Calls)
 }
 
 func dayTable(r *report.Report) Table {
 	t := UseTable("Usage by day", "day")
 	for _, day := range r.Usage.Days {
-		t.addUse("", day.Use, day.Date)
+		t.Add(UseCells(day.Use, day.Date)...)
 	}
 	t.Note = "Requests to Jev count as calls here."
 	return t
 }
 
-// mostFirst orders keys by their counts.
-func mostFirst[K ~string](counts map[K]int) []K {
-	return slices.SortedFunc(maps.Keys(counts), func(a, b K) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
+// credits words the part of a cost that was run up under a ChatGPT login.
+func credits(c cost.Cost) string {
+	if c.Credits == 0 {
+		return humanize.Unknown
+	}
+	return c.Format(func(float64) string {
+		if c.Credits < 10 {
+			return fmt.Sprintf("%.2g", max(c.Credits, 0.001))
+		}
+		return humanize.Count(int(c.Credits + 0.5))
+	})
+}
+
+// dollarsAndCredits is a cost in dollars, and in credits if it has any.
+func dollarsAndCredits(c cost.Cost) string {
+	if c.Credits == 0 {
+		return c.String()
+	}
+	return c.String() + " (" + credits(c) + " credits)"
+}
+
+func speedLines(u report.Usage) (lines []string) {
+	for _, speed := range slices.Sorted(maps.Keys(u.Speeds)) {
+		added := u.Speeds[speed]
+		lines = append(lines, fmt.Sprintf("%s added %s to the cost of %s", speed, dollarsAndCredits(added), humanize.Plural(added.Priced, "call")))
+	}
+	return lines
+}
+
+func limitLines(r *report.Report) (lines []string) {
+	for _, limit := range r.Limits {
+		lines = append(lines, limit.Describe(time.Now()))
+	}
+	return lines
+}
+
+func limitTable(r *report.Report) Table {
+	t := observed("Your plan's usage limits", "l")
+	for _, line := range limitLines(r) {
+		t.Add(line)
+		t.Note = "As OpenAI reported them on " + r.Limits[0].SeenAt.Local().Format("Jan 2 at 15:04") + ". They count your work elsewhere too, and do not follow list prices."
+	}
+	return t
 }

@@ -20,19 +20,10 @@ type verdict struct {
 
 func verdictOf(r report.Routing) verdict {
 	if c := r.Control; c != nil && c.CostChange.ExcludesZero() {
-		var answer string
-		switch paid := c.CostChange.High < 0; {
-		case paid && c.Settled:
-			answer = "Routing paid"
-		case paid:
-			answer = "Routing may have paid"
-		case c.Settled:
-			answer = "Routing did not pay"
-		default:
-			answer = "Routing may not have paid"
-		}
+		answer := bySign(c.CostChange.High, "Routing paid", "Routing did not pay")
 		basis := fmt.Sprintf("95%% interval: %s, over %s.", span(c.CostChange), groupSizes(c))
 		if !c.Settled {
+			answer = bySign(c.CostChange.High, "Routing may have paid", "Routing may not have paid")
 			basis += " It could still be chance."
 		}
 		if c.TimeChange.ExcludesZero() {
@@ -100,12 +91,17 @@ func groupSizes(c *report.Control) string {
 	return humanize.Count(c.Routed.Threads) + " routed and " + humanize.Plural(c.Control.Threads, "control thread")
 }
 
+// bySign chooses the words for an amount.
+func bySign(amount float64, negative, other string) string {
+	if amount < 0 {
+		return negative
+	}
+	return other
+}
+
 // change words a relative change: -0.25 is "25% less".
 func change(share float64) string {
-	if share < 0 {
-		return humanize.Percent(new(math.Abs(share))) + " less"
-	}
-	return humanize.Percent(&share) + " more"
+	return humanize.Percent(new(math.Abs(share))) + bySign(share, " less", " more")
 }
 
 func span(i *stats.Interval) string { return change(i.Low) + " to " + change(i.High) }
@@ -154,35 +150,31 @@ func costEach(c cost.Cost, n float64) string {
 	return c.Format(func(usd float64) string { return cost.Dollars(usd / max(n, 1)) })
 }
 
-func estimateTables(r *report.Report) (active, shadow Table) {
-	active = Table{Title: "Routed calls against your own model", Evidence: report.Estimated, Align: "lr"}
-	shadow = Table{Title: "Calls in shadow, had they been routed", Evidence: report.Estimated, Align: "lr"}
-	fill := func(t *Table, e *report.Estimate, routed, baseline string) {
-		if e == nil {
-			return
-		}
-		t.Add(humanize.Plural(e.Calls, "call")+routed, marked(cost.Dollars(e.RoutedUSD), e.Assumed))
-		t.Add("Jev and verification for them", e.Overhead.String())
-		t.Add("The same tokens on "+ownModel(e)+baseline, marked(cost.Dollars(e.BaselineUSD), e.Assumed))
-		t.Add("Difference", difference(e))
-		t.Note = "Another model would not have used the same tokens, done the same work or needed the same corrections. The control group and `jevctl router compare` measure that."
-		if e.Unknown > 0 {
-			t.Note += " Left out of both sides: " + humanize.Plural(e.Unknown, "call") + " without usage or a price."
-		}
-	}
-	fill(&active, r.Routing.Estimate, ", as they ran", ", cache kept")
-	fill(&shadow, r.Routing.Shadow, " on the routes that Jev chose", ", as paid")
-	return active, shadow
+func activeTable(r *report.Report) Table {
+	return estimateTable("Routed calls against your own model", r.Routing.Estimate, ", as they ran", ", cache kept")
 }
 
-func difference(e *report.Estimate) string {
+func shadowTable(r *report.Report) Table {
+	return estimateTable("Calls in shadow, had they been routed", r.Routing.Shadow, " on the routes that Jev chose", ", as paid")
+}
+
+func estimateTable(title string, e *report.Estimate, routed, baseline string) Table {
+	t := Table{Title: title, Evidence: report.Estimated, Align: "lr"}
+	if e == nil {
+		return t
+	}
 	extra := e.RoutedUSD + e.Overhead.USD - e.BaselineUSD
-	bound, side := "at least ", " more"
-	if extra < 0 {
-		bound, side, extra = "at most ", " less", -extra
+	difference := marked(cost.Dollars(math.Abs(extra)), e.Assumed+e.Overhead.Assumed) + bySign(extra, " less", " more")
+	if e.Overhead.Unknown() > 0 {
+		difference = bySign(extra, "at most ", "at least ") + difference
 	}
-	if e.Overhead.Unknown() == 0 {
-		bound = ""
+	t.Add(humanize.Plural(e.Calls, "call")+routed, marked(cost.Dollars(e.RoutedUSD), e.Assumed))
+	t.Add("Jev and verification for them", e.Overhead.String())
+	t.Add("The same tokens on "+ownModel(e)+baseline, marked(cost.Dollars(e.BaselineUSD), e.Assumed))
+	t.Add("Difference", difference)
+	t.Note = "Another model would not have used the same tokens, done the same work or needed the same corrections. The control group and `jevctl router compare` measure that."
+	if e.Unknown > 0 {
+		t.Note += " Left out of both sides: " + humanize.Plural(e.Unknown, "call") + " without usage or a price."
 	}
-	return bound + marked(cost.Dollars(extra), e.Assumed+e.Overhead.Assumed) + side
+	return t
 }
