@@ -1,10 +1,11 @@
 package config
 
 import (
-	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,13 +33,12 @@ type Snapshot struct {
 	// Valid ends as soon as other settings take over, and with it any decision made under these.
 	Valid context.Context
 
-	text   []byte
 	expire context.CancelFunc
 }
 
-func newSnapshot(s Settings, text []byte, problem error) *Snapshot {
+func newSnapshot(s Settings, problem error) *Snapshot {
 	valid, expire := context.WithCancel(context.Background())
-	return &Snapshot{Settings: s, Problem: problem, Valid: valid, text: text, expire: expire}
+	return &Snapshot{Settings: s, Problem: problem, Valid: valid, expire: expire}
 }
 
 // Source gives the settings in force.
@@ -54,7 +54,7 @@ func (f fixed) Current() *Snapshot { return f.snapshot }
 func (f fixed) Reread() *Snapshot  { return f.snapshot }
 
 // Fixed is a Source whose settings never change.
-func Fixed(s Settings) Source { return fixed{newSnapshot(s, nil, nil)} }
+func Fixed(s Settings) Source { return fixed{newSnapshot(s, nil)} }
 
 // Live is a Source that follows the settings file.
 type Live struct {
@@ -67,7 +67,6 @@ type Live struct {
 	watcher *fsnotify.Watcher // nil when the system has no watch to spare
 	target  string            // path, with links resolved
 	saving  bool
-	off     bool // whether the marker was there at the last read
 }
 
 // Watch follows the file at path until ctx ends, and calls changed with each new snapshot.
@@ -94,27 +93,17 @@ func (l *Live) Current() *Snapshot {
 func (l *Live) Reread() *Snapshot {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	now := time.Now()
-	l.readAt.Store(&now)
+	l.readAt.Store(new(time.Now()))
 	old := l.current.Load()
 	if l.saving {
 		return old
 	}
 	l.watchFolders()
-	text, problem := read(l.path)
-	wasOff := l.off
-	l.off = markedOff(l.path)
-	if problem == nil && old != nil && old.text != nil && l.off == wasOff && bytes.Equal(text, old.text) {
+	s, problem := Load(l.path)
+	if old != nil && reflect.DeepEqual(s, old.Settings) && fmt.Sprint(problem) == fmt.Sprint(old.Problem) {
 		return old
 	}
-	var s Settings
-	if problem == nil {
-		s, problem = interpret(l.path, text)
-		s.Enabled = s.Enabled && !l.off
-	} else if old != nil && old.Problem != nil && old.Problem.Error() == problem.Error() {
-		return old
-	}
-	next := l.replace(newSnapshot(s, text, problem))
+	next := l.replace(newSnapshot(s, problem))
 	l.changed(next)
 	return next
 }
@@ -173,6 +162,6 @@ func (l *Live) suspend(name string) bool {
 	}
 	// The links' folders may be one folder under two names, so only the file's name is compared.
 	l.saving = true
-	l.replace(newSnapshot(Settings{}, nil, ErrSaving))
+	l.replace(newSnapshot(Settings{}, ErrSaving))
 	return true
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -23,19 +24,31 @@ func Load(path string) (Settings, error) {
 	if err != nil {
 		return Settings{}, err
 	}
-	s, err := interpret(path, data)
-	s.Enabled = s.Enabled && !markedOff(path)
-	return s, err
+	s, err := Parse(data)
+	if err != nil {
+		return Settings{}, fmt.Errorf("%s: %w", path, err)
+	}
+	if _, err := os.Lstat(OffMarker(path)); err == nil {
+		s.Enabled = false
+	}
+	return withEnvironment(s)
+}
+
+// Uninstalled is the settings of a command that runs before there is a settings
+// file: the defaults, with TYPESAFE_BASE_URL as in Load.
+func Uninstalled() (Settings, error) { return withEnvironment(Default()) }
+
+func withEnvironment(s Settings) (Settings, error) {
+	s.Jev.BaseURL = cmp.Or(os.Getenv("TYPESAFE_BASE_URL"), s.Jev.BaseURL)
+	if err := s.Jev.validate(); err != nil {
+		return Settings{}, fmt.Errorf("TYPESAFE_BASE_URL: %w", err)
+	}
+	return s, nil
 }
 
 // OffMarker is an empty file that stands for `enabled = false` when the settings at
 // path cannot be written. It lies beside their folder.
 func OffMarker(path string) string { return filepath.Dir(path) + ".off" }
-
-func markedOff(path string) bool {
-	_, err := os.Lstat(OffMarker(path))
-	return err == nil
-}
 
 func read(path string) ([]byte, error) {
 	f, err := os.Open(path)
@@ -57,20 +70,6 @@ func read(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, maxFileSize))
 }
 
-func interpret(path string, data []byte) (Settings, error) {
-	s, err := Parse(data)
-	if err != nil {
-		return Settings{}, fmt.Errorf("%s: %w", path, err)
-	}
-	if base := os.Getenv("TYPESAFE_BASE_URL"); base != "" {
-		s.Jev.BaseURL = base
-		if err := s.Jev.validate(); err != nil {
-			return Settings{}, fmt.Errorf("TYPESAFE_BASE_URL: %w", err)
-		}
-	}
-	return s, nil
-}
-
 // Parse reads the text of a settings file over the defaults.
 func Parse(data []byte) (Settings, error) {
 	if len(bytes.TrimSpace(bom.Trim(data))) == 0 {
@@ -81,8 +80,10 @@ func Parse(data []byte) (Settings, error) {
 	if unknown, ok := errors.AsType[*tomlfile.UnknownKeyError](err); ok {
 		return Settings{}, fmt.Errorf("line %d: %w", unknown.Line, unknownKey(unknown.Key))
 	}
-	if err == nil && s.Router.routesFromTerra() {
-		s.Router = firstReleaseRouter()
+	// The first release turned routing on without a baseline. Such a home keeps the defaults of that time.
+	if err == nil && s.Router.Mode == ModeActive && s.Router.Baseline == "" {
+		s = Default()
+		s.Router.Scope, s.Router.MinProbability, s.Router.Tiers.Luna.Efforts = ScopeCall, 0.6, []string{"max"}
 		err = tomlfile.Decode(data, &s)
 	}
 	if err == nil {
@@ -93,7 +94,3 @@ func Parse(data []byte) (Settings, error) {
 	}
 	return s, nil
 }
-
-// Uninstalled is the settings of a command that runs before there is a settings
-// file: the defaults, with TYPESAFE_BASE_URL as in Load.
-func Uninstalled() (Settings, error) { return interpret("", []byte("enabled = true")) }
