@@ -2,8 +2,8 @@
 package bom
 
 import (
-	"encoding/binary"
-	"unicode/utf16"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const utf8Mark = "\ufeff"
@@ -24,16 +24,6 @@ func Trim[Text string | []byte](text Text) Text {
 
 // Decode returns text as UTF-8 with no mark. Unlike Trim it also reads UTF-16, which spreadsheets and PowerShell write.
 func Decode(text []byte) []byte {
-	var order binary.ByteOrder
-	switch string(text[:min(len(text), 2)]) {
-	case "\xff\xfe":
-		order = binary.LittleEndian
-	case "\xfe\xff":
-		order = binary.BigEndian
-	default:
-		return Trim(text)
-	}
-	units := make([]uint16, len(text)/2-1)
-	_, _ = binary.Decode(text[2:], order, units) // the text is long enough
-	return []byte(string(utf16.Decode(units)))
+	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text) // what it cannot decode it replaces
+	return text
 }
