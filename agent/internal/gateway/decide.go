@@ -5,36 +5,29 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"time"
 
 	"jevctl/agent/codex"
-	"jevctl/agent/internal/task"
 	"jevctl/agent/router"
 	"jevctl/agent/store/config"
-	"jevctl/agent/store/record"
 )
 
 // decision is the router's part in one request.
 type decision struct {
 	request request // without its body
-	task    *task.Task
 	session *router.Session
 	step    codex.Step
 
 	// route is final once scoring is done, and from the start for a blocking request.
 	route   router.Decision
 	scoring sync.WaitGroup
-	outcome router.Outcome
 }
 
 // decide settles a blocking request. Any other is only scored, beside the real call.
 // It keeps nothing of the request's body or history, and recovers from a panic.
 func (g *Gateway) decide(r request) *decision {
 	meta := r.call.Meta
-	d := &decision{
-		request: r.withoutBody(), task: g.Tasks.Task(meta.TaskID()), session: g.Router.Session(meta.ThreadID),
-		route: router.Bypass(router.ReasonPanic),
-	}
+	g.Tasks.Task(meta.TaskID()) // from now on its reviews count
+	d := &decision{request: r.withoutBody(), session: g.Router.Session(meta.ThreadID), route: router.Bypass(router.ReasonPanic)}
 	g.safely(func() {
 		if r.unread == "" {
 			d.step = r.call.Step(r.history)
@@ -45,9 +38,9 @@ func (g *Gateway) decide(r request) *decision {
 		if reason := skip(r); reason != "" {
 			d.route = router.Bypass(reason)
 		} else if facts := g.facts(r, d); r.blocking {
-			g.route(d, facts)
+			d.ask(facts)
 		} else {
-			d.scoring.Go(func() { g.safely(func() { g.route(d, facts) }) })
+			d.scoring.Go(func() { g.safely(func() { d.ask(facts) }) })
 		}
 	})
 	return d
@@ -95,16 +88,12 @@ func (g *Gateway) facts(r request, d *decision) router.Facts {
 	}
 }
 
-func (g *Gateway) route(d *decision, facts router.Facts) {
+// ask outlives a hang-up, since Codex's retry will want the decision, but not a change of settings.
+func (d *decision) ask(facts router.Facts) {
 	settings := d.request.settings
-	// The decision outlives a hang-up, since Codex's retry will want it, but not a change of settings.
-	route := d.session.Decide(settings.Valid, &settings.Settings, facts)
+	d.route = d.session.Decide(settings.Valid, &settings.Settings, facts)
 	if settings.Valid.Err() != nil {
-		route = route.Fallback(router.ReasonSettingsChanged)
-	}
-	d.route = route
-	if g.Warm != nil && route.Answer.JevAnswer != "" {
-		go g.Warm(settings.Valid, settings.Jev)
+		d.route = d.route.Fallback(router.ReasonSettingsChanged)
 	}
 }
 
@@ -118,40 +107,6 @@ func (d *decision) pair() codex.Pair {
 
 // withdrawn is the decision to send Codex's own request after all.
 func (d *decision) withdrawn(reason string) *decision {
-	route := d.route.Fallback(reason)
-	if reason == router.ReasonRejected { // the rejected attempt has paid for the answer
-		route = route.Again()
-	}
-	return &decision{request: d.request, task: d.task, session: d.session, step: d.step, route: route}
-}
-
-// ended takes in the outcome of an attempt, before Codex hears of it.
-func (d *decision) ended(rec *record.Call, sent codex.Pair, reply *codex.Reply) {
-	call := d.request.call
-	if rec.StepType = d.step.Type; call.Kind != codex.KindPrewarm {
-		rec.CallIndex = d.task.NextIndex()
-	}
-	d.outcome = router.Outcome{
-		Time: time.Now(), TaskID: rec.TaskID, Kind: call.Kind, Ran: cmp.Or(sent, call.Asked), Rewritten: sent != codex.Pair{},
-		Status: rec.Status, Began: reply.Began, Refusal: reply.Refusal(), Stopped: reply.Stopped(), Usage: rec.Usage,
-	}
-	if d.request.blocking {
-		d.report(rec)
-	}
-	d.task.AddCall(rec)
-}
-
-// complete waits for the answers that the call did not wait for, and adds them to its record.
-func (d *decision) complete(rec *record.Call) {
-	if !d.request.blocking {
-		d.scoring.Wait()
-		d.report(rec)
-	}
-	rec.Alias = d.route.Alias()
-}
-
-// report gives the outcome to the session, and the decision to the record.
-func (d *decision) report(rec *record.Call) {
-	d.route.Describe(rec)
-	rec.Switched = d.session.Observe(d.route, d.outcome)
+	d.scoring.Wait()
+	return &decision{request: d.request, session: d.session, step: d.step, route: d.route.Fallback(reason)}
 }

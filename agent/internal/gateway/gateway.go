@@ -11,7 +11,7 @@ import (
 	"context"
 	"log/slog"
 	"runtime/debug"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"jevctl/agent/codex"
@@ -47,8 +47,8 @@ type Host interface {
 
 // Reviewer may answer a request of Guardian's in its place.
 type Reviewer interface {
-	// Review holds up the request for as long as it runs. A verdict that is not empty
-	// becomes Guardian's reply. Otherwise the request goes upstream unchanged and after,
+	// Review holds up the request for as long as it runs, and must not keep the call's body. A verdict
+	// that is not empty becomes Guardian's reply. Otherwise the request goes upstream unchanged and after,
 	// if not nil, is called once with the reply and the time that it took. after must not block.
 	Review(ctx context.Context, call *codex.Call) (verdict string, after func(*codex.Reply, time.Duration))
 }
@@ -65,27 +65,25 @@ type Gateway struct {
 	Options
 	budget    *proxy.Budget
 	reader    *codex.Reader
-	unwritten chan func() *record.Call
-
-	mu   sync.Mutex
-	open int           // calls being decided, and attempts whose record is not written yet
-	idle chan struct{} // closed when open falls to 0
+	unwritten chan func()
+	// open counts the calls that are being decided, and the attempts whose record is not written yet.
+	open atomic.Int64
 }
 
 // New returns a gateway that writes records until ctx ends.
 func New(ctx context.Context, o Options) *Gateway {
 	g := &Gateway{
 		Options: o, budget: proxy.NewBudget(cmp.Or(o.Memory, proxy.DefaultBudget)), reader: codex.NewReader(),
-		unwritten: make(chan func() *record.Call, maxUnwritten),
+		unwritten: make(chan func(), maxUnwritten),
 	}
 	go func() {
 		for {
 			select {
 			case <-ctx.Done():
 				return
-			case complete := <-g.unwritten:
-				g.safely(func() { g.Records.Append(complete()) })
-				g.leave()
+			case write := <-g.unwritten:
+				g.safely(write)
+				g.open.Add(-1)
 			}
 		}
 	}()
@@ -94,30 +92,8 @@ func New(ctx context.Context, o Options) *Gateway {
 
 // Drain returns once every call so far has ended and is recorded, or when ctx ends.
 func (g *Gateway) Drain(ctx context.Context) {
-	g.mu.Lock()
-	idle := g.idle
-	g.mu.Unlock()
-	if idle != nil {
-		select {
-		case <-idle:
-		case <-ctx.Done():
-		}
-	}
-}
-
-func (g *Gateway) enter() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.open++; g.open == 1 {
-		g.idle = make(chan struct{})
-	}
-}
-
-func (g *Gateway) leave() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.open--; g.open == 0 {
-		close(g.idle)
+	for g.open.Load() > 0 && ctx.Err() == nil {
+		time.Sleep(time.Millisecond)
 	}
 }
 

@@ -14,64 +14,45 @@ import (
 	"jevctl/agent/store/record"
 )
 
-// post is one call over HTTP.
+// post is one call over HTTP, and then the body of its response.
 type post struct {
 	*Gateway
 	original *http.Request
 	upstream http.RoundTripper
-	// memory holds the bodies that may yet be sent, until output begins.
+	// memory holds the bodies that may yet be sent.
 	memory *proxy.Body
+
+	// latest is the last attempt, source is upstream's answer to it, and Codex gets that through reply.
+	latest *attempt
+	source io.ReadCloser
+	reply  io.Reader
 }
 
 // Post implements proxy.Interceptor.
 func (g *Gateway) Post(req *http.Request, upstream http.RoundTripper) (resp *http.Response, err error) {
-	g.enter() // so that a call which is being decided counts as running
-	defer g.leave()
+	g.open.Add(1)
+	defer g.open.Add(-1)
 	r := g.newRequest(codex.Announced(req.Header), "http")
 	reviewed := r.call.Kind == codex.KindGuardian && g.reviews(r.settings)
 	r.blocking = r.blocking || reviewed
-	p := post{g, req, upstream, g.memoryFor(r)}
+	p := &post{Gateway: g, original: req, upstream: upstream, memory: g.memoryFor(r)}
 	defer func() {
-		if resp == nil {
+		if resp == nil || resp.Body != p {
 			p.memory.Release()
-		} else {
-			resp.Body = closing{resp.Body, resp.Body, p.memory.Release}
 		}
 	}()
-	if !r.blocking {
-		return p.send(g.start(p.decideBeside(r)), req)
+	if r.settings.Enabled || r.call.Asked.Model == "" { // otherwise the header says all that the record needs
+		body, err := p.memory.Hold(req)
+		r = g.read(r, body, err)
 	}
-	body, err := p.memory.Hold(req)
-	if r = g.read(r, body, err); reviewed && r.unread == "" {
-		p.memory.Disown() // a review may outlive the call
+	if reviewed && r.unread == "" {
 		return p.review(r)
 	}
 	return p.route(r)
 }
 
-// decideBeside scores a copy of the body while the call streams upstream.
-func (p post) decideBeside(r request) func() (request, *decision) {
-	if !r.settings.Enabled && r.call.Asked.Model != "" { // the header says all that the record needs
-		d := p.decide(r)
-		return func() (request, *decision) { return r, d }
-	}
-	var read request
-	var d *decision
-	done := make(chan struct{})
-	giveUp := p.budget.Tee(p.original, func(body []byte, err error) {
-		defer close(done)
-		read = p.read(r, body, err)
-		d, read = p.decide(read), read.withoutBody()
-	})
-	return func() (request, *decision) {
-		giveUp() // upstream can answer, and never read on
-		<-done
-		return read, d
-	}
-}
-
 // review lets the reviewer answer in Guardian's place.
-func (p post) review(r request) (*http.Response, error) {
+func (p *post) review(r request) (*http.Response, error) {
 	var verdict string
 	var after func(*codex.Reply, time.Duration)
 	p.safely(func() { verdict, after = p.Reviewer.Review(p.original.Context(), r.call) })
@@ -82,62 +63,36 @@ func (p post) review(r request) (*http.Response, error) {
 			ContentLength: int64(len(stream)), Body: io.NopCloser(bytes.NewReader(stream)),
 		}, nil
 	}
-	a := p.startDecided(r, p.decide(r), change{})
+	a := p.start(r.call, p.decide(r), change{})
 	a.after, a.reply.KeepOutput = after, true
 	return p.send(a, p.original)
 }
 
-// route sends the call on the decision's pair, and then the original if that is needed.
-func (p post) route(r request) (*http.Response, error) {
+// route sends the call on the decision's pair, if it has one and the body can be made.
+func (p *post) route(r request) (*http.Response, error) {
 	d := p.decide(r)
-	pair := d.pair()
-	if pair == (codex.Pair{}) {
-		return p.sendOriginal(r, d)
+	if pair := d.pair(); pair != (codex.Pair{}) {
+		var changed *http.Request
+		var err error
+		if p.safely(func() { changed, err = p.memory.Replace(p.original, r.call.Splice(pair)) }); changed != nil {
+			codex.SpliceHeader(changed.Header, pair.Model)
+			return p.send(p.start(r.call, d, change{pair: pair}), changed)
+		} else if errors.Is(err, proxy.ErrMemoryFull) {
+			d = d.withdrawn(router.ReasonMemoryFull)
+		} else {
+			d = d.withdrawn(router.ReasonPanic)
+		}
 	}
-	var changed *http.Request
-	var err error
-	p.safely(func() { changed, err = p.memory.Replace(p.original, r.call.Splice(pair)) })
-	switch {
-	case errors.Is(err, proxy.ErrMemoryFull):
-		return p.sendOriginal(r, d.withdrawn(router.ReasonMemoryFull))
-	case changed == nil:
-		return p.sendOriginal(r, d.withdrawn(router.ReasonPanic))
-	}
-	codex.SpliceHeader(changed.Header, pair.Model)
-	a := p.startDecided(r, d, change{pair: pair})
-	resp, err := p.send(a, changed)
-	if err != nil {
-		return nil, err
-	}
-	resend := func() (*http.Response, error) {
-		again := d.request
-		again.began = time.Now()
-		return p.sendOriginal(again, d.withdrawn(router.ReasonRejected))
-	}
-	if a.needsOriginal() {
-		_ = resp.Body.Close()
-		return resend()
-	}
-	resp.Body = &retryBody{ReadCloser: resp.Body, resend: resend}
-	return resp, nil
-}
-
-func (p post) sendOriginal(r request, d *decision) (*http.Response, error) {
-	return p.send(p.startDecided(r, d, change{}), p.original)
+	return p.send(p.start(r.call, d, change{}), p.original)
 }
 
 // send forwards a request, and follows its reply to the end. The call's body must not be read after this.
-func (p post) send(a *attempt, req *http.Request) (*http.Response, error) {
+func (p *post) send(a *attempt, req *http.Request) (*http.Response, error) {
 	p.memory.DropDecompressed()
-	abandon := func(otherwise record.Status) {
-		if req.Context().Err() != nil {
-			otherwise = record.StatusCancelled
-		}
-		a.finish(otherwise)
-	}
+	p.latest = a
 	resp, err := p.upstream.RoundTrip(req)
 	if err != nil {
-		abandon(record.StatusUnreachable)
+		p.abandon(record.StatusUnreachable)
 		return nil, err
 	}
 	a.reply.ObserveHeader(resp.StatusCode, resp.Header)
@@ -148,17 +103,17 @@ func (p post) send(a *attempt, req *http.Request) (*http.Response, error) {
 		resp.ContentLength = -1
 	}
 	readable := (changed || !failed) && proxy.Decompress(resp)
-	body := closing{Reader: resp.Body, Closer: resp.Body, then: func() { abandon(record.StatusCut) }}
+	p.source, p.reply, resp.Body = resp.Body, resp.Body, p
 	switch {
 	case readable && failed:
 		const maxError = 64 << 10
-		head, _ := io.ReadAll(io.LimitReader(resp.Body, maxError)) // a failed read fails again for Codex
+		head, _ := io.ReadAll(io.LimitReader(p.source, maxError)) // a failed read fails again for Codex
 		a.reply.ObserveError(head)
-		body.Reader = io.MultiReader(bytes.NewReader(head), resp.Body)
+		p.reply = io.MultiReader(bytes.NewReader(head), p.source)
 	case readable:
 		release := sync.OnceFunc(p.memory.ReleaseIfSent)
-		body.Reader = proxy.Events(resp.Body, func(event []byte) []byte {
-			if event = a.observe(event); a.reply.Began { // nothing is sent again now, and a reply can stream for minutes
+		p.reply = proxy.Events(p.source, func(event []byte) []byte {
+			if event = a.observe(event); a.reply.Began || !a.undoable { // nothing is sent again now, and a reply can stream for minutes
 				release()
 			}
 			return event
@@ -167,42 +122,47 @@ func (p post) send(a *attempt, req *http.Request) (*http.Response, error) {
 	if failed {
 		a.finish(record.StatusFailed)
 	}
-	resp.Body = body
+	if a.needsOriginal() {
+		return p.resend()
+	}
 	return resp, nil
 }
 
-// closing is a body with something to do once it is closed.
-type closing struct {
-	io.Reader
-	io.Closer
-	then func()
+// resend follows an attempt that needsOriginal.
+func (p *post) resend() (*http.Response, error) {
+	_ = p.source.Close()
+	d := p.latest.decision.withdrawn(router.ReasonRejected)
+	d.request.began, d.route = time.Now(), d.route.Again() // the rejected attempt has paid for the answer
+	return p.send(p.start(d.request.call, d, change{}), p.original)
 }
 
-func (c closing) Close() error {
-	defer c.then()
-	return c.Closer.Close()
-}
-
-// retryBody is a stream that goes on with the original call's, if the refusal comes as an event.
-type retryBody struct {
-	io.ReadCloser
-	resend func() (*http.Response, error)
-}
-
-func (b *retryBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
+// Read goes on with the original call's stream, if the refusal of our change comes as an event.
+func (p *post) Read(b []byte) (int, error) {
+	n, err := p.reply.Read(b)
 	if !errors.Is(err, proxy.ErrDropped) {
 		return n, err
 	}
-	_ = b.Close()
-	resp, err := b.resend() //nolint:bodyclose // it becomes this body
+	resp, err := p.resend() //nolint:bodyclose // its body is p
 	if err != nil {
 		return 0, err
 	}
-	b.ReadCloser = resp.Body
 	if resp.StatusCode != http.StatusOK {
 		// The status line has gone out. Cut the stream, and Codex's retry gets upstream's own error.
 		return 0, io.ErrUnexpectedEOF
 	}
-	return b.ReadCloser.Read(p)
+	return p.reply.Read(b)
+}
+
+func (p *post) Close() error {
+	defer p.memory.Release()
+	defer p.abandon(record.StatusCut)
+	return p.source.Close()
+}
+
+// abandon finishes the latest attempt if it still runs: as cancelled if Codex has hung up.
+func (p *post) abandon(otherwise record.Status) {
+	if p.original.Context().Err() != nil {
+		otherwise = record.StatusCancelled
+	}
+	p.latest.finish(otherwise)
 }

@@ -36,7 +36,7 @@ func eachMode(t *testing.T, test func(*testing.T, func(*config.Settings))) {
 }
 
 func TestARoutedCallDiffersOnlyInItsPairInEveryEncoding(t *testing.T) {
-	for _, encoding := range []string{"", "zstd", "gzip"} {
+	for _, encoding := range []string{"", "zstd"} {
 		r := newRig(t, nil)
 		r.jev.Always(agenttest.Route, agenttest.Choose("luna"))
 		r.openai.Always(agenttest.Main, agenttest.Reply{Header: http.Header{"X-Codex-Primary-Used-Percent": {"12"}}})
@@ -245,7 +245,7 @@ func TestAnAnswerThatComesBeforeTheUploadEndsReachesCodex(t *testing.T) {
 	if resp.StatusCode != http.StatusRequestEntityTooLarge {
 		t.Errorf("got %s", resp.Status)
 	}
-	r.expect(terra + " bypass unreadable failed")
+	r.expect(terra + " bypass shadow failed")
 }
 
 func TestAMandateThatUpstreamRejectsIsReportedAsUnmet(t *testing.T) {

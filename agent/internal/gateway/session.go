@@ -50,8 +50,8 @@ type session struct {
 // FromCodex implements proxy.Session.
 func (s *session) FromCodex(frame io.Reader, send proxy.Send) (answer []byte, err error) {
 	g := s.gateway
-	g.enter() // so that a call which is being decided counts as running
-	defer g.leave()
+	g.open.Add(1)
+	defer g.open.Add(-1)
 	r := g.newRequest(s.announced, "websocket")
 	memory := g.memoryFor(r)
 	defer memory.Release()
@@ -90,7 +90,7 @@ func (s *session) FromCodex(frame io.Reader, send proxy.Send) (answer []byte, er
 		d.session.Unsent()
 		return []byte(codex.ResendEvent), nil
 	}
-	a := g.startDecided(r, d, c)
+	a := g.start(r.call, d, c)
 	a.reply.KeepOutput = true
 	s.mu.Lock()
 	s.latest = a

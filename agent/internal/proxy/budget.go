@@ -31,8 +31,9 @@ const (
 // Budget is the memory of all calls. Each call repeats its whole thread, and fresh memory
 // for that costs more time than reading it, so buffers are recycled. Idle ones count too.
 type Budget struct {
-	size   int
-	coders chan struct{}
+	size int
+	// coding holds a place for each call that is compressing or decompressing.
+	coding chan struct{}
 
 	mu             sync.Mutex
 	idle           [][]byte // oldest first
@@ -43,7 +44,7 @@ type Budget struct {
 
 // NewBudget returns a budget of that many bytes.
 func NewBudget(size int) *Budget {
-	return &Budget{size: size, coders: make(chan struct{}, maxCoders)}
+	return &Budget{size: size, coding: make(chan struct{}, maxCoders)}
 }
 
 // Body returns the memory for a call that waits for its decision.
@@ -102,7 +103,9 @@ func (b *Budget) put(reserved int, buffers ...[]byte) {
 	defer b.mu.Unlock()
 	b.used, b.dropped = b.used-reserved, b.dropped+reserved
 	for _, buffer := range buffers {
-		b.idle, b.idleSize, b.used = append(b.idle, buffer[:0]), b.idleSize+cap(buffer), b.used-cap(buffer)
+		if buffer != nil {
+			b.idle, b.idleSize, b.used = append(b.idle, buffer[:0]), b.idleSize+cap(buffer), b.used-cap(buffer)
+		}
 	}
 	if !b.trimming {
 		b.trimming = true
@@ -117,10 +120,4 @@ func (b *Budget) trim() {
 	b.mu.Unlock()
 	runtime.GC() // a sync.Pool lets go in two cycles
 	debug.FreeOSMemory()
-}
-
-// awaitCoder waits for a turn to compress or decompress, which is work for the processor alone.
-func (b *Budget) awaitCoder() (done func()) {
-	b.coders <- struct{}{}
-	return func() { <-b.coders }
 }

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"bytes"
 	"compress/gzip"
 	"errors"
 	"io"
@@ -16,8 +15,28 @@ import (
 	"jevctl/agent/codex"
 )
 
-// The coders' tables are megabytes. In a pool they are reused under load and freed when idle.
-var zstdDecoders, zstdEncoders sync.Pool
+// coders holds idle coders. Their tables are megabytes, which a pool reuses under load and frees when idle.
+var coders sync.Pool
+
+type coder struct {
+	decoder *zstd.Decoder
+	encoder *zstd.Encoder
+}
+
+// withCoder waits for a turn to compress or decompress, which is work for the processor alone.
+func (b *Budget) withCoder(work func(*coder) error) error {
+	b.coding <- struct{}{}
+	defer func() { <-b.coding }()
+	c, _ := coders.Get().(*coder)
+	if c == nil {
+		const codexWindow = 2 << 20
+		c = new(coder) // only a bad option makes these fail
+		c.decoder, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true))
+		c.encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(codexWindow))
+	}
+	defer coders.Put(c)
+	return work(c)
+}
 
 // contentEncoding is "" for a plain body.
 func contentEncoding(header http.Header) string {
@@ -25,40 +44,24 @@ func contentEncoding(header http.Header) string {
 }
 
 // decode stays within the budget and MaxBody, so a compression bomb costs no more than a large call.
-func (b *Body) decode(header http.Header, wire []byte) ([]byte, error) {
-	switch contentEncoding(header) {
-	case "":
+func (b *Body) decode(header http.Header, wire []byte) (body []byte, err error) {
+	if encoding := contentEncoding(header); encoding == "" {
 		return wire, nil
-	case "zstd":
-		return b.decodeZstd(wire)
-	case "gzip":
-		r, err := gzip.NewReader(bytes.NewReader(wire))
-		if err != nil {
-			return nil, err
-		}
-		return b.ReadAll(r, int64(len(wire)))
+	} else if encoding != "zstd" {
+		return nil, errors.New("not an encoding that Codex sends")
 	}
-	return nil, errors.New("unknown content encoding")
-}
-
-func (b *Body) decodeZstd(wire []byte) ([]byte, error) {
 	size, err := zstdBound(wire)
 	if err != nil {
 		return nil, err
 	}
-	body, err := b.grow(nil, size)
-	if err != nil {
+	if err := b.grow(&b.decompressed, size); err != nil {
 		return nil, err
 	}
-	defer b.budget.awaitCoder()()
-	decoder, _ := zstdDecoders.Get().(*zstd.Decoder)
-	if decoder == nil {
-		if decoder, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true)); err != nil {
-			return nil, err
-		}
-	}
-	defer zstdDecoders.Put(decoder)
-	return decoder.DecodeAll(wire, body)
+	err = b.budget.withCoder(func(c *coder) error {
+		body, err = c.decoder.DecodeAll(wire, b.decompressed)
+		return err
+	})
+	return body, err
 }
 
 // zstdBound is the most that wire can expand to, or some size past MaxBody. Codex's frames
@@ -95,35 +98,30 @@ func zstdBound(wire []byte) (size int, err error) {
 }
 
 // encode compresses body as the request's own is.
-func (b *Body) encode(req *http.Request, body codex.Spliced) (_ codex.Spliced, err error) {
-	encoding := contentEncoding(req.Header)
-	if encoding == "" {
+func (b *Body) encode(req *http.Request, body codex.Spliced) (codex.Spliced, error) {
+	if contentEncoding(req.Header) == "" {
 		return body, nil
 	}
-	wire := &buffer{body: b}
-	if wire.text, err = b.grow(nil, int(req.ContentLength)); err != nil {
+	if err := b.grow(&b.replacement, int(req.ContentLength)); err != nil {
 		return nil, err
 	}
-	defer b.budget.awaitCoder()()
-	var w io.WriteCloser
-	if encoding == "gzip" {
-		w = gzip.NewWriter(wire)
-	} else {
-		encoder, _ := zstdEncoders.Get().(*zstd.Encoder)
-		if encoder == nil {
-			const codexWindow = 2 << 20
-			if encoder, err = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(codexWindow)); err != nil {
-				return nil, err
-			}
-		}
-		defer zstdEncoders.Put(encoder)
-		defer encoder.Reset(nil)
-		encoder.Reset(wire)
-		w = encoder
+	err := b.budget.withCoder(func(c *coder) error {
+		defer c.encoder.Reset(nil)
+		c.encoder.Reset(replacementWriter{b})
+		_, err := new(net.Buffers(slices.Clone(body))).WriteTo(c.encoder)
+		return errors.Join(err, c.encoder.Close())
+	})
+	return codex.Spliced{b.replacement}, err
+}
+
+type replacementWriter struct{ *Body }
+
+func (w replacementWriter) Write(p []byte) (int, error) {
+	if err := w.grow(&w.replacement, len(p)); err != nil {
+		return 0, err
 	}
-	_, err = new(net.Buffers(slices.Clone(body))).WriteTo(w)
-	err = errors.Join(err, w.Close())
-	return codex.Spliced{wire.text}, err
+	w.replacement = append(w.replacement, p...)
+	return len(p), nil
 }
 
 // Decompress turns a response into plain text as it streams, and reports whether it is plain now.
