@@ -1,11 +1,11 @@
 package codex_test
 
 import (
-	"bytes"
-	"mime"
-	"mime/multipart"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
+	"strings"
 	"testing"
 
 	"jevctl/agent/codex"
@@ -13,15 +13,21 @@ import (
 
 func TestAVoiceOfferBecomesTheAPIsForm(t *testing.T) {
 	const query = "intent=quicksilver&architecture=avas&tenant=a"
+	offer := func(version, body string) *http.Request {
+		r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/?"+query, strings.NewReader(body))
+		r.Header.Set("Openai-Alpha", version)
+		return r
+	}
 	for version, want := range map[string]string{"quicksilver=v1": "/realtime/calls?" + query, "quicksilver=v2": "/live?tenant=a"} {
-		call, ok := codex.APIVoiceCall(query, http.Header{"Openai-Alpha": {version}}, []byte(`{"sdp":"v=0\r\n100%s","session":{"a": 1}}`))
-		_, params, _ := mime.ParseMediaType(call.ContentType)
-		form, err := multipart.NewReader(bytes.NewReader(call.Body), params["boundary"]).ReadForm(1 << 10)
-		if !ok || err != nil || call.Path+"?"+call.Query != want || form.Value["sdp"][0] != "v=0\r\n100%s" || form.Value["session"][0] != `{"a": 1}` {
-			t.Errorf("%s: got %s?%s, %s, %v", version, call.Path, call.Query, call.Body, err)
+		r := offer(version, `{"sdp":"v=0\r\n100%s","session":{"a": 1}}`)
+		path, query := codex.ConvertVoiceCall(r)
+		if path+"?"+query != want || r.FormValue("sdp") != "v=0\r\n100%s" || r.FormValue("session") != `{"a": 1}` {
+			t.Errorf("%s: got %s?%s, %v", version, path, query, r.Form)
 		}
 	}
-	if _, ok := codex.APIVoiceCall("", http.Header{}, []byte("v=0\r\n")); ok {
+	r := offer("quicksilver=v2", "v=0\r\n")
+	path, _ := codex.ConvertVoiceCall(r)
+	if body, _ := io.ReadAll(r.Body); path != codex.VoiceCallPath || string(body) != "v=0\r\n" {
 		t.Error("a bare offer was converted")
 	}
 }

@@ -1,15 +1,17 @@
+// Package codex is what jevctl knows of Codex's model calls: how to tell them
+// apart, read them, change their model and follow their replies.
+//
+// It reads bodies in place and changes them by splicing, so every byte that it was
+// not asked to change stays as Codex wrote it. What it cannot read without doubt it
+// refuses, and the caller forwards that untouched.
 package codex
 
 import (
-	"errors"
 	"hash/maphash"
 	"net/http"
 	"slices"
 	"strings"
 )
-
-// ErrUnreadable means that a body is no JSON object, or is one that two readers could read differently.
-var ErrUnreadable = errors.New("not a model call that can be read")
 
 // Call is one request to /responses, over HTTP or as a WebSocket frame.
 type Call struct {
@@ -26,86 +28,21 @@ type Call struct {
 	PreviousResponseID string
 	Input              History
 
-	model, effort, input span
-	previous             span // the whole member, with one comma
+	places places
+}
+
+// places are the slices of a body that a splice replaces.
+type places struct {
+	model, effort, input []byte
+	previous             []byte // the whole member, with one comma
 }
 
 // Announced is what a call's header says of it.
 func Announced(header http.Header) *Call {
-	meta := readMetadata([]byte(header.Get(metadataKey)))
+	meta := readMetadata(header.Get(metadataKey))
 	_, tier, _ := strings.Cut(header.Get(routingHint), ";tier=")
 	tier, _, _ = strings.Cut(tier, ";")
 	return &Call{Header: header, Kind: kindOf(header, meta), Meta: meta, Asked: meta.Selected, ServiceTier: identifier(tier)}
-}
-
-// ReadCall reads a body in one pass. The call refers to body, which must not change.
-func (r *Reader) ReadCall(header http.Header, body []byte) (*Call, error) {
-	c := &Call{Header: header, Body: body}
-	var metadata []byte
-	var names []string
-	s := scanner{text: body}
-	lastEnd := 0
-	for name, start := range s.members {
-		const maxMembers = 256
-		if slices.Contains(names, string(name)) || len(names) == maxMembers {
-			return nil, ErrUnreadable
-		}
-		names = append(names, string(name))
-		if c.previous.start > 0 && c.previous.end == 0 {
-			c.previous.end = start
-		}
-		switch string(name) {
-		case "model":
-			c.model = s.spanOf()
-		case "reasoning":
-			c.effort = effortSpan(&s)
-		case "input":
-			c.input.start = s.at
-			c.Input = r.readHistory(&s, identifier(header.Get("Thread-Id")))
-			c.input.end = s.at
-		case "service_tier":
-			c.ServiceTier = identifier(s.string())
-		case "text":
-			c.Verbosity = stringAt(s.skip(), "verbosity")
-		case "client_metadata":
-			metadata = unquote(member(s.skip(), metadataKey))
-		case "previous_response_id":
-			c.PreviousResponseID = s.string()
-			if c.previous = (span{start: start}); lastEnd > 0 {
-				c.previous = span{lastEnd, s.at}
-			}
-		default:
-			s.skip()
-		}
-		lastEnd = s.at
-	}
-	c.Asked = Pair{c.nameAt(c.model), c.nameAt(c.effort)}
-	if s.peek(); s.bad || s.at < len(body) || c.Asked.Model == "" {
-		return nil, ErrUnreadable
-	}
-	if metadata == nil {
-		metadata = []byte(header.Get(metadataKey))
-	}
-	c.Meta = readMetadata(metadata)
-	c.Kind = kindOf(header, c.Meta)
-	c.takeEffort(c.Input)
-	return c, nil
-}
-
-func effortSpan(s *scanner) (effort span) {
-	for name := range s.members {
-		if string(name) == "effort" {
-			if effort.end > 0 {
-				s.fail()
-			}
-			effort = s.spanOf()
-		}
-	}
-	return effort
-}
-
-func (c *Call) nameAt(at span) string {
-	return identifier(string(unquote(c.Body[at.start:at.end])))
 }
 
 // takeEffort brings Asked up to date with a history: Codex leaves reasoning.effort at its
@@ -113,7 +50,7 @@ func (c *Call) nameAt(at span) string {
 func (c *Call) takeEffort(history History) {
 	for _, item := range slices.Backward(history) {
 		if item.kind == itemEffortUpdate {
-			c.Asked.Effort = identifier(stringAt(item.Raw, "reasoning", "effort"))
+			c.Asked.Effort = identifierAt(item.Raw, "reasoning", "effort")
 			return
 		}
 	}
@@ -130,7 +67,7 @@ func (c *Call) Continue(input, output History) (*Call, History) {
 // WithoutBody returns what is known of the call once the memory of its body has gone.
 func (c *Call) WithoutBody() *Call {
 	rest := *c
-	rest.Body, rest.Input = nil, nil
+	rest.Body, rest.Input, rest.places = nil, nil, places{}
 	return &rest
 }
 

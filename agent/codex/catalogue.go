@@ -11,6 +11,20 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
+// Pair is a model at a reasoning effort.
+type Pair struct {
+	Model  string
+	Effort string
+}
+
+// String returns "model:effort".
+func (p Pair) String() string { return p.Model + ":" + p.Effort }
+
+// SameModel reports whether the name that upstream gave is that of model, or of a dated snapshot of it.
+func SameModel(served, model string) bool {
+	return strings.EqualFold(served, model) || strings.HasPrefix(served, model+"-20")
+}
+
 // Catalogue is the models that a Codex knows.
 type Catalogue []Model
 

@@ -46,24 +46,15 @@ type Metadata struct {
 	Selected Pair
 }
 
-func readMetadata(text []byte) Metadata {
-	var m Metadata
-	fields := map[string]*string{
-		"request_kind": &m.RequestKind, "thread_source": &m.ThreadSource, "subagent_kind": &m.SubagentKind,
-		"session_id": &m.SessionID, "thread_id": &m.ThreadID,
-		"turn_id": &m.TurnID, "root_turn_id": &m.RootTurnID, "parent_turn_id": &m.ParentTurnID,
-		"model": &m.Selected.Model, "reasoning_effort": &m.Selected.Effort,
+func readMetadata(text string) Metadata {
+	values := fields([]byte(text))
+	get := func(name string) string { return identifierAt(values[name]) }
+	return Metadata{
+		RequestKind: get("request_kind"), ThreadSource: get("thread_source"), SubagentKind: get("subagent_kind"),
+		SessionID: get("session_id"), ThreadID: get("thread_id"),
+		TurnID: get("turn_id"), RootTurnID: get("root_turn_id"), ParentTurnID: get("parent_turn_id"),
+		Selected: Pair{get("model"), get("reasoning_effort")},
 	}
-	s := scanner{text: text}
-	for name := range s.members {
-		if field := fields[string(name)]; field != nil {
-			*field = identifier(s.string())
-		}
-	}
-	if s.bad {
-		return Metadata{}
-	}
-	return m
 }
 
 // identifier keeps free text out of the fields that reach records.

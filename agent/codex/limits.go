@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"net/http"
@@ -64,13 +65,8 @@ func limitsInEvent(event []byte) Limits {
 // headerIn returns the HTTP header that a WebSocket's error event carries.
 func headerIn(event []byte) http.Header {
 	header := http.Header{}
-	s := scanner{text: member(event, "headers")}
-	for name := range s.members {
-		value := s.skip()
-		if text := unquote(value); text != nil {
-			value = text
-		}
-		header.Set(string(name), string(value))
+	for name, value := range fields(member(event, "headers")) {
+		header.Set(name, cmp.Or(stringAt(value), string(value)))
 	}
 	return header
 }

@@ -82,20 +82,11 @@ type message struct {
 }
 
 func (item Item) message() message {
-	var m message
-	s := scanner{text: item.Raw}
-	for name := range s.members {
-		switch string(name) {
-		case "content":
-			m.content = s.skip()
-		case "internal_chat_message_metadata_passthrough":
-			note := s.skip()
-			m.turnID = stringAt(note, "turn_id")
-			kinds := scanner{text: member(note, "content_item_kinds")}
-			for range kinds.elements {
-				m.kinds = append(m.kinds, kinds.string())
-			}
-		}
+	values := fields(item.Raw)
+	note := values["internal_chat_message_metadata_passthrough"]
+	m := message{turnID: stringAt(note, "turn_id"), content: values["content"]}
+	for _, kind := range elements(member(note, "content_item_kinds")) {
+		m.kinds = append(m.kinds, stringAt(kind))
 	}
 	return m
 }
@@ -119,12 +110,11 @@ func texts(content []byte) [][]byte {
 	if bytes.HasPrefix(content, []byte(`"`)) {
 		return [][]byte{content}
 	}
-	var found [][]byte
-	s := scanner{text: content}
-	for range s.elements {
-		found = append(found, member(s.skip(), "text"))
+	parts := elements(content)
+	for i, part := range parts {
+		parts[i] = member(part, "text")
 	}
-	return found
+	return parts
 }
 
 // PlanMode reports whether Codex's latest word on the collaboration mode turns plan mode on.

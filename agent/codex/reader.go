@@ -1,12 +1,19 @@
 package codex
 
 import (
+	"bytes"
+	"cmp"
+	"errors"
 	"hash/maphash"
+	"net/http"
 	"sync"
 	"unsafe"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 )
+
+// ErrUnreadable means that a body is no JSON object, or is one that two readers could read differently.
+var ErrUnreadable = errors.New("not a model call that can be read")
 
 // Reader reads calls. Over HTTP each call repeats its thread's items, and hashing an item
 // is several times quicker than scanning it, so a Reader remembers what it found in them.
@@ -29,11 +36,59 @@ func NewReader() *Reader {
 	return &Reader{threads}
 }
 
+// ReadCall reads a body in one pass. The call refers to body, which must not change.
+func (r *Reader) ReadCall(header http.Header, body []byte) (*Call, error) {
+	c := &Call{Header: header, Body: body}
+	values, at := map[string][]byte{}, &c.places
+	s := scanner{text: body}
+	for name, start := range s.members {
+		const maxMembers = 256
+		if _, twice := values[string(name)]; twice || len(values) == maxMembers {
+			return nil, ErrUnreadable
+		}
+		if value := s.at; string(name) == "input" {
+			c.Input = r.readHistory(&s, identifier(header.Get("Thread-Id")))
+			values["input"] = body[value:s.at]
+		} else {
+			values[string(name)] = s.skip()
+		}
+		if string(name) == "previous_response_id" {
+			at.previous = withComma(body, start, s.at)
+		}
+	}
+	var efforts int
+	reasoning := scanner{text: values["reasoning"]}
+	for name := range reasoning.members {
+		if string(name) == "effort" {
+			at.effort, efforts = reasoning.skip(), efforts+1
+		}
+	}
+	at.model, at.input = values["model"], values["input"]
+	c.Asked = Pair{identifierAt(at.model), identifierAt(at.effort)}
+	if s.peek(); s.bad || s.at < len(body) || c.Asked.Model == "" || efforts > 1 {
+		return nil, ErrUnreadable
+	}
+	c.ServiceTier, c.Verbosity = identifierAt(values["service_tier"]), stringAt(values["text"], "verbosity")
+	c.PreviousResponseID = stringAt(values["previous_response_id"])
+	c.Meta = readMetadata(cmp.Or(stringAt(values["client_metadata"], metadataKey), header.Get(metadataKey)))
+	c.Kind = kindOf(header, c.Meta)
+	c.takeEffort(c.Input)
+	return c, nil
+}
+
+// withComma returns the member at body[start:end], with the comma before it or else the one after it.
+func withComma(body []byte, start, end int) []byte {
+	if before := bytes.LastIndexByte(body[:start], ','); before >= 0 {
+		return body[before:end]
+	}
+	return body[start : end+bytes.IndexByte(body[end:], ',')+1]
+}
+
 func (r *Reader) readHistory(s *scanner, thread string) History {
 	const maxKnown, usualGrowth = 5000, 16
 	known, _ := r.threads.Get(thread)
 	history, next := make(History, 0, len(known)+usualGrowth), make([]knownItem, 0, len(known)+usualGrowth)
-	for start := range s.elements {
+	for _, start := range s.elements {
 		i, rest := len(history), s.text[start:]
 		// An object ends itself, so the same bytes make the same item whatever follows them.
 		if i < len(known) && known[i].size <= len(rest) && s.peek() == '{' && hashOf(rest[:known[i].size]) == known[i].sum {

@@ -70,8 +70,8 @@ func (r *Reply) Observe(event []byte) {
 			r.Output = append(r.Output, ReadItem(bytes.Clone(member(event, "item"))))
 		}
 	case "response.created", "response.metadata":
-		for _, at := range modelSpans(event) {
-			r.Served.Model = identifier(string(unquote(event[at.start:at.end])))
+		for _, name := range modelNames(event) {
+			r.Served.Model = identifierAt(name)
 		}
 	case "codex.rate_limits":
 		r.Limits.take(limitsInEvent(event))
@@ -104,38 +104,21 @@ func EventType(event []byte) []byte {
 }
 
 func (r *Reply) end(how End, event []byte) {
-	r.End = how
-	s := scanner{text: member(event, "response")}
-	for name := range s.members {
-		switch string(name) {
-		case "id":
-			r.ID = identifier(s.string())
-		case "model":
-			if r.Served.Model == "" {
-				r.Served.Model = identifier(s.string())
-			}
-		case "reasoning":
-			r.Served.Effort = identifier(stringAt(s.skip(), "effort"))
-		case "service_tier":
-			r.ServiceTier = identifier(s.string())
-		case "error":
-			if text := s.skip(); how == EndFailed {
-				r.failure = readFailure(text)
-			}
-		case "incomplete_details":
-			r.failure.code = cmp.Or(stringAt(s.skip(), "reason"), r.failure.code)
-		case "input_transformations":
-			r.InputTransformations = countReasons(s.skip())
-		case "usage":
-			usage := s.skip()
-			r.Usage = Usage{
-				Input:      count(member(usage, "input_tokens")),
-				Cached:     count(member(usage, "input_tokens_details", "cached_tokens")),
-				CacheWrite: count(member(usage, "input_tokens_details", "cache_write_tokens")),
-				Output:     count(member(usage, "output_tokens")),
-				Reasoning:  count(member(usage, "output_tokens_details", "reasoning_tokens")),
-			}
-		}
+	response := fields(member(event, "response"))
+	r.End, r.ID, r.ServiceTier = how, identifierAt(response["id"]), identifierAt(response["service_tier"])
+	r.Served = Pair{cmp.Or(r.Served.Model, identifierAt(response["model"])), identifierAt(response["reasoning"], "effort")}
+	if how == EndFailed {
+		r.failure = readFailure(response["error"])
+	}
+	r.failure.code = cmp.Or(stringAt(response["incomplete_details"], "reason"), r.failure.code)
+	r.InputTransformations = countReasons(response["input_transformations"])
+	usage := response["usage"]
+	r.Usage = Usage{
+		Input:      count(member(usage, "input_tokens")),
+		Cached:     count(member(usage, "input_tokens_details", "cached_tokens")),
+		CacheWrite: count(member(usage, "input_tokens_details", "cache_write_tokens")),
+		Output:     count(member(usage, "output_tokens")),
+		Reasoning:  count(member(usage, "output_tokens_details", "reasoning_tokens")),
 	}
 }
 
@@ -151,9 +134,8 @@ func count(text []byte) *int64 {
 func countReasons(transformations []byte) map[string]int {
 	const maxReasons = 8
 	var counts map[string]int
-	s := scanner{text: transformations}
-	for range s.elements {
-		reason := cmp.Or(identifier(stringAt(s.skip(), "reason")), "?")
+	for _, transformation := range elements(transformations) {
+		reason := cmp.Or(identifierAt(transformation, "reason"), "?")
 		if counts == nil {
 			counts = map[string]int{}
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -50,26 +51,19 @@ func AccountsURL(base string) string {
 // ReadResidency finds one account in the answer from AccountsURL. What Codex would not accept is an error.
 func ReadResidency(answer []byte, accountID string) (Residency, error) {
 	const unconstrained = "NO_CONSTRAINT"
-	var found [][]byte
-	consider := func(account []byte) {
-		if stringAt(account, "id") == accountID || stringAt(account, "account_id") == accountID {
-			found = append(found, account)
-		}
+	accounts := member(answer, "accounts") // a list, or an object with an entry for each
+	found := elements(accounts)
+	for _, entry := range fields(accounts) {
+		found = append(found, member(entry, "account"))
 	}
-	if s := (scanner{text: member(answer, "accounts")}); s.peek() == '[' {
-		for range s.elements {
-			consider(s.skip())
-		}
-	} else {
-		for range s.members {
-			consider(member(s.skip(), "account"))
-		}
-	}
+	found = slices.DeleteFunc(found, func(account []byte) bool {
+		return stringAt(account, "id") != accountID && stringAt(account, "account_id") != accountID
+	})
 	if len(found) != 1 {
 		return Residency{}, errors.New("its answer does not list this workspace once")
 	}
 	origin := stringAt(found[0], "workspace_backend_origin")
-	r := Residency{Region: identifier(stringAt(found[0], "account_routing_override"))}
+	r := Residency{Region: identifierAt(found[0], "account_routing_override")}
 	switch r.Region {
 	case "", "?":
 		return Residency{}, errors.New("its answer names no region")

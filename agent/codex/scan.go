@@ -16,9 +16,6 @@ type scanner struct {
 	bad  bool
 }
 
-// span is a range of the scanned text.
-type span struct{ start, end int }
-
 func (s *scanner) fail() { s.bad, s.at = true, len(s.text) }
 
 // peek returns the next byte that is not white space, or 0 at the end.
@@ -41,49 +38,38 @@ func (s *scanner) accept(c byte) bool {
 
 // members yields an object's names and where each starts. The loop may read the
 // value; if it does not, the value is skipped. Any other type of value has no members.
-func (s *scanner) members(yield func(name []byte, start int) bool) {
-	s.each('{', '}', func() bool {
-		if s.peek() != '"' {
-			s.fail()
-			return false
-		}
-		start := s.at
-		name := unquote(s.skip())
-		if !s.accept(':') {
-			s.fail()
-			return false
-		}
-		return s.value(func() bool { return yield(name, start) })
-	})
-}
+func (s *scanner) members(yield func(name []byte, start int) bool) { s.each('{', '}', yield) }
 
-// elements is members for an array.
-func (s *scanner) elements(yield func(start int) bool) {
-	s.each('[', ']', func() bool { return s.value(func() bool { return yield(s.at) }) })
-}
+// elements is members for an array, which has no names.
+func (s *scanner) elements(yield func(name []byte, start int) bool) { s.each('[', ']', yield) }
 
-func (s *scanner) each(open, closing byte, next func() bool) {
+func (s *scanner) each(open, closing byte, yield func(name []byte, start int) bool) {
 	if !s.accept(open) {
 		s.skip()
 		return
 	}
-	for more := !s.accept(closing); more && next(); {
+	for more := !s.accept(closing); more; {
+		var name []byte
+		s.peek()
+		start := s.at
+		if open == '{' {
+			if name = unquote(s.skip()); name == nil || !s.accept(':') {
+				s.fail()
+				return
+			}
+			s.peek()
+		}
+		value := s.at
+		if !yield(name, start) {
+			return
+		}
+		if s.at == value {
+			s.skip()
+		}
 		if more = s.accept(','); !more && !s.accept(closing) {
 			s.fail()
 		}
 	}
-}
-
-func (s *scanner) value(read func() bool) bool {
-	s.peek()
-	start := s.at
-	if !read() {
-		return false
-	}
-	if s.at == start {
-		s.skip()
-	}
-	return !s.bad
 }
 
 // skip passes over one value and returns its text.
@@ -146,15 +132,6 @@ func (s *scanner) skipString() {
 	}
 }
 
-// string reads a value that should be a string, and is "" otherwise.
-func (s *scanner) string() string { return string(unquote(s.skip())) }
-
-// spanOf reads a value and returns where it stood.
-func (s *scanner) spanOf() span {
-	n := len(s.skip())
-	return span{s.at - n, s.at}
-}
-
 // unquote returns the content of a JSON string, and nil for any other value.
 func unquote(raw []byte) []byte {
 	if len(raw) < 2 || raw[0] != '"' {
@@ -184,3 +161,27 @@ func member(value []byte, path ...string) []byte {
 
 // stringAt returns the string at a path of names, and "" for any other value.
 func stringAt(value []byte, path ...string) string { return string(unquote(member(value, path...))) }
+
+// identifierAt is stringAt for a value that reaches records.
+func identifierAt(value []byte, path ...string) string { return identifier(stringAt(value, path...)) }
+
+// fields returns an object's members by name. Any other value, or a broken one, has none.
+func fields(object []byte) map[string][]byte {
+	found, s := map[string][]byte{}, scanner{text: object}
+	for name := range s.members {
+		found[string(name)] = s.skip()
+	}
+	if s.bad {
+		return nil
+	}
+	return found
+}
+
+// elements returns an array's values. Any other value has none.
+func elements(array []byte) (values [][]byte) {
+	s := scanner{text: array}
+	for range s.elements {
+		values = append(values, s.skip())
+	}
+	return values
+}

@@ -1,7 +1,9 @@
 package codex
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -35,27 +37,24 @@ func APIVoiceSocket(basePath string, header http.Header) string {
 	return basePath
 }
 
-// VoiceCall is a WebRTC offer as the API takes it.
-type VoiceCall struct {
-	Path, Query, ContentType string
-	Body                     []byte
-}
-
-// APIVoiceCall converts an offer that was made for ChatGPT's backend, and reports whether it was one.
-func APIVoiceCall(query string, header http.Header, body []byte) (VoiceCall, bool) {
+// ConvertVoiceCall gives an offer that was made for ChatGPT's backend the body that the API takes,
+// and returns its path and query there. Any other request stays as it is.
+func ConvertVoiceCall(r *http.Request) (path, query string) {
+	const maxOffer = 4 << 20
 	const boundary = "codex-realtime-call-boundary"
 	const part = "--" + boundary + "\r\nContent-Disposition: form-data; name=%q\r\nContent-Type: %s\r\n\r\n%s\r\n"
+	body, _ := io.ReadAll(io.LimitReader(r.Body, maxOffer)) // a failed read fails again on the way upstream
 	sdp, session := unquote(member(body, "sdp")), member(body, "session")
-	if sdp == nil || session == nil {
-		return VoiceCall{}, false
+	if sdp == nil || session == nil || len(body) == maxOffer {
+		r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), r.Body)) // the server closes its own
+		return VoiceCallPath, r.URL.RawQuery
 	}
-	call := VoiceCall{
-		Path: VoiceCallPath, Query: query, ContentType: "multipart/form-data; boundary=" + boundary,
-		Body: fmt.Appendf(nil, part+part+"--"+boundary+"--\r\n", "sdp", "application/sdp", sdp, "session", "application/json", session),
+	form := fmt.Appendf(nil, part+part+"--"+boundary+"--\r\n", "sdp", "application/sdp", sdp, "session", "application/json", session)
+	r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(form)), int64(len(form)), nil
+	r.Header.Set("Content-Type", "multipart/form-data; boundary="+boundary)
+	if !liveVoice(r.Header) {
+		return VoiceCallPath, r.URL.RawQuery
 	}
-	if liveVoice(header) {
-		backendOnly := func(p string) bool { return p == "intent=quicksilver" || p == "architecture=avas" }
-		call.Path, call.Query = "/live", strings.Join(slices.DeleteFunc(strings.Split(query, "&"), backendOnly), "&")
-	}
-	return call, true
+	backendOnly := func(p string) bool { return p == "intent=quicksilver" || p == "architecture=avas" }
+	return "/live", strings.Join(slices.DeleteFunc(strings.Split(r.URL.RawQuery, "&"), backendOnly), "&")
 }

@@ -138,6 +138,38 @@ func (p *Proxy) admit(r *http.Request) (string, error) {
 	return path, nil
 }
 
+// address returns the URL that Codex would have called, and makes r the request that it would have sent there.
+func (p *Proxy) address(r *http.Request, path string) (*url.URL, error) {
+	target, query := *p.apiKey, r.URL.RawQuery
+	if codex.LoginOf(r.Header) == codex.LoginChatGPT {
+		target = *p.chatGPT
+	}
+	if codex.Resident(path) && codex.AccountID(r.Header) != "" {
+		residency, err := p.Residency(r.Context(), r.Header, p.upstream)
+		if err == nil {
+			err = residency.Apply(&target, r.Header)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	base := strings.TrimSuffix(target.EscapedPath(), "/")
+	switch {
+	case !codex.TakesAPIVoice(&target):
+	case path == "" && isUpgrade(r):
+		base = codex.APIVoiceSocket(base, r.Header)
+	case path == codex.VoiceCallPath && r.Method == http.MethodPost:
+		path, query = codex.ConvertVoiceCall(r)
+	}
+	target.RawPath = base + path
+	target.Path, _ = url.PathUnescape(target.RawPath) // both halves came out of a parsed URL
+	if target.RawQuery != "" && query != "" {
+		target.RawQuery += "&"
+	}
+	target.RawQuery += query
+	return &target, nil
+}
+
 func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, target *url.URL, via http.RoundTripper) {
 	// Otherwise the server closes the request's body at the first byte of the response,
 	// and an upstream that answers early has its stream cut.
