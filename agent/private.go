@@ -85,9 +85,6 @@ func serveHooks(ctx context.Context, h home.Home, m home.Manifest, a *agent) err
 	context.AfterFunc(ctx, func() { _ = socket.Close() })
 	status := identity(control.RoleAgent, h, m)
 	status.Enabled = true
-	go control.Serve(socket, map[string]control.Handler{
-		control.OpStatus: func(context.Context, []byte) (any, error) { return status, nil },
-		control.OpTask:   a.task,
-	})
+	go control.Serve(socket, map[string]control.Handler{control.OpStatus: status.Serve, control.OpTask: a.task})
 	return nil
 }

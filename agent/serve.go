@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -29,7 +30,10 @@ type parts struct {
 
 // serve holds the lock, the port and the socket until ctx ends. What build starts lasts until serve returns.
 func serve(ctx context.Context, h home.Home, m home.Manifest, log *slog.Logger, build func(life context.Context) parts) error {
-	inherit(m.Env)
+	// The outbound proxy and CA variables of the user's shell at install win over the service manager's, which Codex would not have seen.
+	for name, value := range m.Env {
+		_ = os.Setenv(name, value)
+	}
 	claimed, err := claim(ctx, h, m, log)
 	if err != nil {
 		return err
@@ -101,10 +105,20 @@ func newServer(life context.Context, h home.Home, m home.Manifest, calls proxy.I
 	}, nil
 }
 
-// inherit gives a service the outbound proxy and CA variables that the user's shell had at
-// install. They win over the service manager's, which Codex would not have seen.
-func inherit(env map[string]string) {
-	for name, value := range env {
-		_ = os.Setenv(name, value)
+// watchdogLimit is how long systemd waits for a sign of life. Its clock stands
+// still while the machine sleeps.
+const watchdogLimit = 12 * time.Second
+
+// feedWatchdog has systemd replace this process once its port stops answering. The
+// agent asks for that itself, and not in the unit, so that the unit also suits the
+// older program that a failed upgrade puts back.
+func feedWatchdog(ctx context.Context, port control.Port) {
+	notify := func(state string) {
+		if conn, err := net.Dial("unixgram", os.Getenv("NOTIFY_SOCKET")); err == nil {
+			_, _ = conn.Write([]byte(state))
+			_ = conn.Close()
+		}
 	}
+	notify(fmt.Sprintf("WATCHDOG_USEC=%d", watchdogLimit.Microseconds()))
+	port.Heartbeat(ctx, func() { notify("WATCHDOG=1") })
 }

@@ -2,6 +2,7 @@ package control
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"jevctl/agent/store/config"
@@ -38,6 +39,9 @@ type Status struct {
 	// JevProblem is the reason why the latest request to Jev failed.
 	JevProblem string `json:"jev_problem,omitzero"`
 }
+
+// Serve is the Handler of a process whose status never changes.
+func (s Status) Serve(context.Context, []byte) (any, error) { return s, nil }
 
 // ModelOf is the model of a tier: the one that the settings name, or else the one
 // that the agent resolved. It is empty if neither is known.

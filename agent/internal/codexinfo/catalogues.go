@@ -1,11 +1,13 @@
 package codexinfo
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"os"
 	"sync"
-	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"jevctl/agent/codex"
 	"jevctl/agent/codex/cli"
@@ -13,95 +15,33 @@ import (
 	"jevctl/agent/store/usercodex"
 )
 
-// maxClients is how many versions of Codex can be in use at once before a catalogue is loaded twice.
-const maxClients = 8
-
 // catalogues holds a catalogue for each version of Codex in use. People often run two,
 // such as the CLI and an editor's copy, and the two know different models.
 type catalogues struct {
 	ctx  context.Context
 	home home.Home
 	log  *slog.Logger
-	// likeliest is the catalogue of the first Codex that runs.
-	likeliest *fact[codex.Catalogue]
+
+	clients *lru.Cache[string, *fact[codex.Catalogue]] // by the version that has called; "" is the likeliest Codex
+	builtIn *lru.Cache[string, codex.Catalogue]        // by the version of the program
+	fetched *lru.Cache[string, codex.Catalogue]        // by codex.Release
 
 	mu          sync.Mutex
-	clients     map[string]*fact[codex.Catalogue] // by the version that has called
-	builtIn     map[string]codex.Catalogue        // by the version of the program
-	fetched     map[string]codex.Catalogue        // by codex.Release
 	fetchedFile os.FileInfo
-	last        codex.Catalogue
 }
 
 func newCatalogues(ctx context.Context, h home.Home, log *slog.Logger) *catalogues {
-	c := &catalogues{
+	return &catalogues{
 		ctx: ctx, home: h, log: log,
-		clients: map[string]*fact[codex.Catalogue]{}, builtIn: map[string]codex.Catalogue{}, fetched: map[string]codex.Catalogue{},
+		clients: byVersion[*fact[codex.Catalogue]](), builtIn: byVersion[codex.Catalogue](), fetched: byVersion[codex.Catalogue](),
 	}
-	c.likeliest = c.newLookup("")
-	return c
 }
 
-// put keeps a map small, since any caller can claim a new version.
-func put[T any](m map[string]T, version string, value T) {
-	if len(m) > maxClients {
-		clear(m)
-	}
-	m[version] = value
-}
-
-// newLookup searches the user's programs for one of that version. If there is none, or
-// no version is given, the likeliest one stands in.
-func (c *catalogues) newLookup(version string) *fact[codex.Catalogue] {
-	return newFact(c.ctx, c.log, "the model catalogue", 5*time.Minute, func(ctx context.Context) (found codex.Catalogue, err error) {
-		err = cli.ErrNotFound
-		for _, program := range usercodex.All(c.home) {
-			own, failure := program.Version(ctx)
-			if failure != nil || found != nil && own != version {
-				continue
-			}
-			if catalogue := c.load(ctx, program, own); catalogue != nil {
-				if found, err = catalogue, nil; version == "" || own == version {
-					break
-				}
-			}
-		}
-		return found, err
-	})
-}
-
-// load returns nil if program does not tell. A version's catalogue is built into it, so none is read twice.
-func (c *catalogues) load(ctx context.Context, program cli.Codex, version string) codex.Catalogue {
-	if catalogue := c.builtInto(version); catalogue != nil {
-		return catalogue
-	}
-	catalogue, err := program.Catalogue(ctx)
-	if err != nil {
-		return nil
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	put(c.builtIn, version, catalogue)
-	return catalogue
-}
-
-func (c *catalogues) builtInto(version string) codex.Catalogue {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.builtIn[version]
-}
-
-// client returns the lookup for a version that calls, and whether this is its first call.
-func (c *catalogues) client(version string) (lookup *fact[codex.Catalogue], isNew bool) {
-	if version == "" {
-		return c.likeliest, false
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if isNew = c.clients[version] == nil; isNew {
-		put(c.clients, version, c.newLookup(version))
-	}
-	return c.clients[version], isNew
+// byVersion returns a small map, since any caller can claim a new version.
+func byVersion[T any]() *lru.Cache[string, T] {
+	const maxVersions = 16
+	cache, _ := lru.New[string, T](maxVersions) // it fails only for a size below 1
+	return cache
 }
 
 // of returns the catalogue of a client, or nil if it is still being looked for when ctx ends.
@@ -110,18 +50,43 @@ func (c *catalogues) of(ctx context.Context, version string, chatGPT bool) (cata
 		catalogue = c.fetchedBy(version)
 	}
 	if catalogue == nil {
-		catalogue = c.builtInto(version)
+		catalogue, _ = c.builtIn.Get(version)
 	}
 	if catalogue == nil {
-		lookup, _ := c.client(version)
-		catalogue, _ = lookup.get(ctx)
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if catalogue != nil {
-		c.last = catalogue
+		catalogue = c.client(version).get(ctx).value
 	}
 	return catalogue
+}
+
+// client returns the search for the Codex of a version that calls.
+func (c *catalogues) client(version string) *fact[codex.Catalogue] {
+	search := &fact[codex.Catalogue]{ctx: c.ctx, log: c.log, name: "the model catalogue"}
+	search.learn = func(ctx context.Context) (codex.Catalogue, error) { return c.search(ctx, version) }
+	earlier, _, _ := c.clients.PeekOrAdd(version, search)
+	return cmp.Or(earlier, search)
+}
+
+// search looks among the user's programs for one of that version. If there is none, or
+// no version is given, the first that tells its catalogue stands in.
+func (c *catalogues) search(ctx context.Context, version string) (found codex.Catalogue, err error) {
+	err = cli.ErrNotFound
+	for _, program := range usercodex.All(c.home) {
+		own, failure := program.Version(ctx)
+		if failure != nil || found != nil && own != version {
+			continue
+		}
+		catalogue, known := c.builtIn.Get(own) // it is built in, so none is read twice
+		if !known {
+			if catalogue, failure = program.Catalogue(ctx); failure != nil {
+				continue
+			}
+			c.builtIn.Add(own, catalogue)
+		}
+		if found, err = catalogue, nil; version == "" || own == version {
+			break
+		}
+	}
+	return found, err
 }
 
 // fetchedBy is the list that Codex of that version last fetched for a ChatGPT login, or nil.
@@ -135,19 +100,10 @@ func (c *catalogues) fetchedBy(version string) codex.Catalogue {
 	if old := c.fetchedFile; old == nil || !old.ModTime().Equal(info.ModTime()) || old.Size() != info.Size() {
 		// A file that Codex is halfway through writing leaves the earlier list in force.
 		if catalogue, release := usercodex.FetchedCatalogue(c.home); catalogue != nil {
-			put(c.fetched, release, catalogue)
+			c.fetched.Add(release, catalogue)
 		}
 		c.fetchedFile = info
 	}
-	return c.fetched[codex.Release(version)]
-}
-
-func (c *catalogues) latest() codex.Catalogue {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.last != nil {
-		return c.last
-	}
-	catalogue, _ := c.likeliest.peek()
+	catalogue, _ := c.fetched.Get(codex.Release(version))
 	return catalogue
 }

@@ -62,8 +62,8 @@ func TestTwoVersionsInUseEachKeepTheirOwnCatalogue(t *testing.T) {
 	if err := os.RemoveAll(c.home.Codex); err != nil {
 		t.Fatal(err)
 	}
-	<-c.likeliest.renew()
-	<-c.clients["3"].renew()
+	<-c.client("").refresh(true)
+	<-c.client("3").refresh(true)
 	expectModel(t, c, "3", false, "built into 1")
 	expectModel(t, c, "2", false, "built into 2")
 }

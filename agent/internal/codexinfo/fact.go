@@ -8,6 +8,8 @@ import (
 )
 
 const (
+	// factLife is how long a fact stands before its next use asks again.
+	factLife = 5 * time.Minute
 	// learnLimit bounds one run of Codex.
 	learnLimit = 30 * time.Second
 	// retryAfter spaces out the runs for a fact that could not be learned.
@@ -21,67 +23,51 @@ type fact[T any] struct {
 	ctx   context.Context
 	log   *slog.Logger
 	name  string
-	life  time.Duration
 	learn func(context.Context) (T, error)
 
-	mu       sync.Mutex
+	mu      sync.Mutex
+	latest  learned[T]
+	running chan struct{} // closed when the current run ends
+}
+
+// learned is what the runs so far have found.
+type learned[T any] struct {
 	value    T
 	known    bool
 	failures int // in a row
 	triedAt  time.Time
-	running  chan struct{} // closed when the current run ends
-}
-
-func newFact[T any](ctx context.Context, log *slog.Logger, name string, life time.Duration, learn func(context.Context) (T, error)) *fact[T] {
-	return &fact[T]{ctx: ctx, log: log, name: name, life: life, learn: learn}
 }
 
 // get returns the latest value. If there is none, it waits for the run that is under way.
-func (f *fact[T]) get(ctx context.Context) (T, bool) {
-	running := f.refresh()
-	if value, known := f.peek(); known || running == nil {
-		return value, known
-	}
-	select {
-	case <-running:
-	case <-ctx.Done():
+func (f *fact[T]) get(ctx context.Context) learned[T] {
+	if running := f.refresh(false); running != nil && !f.peek().known {
+		select {
+		case <-running:
+		case <-ctx.Done():
+		}
 	}
 	return f.peek()
 }
 
-func (f *fact[T]) peek() (T, bool) {
+func (f *fact[T]) peek() learned[T] {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.value, f.known
+	return f.latest
 }
 
-// refresh starts a run if one is due, and returns the one under way, or nil.
-func (f *fact[T]) refresh() <-chan struct{} {
+// refresh starts a run if one is due or forced, and returns the one under way, or nil.
+func (f *fact[T]) refresh(force bool) <-chan struct{} {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	wait := f.life
-	if f.failures > 0 {
-		wait = retryAfter << min(f.failures-1, maxDoublings)
+	wait := factLife
+	if f.latest.failures > 0 {
+		wait = retryAfter << min(f.latest.failures-1, maxDoublings)
 	}
-	if f.triedAt.IsZero() || time.Since(f.triedAt) > wait {
-		f.start()
-	}
-	return f.running
-}
-
-// renew returns a run, due or not.
-func (f *fact[T]) renew() <-chan struct{} {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.start()
-	return f.running
-}
-
-func (f *fact[T]) start() {
-	if f.running == nil {
+	if f.running == nil && (force || time.Since(f.latest.triedAt) > wait) {
 		f.running = make(chan struct{})
 		go f.run()
 	}
+	return f.running
 }
 
 func (f *fact[T]) run() {
@@ -94,10 +80,10 @@ func (f *fact[T]) run() {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.triedAt = time.Now()
-	if f.failures++; err == nil {
-		f.value, f.known, f.failures = value, true, 0
+	if f.latest.failures++; err == nil {
+		f.latest = learned[T]{value: value, known: true}
 	}
+	f.latest.triedAt = time.Now()
 	close(f.running)
 	f.running = nil
 }

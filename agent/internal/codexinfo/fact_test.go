@@ -9,17 +9,21 @@ import (
 	"time"
 )
 
+func testFact[T any](t *testing.T, learn func(context.Context) (T, error)) *fact[T] {
+	return &fact[T]{ctx: t.Context(), log: slog.New(slog.DiscardHandler), learn: learn}
+}
+
 func TestACodexThatCannotTellIsAskedLessAndLessOften(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		runs, problem := 0, errors.New("no answer")
-		f := newFact(t.Context(), slog.New(slog.DiscardHandler), "a fact", time.Hour, func(context.Context) (int, error) {
+		f := testFact(t, func(context.Context) (int, error) {
 			runs++
 			return 7, problem
 		})
 		use := func(seconds int) (known bool) {
 			for range seconds {
 				time.Sleep(time.Second)
-				_, known = f.get(t.Context())
+				known = f.get(t.Context()).known
 			}
 			return known
 		}
@@ -27,7 +31,7 @@ func TestACodexThatCannotTellIsAskedLessAndLessOften(t *testing.T) {
 			t.Errorf("known: %v, after %d runs in an hour", known, runs)
 		}
 		runs, problem = 0, nil
-		if known := use(600); !known || runs != 1 {
+		if known := use(330); !known || runs != 1 {
 			t.Errorf("known: %v, after %d more runs", known, runs)
 		}
 	})
@@ -36,7 +40,7 @@ func TestACodexThatCannotTellIsAskedLessAndLessOften(t *testing.T) {
 func TestAFailedRefreshKeepsTheValueAndIsSoonTriedAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		runs := 0
-		f := newFact(t.Context(), slog.New(slog.DiscardHandler), "a fact", time.Hour, func(context.Context) (int, error) {
+		f := testFact(t, func(context.Context) (int, error) {
 			if runs++; runs == 2 {
 				return 0, errors.New("no answer")
 			}
@@ -47,10 +51,10 @@ func TestAFailedRefreshKeepsTheValueAndIsSoonTriedAgain(t *testing.T) {
 			want  int
 		}{{0, 1}, {2 * time.Hour, 1}, {time.Minute, 3}} {
 			time.Sleep(step.after)
-			f.refresh()
+			f.refresh(false)
 			synctest.Wait()
-			if value, known := f.peek(); !known || value != step.want {
-				t.Fatalf("after run %d: %d, known: %v", runs, value, known)
+			if got := f.peek(); !got.known || got.value != step.want {
+				t.Fatalf("after run %d: %d, known: %v", runs, got.value, got.known)
 			}
 		}
 	})

@@ -3,7 +3,6 @@ package codexinfo
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"testing"
@@ -19,7 +18,7 @@ func TestUnmanagedNeverRestsOnAnOldAnswer(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	pause := func(_ *testing.T, h *Host) { h.requirements.triedAt = time.Now().Add(-2 * time.Hour) }
+	pause := func(_ *testing.T, h *Host) { h.requirements.latest.triedAt = time.Now().Add(-2 * time.Hour) }
 	for name, c := range map[string]struct {
 		event        func(*testing.T, *Host)
 		requirements *cli.Requirements
@@ -32,7 +31,7 @@ func TestUnmanagedNeverRestsOnAnOldAnswer(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			changed := false
 			h := &Host{codexHome: t.TempDir()}
-			h.requirements = newFact(t.Context(), slog.New(slog.DiscardHandler), "requirements", time.Hour, func(context.Context) (*cli.Requirements, error) {
+			h.requirements = testFact(t, func(context.Context) (*cli.Requirements, error) {
 				if changed {
 					return c.requirements, c.err
 				}
