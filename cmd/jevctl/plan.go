@@ -20,19 +20,23 @@ func applyFlag(cmd *cobra.Command) *bool {
 
 // carryOut shows the plan that build returns and, if apply is set, carries it out.
 func (a *app) carryOut(ctx context.Context, h home.Home, apply bool, build func() (*plan.Plan, error)) error {
+	refused := func(p *plan.Plan) bool { return p.Err() != nil && !p.KeepGoing }
 	// Applying takes a lock in the home, which a plan with nothing to do must not create.
 	if !apply || !plan.Used(h) {
-		p, err := build()
-		if err != nil {
+		switch p, err := build(); {
+		case err != nil:
 			return err
-		}
-		if !apply || p.Len() == 0 || p.Err() != nil && !p.KeepGoing {
-			return a.dryRun(p)
+		case refused(p):
+			return p.Err()
+		case !apply || p.Len() == 0:
+			a.showPlan(p)
+			a.showNotes(p, "This was a dry run: nothing was changed.")
+			return p.Err()
 		}
 	}
 	p, err := plan.Apply(ctx, h, func() (*plan.Plan, error) {
 		p, err := build()
-		if err == nil && (p.Err() == nil || p.KeepGoing) {
+		if err == nil && !refused(p) {
 			a.showPlan(p)
 		}
 		return p, err
@@ -40,26 +44,11 @@ func (a *app) carryOut(ctx context.Context, h home.Home, apply bool, build func(
 	if p == nil {
 		return err
 	}
-	a.showNotes(p)
-	if err == nil && p.Len() > 0 {
-		a.notef("Done.")
-	}
+	a.showNotes(p, either(err == nil, "Done.", ""))
 	if p.Backup != "" {
 		a.notef("The earlier files are in %s.", p.Backup)
 	}
 	return err
-}
-
-func (a *app) dryRun(p *plan.Plan) error {
-	if p.Err() != nil && !p.KeepGoing {
-		return p.Err()
-	}
-	a.showPlan(p)
-	a.showNotes(p)
-	if p.Len() > 0 {
-		a.notef("This was a dry run: nothing was changed.")
-	}
-	return p.Err()
 }
 
 func (a *app) showPlan(p *plan.Plan) {
@@ -88,11 +77,15 @@ func diffColour(line string) string {
 	return ""
 }
 
-func (a *app) showNotes(p *plan.Plan) {
+// showNotes ends with outcome, unless the plan has nothing to do.
+func (a *app) showNotes(p *plan.Plan, outcome string) {
 	if p.Len() > 0 {
 		a.notef("")
 	}
 	for _, note := range p.Notes {
 		a.notef("%s", note)
+	}
+	if p.Len() > 0 && outcome != "" {
+		a.notef("%s", outcome)
 	}
 }
