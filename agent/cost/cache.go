@@ -99,7 +99,7 @@ func Known(u record.Usage) bool { return u.Input != nil && u.Cached != nil && u.
 // withCached returns a known usage as it would be with that many tokens read
 // from the cache. What is no longer read is written, if the server bills writes.
 func withCached(u record.Usage, cached int64) record.Usage {
-	if u.CacheWrite != nil && *u.CacheWrite > 0 {
+	if orZero(u.CacheWrite) > 0 {
 		u.CacheWrite = new(max(0, *u.CacheWrite+*u.Cached-cached))
 	}
 	u.Cached = &cached

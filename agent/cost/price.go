@@ -1,165 +1,126 @@
-// Package cost turns tokens into US dollars at API list prices. A subscription's
-// quota is not measured in these. A model with no published price is assumed to
-// cost what the newest priced model of its line does, and is marked as assumed.
-// Whatever still has no price, or no usage, is counted as unknown, never as zero.
 package cost
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"jevctl/agent/codex"
 	"jevctl/agent/store/record"
 )
 
-// Rate is a model's price in US dollars per million tokens.
-type Rate struct {
-	Input      float64 `json:"input"`
-	Cached     float64 `json:"cached"`
-	CacheWrite float64 `json:"cache_write"`
-	Output     float64 `json:"output"`
-}
+const (
+	// creditsPerDollar is what ChatGPT's rate card charges for a dollar of list price.
+	creditsPerDollar = 25
+	// longContext is the input above which a whole call is billed at higher rates.
+	longContext = 272_000
+)
 
-// Table holds the price of each model that has one. Get one from Builtin or Load.
-type Table struct {
-	// AsOf is the date of the built-in prices.
-	AsOf string `json:"as_of"`
-	// Overridden lists the models whose price is the user's own.
-	Overridden []string        `json:"overridden"`
-	Models     map[string]Rate `json:"models"`
+// Speed is a faster service tier, by the name that Codex shows.
+type Speed string
 
-	// newest names the newest priced model of each line, such as "astra".
-	newest map[string]string
-}
+// The speeds.
+const (
+	Standard  Speed = ""
+	Fast      Speed = "Fast"
+	Ultrafast Speed = "Ultrafast"
+)
 
-// Builtin returns the list prices of OpenAI's standard service tier, and TypeSafe's.
-// Models before 5.6 charge nothing extra for a cache write.
-func Builtin() Table {
-	t := Table{AsOf: "2026-11-25", Models: map[string]Rate{}, newest: map[string]string{}}
-	add := func(rate Rate, models ...string) {
-		for _, model := range models {
-			t.set(model, rate)
-		}
+// SpeedOf reads a request's service_tier. Any tier that it does not know is priced as Standard.
+func SpeedOf(serviceTier string) Speed {
+	switch serviceTier {
+	case "priority", "fast":
+		return Fast
+	case "ultrafast":
+		return Ultrafast
 	}
-	add(Rate{1.25, 0.125, 1.25, 10}, "gpt-5", "gpt-5-codex", "gpt-5.1", "gpt-5.1-codex", "gpt-5.1-codex-max")
-	add(Rate{0.25, 0.025, 0.25, 2}, "gpt-5-mini", "gpt-5.1-codex-mini")
-	add(Rate{1.75, 0.175, 1.75, 14}, "gpt-5.2", "gpt-5.2-codex", "gpt-5.3-codex")
-	add(Rate{0.75, 0.075, 0.75, 4.50}, "gpt-5.4-mini")
-	add(Rate{2.50, 0.25, 2.50, 15}, "gpt-5.4")
-	add(Rate{5, 0.50, 5, 30}, "gpt-5.5")
-	add(Rate{0.20, 0.02, 0.25, 1.20}, "gpt-5.6-luna")
-	add(Rate{2, 0.20, 2.50, 12}, "gpt-5.6-terra")
-	add(Rate{4, 0.40, 5, 20}, "gpt-5.6-sol")
-	add(Rate{0.10, 0.01, 0.125, 0.50}, "gpt-6-luna")
-	add(Rate{2, 0.20, 2.50, 10}, "gpt-6-sol")
-	add(Rate{10, 1, 12.50, 50}, "gpt-6-astra")
-	add(Rate{1, 0.05, 1.25, 5}, "gpt-6.1-terra")
-	add(Rate{2, 0.10, 2.50, 10}, "gpt-6.1-sol", "gpt-6.2-sol")
-	add(Rate{8, 0.40, 10, 40}, "gpt-6.2-astra")
-	add(Rate{0.042, 0.042, 0.042, 0}, "jev-1.13.0", "jev-1.14.0")
-	return t
+	return Standard
 }
 
-func (t Table) set(model string, rate Rate) {
-	t.Models[model] = rate
-	generation, line := codex.SplitSlug(model)
-	if newest, _ := codex.SplitSlug(t.newest[line]); slices.Compare(generation, newest) > 0 {
-		t.newest[line] = model
+// Multiplier is how many times its standard price a model costs at this speed.
+// Ultrafast has a published price only on GPT-6.2, which is assumed for the others.
+func (s Speed) Multiplier(model string) (times float64, assumed bool) {
+	switch {
+	case s == Ultrafast:
+		return 3, !strings.HasPrefix(model, "gpt-6.2-")
+	case s == Fast && strings.HasPrefix(model, "gpt-5.5"):
+		return 2.5, false
+	case s == Fast:
+		return 2, false
 	}
+	return 1, false
 }
 
-// String says what the prices are, for the foot of a report.
-func (t Table) String() string {
-	text := "API list prices of " + t.AsOf
-	if n := len(t.Overridden); n > 0 {
-		text += fmt.Sprintf(" (%d set by you)", n)
-	}
-	return text + ", not subscription quota"
+// Price is what one model costs at one speed. Its Rate is zero unless it is Known.
+type Price struct {
+	Rate
+	Known, Assumed bool
 }
 
-// Rate returns a model's price, which may be an assumed one: see AssumedFrom.
-func (t Table) Rate(model string) (Rate, bool) {
-	priced, _ := t.pricedAs(model)
-	rate, ok := t.Models[priced]
-	return rate, ok
+// Price looks up a model.
+func (t Table) Price(model string, speed Speed) Price {
+	priced, assumed := t.pricedAs(model)
+	r, known := t.Models[priced]
+	times, speedAssumed := speed.Multiplier(model)
+	return Price{Rate{times * r.Input, times * r.Cached, times * r.CacheWrite, times * r.Output}, known, assumed || speedAssumed}
 }
 
-// AssumedFrom names the model whose price is used for a model that has none of its own.
-// It returns "" if the model has a price of its own, or if none can be assumed.
-func (t Table) AssumedFrom(model string) string {
-	if priced, assumed := t.pricedAs(model); assumed {
-		return priced
+// Request is the cost of one request that comes to usd at this price's rate.
+func (p Price) Request(usd float64) Cost {
+	switch {
+	case !p.Known:
+		return Cost{NoPrice: 1}
+	case p.Assumed:
+		return Cost{USD: usd, Priced: 1, Assumed: 1}
 	}
-	return ""
+	return Cost{USD: usd, Priced: 1}
 }
-
-// pricedAs returns the entry of Models that prices a model, or "". A dated snapshot costs what its model costs.
-func (t Table) pricedAs(model string) (priced string, assumed bool) {
-	model = strings.ToLower(model)
-	if _, ok := t.Models[model]; ok {
-		return model, false
-	}
-	if cut := len(model) - len("-"+time.DateOnly); cut > 0 && model[cut] == '-' {
-		if _, err := time.Parse(time.DateOnly, model[cut+1:]); err == nil {
-			return t.pricedAs(model[:cut])
-		}
-	}
-	generation, line := codex.SplitSlug(model)
-	if generation == nil {
-		return "", false
-	}
-	priced, assumed = t.newest[line]
-	return priced, assumed
-}
-
-// longContext is the input above which a whole call is billed at higher rates.
-const longContext = 272_000
 
 // Call prices one response. A server that reports no cache writes bills none,
 // but without the cached share the cost could be off twentyfold, so it is unknown.
-func (t Table) Call(model string, u record.Usage) Cost {
+func (p Price) Call(u record.Usage) Cost {
 	if !Known(u) {
 		return Cost{NoUsage: 1}
 	}
-	priced, assumed := t.pricedAs(model)
-	rate, ok := t.Models[priced]
-	if !ok {
-		return Cost{NoPrice: 1}
-	}
-	var written int64
-	if u.CacheWrite != nil {
-		written = *u.CacheWrite
-	}
+	written := orZero(u.CacheWrite)
 	plain := max(0, *u.Input-*u.Cached-written)
-	input := float64(plain)*rate.Input + float64(*u.Cached)*rate.Cached + float64(written)*rate.CacheWrite
-	output := float64(*u.Output) * rate.Output
+	input := float64(plain)*p.Input + float64(*u.Cached)*p.Cached + float64(written)*p.CacheWrite
+	output := float64(*u.Output) * p.Output
 	if *u.Input > longContext {
 		input, output = 2*input, 1.5*output
 	}
-	c := Cost{USD: (input + output) / 1e6, Priced: 1}
-	if assumed {
-		c.Assumed = 1
+	return p.Request((input + output) / 1e6)
+}
+
+// Call prices one response at the standard speed.
+func (t Table) Call(model string, u record.Usage) Cost { return t.Price(model, Standard).Call(u) }
+
+// Bill prices a recorded call at its speed and under its login, had it used those tokens
+// on that model. With a ChatGPT login it has credits too, and Guardian's calls are free.
+func (t Table) Bill(call *record.Call, model string, u record.Usage) Cost {
+	chatGPT := call.Login == codex.LoginChatGPT
+	if chatGPT && (call.CallKind == codex.KindGuardian || call.CallKind == codex.KindClassifier) && !slices.Contains(t.Overridden, model) {
+		return Cost{Priced: 1, Free: 1}
+	}
+	price := t.Price(model, SpeedOf(call.ServiceTier))
+	c := price.Call(u)
+	if chatGPT {
+		u.CacheWrite = nil // in credits, a write to the cache costs what any input does
+		c.Credits = price.Call(u).USD * creditsPerDollar
 	}
 	return c
 }
 
 // Jev prices one request to Jev. It costs nothing if none was sent.
 func (t Table) Jev(model string, u record.JevUse) Cost {
-	if u == (record.JevUse{}) {
-		return Cost{}
-	}
-	rate, ok := t.Rate(model)
+	p := t.Price(model, Standard)
 	switch {
-	case u.JevInputTokens == nil || u.JevOutputTokens == nil && rate.Output > 0:
+	case u == record.JevUse{}:
+		return Cost{}
+	case u.JevInputTokens == nil || u.JevOutputTokens == nil && p.Output > 0:
 		return Cost{NoUsage: 1}
-	case !ok:
-		return Cost{NoPrice: 1}
 	}
-	usd := float64(*u.JevInputTokens) * rate.Input
-	if u.JevOutputTokens != nil {
-		usd += float64(*u.JevOutputTokens) * rate.Output
-	}
-	return Cost{USD: usd / 1e6, Priced: 1}
+	return p.Request((float64(*u.JevInputTokens)*p.Input + float64(orZero(u.JevOutputTokens))*p.Output) / 1e6)
 }
+
+func orZero(tokens *int64) int64 { return *cmp.Or(tokens, new(int64)) }

@@ -39,32 +39,18 @@ func (s *Session) accountOf(d *Decision) *account {
 	return &s.active
 }
 
-// rate is a pair's price at the thread's speed.
-func (t *turn) rate(pair codex.Pair) cost.Rate {
-	r, _ := t.prices.Rate(pair.Model)
-	times, _ := t.speed.Multiplier(pair.Model)
-	return cost.Rate{Input: times * r.Input, Cached: times * r.Cached, CacheWrite: times * r.CacheWrite, Output: times * r.Output}
-}
-
-func (t *turn) usd(pair codex.Pair, usage record.Usage) float64 {
-	times, _ := t.speed.Multiplier(pair.Model)
-	return times * t.prices.Call(pair.Model, usage).USD
-}
-
-func (t *turn) priced(pair codex.Pair) bool {
-	_, ok := t.prices.Rate(pair.Model)
-	return ok
-}
+// price is a pair's at the thread's speed.
+func (t *turn) price(pair codex.Pair) cost.Price { return t.prices.Price(pair.Model, t.speed) }
 
 // worstCall is the most that a call on pair can cost beyond the baseline's.
 func (t *turn) worstCall(pair, baseline codex.Pair, tokens int64) float64 {
-	rate := t.rate(pair)
-	return rate.Cold(tokens) + max(0, rate.Output-t.rate(baseline).Output)*float64(reservedOutput(tokens))/1e6
+	price := t.price(pair)
+	return price.Cold(tokens) + max(0, price.Output-t.price(baseline).Output)*float64(reservedOutput(tokens))/1e6
 }
 
 // wayBack is the most that the baseline's cold cache can cost a thread of that size.
 func (t *turn) wayBack(baseline codex.Pair, tokens int64) float64 {
-	return (1 + cost.Margin) * t.rate(baseline).Rebuild(tokens+reservedGrowth(tokens))
+	return (1 + cost.Margin) * t.price(baseline).Rebuild(tokens+reservedGrowth(tokens))
 }
 
 // judgeUSD supposes that all of the turn's output, and that many tokens more, went into its diff.
@@ -82,40 +68,32 @@ func (t *turn) questionUSD(s *config.Settings, tokens *int64) float64 {
 	return rate.Cold(*cmp.Or(tokens, new(int64(reservedQuestion))))
 }
 
-// judgeModel is "" if nothing is verified.
-func judgeModel(s *config.Settings, catalogue codex.Catalogue) string {
+// judgePrice is that of the judge's model, or of the newest priced one of its line if the catalogue,
+// which may be nil, has none. It is zero if nothing is verified.
+func judgePrice(s *config.Settings, catalogue codex.Catalogue, prices cost.Table) cost.Price {
 	tiers := ResolveTiers(s.Router.Tiers, catalogue)
 	if tier := tiers.Named(s.Verify.Tier); tier != nil && s.Verify.Mode != config.ModeOff {
-		return tier.Model
+		return prices.Price(cmp.Or(tier.Model, prices.Newest(line(s.Verify.Tier))), cost.Standard)
 	}
-	return ""
+	return cost.Price{}
 }
 
 // JudgeCost estimates one run of the judge on a diff of that size. It is zero if nothing is verified.
-// The catalogue may be nil: a tier without a model is taken to run the newest priced one of its line.
 func JudgeCost(s *config.Settings, catalogue codex.Catalogue, prices cost.Table, diffBytes int) cost.Cost {
 	if s.Verify.Mode == config.ModeOff {
 		return cost.Cost{}
 	}
-	model := cmp.Or(judgeModel(s, catalogue), prices.Newest(line(s.Verify.Tier)))
-	rate, priced := prices.Rate(model)
-	if !priced {
-		return cost.Cost{NoPrice: 1}
-	}
-	estimate := cost.Cost{USD: rate.Judge(diffBytes), Priced: 1}
-	if prices.AssumedFrom(model) != "" {
-		estimate.Assumed = 1
-	}
-	return estimate
+	price := judgePrice(s, catalogue, prices)
+	return price.Request(price.Judge(diffBytes))
 }
 
 // judgeCharge is the cost of a call of the judge's, or the estimate if its usage is missing.
 func (r *Router) judgeCharge(o *Outcome) float64 {
-	prices := r.options.Prices()
-	if rate, _ := prices.Rate(o.Ran.Model); !cost.Known(o.Usage) {
-		return rate.Judge(0)
+	price := r.options.Prices().Price(o.Ran.Model, cost.Standard)
+	if !cost.Known(o.Usage) {
+		return price.Judge(0)
 	}
-	return prices.Call(o.Ran.Model, o.Usage).USD
+	return price.Call(o.Usage).USD
 }
 
 // owed is what the thread keeps reserved between calls: the way back, and the judge.
@@ -210,9 +188,9 @@ func (s *Session) book(a *account, d *Decision, o *Outcome, input int64) {
 		if o.Ran != a.warm {
 			unswitched = cost.Unswitched(o.Usage, a.seen)
 		}
-		baselineUSD := t.usd(baseline, unswitched)
+		baselineUSD := t.price(baseline).Call(unswitched).USD
 		if gain = cost.Margin * baselineUSD; d.moved || returns {
-			gain += baselineUSD - t.usd(o.Ran, o.Usage)
+			gain += baselineUSD - t.price(o.Ran).Call(o.Usage).USD
 		}
 	case d.moved && (o.Ran != a.warm || !d.Lighter): // staying on a lighter model loses nothing
 		gain = -t.worstCall(o.Ran, baseline, input)

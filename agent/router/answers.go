@@ -3,25 +3,34 @@ package router
 import (
 	"context"
 	"crypto/sha256"
+	"sync"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"jevctl/agent/jev"
+	"jevctl/agent/store/config"
 	"jevctl/agent/store/record"
 )
 
 // answerLife bounds how long one answer stands: Jev's vary a little, and an alias moves on.
 const answerLife = 24 * time.Hour
 
-// answers asks Jev each byte-identical question once, for all threads.
-type answers struct {
-	jev   jev.Asker
-	reuse bool
-	known *lru.Cache[questionKey, *answer]
+// questionKey is equal for byte-identical questions, and is far quicker to make than their bytes.
+type questionKey struct {
+	service              config.Jev
+	instructions, labels string
+	// state is without the user's request, of which only a hash is kept.
+	state   state
+	request [sha256.Size]byte
 }
 
-type questionKey [sha256.Size]byte
+func keyOf(r jev.Request) questionKey {
+	key := questionKey{service: r.Service, instructions: r.Questions[0].Instructions, state: r.State.(state)}
+	key.request, key.state.Request = sha256.Sum256([]byte(key.state.Request)), ""
+	for _, o := range r.Questions[0].Options { // their descriptions follow from the labels and their order
+		key.labels += o.Label + " "
+	}
+	return key
+}
 
 type answer struct {
 	askedAt  time.Time
@@ -30,34 +39,30 @@ type answer struct {
 	err      error
 }
 
-// ask returns Jev's choice, and the answer as a record holds it. A failure is not kept.
-func (as answers) ask(ctx context.Context, r jev.Request, now time.Time) (jev.Choice, record.Answer, error) {
-	response, fresh, err := as.respond(ctx, r, now)
+// ask returns Jev's choice, and the answer as a record holds it.
+func (r *Router) ask(ctx context.Context, request jev.Request, now time.Time) (jev.Choice, record.Answer, error) {
+	response, fresh, err := r.askOnce(ctx, request, now)
 	choice := response.Choices[questionID]
-	rec := record.Answer{JevRequestedVersion: r.Service.Model, JevResolvedVersion: response.Model}
+	rec := record.Answer{JevRequestedVersion: request.Service.Model, JevResolvedVersion: response.Model}
 	if choice.Label != "" {
 		rec.JevChoice, rec.Probability, rec.Confidence = choice.Label, new(choice.Probability()), new(choice.Confidence)
 	}
 	if !fresh {
-		return choice, reused(rec), err
-	}
-	if response.Use.JevLatencyMS != nil || choice.Label != "" { // otherwise no request was sent
+		rec = reused(rec)
+	} else if response.Use.JevLatencyMS != nil || choice.Label != "" { // otherwise no request was sent
 		rec.JevAnswer, rec.JevUse = record.Fresh, response.Use
 	}
 	return choice, rec, err
 }
 
-func (as answers) respond(ctx context.Context, r jev.Request, now time.Time) (response jev.Response, fresh bool, err error) {
-	body, err := r.Encode()
-	if err != nil {
-		return jev.Response{}, false, jev.Rejected
-	}
-	key := questionKey(sha256.Sum256(append(body, r.Service.BaseURL+" "+r.Service.Expected()...)))
-	if old, ok := as.known.Get(key); ok && (!as.reuse || now.Sub(old.askedAt) > answerLife) {
-		as.known.Remove(key)
+// askOnce sends each question once, for all threads. A failure is not kept.
+func (r *Router) askOnce(ctx context.Context, request jev.Request, now time.Time) (response jev.Response, fresh bool, err error) {
+	key := keyOf(request)
+	if old, ok := r.answers.Get(key); ok && (r.options.Probing || now.Sub(old.askedAt) > answerLife) {
+		r.answers.Remove(key)
 	}
 	a := &answer{askedAt: now, ready: make(chan struct{}), err: jev.Cancelled}
-	if earlier, found, _ := as.known.PeekOrAdd(key, a); found {
+	if earlier, found, _ := r.answers.PeekOrAdd(key, a); found {
 		select {
 		case <-earlier.ready:
 			return earlier.response, false, earlier.err
@@ -67,34 +72,29 @@ func (as answers) respond(ctx context.Context, r jev.Request, now time.Time) (re
 	}
 	defer func() { // deferred, so that a panic leaves no one waiting
 		if a.err != nil {
-			as.known.Remove(key)
+			r.answers.Remove(key)
 		}
 		close(a.ready)
 	}()
-	a.response, a.err = as.jev.Ask(ctx, r)
+	a.response, a.err = r.options.Jev.Ask(ctx, request)
 	return a.response, true, a.err
 }
 
 // askAlias puts the same question to jev.shadow_model, and returns a way to wait for its answer.
-func (as answers) askAlias(ctx context.Context, r jev.Request, now time.Time, timeout time.Duration) func() *record.Answer {
-	if r.Service.ShadowModel == "" {
+func (r *Router) askAlias(ctx context.Context, request jev.Request, now time.Time, timeout time.Duration) func() *record.Answer {
+	if request.Service.ShadowModel == "" {
 		return nil
 	}
-	r.Service.Model, r.Service.ExpectedModel = r.Service.ShadowModel, ""
-	var rec *record.Answer
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
+	request.Service.Model, request.Service.ExpectedModel = request.Service.ShadowModel, ""
+	said := sync.OnceValue(func() *record.Answer {
 		defer func() { _ = recover() }() // a question that is only recorded must not end the agent
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
-		_, said, _ := as.ask(ctx, r, now)
-		rec = &said
-	}()
-	return func() *record.Answer {
-		<-done
-		return rec
-	}
+		_, rec, _ := r.ask(ctx, request, now)
+		return &rec
+	})
+	go said()
+	return said
 }
 
 // reused is an answer on a record that did not pay for it.

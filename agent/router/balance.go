@@ -1,24 +1,46 @@
 package router
 
 import (
+	"errors"
+	"io/fs"
 	"maps"
+	"strings"
 	"sync"
 	"time"
 
 	"jevctl/agent/codex"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/hint"
 )
 
-// reserveLife is how long an idle thread keeps its reserve. After it the baseline's
-// cache would have been cold anyway, so the way back loses nothing.
-const reserveLife = time.Hour
+const (
+	// reserveLife is how long an idle thread keeps its reserve. After it the baseline's
+	// cache would have been cold anyway, so the way back loses nothing.
+	reserveLife = time.Hour
+	// cushion is the share of the allowance by which the file stays below the truth, so that the
+	// calls of a tool loop need not wait for the disk. A crash forfeits it.
+	cushion = 0.1
+	// saveAfter is how long after the last call a gain is written.
+	saveAfter      = time.Minute
+	balanceVersion = 1
+)
 
 // Balances holds, for each baseline, what switching may still lose. A balance starts at the
 // allowance, and never goes below zero because each thread first reserves the worst that
 // can follow from a move. The zero value keeps the balances in memory.
+//
+// Their file holds each less all that is reserved, and no call moves while it holds more. So a
+// restart at any moment has paid for the calls that were running, and for the way back of
+// every thread that it forgets.
 type Balances struct {
+	path    string
+	writing sync.Mutex
+
 	mu       sync.Mutex
 	balances map[codex.Pair]*balance
-	file     *balanceFile // nil in memory
+	// problem is why the file could not be read. It is then left as it is.
+	problem error
+	timer   *time.Timer // nil in memory, and once closed
 }
 
 type balance struct {
@@ -48,6 +70,12 @@ func (b *balance) unreserved() float64 {
 	return usd
 }
 
+// toStore holds back a share of the allowance, as far as the balance has it.
+func (b *balance) toStore(share float64) float64 {
+	unreserved := b.unreserved()
+	return max(unreserved-share*b.allowance, min(unreserved, -b.allowance))
+}
+
 func (b *balance) expire(now time.Time) {
 	maps.DeleteFunc(b.reserves, func(_ *account, r reserve) bool { return r.total() == 0 || now.Sub(r.at) > reserveLife })
 }
@@ -62,12 +90,18 @@ func (b *Balances) of(baseline codex.Pair) *balance {
 	return b.balances[baseline]
 }
 
-// update changes one balance, and has the file follow.
+// update changes one balance, and schedules a write: at once if half of the cushion is gone.
 func (b *Balances) update(baseline codex.Pair, change func(*balance)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	change(b.of(baseline))
-	b.file.changed(b.of(baseline))
+	balance := b.of(baseline)
+	switch change(balance); {
+	case b.timer == nil:
+	case balance.toStore(cushion/2) < balance.stored:
+		b.timer.Reset(0)
+	default:
+		b.timer.Reset(saveAfter)
+	}
 }
 
 // reserve replaces a thread's reserve, if the balance covers the new one.
@@ -104,4 +138,98 @@ func (b *Balances) freeJudges(baseline codex.Pair, done func(taskID string) bool
 			}
 		}
 	})
+}
+
+type storedBalances struct {
+	SchemaVersion int `json:"schema_version"`
+	// Gained is in dollars, by "model:effort".
+	Gained map[string]float64 `json:"gained_usd"`
+}
+
+// OpenBalances returns the balances that a home holds. If they cannot be read, Jev moves no call.
+func OpenBalances(h home.Home) *Balances {
+	b := &Balances{path: h.Path("balance.json")}
+	b.load()
+	b.timer = time.AfterFunc(saveAfter, func() { _ = b.save(nil) }) // makeDurable meets the error again
+	b.timer.Stop()
+	return b
+}
+
+func (b *Balances) load() {
+	var stored storedBalances
+	if err := home.ReadJSON(b.path, &stored, &stored.SchemaVersion, balanceVersion); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		b.problem = hint.With(err, "no call is routed until you delete that file, which starts the balance again")
+		return
+	}
+	b.problem = nil
+	for name, gained := range stored.Gained {
+		model, effort, _ := strings.Cut(name, ":")
+		balance := b.of(codex.Pair{Model: model, Effort: effort})
+		balance.gained, balance.stored = balance.gained+gained, gained
+	}
+}
+
+// makeDurable returns once a restart would find no more of a balance than is unreserved.
+func (b *Balances) makeDurable(baseline codex.Pair) error {
+	durable := func() bool {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		balance := b.of(baseline)
+		return b.problem == nil && balance.stored <= balance.toStore(0)
+	}
+	if b.path == "" || durable() {
+		return nil
+	}
+	return b.save(durable)
+}
+
+// save writes the file, unless the write that was under way turns out to be enough.
+func (b *Balances) save(enough func() bool) error {
+	b.writing.Lock()
+	defer b.writing.Unlock()
+	if enough != nil && enough() {
+		return nil
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if problem := b.problem; problem != nil {
+		b.load() // for the next call: this one has reserved from a balance that was not known
+		return problem
+	}
+	written, share := maps.Clone(b.balances), cushion
+	if b.timer == nil {
+		share = 0
+	}
+	stored, changed := storedBalances{balanceVersion, map[string]float64{}}, false
+	for baseline, balance := range written {
+		gained := balance.toStore(share)
+		stored.Gained[baseline.String()], changed = gained, changed || gained != balance.stored
+		balance.stored = max(balance.stored, gained) // a restart may find either, until the write is done
+	}
+	if !changed {
+		return nil
+	}
+	b.mu.Unlock()
+	err := home.WriteJSON(b.path, stored)
+	b.mu.Lock()
+	for baseline, balance := range written {
+		if err == nil {
+			balance.stored = stored.Gained[baseline.String()]
+		}
+	}
+	return err
+}
+
+// Close writes the balances that OpenBalances returned, without the cushion. It may be called again.
+func (b *Balances) Close() error {
+	b.mu.Lock()
+	for _, balance := range b.balances {
+		balance.expire(time.Now())
+	}
+	if b.timer != nil {
+		b.timer.Stop()
+		b.timer = nil
+	}
+	b.mu.Unlock()
+	return b.save(nil)
 }

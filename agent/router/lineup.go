@@ -9,6 +9,49 @@ import (
 	"jevctl/agent/store/config"
 )
 
+// frontierLine is the one line of models that is not named as its tier is.
+const frontierLine = "astra"
+
+// line is the suffix of the models that fill a tier.
+func line(tier string) string {
+	if tier == config.Frontier {
+		return frontierLine
+	}
+	return tier
+}
+
+// ResolveTiers gives each tier that names no model the newest listed one of its line,
+// preferring one that can stand in for terra. A tier with no such model stays empty.
+func ResolveTiers(tiers config.Tiers, catalogue codex.Catalogue) config.Tiers {
+	for _, name := range []string{config.Terra, config.Luna, config.Sol, config.Frontier} {
+		if tier := tiers.Named(name); tier.Model == "" {
+			if m := catalogue.Newest(line(name), catalogue.Find(tiers.Terra.Model)); m != nil {
+				tier.Model = m.Slug
+			}
+		}
+	}
+	return tiers
+}
+
+// pairOf is a resolved tier's model at its first effort. A disabled tier has no effort.
+func pairOf(tier config.Tier) codex.Pair {
+	return codex.Pair{Model: tier.Model, Effort: cmp.Or(tier.Efforts...)}
+}
+
+// TierOf names the tier that a model fills, or else the tier of its line, or returns "".
+func TierOf(tiers config.Tiers, model string) (tier string) {
+	_, itsLine := codex.SplitSlug(model)
+	for _, name := range config.TierNames() {
+		if model != "" && tiers.Named(name).Model == model {
+			return name
+		}
+		if line(name) == itsLine {
+			tier = name
+		}
+	}
+	return tier
+}
+
 // Option is a pair that Jev may choose.
 type Option struct {
 	Tier string
@@ -41,30 +84,13 @@ type Lineup struct {
 // NewLineup gives each tier its own model if that can stand in for the baseline, and otherwise
 // the newest of its line that can. The baseline takes the place of its own tier.
 func NewLineup(tiers config.Tiers, baseline codex.Pair, catalogue codex.Catalogue) *Lineup {
-	base := catalogue.Find(baseline.Model)
-	return newLineup(ResolveTiers(tiers, catalogue), baseline, func(name, model string) *codex.Model {
-		for _, m := range []*codex.Model{catalogue.Find(model), catalogue.Newest(line(name), base)} {
-			if m != nil && base != nil && m.Incompatible(base) == "" {
-				return m
-			}
-		}
-		return nil
-	})
+	return newLineup(tiers, baseline, catalogue, false)
 }
 
-// lineupForAny is NewLineup for an estimate. A model that is retired, or that nothing lighter
-// can stand in for, is set against the tiers as they are.
-func lineupForAny(tiers config.Tiers, baseline codex.Pair, catalogue codex.Catalogue) *Lineup {
-	l := NewLineup(tiers, baseline, catalogue)
-	if len(l.Lighter()) == 0 {
-		l = newLineup(ResolveTiers(tiers, catalogue), baseline, func(_, model string) *codex.Model { return catalogue.Find(model) })
-		l.supposed = true
-	}
-	return l
-}
-
-func newLineup(tiers config.Tiers, baseline codex.Pair, standIn func(tier, model string) *codex.Model) *Lineup {
-	l := &Lineup{Baseline: Option{classOf(tiers, baseline.Model), baseline}, tiers: tiers}
+func newLineup(tiers config.Tiers, baseline codex.Pair, catalogue codex.Catalogue, supposed bool) *Lineup {
+	tiers, base := ResolveTiers(tiers, catalogue), catalogue.Find(baseline.Model)
+	standsIn := func(m *codex.Model) bool { return m != nil && (supposed || base != nil && m.Incompatible(base) == "") }
+	l := &Lineup{Baseline: Option{classOf(tiers, baseline.Model), baseline}, tiers: tiers, supposed: supposed}
 	if pairOf(tiers.Terra) == baseline { // even if a lighter tier has the same model
 		l.Baseline.Tier = config.Terra
 	}
@@ -74,8 +100,11 @@ func newLineup(tiers config.Tiers, baseline codex.Pair, standIn func(tier, model
 	}
 	for _, name := range config.TierNames() {
 		tier := l.tiers.Named(name)
-		m := standIn(name, tier.Model)
-		if m == nil || name == l.Baseline.Tier && m.Slug != baseline.Model {
+		m := catalogue.Find(tier.Model)
+		if !standsIn(m) && !supposed {
+			m = catalogue.Newest(line(name), base)
+		}
+		if !standsIn(m) || name == l.Baseline.Tier && m.Slug != baseline.Model {
 			continue
 		}
 		tier.Model = m.Slug

@@ -47,7 +47,7 @@ func (s *Session) decideAfresh(ctx context.Context, settings *config.Settings, f
 	switch {
 	case len(options) < 2:
 		d.Reason = ReasonNoAlternative
-		if slices.ContainsFunc(t.lineup.Options, func(o Option) bool { return !t.priced(o.Pair) }) {
+		if slices.ContainsFunc(t.lineup.Options, func(o Option) bool { return !t.price(o.Pair).Known }) {
 			d.Reason = ReasonNoPrice
 		}
 		return d
@@ -64,7 +64,7 @@ func (s *Session) decideAfresh(ctx context.Context, settings *config.Settings, f
 	}
 
 	request := question(settings, f, t.lineup, options, frontierReason != "")
-	d.alias = s.router.answers.askAlias(ctx, request, f.Time, settings.Router.Timeout.Duration)
+	d.alias = s.router.askAlias(ctx, request, f.Time, settings.Router.Timeout.Duration)
 	choice, err := s.ask(wait, &d, request, f)
 	if frontierReason != "" {
 		// The grant is good for one answer. Until there is one, the next call asks again.
@@ -109,10 +109,11 @@ func (s *Session) readTurn(ctx context.Context, settings *config.Settings, f *Fa
 	t.asked, t.catalogue, t.reviewRequired = f.Asked, f.Catalogue, f.ReviewRequired
 	if tiers := settings.Router.Tiers; Acts(settings) && !s.router.options.AnyBaseline {
 		t.lineup = NewLineup(tiers, Baseline(settings, f.Catalogue), f.Catalogue)
-	} else {
-		t.lineup = lineupForAny(tiers, f.Asked, f.Catalogue)
+	} else if t.lineup = NewLineup(tiers, f.Asked, f.Catalogue); len(t.lineup.Lighter()) == 0 {
+		// For an estimate, a model that is retired or has no lighter stand-in is set against the tiers as they are.
+		t.lineup = newLineup(tiers, f.Asked, f.Catalogue, true)
 	}
-	t.judge, _ = t.prices.Rate(judgeModel(settings, f.Catalogue))
+	t.judge = judgePrice(settings, f.Catalogue, t.prices)
 	if Acts(settings) {
 		concluded := s.router.concluded(f.TaskID)
 		t.task.takeover.Store(concluded.Takeover)
@@ -190,14 +191,14 @@ func (s *Session) optionsFor(f *Facts, frontierOpen bool) []Option {
 	t := &s.turn
 	return slices.DeleteFunc(slices.Clone(t.lineup.Options), func(o Option) bool {
 		gated := o.Tier == config.Frontier && t.lineup.Baseline.Tier != config.Frontier && !frontierOpen
-		priced := s.router.options.Probing || t.priced(o.Pair) && t.priced(f.Asked)
+		priced := s.router.options.Probing || t.price(o.Pair).Known && t.price(f.Asked).Known
 		return o != t.lineup.Baseline && (gated || !priced || !s.admits(o.Pair, f))
 	})
 }
 
 // ask puts the question, and pays for it.
 func (s *Session) ask(ctx context.Context, d *Decision, request jev.Request, f *Facts) (choice jev.Choice, err error) {
-	choice, d.Answer, err = s.router.answers.ask(ctx, request, f.Time)
+	choice, d.Answer, err = s.router.ask(ctx, request, f.Time)
 	if d.Answer.JevAnswer == record.Fresh {
 		s.accountOf(d).balances.add(d.Baseline, -s.turn.questionUSD(d.settings, d.Answer.JevInputTokens))
 	}

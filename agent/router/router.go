@@ -20,12 +20,9 @@ import (
 	"jevctl/agent/store/taskstate"
 )
 
-// The least recently used is forgotten past these, which costs at most a question to Jev.
-const (
-	maxSessions = 1024
-	maxTasks    = 1024
-	maxAnswers  = 1024
-)
+// remembered bounds each of the threads, tasks and answers in memory. The least recently used
+// is forgotten, which costs at most a question to Jev.
+const remembered = 1024
 
 // Options are a router's collaborators.
 type Options struct {
@@ -47,7 +44,7 @@ type Router struct {
 	options Options
 	// shadowBalances follow the routes that shadow would have taken.
 	shadowBalances *Balances
-	answers        answers
+	answers        *lru.Cache[questionKey, *answer]
 	sessions       *lru.Cache[string, *Session]
 	tasks          *lru.Cache[string, *task]
 }
@@ -71,8 +68,7 @@ func New(o Options) *Router {
 	o.Balances = cmp.Or(o.Balances, new(Balances))
 	return &Router{
 		options: o, shadowBalances: new(Balances),
-		answers:  answers{jev: o.Jev, reuse: !o.Probing, known: newLRU[questionKey, *answer](maxAnswers)},
-		sessions: newLRU[string, *Session](maxSessions), tasks: newLRU[string, *task](maxTasks),
+		answers: newLRU[questionKey, *answer](), sessions: newLRU[string, *Session](), tasks: newLRU[string, *task](),
 	}
 }
 
@@ -112,8 +108,8 @@ func (r *Router) ended(taskID string) bool {
 	return r.options.Home.Dir != "" && !taskstate.Running(r.options.Home, taskID)
 }
 
-func newLRU[K comparable, V any](size int) *lru.Cache[K, V] {
-	cache, _ := lru.New[K, V](size) // it fails only for a size below 1
+func newLRU[K comparable, V any]() *lru.Cache[K, V] {
+	cache, _ := lru.New[K, V](remembered) // it fails only for a size below 1
 	return cache
 }
 

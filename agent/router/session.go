@@ -63,7 +63,7 @@ type turn struct {
 	lineup             *Lineup
 	catalogue          codex.Catalogue
 	reviewRequired     []string
-	judge              cost.Rate
+	judge              cost.Price
 	mandated, takeover bool
 }
 

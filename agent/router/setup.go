@@ -102,8 +102,7 @@ func (s Setup) Active(h home.Home) (*Lineup, error) {
 		return lineup, hint.With(fmt.Errorf("Codex now runs %s by default, but only %s is routed", current, baseline), //nolint:staticcheck // a name
 			"run `jevctl router enable`")
 	}
-	_, unreadable := readBalances(balancePath(h))
-	return lineup, cmp.Or(err, RequireConsent(s.Settings), unreadable)
+	return lineup, cmp.Or(err, RequireConsent(s.Settings), OpenBalances(h).problem)
 }
 
 // TierUpdate is a better model for a tier than the one that the settings name.

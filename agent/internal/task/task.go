@@ -1,9 +1,14 @@
+// Package task counts what each running task has done, for the hooks and the preflight.
+// It is bounded, and can be lost: the records hold the same.
 package task
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"jevctl/agent/store/record"
 )
@@ -33,4 +38,73 @@ func (t *Task) Summary() record.TaskSummary {
 	summary := t.summary
 	summary.Calls = slices.Clone(summary.Calls)
 	return summary
+}
+
+// Store holds the most recently used tasks and sessions.
+type Store struct {
+	tasks *lru.Cache[string, *Task]
+	// messages numbers the user's messages, and sessions holds the latest of each.
+	messages atomic.Uint64
+	sessions *lru.Cache[string, uint64]
+}
+
+// NewStore returns an empty store.
+func NewStore() *Store {
+	const maxTasks, maxSessions = 256, 1024
+	tasks, _ := lru.New[string, *Task](maxTasks) // it fails only for a size below 1
+	sessions, _ := lru.New[string, uint64](maxSessions)
+	return &Store{tasks: tasks, sessions: sessions}
+}
+
+// Task returns the task with that id, new if need be.
+func (s *Store) Task(id string) *Task {
+	if _, known := s.tasks.Get(id); !known && id != "" {
+		s.tasks.ContainsOrAdd(id, new(Task))
+	}
+	return s.Peek(id)
+}
+
+// Peek is Task for a caller that must not be able to push running tasks out.
+func (s *Store) Peek(id string) *Task {
+	t, _ := s.tasks.Peek(id)
+	return cmp.Or(t, new(Task))
+}
+
+// NoteUserMessage counts a call that carries something new from the user.
+func (s *Store) NoteUserMessage(sessionID string) { s.sessions.Add(sessionID, s.messages.Add(1)) }
+
+// UserMessages changes whenever the proxy sees the user say something in a session.
+func (s *Store) UserMessages(sessionID string) uint64 {
+	n, _ := s.sessions.Get(sessionID)
+	return n
+}
+
+// CountReviews returns an appender that also adds each review to its task's summary.
+func (s *Store) CountReviews(log record.Appender) record.Appender { return counting{log, s} }
+
+type counting struct {
+	record.Appender
+	store *Store
+}
+
+func (c counting) Append(r record.Record) {
+	c.count(r)
+	c.Appender.Append(r)
+}
+
+func (c counting) Commit(r record.Record) error {
+	err := c.Appender.Commit(r)
+	if err == nil {
+		c.count(r)
+	}
+	return err
+}
+
+func (c counting) count(r record.Record) {
+	if review, ok := r.(*record.Review); ok {
+		t := c.store.Peek(review.TaskID)
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.summary.AddReview(review)
+	}
 }
