@@ -13,7 +13,6 @@ import (
 	"jevctl/agent/cost"
 	"jevctl/agent/router"
 	"jevctl/agent/store/config"
-	"jevctl/agent/store/home"
 	"jevctl/agent/util/humanize"
 	"jevctl/cmd/internal/replay"
 	"jevctl/cmd/internal/report"
@@ -46,7 +45,7 @@ uses other tokens.`,
 			return err
 		}
 		if *send != "" || *scopes != nil {
-			if o.Estimator, err = a.estimator(cmd.Context(), a.home, config.Send(*send), *scopes); err != nil {
+			if o.Estimator, err = a.estimator(cmd.Context(), config.Send(*send), *scopes); err != nil {
 				return err
 			}
 		}
@@ -58,12 +57,12 @@ uses other tokens.`,
 		for _, problem := range result.Unreadable {
 			a.notef("jevctl: warning: not all counted: %s", problem)
 		}
-		return a.printResult(result, func() { a.printReplay(a.home, result) })
+		return a.printResult(result, func() { a.printReplay(result) })
 	}
 	return a.withJSON(cmd, "print every figure as JSON")
 }
 
-func (a *app) estimator(ctx context.Context, h home.Home, send config.Send, scopeNames []string) (*replay.Estimator, error) {
+func (a *app) estimator(ctx context.Context, send config.Send, scopeNames []string) (*replay.Estimator, error) {
 	if send != config.SendFacts && send != config.SendRequest {
 		return nil, usageError{fmt.Errorf("--send is %q, but must be facts or request", send)}
 	}
@@ -75,12 +74,12 @@ func (a *app) estimator(ctx context.Context, h home.Home, send config.Send, scop
 		}
 		scopes = append(scopes, scope)
 	}
-	settings, err := replay.Settings(h)
+	settings, err := replay.Settings(a.home)
 	if err != nil {
 		return nil, err
 	}
 	settings.Router.Send = send
-	catalogue, err := installer.Catalogue(ctx, h)
+	catalogue, err := installer.Catalogue(ctx, a.home)
 	if err != nil {
 		return nil, err
 	}
@@ -94,10 +93,10 @@ func (a *app) estimator(ctx context.Context, h home.Home, send config.Send, scop
 	return replay.NewEstimator(settings, scopes, catalogue, asker), nil
 }
 
-func (a *app) printReplay(h home.Home, r *replay.Replayed) {
+func (a *app) printReplay(r *replay.Replayed) {
 	history := r.History
 	if history.Total.Calls == 0 {
-		a.printf("No calls in this period, in the threads under %s.", h.Codex)
+		a.printf("No calls in this period, in the threads under %s.", a.home.Codex)
 		return
 	}
 	a.printf("Codex's history: %s, %s, cost %s", humanize.Plural(history.Threads, "thread"), humanize.Plural(history.Total.Calls, "call"), history.Total.Cost)
@@ -107,20 +106,25 @@ func (a *app) printReplay(h home.Home, r *replay.Replayed) {
 		a.printEstimate(e)
 	}
 	a.printf("\n%s\n\n%s", view.ModelTable(history.Models), guardianTable(history))
-	footnote := "Costs are " + r.Prices.String() + ", at the model that Codex asked for."
-	if unknown := view.Unknowns(history.Total.Cost); unknown != "" {
-		footnote += " A + marks a sum that leaves out " + unknown + "."
-	}
-	if history.Total.Cost.Assumed > 0 {
-		footnote += " A " + cost.AssumedMark + " marks a sum that rests on an assumed price."
-	}
+	footnote := "Costs are " + r.Prices.String() + ", at the model that Codex asked for." + explainMarks(history.Total.Cost)
 	if r.Estimate == nil {
 		footnote += " With a key, `--send request` adds an estimate of routing."
 	}
 	a.printf("\n%s", view.Wrap(footnote))
 }
 
-func guardianTable(h replay.History) view.Table {
+// explainMarks returns a sentence, after a space, for each mark that a sum is printed with.
+func explainMarks(sum cost.Cost) (text string) {
+	if sum.Unknown() > 0 {
+		text += " A + marks a sum that leaves out " + view.Unknowns(sum) + "."
+	}
+	if sum.Assumed > 0 {
+		text += " A " + cost.AssumedMark + " marks a sum that rests on an assumed price."
+	}
+	return text
+}
+
+func guardianTable(h *replay.History) view.Table {
 	t := view.UseTable("Guardian by kind of review", "kind", "reviews")
 	for _, kind := range slices.SortedFunc(maps.Keys(h.Reviews), func(a, b rollout.ReviewKind) int {
 		return cmp.Or(h.Reviews[b]-h.Reviews[a], cmp.Compare(a, b))

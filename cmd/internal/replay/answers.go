@@ -21,9 +21,8 @@ type answers struct {
 	mu    sync.Mutex
 	known map[[sha256.Size]byte]func() (jev.Response, error)
 	// outages counts the latest failures in a row, and outage is the last of them.
-	outages  int
-	outage   error
-	answered bool
+	outages int
+	outage  error
 }
 
 // Ask implements jev.Asker.
@@ -45,7 +44,7 @@ func (a *answers) Ask(ctx context.Context, request jev.Request) (jev.Response, e
 				a.outages, a.outage = a.outages+1, err
 				delete(a.known, key)
 			} else {
-				a.outages, a.answered = 0, true
+				a.outages = 0
 			}
 			return response, err
 		})
@@ -59,7 +58,7 @@ func (a *answers) Ask(ctx context.Context, request jev.Request) (jev.Response, e
 func (a *answers) failure(allAsked bool) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.outages >= maxOutages || allAsked && a.outages > 0 && !a.answered {
+	if a.outages >= maxOutages || allAsked && a.outages > 0 && len(a.known) == 0 {
 		return hint.With(fmt.Errorf("no estimate, since Jev keeps failing: %w", a.outage), "`jevctl doctor` checks the key and the service")
 	}
 	return nil

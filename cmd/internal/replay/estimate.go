@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -9,9 +8,12 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"jevctl/agent/codex"
 	"jevctl/agent/cost"
 	"jevctl/agent/jev"
+	"jevctl/agent/router"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/cmd/internal/report"
@@ -61,7 +63,7 @@ type Estimator struct {
 	// settings holds one for each scope.
 	settings  []config.Settings
 	catalogue codex.Catalogue
-	answers   *answers
+	answers   answers
 }
 
 // Settings returns the user's settings, or the defaults before an install. Once
@@ -77,9 +79,10 @@ func Settings(h home.Home) (config.Settings, error) {
 // NewEstimator sends Jev only what settings.Router.Send and settings.Privacy allow.
 // With no scopes it uses that of the settings.
 func NewEstimator(settings config.Settings, scopes []config.Scope, catalogue codex.Catalogue, asker jev.Asker) *Estimator {
-	e := &Estimator{catalogue: catalogue, answers: &answers{jev: asker, known: map[[sha256.Size]byte]func() (jev.Response, error){}}}
+	e := &Estimator{catalogue: catalogue, answers: answers{jev: asker, known: map[[sha256.Size]byte]func() (jev.Response, error){}}}
 	settings.Enabled, settings.Router.Mode, settings.Router.ControlShare = true, config.ModeActive, 0
 	settings.Router.Timeout.Duration, settings.Jev.ShadowModel = jevTimeout, ""
+	settings.Router.Tiers = router.ResolveTiers(settings.Router.Tiers, catalogue) // once, and not for each call
 	if len(scopes) == 0 {
 		scopes = []config.Scope{settings.Router.Scope}
 	}
@@ -93,7 +96,7 @@ func NewEstimator(settings config.Settings, scopes []config.Scope, catalogue cod
 // do so at once, and the estimate, which takes one call at a time, then seldom waits for Jev.
 func (e *Estimator) fetchAnswers(ctx context.Context, prices cost.Table, thread storedThread) error {
 	for i := range e.settings {
-		if _, err := e.simulate(ctx, &e.settings[i], prices, cost.CacheLife, thread); err != nil {
+		if err := e.simulate(ctx, new(Policy), &e.settings[i], prices, cost.CacheLife, thread); err != nil {
 			return err
 		}
 	}
@@ -106,16 +109,15 @@ func (e *Estimator) estimate(ctx context.Context, prices cost.Table, threads []s
 	slices.SortStableFunc(calls, func(a, b *storedCall) int { return a.time.Compare(b.time) })
 	estimate := asTheyRan(prices, calls)
 	for i := range e.settings {
-		kept, keptErr := e.simulate(ctx, &e.settings[i], prices, cost.CacheLife, calls)
-		lost, lostErr := e.simulate(ctx, &e.settings[i], prices, 0, calls)
-		if err := cmp.Or(keptErr, lostErr); err != nil {
+		var kept, lost Policy
+		var both errgroup.Group
+		both.Go(func() error { return e.simulate(ctx, &kept, &e.settings[i], prices, cost.CacheLife, calls) })
+		both.Go(func() error { return e.simulate(ctx, &lost, &e.settings[i], prices, 0, calls) })
+		if err := both.Wait(); err != nil {
 			return nil, err
 		}
-		estimate.Policies = append(estimate.Policies, Policy{
-			Scope: e.settings[i].Router.Scope, CacheKept: kept.total, CacheLost: lost.total,
-			MostBehindUSD: max(kept.mostBehindUSD, lost.mostBehindUSD),
-			Jev:           kept.jev, Judge: kept.judge, Switches: kept.switches, Pairs: kept.pairs, Reasons: kept.reasons,
-		})
+		kept.CacheLost, kept.MostBehindUSD = lost.CacheKept, max(kept.MostBehindUSD, lost.MostBehindUSD)
+		estimate.Policies = append(estimate.Policies, kept)
 	}
 	return estimate, e.answers.failure(true)
 }
@@ -124,10 +126,10 @@ func asTheyRan(prices cost.Table, calls []*storedCall) *Estimate {
 	e := &Estimate{Evidence: report.Estimated, Label: EstimateLabel, Calls: len(calls)}
 	callsByModel, usdByBaseline := map[string]int{}, map[codex.Pair]float64{}
 	for _, c := range calls {
-		model := c.turn.asked.Model
+		model := c.turn.Asked.Model
 		paid := prices.Call(model, c.usage)
 		e.Baseline.Add(paid)
-		usdByBaseline[c.turn.asked] += paid.USD
+		usdByBaseline[c.turn.Asked] += paid.USD
 		if callsByModel[model]++; callsByModel[model] > callsByModel[e.BaselineModel] {
 			e.BaselineModel = model
 		}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -182,20 +183,20 @@ func TestReplaySendsOnlyWhatWasAllowed(t *testing.T) {
 
 func TestAnOutageGivesNoEstimate(t *testing.T) {
 	for _, turns := range []int{1, 10 * maxOutages} {
-		codexHome, w, asked := t.TempDir(), newThread("one"), 0
+		codexHome, w, asked := t.TempDir(), newThread("one"), new(atomic.Int64)
 		for turn := range turns {
 			w.turn(fmt.Sprint(turn), "rename the helper")
 			w.call(0, 1000, 0)
 		}
 		w.save(t, codexHome)
 		estimator := newTestEstimator(askFunc(func(jev.Request) (jev.Response, error) {
-			asked++
+			asked.Add(1)
 			return jev.Response{}, jev.Unauthorized
 		}), func(*config.Settings) {})
 		estimator.settings = estimator.settings[:1]
 		_, err := Replay(t.Context(), Options{CodexHome: codexHome, Prices: cost.Builtin(), Estimator: estimator, Progress: func(int, int) {}})
-		if jev.Reason(err) != jev.Unauthorized || asked > maxOutages {
-			t.Errorf("%d turns: got %v after %d questions", turns, err, asked)
+		if jev.Reason(err) != jev.Unauthorized || asked.Load() > maxOutages {
+			t.Errorf("%d turns: got %v after %d questions", turns, err, asked.Load())
 		}
 	}
 }

@@ -1,3 +1,5 @@
+// Package replay prices the history that Codex has kept, and puts it through the live
+// router's code. It runs no model, so what it says of routing is an estimate.
 package replay
 
 import (
@@ -26,7 +28,7 @@ type Options struct {
 type Replayed struct {
 	SchemaVersion int           `json:"schema_version"`
 	Period        record.Period `json:"period"`
-	History       History       `json:"history"`
+	History       *History      `json:"history"`
 	// Estimate is nil unless Jev was asked.
 	Estimate *Estimate  `json:"estimate"`
 	Prices   cost.Table `json:"prices"`
@@ -44,94 +46,68 @@ type History struct {
 	// Reviews counts Guardian's reviews, and Guardian adds up their calls.
 	Reviews  map[rollout.ReviewKind]int        `json:"reviews"`
 	Guardian map[rollout.ReviewKind]report.Use `json:"guardian"`
-}
-
-type replayer struct {
-	Options
 
 	mu     sync.Mutex
-	result Replayed
 	models map[report.ModelUse]report.Use
 }
 
 // Replay reads the rollouts of the period. A file that cannot be read is named
 // in the result, and does not stop the others.
 func Replay(ctx context.Context, o Options) (*Replayed, error) {
-	r := &replayer{Options: o, models: map[report.ModelUse]report.Use{}, result: Replayed{
-		SchemaVersion: report.SchemaVersion, Period: o.Period, Prices: o.Prices,
-		History: History{
-			Evidence: report.Observed, ByPurpose: map[report.Purpose]report.Use{},
-			Reviews: map[rollout.ReviewKind]int{}, Guardian: map[rollout.ReviewKind]report.Use{},
-		},
-	}}
+	history := &History{
+		Evidence: report.Observed, ByPurpose: map[report.Purpose]report.Use{}, models: map[report.ModelUse]report.Use{},
+		Reviews: map[rollout.ReviewKind]int{}, Guardian: map[rollout.ReviewKind]report.Use{},
+	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	threads, unreadable, err := rollout.ReadAll(ctx, o.CodexHome, o.Period.Since, o.Progress, func(file rollout.File, all []rollout.File) (storedThread, error) {
-		stored, unreadable := r.readThread(ctx, file, all)
-		if stored != nil && ctx.Err() == nil {
+	threads, unreadable, err := rollout.ReadAll(ctx, o.CodexHome, o.Period.Since, o.Progress, func(file rollout.File, all []rollout.File) (stored storedThread, err error) {
+		count := history.threadCounter(o.Prices)
+		err = rollout.Calls(file, all, func(call *rollout.Call) error {
+			if o.Period.Contains(call.Time) {
+				count(call)
+				if o.Estimator != nil && routable(call) {
+					stored = stored.with(call)
+				}
+			}
+			return ctx.Err()
+		})
+		if stored != nil {
 			if err := o.Estimator.fetchAnswers(ctx, o.Prices, stored); err != nil {
 				stop(err)
 			}
 		}
-		return stored, unreadable
+		return stored, err
 	})
-	if err != nil {
-		return nil, err
+	history.Models = report.RankModels(history.models)
+	r := &Replayed{SchemaVersion: report.SchemaVersion, Period: o.Period, History: history, Prices: o.Prices, Unreadable: unreadable}
+	if err == nil && o.Estimator != nil {
+		r.Estimate, err = o.Estimator.estimate(ctx, o.Prices, threads)
 	}
-	if o.Estimator != nil {
-		if r.result.Estimate, err = o.Estimator.estimate(ctx, o.Prices, threads); err != nil {
-			return nil, err
-		}
-	}
-	r.result.History.Models, r.result.Unreadable = report.RankModels(r.models), unreadable
-	return &r.result, nil
+	return r, err
 }
 
-// readThread adds a thread to the history, and returns its calls if there is to be an estimate.
-func (r *replayer) readThread(ctx context.Context, file rollout.File, all []rollout.File) (storedThread, error) {
-	var previous previousCall
-	var stored storedThread
-	err := rollout.Calls(file, all, func(call *rollout.Call) error {
-		if r.Period.Contains(call.Time) {
-			r.add(&previous, call)
-			if r.Estimator != nil && routable(call) {
-				stored = stored.with(call)
+// threadCounter returns a function that adds the calls of one thread, in their order.
+func (h *History) threadCounter(prices cost.Table) func(*rollout.Call) {
+	var turn *string
+	var review rollout.ReviewKind
+	return func(call *rollout.Call) {
+		use, purpose := report.UseOf(call.Usage, prices.Call(call.Asked.Model, call.Usage)), report.PurposeOf(call.Kind)
+		use.MS = *record.Millis(call.Took)
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.Total.Add(use)
+		report.AddTo(h.ByPurpose, purpose, use)
+		report.AddTo(h.models, report.ModelUse{Model: call.Asked.Model, Purpose: purpose}, use)
+		if turn == nil {
+			h.Threads++
+		}
+		if call.Kind == codex.KindGuardian {
+			if turn == nil || *turn != call.TurnID {
+				review = call.ReviewKind()
+				h.Reviews[review]++
 			}
+			report.AddTo(h.Guardian, review, use)
 		}
-		return ctx.Err()
-	})
-	return stored, err
-}
-
-// previousCall is what one call of a thread leaves for the next.
-type previousCall struct {
-	exists bool
-	turn   string
-	review rollout.ReviewKind
-}
-
-func (r *replayer) add(t *previousCall, call *rollout.Call) {
-	newThread, newTurn := !t.exists, !t.exists || t.turn != call.TurnID
-	t.exists, t.turn = true, call.TurnID
-	if newTurn && call.Kind == codex.KindGuardian {
-		t.review = call.ReviewKind()
-	}
-	use := report.UseOf(call.Usage, r.Prices.Call(call.Asked.Model, call.Usage))
-	use.MS = *record.Millis(call.Took)
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	history, purpose := &r.result.History, report.PurposeOf(call.Kind)
-	history.Total.Add(use)
-	report.AddTo(history.ByPurpose, purpose, use)
-	report.AddTo(r.models, report.ModelUse{Model: call.Asked.Model, Purpose: purpose}, use)
-	if newThread {
-		history.Threads++
-	}
-	if call.Kind == codex.KindGuardian {
-		report.AddTo(history.Guardian, t.review, use)
-		if newTurn {
-			history.Reviews[t.review]++
-		}
+		turn = new(call.TurnID)
 	}
 }

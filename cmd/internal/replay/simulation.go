@@ -3,108 +3,137 @@ package replay
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"jevctl/agent/codex"
+	"jevctl/agent/codex/rollout"
 	"jevctl/agent/cost"
 	"jevctl/agent/router"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/record"
 )
 
-// simulation stands where the gateway does: it has a router decide each call, and tells it
-// what upstream would have reported.
-type simulation struct {
-	router    *router.Router
-	settings  *config.Settings
-	catalogue codex.Catalogue
-	prices    cost.Table
-	cacheLife time.Duration
-	threads   map[string]*simulatedThread
+// storedCall is all that the router needs of a call. It keeps none of the thread's history,
+// so that the calls of all threads fit in memory, to be routed in the order in which they ran.
+type storedCall struct {
+	// turn holds the facts that the calls of a tool loop share.
+	turn       *router.Facts
+	time       time.Time
+	kind       codex.Kind
+	step       codex.Step
+	needs      codex.Needs
+	usage      record.Usage
+	patchBytes int
+	endsTurn   bool
+}
 
-	// total includes jev and judge.
-	total, jev, judge          cost.Cost
-	baselineUSD, mostBehindUSD float64
-	switches                   int
-	pairs, reasons             map[string]int
+// storedThread is a thread's calls, in order.
+type storedThread []*storedCall
+
+// routable reports whether a call would pass through the agent and share the work's prompt cache.
+func routable(call *rollout.Call) bool {
+	return (call.Provider == "" || call.Provider == "openai") && (call.Kind.Loop() || call.Kind == codex.KindCompaction)
+}
+
+func (t storedThread) with(call *rollout.Call) storedThread {
+	c := &storedCall{
+		time: call.Time, kind: call.Kind, step: call.History.Step(), needs: call.History.Needs(),
+		usage: call.Usage, patchBytes: call.PatchBytes, endsTurn: true,
+	}
+	if call.Usage.Input != nil {
+		c.needs.Tokens = int(*call.Usage.Input)
+	}
+	if len(t) > 0 {
+		last := t[len(t)-1]
+		if c.time.Before(last.time) { // the clock was set back
+			c.time = last.time
+		}
+		last.endsTurn = last.turn.TurnID != call.TurnID
+		if !last.endsTurn && c.step.Type == codex.StepTool && last.turn.Asked == call.Asked {
+			c.turn = last.turn
+		}
+	}
+	if c.turn == nil {
+		c.turn = turnOf(call)
+	}
+	return append(t, c)
+}
+
+// turnOf copies its strings, each of which would otherwise keep a whole line of the file in memory.
+func turnOf(call *rollout.Call) *router.Facts {
+	t := &router.Facts{
+		SessionID: strings.Clone(call.ThreadID), TaskID: call.ThreadID + "/" + call.TurnID, TurnID: strings.Clone(call.TurnID),
+		Asked: codex.Pair{Model: strings.Clone(call.Asked.Model), Effort: strings.Clone(call.Asked.Effort)},
+		Details: router.Details{
+			PlanMode: call.PlanMode, HasReplies: call.History.HasReplies(), Folders: append(call.History.Folders(), call.Folders...),
+		},
+	}
+	if call.Kind == codex.KindMain {
+		t.Prompts = call.History.Prompts(call.TurnID)
+	}
+	return t
+}
+
+// simulate routes the calls and fills in p. Their cost, with caches that are kept for cacheLife, is p.CacheKept.
+func (e *Estimator) simulate(ctx context.Context, p *Policy, settings *config.Settings, prices cost.Table, cacheLife time.Duration, calls []*storedCall) error {
+	live := router.New(router.Options{Jev: &e.answers, Prices: func() cost.Table { return prices }, AnyBaseline: true})
+	*p = Policy{Scope: settings.Router.Scope, Pairs: map[string]int{}, Reasons: map[string]int{}}
+	threads := map[string]*simulatedThread{}
+	var baselineUSD float64
+	for _, c := range calls {
+		if err := cmp.Or(ctx.Err(), e.answers.failure(false)); err != nil {
+			return err
+		}
+		facts := *c.turn
+		facts.Time, facts.Kind, facts.Step, facts.Needs, facts.Catalogue = c.time, c.kind, c.step, c.needs, e.catalogue
+		if threads[facts.SessionID] == nil {
+			threads[facts.SessionID] = &simulatedThread{caches: cost.Caches{KeptFor: cacheLife, Midway: facts.HasReplies}}
+		}
+		thread, session := threads[facts.SessionID], live.Session(facts.SessionID)
+
+		// This stands where the gateway does, and tells the router what upstream would have reported.
+		decision := session.Decide(ctx, settings, facts)
+		ran := cmp.Or(decision.Route(), facts.Asked)
+		moved, usage := ran != facts.Asked, thread.caches.Run(facts.Asked, ran, c.time, c.usage)
+		outcome := router.Outcome{Time: c.time, TaskID: facts.TaskID, Kind: c.kind, Ran: ran, Rewritten: moved, Status: record.StatusCompleted, Usage: usage}
+		if switched := session.Observe(decision, outcome); switched && (moved || thread.moved) {
+			p.Switches++
+		}
+
+		thread.moved, thread.lighter, thread.patchBytes = moved, thread.lighter || decision.Lighter, thread.patchBytes+c.patchBytes
+		var judge cost.Cost
+		if c.endsTurn {
+			if thread.lighter && thread.patchBytes > 0 {
+				judge = router.JudgeCost(settings, e.catalogue, prices, thread.patchBytes)
+			}
+			live.ChargeJudge(facts.TaskID, judge.USD)
+			thread.lighter, thread.patchBytes = false, 0
+		}
+
+		p.add(ran, decision.Reason, prices.Call(ran.Model, usage), prices.Jev(settings.Jev.Expected(), decision.Answer.JevUse), judge)
+		baselineUSD += prices.Call(facts.Asked.Model, c.usage).USD
+		p.MostBehindUSD = max(p.MostBehindUSD, p.CacheKept.USD-baselineUSD)
+	}
+	return nil
 }
 
 type simulatedThread struct {
 	caches cost.Caches
 	// moved means that the last call did not run as asked.
 	moved bool
-	// These two are of the running turn, and decide whether the judge runs.
+	// These two are of the running turn. The judge runs if a lighter model worked on one that edited files.
 	lighter    bool
 	patchBytes int
 }
 
-func (e *Estimator) simulate(ctx context.Context, settings *config.Settings, prices cost.Table, cacheLife time.Duration, calls []*storedCall) (*simulation, error) {
-	s := &simulation{
-		router:   router.New(router.Options{Jev: e.answers, Prices: func() cost.Table { return prices }, AnyBaseline: true}),
-		settings: settings, catalogue: e.catalogue, prices: prices, cacheLife: cacheLife,
-		threads: map[string]*simulatedThread{}, pairs: map[string]int{}, reasons: map[string]int{},
+func (p *Policy) add(ran codex.Pair, reason string, call, jev, judge cost.Cost) {
+	p.Jev.Add(jev)
+	p.Judge.Add(judge)
+	for _, part := range []cost.Cost{jev, call, judge} {
+		p.CacheKept.Add(part)
 	}
-	for _, call := range calls {
-		if err := cmp.Or(ctx.Err(), e.answers.failure(false)); err != nil {
-			return nil, err
-		}
-		s.route(ctx, call)
+	if p.Pairs[ran.String()]++; reason != "" {
+		p.Reasons[reason]++
 	}
-	return s, nil
-}
-
-func (s *simulation) route(ctx context.Context, c *storedCall) {
-	turn, thread, session := c.turn, s.thread(c), s.router.Session(c.turn.threadID)
-	facts := router.Facts{
-		Time: c.time, SessionID: turn.threadID, TaskID: turn.threadID + "/" + turn.id, TurnID: turn.id,
-		Kind: c.kind, Asked: turn.asked, Step: c.step, Needs: c.needs, Details: turn.details,
-	}
-	facts.Catalogue = s.catalogue
-	decision := session.Decide(ctx, s.settings, facts)
-	ran := cmp.Or(decision.Route(), turn.asked)
-	moved := ran != turn.asked
-
-	usage := thread.caches.Run(turn.asked, ran, c.time, c.usage)
-	switched := session.Observe(decision, router.Outcome{
-		Time: c.time, TaskID: facts.TaskID, Kind: c.kind, Ran: ran, Rewritten: moved, Status: record.StatusCompleted, Usage: usage,
-	})
-	if switched && (moved || thread.moved) {
-		s.switches++
-	}
-	thread.moved, thread.lighter, thread.patchBytes = moved, thread.lighter || decision.Lighter, thread.patchBytes+c.patchBytes
-
-	jev := s.prices.Jev(s.settings.Jev.Expected(), decision.Answer.JevUse)
-	s.jev.Add(jev)
-	s.total.Add(jev)
-	s.total.Add(s.prices.Call(ran.Model, usage))
-	if c.endsTurn {
-		s.verify(thread, facts.TaskID)
-	}
-	s.baselineUSD += s.prices.Call(turn.asked.Model, c.usage).USD
-	s.mostBehindUSD = max(s.mostBehindUSD, s.total.USD-s.baselineUSD)
-	s.pairs[ran.String()]++
-	if decision.Reason != "" {
-		s.reasons[decision.Reason]++
-	}
-}
-
-func (s *simulation) thread(c *storedCall) *simulatedThread {
-	thread := s.threads[c.turn.threadID]
-	if thread == nil {
-		thread = &simulatedThread{caches: cost.Caches{KeptFor: s.cacheLife, Midway: c.turn.details.HasReplies}}
-		s.threads[c.turn.threadID] = thread
-	}
-	return thread
-}
-
-// verify pays for one run of the judge if a lighter model worked on a turn that edited files.
-func (s *simulation) verify(thread *simulatedThread, taskID string) {
-	var judge cost.Cost
-	if thread.lighter && thread.patchBytes > 0 {
-		judge = router.JudgeCost(s.settings, s.catalogue, s.prices, thread.patchBytes)
-	}
-	s.router.ChargeJudge(taskID, judge.USD)
-	s.judge.Add(judge)
-	s.total.Add(judge)
-	thread.lighter, thread.patchBytes = false, 0
 }
