@@ -12,44 +12,39 @@ import (
 
 const notReached = "the thread did not get that far"
 
-// finding is a check without its item.
-type finding struct {
-	verdict proof.Verdict
-	detail  string
+func pass() proof.Check { return proof.Check{Verdict: proof.Pass} }
+
+func fail(format string, args ...any) proof.Check {
+	return proof.Check{Verdict: proof.Fail, Detail: fmt.Sprintf(format, args...)}
 }
 
-func pass() finding { return finding{verdict: proof.Pass} }
-
-func fail(format string, args ...any) finding {
-	return finding{proof.Fail, fmt.Sprintf(format, args...)}
+func unobserved(detail string) proof.Check {
+	return proof.Check{Verdict: proof.NotObservable, Detail: detail}
 }
 
-func unobserved(detail string) finding { return finding{proof.NotObservable, detail} }
-
-func (o *observations) checks() (checks []proof.Check) {
-	add := func(item proof.Item, f finding) {
-		checks = append(checks, proof.Check{Item: item, Verdict: f.verdict, Detail: f.detail})
+func (t *trial) checks() (checks []proof.Check) {
+	add := func(item proof.Item, check proof.Check) {
+		check.Item = item
+		checks = append(checks, check)
 	}
-	add(proof.Authentication, o.authentication())
-	add(proof.ServedModel, o.served(func(p codex.Pair) string { return p.Model }, codex.SameModel))
-	add(proof.ServedEffort, o.served(func(p codex.Pair) string { return p.Effort }, strings.EqualFold))
-	add(proof.CallIDs, o.callIDs())
-	add(proof.EventFidelity, o.eventFidelity())
-	add(proof.Cancellation, o.cancellation())
-	add(proof.Continuation, o.continuation())
-	add(proof.Compaction, o.compacted())
-	add(proof.Reasoning, o.reasoning())
+	add(proof.Authentication, t.authentication())
+	add(proof.ServedModel, t.served(func(p codex.Pair) string { return p.Model }, codex.SameModel))
+	add(proof.ServedEffort, t.served(func(p codex.Pair) string { return p.Effort }, strings.EqualFold))
+	add(proof.CallIDs, t.callIDs())
+	add(proof.EventFidelity, t.eventFidelity())
+	add(proof.Cancellation, t.cancellation())
+	add(proof.Continuation, t.continuation())
+	add(proof.Compaction, t.compacted())
+	add(proof.Reasoning, t.reasoning())
 	return checks
 }
 
-// wholeStages are those that ran and were meant to run to their end.
-func (o *observations) wholeStages() []*stage {
-	return slices.DeleteFunc([]*stage{o.loop, o.resumed, o.compaction, o.recall, o.control}, func(s *stage) bool { return s == nil })
-}
-
-func (o *observations) attempts() (all []attempt) {
-	for _, s := range o.wholeStages() {
-		all = append(all, s.attempts...)
+// attempts are those of the stages that ran and were meant to run to their end.
+func (t *trial) attempts() (all []attempt) {
+	for _, s := range []*stage{t.loop, t.resumed, t.compaction, t.recall, t.control} {
+		if s != nil {
+			all = append(all, s.attempts...)
+		}
 	}
 	return all
 }
@@ -76,54 +71,53 @@ func (s *stage) trouble() string {
 	return ""
 }
 
-func (o *observations) recalled(s *stage) bool {
-	return strings.Contains(strings.ToLower(s.Message), o.word)
+func (t *trial) recalled(s *stage) bool {
+	return strings.Contains(strings.ToLower(s.Message), t.word)
 }
 
 // switchedAndBack reports whether the tool loop ran on the baseline, the target and the baseline again.
-func (o *observations) switchedAndBack() bool {
-	want := []codex.Pair{o.baseline, o.target, o.baseline}
-	for _, a := range o.loop.attempts {
+func (t *trial) switchedAndBack() bool {
+	want := []codex.Pair{t.baseline, t.target, t.baseline}
+	for _, a := range t.loop.attempts {
 		if len(want) > 0 && a.completed() && a.sent == want[0] {
 			want = want[1:]
 		}
 	}
-	return len(want) == 0 && o.loop.trouble() == ""
+	return len(want) == 0 && t.loop.trouble() == ""
 }
 
-func (o *observations) authentication() finding {
+func (t *trial) authentication() proof.Check {
 	denials := []int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}
-	all := o.attempts()
-	for _, a := range all {
-		if slices.Contains(denials, a.reply.Status) && !completedOn(all, a.sent) {
+	for _, a := range t.attempts() {
+		if slices.Contains(denials, a.reply.Status) && !completedOn(t.attempts(), a.sent) {
 			return fail("this login may not use %s (status %d)", a.sent.Model, a.reply.Status)
 		}
 	}
-	if !completedOn(all, o.target) {
+	if !completedOn(t.attempts(), t.target) {
 		return unobserved("no call on this pair was answered")
 	}
 	return pass()
 }
 
 // served compares one half of each pair that was sent with what upstream says that it ran.
-func (o *observations) served(half func(codex.Pair) string, same func(served, sent string) bool) finding {
+func (t *trial) served(half func(codex.Pair) string, same func(served, sent string) bool) proof.Check {
 	result := unobserved("upstream did not say")
-	for _, a := range o.attempts() {
+	for _, a := range t.attempts() {
 		switch served := half(a.reply.Served); {
 		case served == "" || !a.completed():
 		case !same(served, half(a.sent)):
 			return fail("a call on %s was served by %s", a.sent, served)
-		case a.sent == o.target:
+		case a.sent == t.target:
 			result = pass()
 		}
 	}
 	return result
 }
 
-func (o *observations) callIDs() finding {
+func (t *trial) callIDs() proof.Check {
 	result := unobserved("this pair called no tool")
 	var issued []string
-	for i, a := range o.loop.attempts {
+	for i, a := range t.loop.attempts {
 		for _, id := range a.reply.Output.ToolCallIDs() {
 			answers := func(later attempt) bool { return slices.Contains(later.answered, id) }
 			switch {
@@ -131,9 +125,9 @@ func (o *observations) callIDs() finding {
 				return fail("a tool call from %s had no id", a.sent)
 			case slices.Contains(issued, id):
 				return fail("a tool call from %s reused an id", a.sent)
-			case !slices.ContainsFunc(o.loop.attempts[i+1:], answers):
+			case !slices.ContainsFunc(t.loop.attempts[i+1:], answers):
 				return fail("a tool call from %s got no output under its id", a.sent)
-			case a.sent == o.target:
+			case a.sent == t.target:
 				result = pass()
 			}
 			issued = append(issued, id)
@@ -142,8 +136,8 @@ func (o *observations) callIDs() finding {
 	return result
 }
 
-func (o *observations) eventFidelity() finding {
-	for _, a := range o.attempts() {
+func (t *trial) eventFidelity() proof.Check {
+	for _, a := range t.attempts() {
 		switch {
 		case a.reply.End == "" && a.reply.Began:
 			return fail("a stream from %s ended before its last event", a.sent)
@@ -151,8 +145,8 @@ func (o *observations) eventFidelity() finding {
 			return fail("a reply from %s had no response id", a.sent)
 		}
 	}
-	for _, s := range o.wholeStages() {
-		if s == o.compaction || s.trouble() != "" || len(s.attempts) == 0 {
+	for _, s := range []*stage{t.loop, t.resumed, t.recall, t.control} {
+		if s == nil || s.trouble() != "" || len(s.attempts) == 0 {
 			continue
 		}
 		last := s.attempts[len(s.attempts)-1]
@@ -160,67 +154,65 @@ func (o *observations) eventFidelity() finding {
 			return fail("Codex showed another message than %s sent", last.sent)
 		}
 	}
-	if !completedOn(o.attempts(), o.target) {
+	if !completedOn(t.attempts(), t.target) {
 		return unobserved("no call on this pair was answered")
 	}
 	return pass()
 }
 
-func (o *observations) cancellation() finding {
-	if o.interrupted == nil {
-		return unobserved(notReached)
-	}
+func (t *trial) cancellation() proof.Check {
 	cutShort := func(a attempt) bool {
-		return a.sent == o.target && a.reply.Began && !a.completed() && a.reply.End != codex.EndFailed
+		return a.sent == t.target && a.reply.Began && !a.completed() && a.reply.End != codex.EndFailed
 	}
 	switch {
-	case o.interrupted.open:
+	case t.interrupted == nil:
+		return unobserved(notReached)
+	case t.interrupted.open:
 		return fail("the reply went on streaming after the interrupt")
-	case o.resumed.trouble() != "":
-		return fail("after the interrupt, %s", o.resumed.trouble())
-	case o.interrupted.Status != "interrupted" || !slices.ContainsFunc(o.interrupted.attempts, cutShort):
+	case t.resumed.trouble() != "":
+		return fail("after the interrupt, %s", t.resumed.trouble())
+	case t.interrupted.Status != "interrupted" || !slices.ContainsFunc(t.interrupted.attempts, cutShort):
 		return unobserved("the reply had ended before it could be interrupted")
 	}
 	return pass()
 }
 
-func (o *observations) continuation() finding {
+func (t *trial) continuation() proof.Check {
 	switch {
-	case o.loop.trouble() != "":
-		return fail("%s", o.loop.trouble())
-	case !o.switchedAndBack():
+	case t.loop.trouble() != "":
+		return fail("%s", t.loop.trouble())
+	case !t.switchedAndBack():
 		return unobserved("the tool loop did not pass through both pairs")
-	case !o.recalled(o.loop):
+	case !t.recalled(t.loop):
 		return fail("the answer lacks what the tools had read")
 	}
 	return pass()
 }
 
 // reasoning can only show a loss: a server that drops reasoning need not say so.
-func (o *observations) reasoning() finding {
-	for _, a := range o.loop.attempts {
+func (t *trial) reasoning() proof.Check {
+	for _, a := range t.loop.attempts {
 		if len(a.reply.InputTransformations) > 0 {
-			return finding{proof.Lost, fmt.Sprintf("upstream dropped earlier reasoning when the tool loop switched to %s", a.sent)}
+			return proof.Check{Verdict: proof.Lost, Detail: "upstream dropped earlier reasoning when the tool loop switched to " + a.sent.String()}
 		}
 	}
 	return unobserved("upstream reported no loss, but need not report one")
 }
 
-func (o *observations) compacted() finding {
-	if o.compaction == nil {
-		return unobserved(notReached)
-	}
+func (t *trial) compacted() proof.Check {
 	switch {
-	case o.compaction.trouble() != "":
-		return fail("%s", o.compaction.trouble())
-	case o.recall.trouble() != "":
-		return fail("after the compaction, %s", o.recall.trouble())
-	case !completedOn(o.recall.attempts, o.target):
+	case t.compaction == nil:
+		return unobserved(notReached)
+	case t.compaction.trouble() != "":
+		return fail("%s", t.compaction.trouble())
+	case t.recall.trouble() != "":
+		return fail("after the compaction, %s", t.recall.trouble())
+	case !completedOn(t.recall.attempts, t.target):
 		return unobserved("the call after the compaction did not run on this pair")
-	case o.recalled(o.recall):
+	case t.recalled(t.recall):
 		return pass()
-	case o.recalled(o.control):
-		return fail("%s could not read the compaction, though %s could", o.target, o.baseline)
+	case t.recalled(t.control):
+		return fail("%s could not read the compaction, though %s could", t.target, t.baseline)
 	}
 	return unobserved("the compaction kept nothing to recall")
 }

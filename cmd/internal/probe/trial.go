@@ -40,11 +40,14 @@ type stage struct {
 	open bool
 }
 
-// observations are all that one target's thread showed. A stage that was not run is nil.
-type observations struct {
-	baseline, target codex.Pair
-	word             string
+// trial is one target's thread, and all that it showed. Any error stops its context.
+type trial struct {
+	steering
+	gateway      *agent.Private
+	server       *cli.AppServer
+	thread, word string
 
+	// A stage that was not run is nil.
 	loop        *stage // baseline, target, baseline
 	interrupted *stage // a reply of the target's, stopped in mid-stream
 	resumed     *stage // the turn after that, on the baseline
@@ -53,15 +56,7 @@ type observations struct {
 	control     *stage // the baseline reads it, if the target found no code word there
 }
 
-// trial drives one thread.
-type trial struct {
-	steering *steering
-	gateway  *agent.Private
-	server   *cli.AppServer
-	thread   string
-}
-
-func (p *Probe) try(ctx context.Context, target codex.Pair) (*observations, error) {
+func (p *Probe) try(ctx context.Context, target codex.Pair) (*trial, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, loopLimit, fmt.Errorf("the thread had not finished after %v", loopLimit))
 	defer cancel()
 	ctx, stop := context.WithCancelCause(ctx)
@@ -72,9 +67,9 @@ func (p *Probe) try(ctx context.Context, target codex.Pair) (*observations, erro
 	}
 	defer os.RemoveAll(dir)
 
-	t := &trial{steering: &steering{baseline: p.Baseline, target: target, stop: stop}}
+	t := &trial{steering: steering{baseline: p.Baseline, target: target, stop: stop}, word: randomWord()}
 	t.gateway, err = agent.StartPrivate(ctx, p.home, p.manifest, agent.PrivateOptions{
-		Settings: t.steering.settings(), Jev: t.steering, Watch: t.steering.watch, Records: noRecords{}, Probing: true,
+		Settings: t.settings(), Jev: t, Watch: t.watch, Records: noRecords{}, Probing: true,
 	})
 	if err != nil {
 		return nil, err
@@ -85,97 +80,85 @@ func (p *Probe) try(ctx context.Context, target codex.Pair) (*observations, erro
 		return nil, hint.With(err, "run `jevctl doctor`")
 	}
 	defer t.server.Close()
-
-	seen := &observations{baseline: p.Baseline, target: target, word: strings.ToLower(rand.Text()[:8])}
-	if err := t.run(ctx, dir, seen); err != nil {
-		return nil, cmp.Or(context.Cause(ctx), err)
+	t.thread, err = t.server.StartThread(ctx, cli.Thread{Dir: dir, Model: p.Baseline.Model, Sandbox: "read-only", ApprovalPolicy: "never", Ephemeral: true})
+	if err == nil {
+		t.run(ctx, dir)
 	}
-	return seen, nil
+	return t, cmp.Or(context.Cause(ctx), err)
 }
 
+func randomWord() string { return strings.ToLower(rand.Text()[:8]) }
+
 // run stops early where a further turn could only spend and show nothing.
-func (t *trial) run(ctx context.Context, dir string, seen *observations) (err error) {
-	t.thread, err = t.server.StartThread(ctx, cli.Thread{
-		Dir: dir, Model: seen.baseline.Model, Sandbox: "read-only", ApprovalPolicy: "never", Ephemeral: true,
-	})
-	if err != nil {
-		return err
+func (t *trial) run(ctx context.Context, dir string) {
+	if t.loop = t.toolLoop(ctx, dir); len(t.loop.attempts) == 0 {
+		t.stop(hint.With(errors.New("none of Codex's calls came through jevctl"), "check `codex login status`, then run `jevctl doctor`"))
 	}
-	if seen.loop, err = t.toolLoop(ctx, dir, seen.word); err != nil {
-		return err
+	if !t.switchedAndBack() {
+		return
 	}
-	if len(seen.loop.attempts) == 0 {
-		return hint.With(errors.New("none of Codex's calls came through jevctl"), "check `codex login status`, then run `jevctl doctor`")
+	if t.interrupted = t.finish(ctx, t.interrupt(ctx)); ctx.Err() != nil {
+		return
 	}
-	if !seen.switchedAndBack() {
-		return nil
+	if t.resumed = t.ask(ctx, t.baseline, recallPrompt); t.resumed.trouble() != "" {
+		return
 	}
-	if seen.interrupted, err = t.interrupt(ctx, seen.target); err != nil {
-		return err
+	if t.compaction = t.finish(ctx, t.server.Compact(ctx, t.thread)); t.compaction.trouble() != "" {
+		return
 	}
-	if seen.resumed, err = t.ask(ctx, seen.baseline, recallPrompt); err != nil || seen.resumed.trouble() != "" {
-		return err
+	if t.recall = t.ask(ctx, t.target, recallPrompt); t.recall.trouble() == "" && !t.recalled(t.recall) {
+		t.control = t.ask(ctx, t.baseline, recallPrompt)
 	}
-	if err := t.server.Compact(ctx, t.thread); err != nil {
-		return err
-	}
-	if seen.compaction, err = t.finish(ctx); err != nil || seen.compaction.trouble() != "" {
-		return err
-	}
-	if seen.recall, err = t.ask(ctx, seen.target, recallPrompt); err != nil || seen.recall.trouble() != "" || seen.recalled(seen.recall) {
-		return err
-	}
-	seen.control, err = t.ask(ctx, seen.baseline, recallPrompt)
-	return err
 }
 
 // toolLoop leaves the code word nowhere but in the thread.
-func (t *trial) toolLoop(ctx context.Context, dir, word string) (*stage, error) {
-	second := strings.ToLower(rand.Text()[:8]) + ".txt"
+func (t *trial) toolLoop(ctx context.Context, dir string) *stage {
+	second := randomWord() + ".txt"
 	defer os.Remove(filepath.Join(dir, second))
 	err := errors.Join(
 		os.WriteFile(filepath.Join(dir, "start.txt"), []byte("The second file is "+second+"\n"), 0o600),
-		os.WriteFile(filepath.Join(dir, second), []byte("The code word is "+word+"\n"), 0o600),
+		os.WriteFile(filepath.Join(dir, second), []byte("The code word is "+t.word+"\n"), 0o600),
 	)
 	if err != nil {
-		return nil, err
+		return t.finish(ctx, err)
 	}
 	return t.ask(ctx, codex.Pair{}, loopPrompt)
 }
 
-func (t *trial) ask(ctx context.Context, on codex.Pair, prompt string) (*stage, error) {
-	t.steering.hold(on)
-	if _, err := t.server.StartTurn(ctx, t.thread, prompt); err != nil {
-		return nil, err
-	}
-	return t.finish(ctx)
+func (t *trial) ask(ctx context.Context, on codex.Pair, prompt string) *stage {
+	t.hold(on)
+	_, err := t.server.StartTurn(ctx, t.thread, prompt)
+	return t.finish(ctx, err)
 }
 
-func (t *trial) interrupt(ctx context.Context, on codex.Pair) (*stage, error) {
-	t.steering.hold(on)
+func (t *trial) interrupt(ctx context.Context) error {
+	t.hold(t.target)
 	turn, err := t.server.StartTurn(ctx, t.thread, longPrompt)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	streaming, err := t.server.WaitOutput(ctx, t.thread)
 	if streaming {
 		err = t.server.Interrupt(ctx, t.thread, turn)
 	}
-	// Codex refuses to interrupt a turn that has just ended, which the checks then see.
-	if _, refused := errors.AsType[*cli.CallError](err); err != nil && !refused {
-		return nil, err
+	if _, refused := errors.AsType[*cli.CallError](err); refused {
+		return nil // Codex refuses to interrupt a turn that has just ended, which the checks then see
 	}
-	return t.finish(ctx)
+	return err
 }
 
-func (t *trial) finish(ctx context.Context) (*stage, error) {
-	turn, err := t.server.WaitTurn(ctx, t.thread)
+// finish waits for the end of a turn, unless err says that it did not begin.
+func (t *trial) finish(ctx context.Context, err error) *stage {
+	s := new(stage)
+	if err == nil {
+		s.Turn, err = t.server.WaitTurn(ctx, t.thread)
+	}
 	if err != nil {
-		return nil, err
+		t.stop(err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, hangUpLimit)
 	defer cancel()
 	t.gateway.Drain(ctx)
-	attempts, open := t.steering.take()
-	return &stage{turn, attempts, open}, nil
+	s.attempts, s.open = t.take()
+	return s
 }
