@@ -10,8 +10,6 @@ import (
 
 	"jevctl/agent/cost"
 	"jevctl/agent/store/config"
-	"jevctl/agent/store/home"
-	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
 	"jevctl/agent/util/humanize"
 	"jevctl/cmd/internal/compare"
@@ -50,14 +48,14 @@ finished result; change the seed to start over.
 		if err != nil {
 			return err
 		}
-		c, err := openComparison(cmd.Context(), a.home, args[0])
+		c, err := compare.Open(cmd.Context(), a.home, args[0])
 		if err != nil {
 			return err
 		}
 		var unfinished error
 		if len(c.Pending()) > 0 {
 			a.notef("%s", comparisonPlan(c, prices))
-			unfinished = a.finishComparison(cmd.Context(), a.home, c, *yes)
+			unfinished = a.finishComparison(cmd.Context(), c, *yes)
 		} else {
 			a.notef("This comparison has already run, on the files as they were then. Change the seed to run it anew.")
 		}
@@ -68,25 +66,6 @@ finished result; change the seed to start over.
 		return errors.Join(unfinished, err)
 	}
 	return a.withJSON(cmd, "print every figure as JSON")
-}
-
-func openComparison(ctx context.Context, h home.Home, path string) (*compare.Comparison, error) {
-	var conditions compare.Conditions
-	var err error
-	if conditions.File, err = compare.ReadTasks(path); err != nil {
-		return nil, err
-	}
-	if conditions.Settings, err = config.Load(h.Config()); err != nil {
-		return nil, err
-	}
-	if conditions.CodexVersion, err = usercodex.Find(h).Version(ctx); err != nil {
-		return nil, hint.With(err, "run `jevctl doctor`")
-	}
-	catalogue, err := installer.Catalogue(ctx, h)
-	if err != nil {
-		return nil, err
-	}
-	return compare.OpenComparison(ctx, h, conditions, catalogue)
 }
 
 func comparisonPlan(c *compare.Comparison, prices cost.Table) string {
@@ -101,19 +80,19 @@ func comparisonPlan(c *compare.Comparison, prices cost.Table) string {
 		}
 	}
 	s := c.Settings
-	text := []string{fmt.Sprintf("%d of %s of Codex to go, on your account, each for up to %s. Each task runs %s routed (%s scope, sending Jev the %s) and as often on %s:%s, "+
+	text := fmt.Sprintf("%d of %s of Codex to go, on your account, each for up to %s. Each task runs %s routed (%s scope, sending Jev the %s) and as often on %s, "+
 		"with a %s cache, in the order of seed %d. verify.mode is %s.", len(c.Pending()), humanize.Plural(len(c.Runs()), "run"), c.File.Timeout,
-		humanize.Plural(c.File.Repeats, "time"), s.Router.Scope, s.Router.Send, c.Baseline.Model, c.Baseline.Effort, c.File.Cache, c.File.Seed, s.Verify.Mode)}
+		humanize.Plural(c.File.Repeats, "time"), s.Router.Scope, s.Router.Send, c.Baseline, c.File.Cache, c.File.Seed, s.Verify.Mode)
 	if from := prices.AssumedFrom(c.Baseline.Model); from != "" {
-		text = append(text, c.Baseline.Model+" has no published price, and is assumed to cost what "+from+" does. You can add its price to prices.toml afterwards.")
+		text += " " + c.Baseline.Model + " has no published price, and is assumed to cost what " + from + " does. You can add its price to prices.toml afterwards."
 	}
-	return plan.String() + view.Wrap(strings.Join(text, " "))
+	return plan.String() + view.Wrap(text)
 }
 
-func (a *app) finishComparison(ctx context.Context, h home.Home, c *compare.Comparison, yes bool) error {
+func (a *app) finishComparison(ctx context.Context, c *compare.Comparison, yes bool) error {
 	// Without its hooks a routed run would be neither verified nor charged for it.
 	if c.Settings.Verify.Mode != config.ModeOff {
-		if err := installer.CheckHooks(ctx, h); err != nil {
+		if err := installer.CheckHooks(ctx, a.home); err != nil {
 			return err
 		}
 	}

@@ -15,74 +15,63 @@ import (
 
 func (a *app) printCompared(r *compare.Compared) {
 	a.printf("Routed against %s: %d of %s, %s cache, seed %d", r.BaselinePair, r.Pairs, humanize.Plural(r.PlannedPairs, "pair"), r.Cache, r.Seed)
-	a.printf("\n%s\n\n%s\n\n%s\n", qualityTable(r), costTable(r), taskResultTable(r))
-	a.printf("%s\n", view.Wrap(comparisonVerdict(r)))
-	footnote := "Costs are " + r.Prices.String() + ". Intervals are 95%, and hold for these tasks only."
-	unknown := r.Baseline.Total.Cost
-	if unknown.Add(r.Routed.Total.Cost); unknown.Unknown() > 0 {
-		footnote += " A + marks a sum that leaves out " + view.Unknowns(unknown) + "."
+	costs := armTable("Cost", r, costFigures)
+	if r.CostDifference != nil {
+		costs.Note = "Routed minus baseline, on average for one run: " + interval(r.CostDifference, cost.Dollars) + ", and " + interval(r.TimeDifference, humanize.Millis) + "."
 	}
+	a.printf("\n%s\n\n%s\n\n%s\n", armTable("Quality", r, qualityFigures), costs, taskResultTable(r))
+	a.printf("%s\n", view.Wrap(comparisonVerdict(r)))
+	total := r.Baseline.Total.Cost
+	total.Add(r.Routed.Total.Cost)
+	footnote := "Costs are " + r.Prices.String() + ". Intervals are 95%, and hold for these tasks only." + explainMarks(total)
 	if r.Uncounted != (cost.Cost{}) {
 		footnote += " Warm-ups and unfinished pairs cost " + r.Uncounted.String() + " more."
 	}
 	a.printf("%s", view.Wrap(footnote))
 }
 
+// armFigure is one arm's side of a row. A row in which both arms have none is left out.
+type armFigure struct {
+	name, text string
+	none       bool
+}
+
+func armCount(name string, n int) armFigure { return armFigure{name, humanize.Count(n), n == 0} }
+
 // armTable has a column for each arm.
-type armTable struct {
-	view.Table
-	result *compare.Compared
-}
-
-func newArmTable(title string, r *compare.Compared) *armTable {
-	return &armTable{view.Table{Title: title, Evidence: r.Evidence, Align: "lrr", Header: []string{"", "baseline", "routed"}}, r}
-}
-
-func (t *armTable) row(name string, cell func(compare.ArmResult) string) {
-	t.Add(name, cell(t.result.Baseline), cell(t.result.Routed))
-}
-
-// count adds a row unless both arms have none.
-func (t *armTable) count(name string, n func(compare.ArmResult) int) {
-	if n(t.result.Baseline)+n(t.result.Routed) > 0 {
-		t.row(name, func(arm compare.ArmResult) string { return humanize.Count(n(arm)) })
-	}
-}
-
-func qualityTable(r *compare.Compared) view.Table {
-	t := newArmTable("Quality", r)
-	t.row("accepted", func(arm compare.ArmResult) string {
-		return fmt.Sprintf("%d of %d (%s to %s)", arm.Outcomes[compare.Accepted], r.Pairs, humanize.Percent(&arm.Accepted.Low), humanize.Percent(&arm.Accepted.High))
-	})
-	for _, outcome := range []compare.Outcome{compare.FailedCheck, compare.Unchecked, compare.CodexFailed, compare.TimedOut} {
-		t.count(string(outcome), func(arm compare.ArmResult) int { return arm.Outcomes[outcome] })
-	}
-	t.count("corrections", func(arm compare.ArmResult) int { return arm.Corrections })
-	t.count("takeovers", func(arm compare.ArmResult) int { return arm.Takeovers })
-	return t.Table
-}
-
-func costTable(r *compare.Compared) view.Table {
-	t := newArmTable("Cost", r)
-	t.row("in all", func(arm compare.ArmResult) string { return arm.Total.Cost.String() })
-	for _, purpose := range []report.Purpose{report.Work, report.Verification, report.Jev, report.Guardian, report.Other} {
-		if r.Baseline.ByPurpose[purpose].Calls+r.Routed.ByPurpose[purpose].Calls > 0 {
-			t.row("  "+string(purpose), func(arm compare.ArmResult) string { return arm.ByPurpose[purpose].Cost.String() })
+func armTable(title string, r *compare.Compared, figures func(arm compare.ArmResult, runs int) []armFigure) view.Table {
+	t := view.Table{Title: title, Evidence: r.Evidence, Align: "lrr", Header: []string{"", "baseline", "routed"}}
+	routed := figures(r.Routed, r.Pairs)
+	for i, baseline := range figures(r.Baseline, r.Pairs) {
+		if !baseline.none || !routed[i].none {
+			t.Add(baseline.name, baseline.text, routed[i].text)
 		}
 	}
-	t.row("on runs not accepted", func(arm compare.ArmResult) string { return arm.NotAccepted.String() })
+	return t
+}
+
+func qualityFigures(arm compare.ArmResult, runs int) []armFigure {
+	accepted := fmt.Sprintf("%d of %d (%s to %s)", arm.Outcomes[compare.Accepted], runs, humanize.Percent(&arm.Accepted.Low), humanize.Percent(&arm.Accepted.High))
+	figures := []armFigure{{name: "accepted", text: accepted}}
+	for _, outcome := range []compare.Outcome{compare.FailedCheck, compare.Unchecked, compare.CodexFailed, compare.TimedOut} {
+		figures = append(figures, armCount(string(outcome), arm.Outcomes[outcome]))
+	}
+	return append(figures, armCount("corrections", arm.Corrections), armCount("takeovers", arm.Takeovers))
+}
+
+func costFigures(arm compare.ArmResult, _ int) []armFigure {
+	figures := []armFigure{{name: "in all", text: arm.Total.Cost.String()}}
+	for _, purpose := range []report.Purpose{report.Work, report.Verification, report.Jev, report.Guardian, report.Other} {
+		figures = append(figures, armFigure{"  " + string(purpose), arm.ByPurpose[purpose].Cost.String(), arm.ByPurpose[purpose].Calls == 0})
+	}
+	figures = append(figures, armFigure{name: "on runs not accepted", text: arm.NotAccepted.String()})
 	for _, tier := range append(config.TierNames(), report.NoTier) {
-		t.count("calls on "+tier, func(arm compare.ArmResult) int { return arm.Tiers[tier] })
+		figures = append(figures, armCount("calls on "+tier, arm.Tiers[tier]))
 	}
-	t.count("switches", func(arm compare.ArmResult) int { return arm.Switches })
-	t.count("calls on Jev's choice", func(arm compare.ArmResult) int { return arm.ByJev })
-	t.count("fallbacks", func(arm compare.ArmResult) int { return arm.Fallbacks })
-	t.row("input from the cache", func(arm compare.ArmResult) string { return humanize.Percent(arm.ByPurpose[report.Work].CacheHit()) })
-	t.row("time", func(arm compare.ArmResult) string { return humanize.Millis(arm.MS) })
-	if r.CostDifference != nil {
-		t.Note = "Routed minus baseline, on average for one run: " + interval(r.CostDifference, cost.Dollars) + ", and " + interval(r.TimeDifference, humanize.Millis) + "."
-	}
-	return t.Table
+	return append(figures,
+		armCount("switches", arm.Switches), armCount("calls on Jev's choice", arm.ByJev), armCount("fallbacks", arm.Fallbacks),
+		armFigure{name: "input from the cache", text: humanize.Percent(arm.ByPurpose[report.Work].CacheHit())},
+		armFigure{name: "time", text: humanize.Millis(arm.MS)})
 }
 
 func interval(i *stats.Interval, word func(float64) string) string {

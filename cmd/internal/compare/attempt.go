@@ -16,14 +16,12 @@ import (
 	"jevctl/agent"
 	"jevctl/agent/codex"
 	"jevctl/agent/codex/cli"
-	"jevctl/agent/cost"
 	"jevctl/agent/jev"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
 	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
-	"jevctl/cmd/internal/report"
 	"jevctl/hook/verify"
 )
 
@@ -187,24 +185,23 @@ func (c *Comparison) accept(ctx context.Context, root, dir string, checks []stri
 // sound refuses a run that says nothing about its arm, so that a lost login or a
 // spent quota stops the comparison instead of failing every task in it.
 func sound(h home.Home, f finished, failure string) error {
-	r, err := report.Build(h.Records(), report.Query{Period: record.Period{Since: f.Began}}, cost.Table{})
-	if err != nil {
-		return err
-	}
-	var last record.Call
-	err = record.ReadBackward(h.Records(), func(r record.Record) bool {
-		if call, ok := r.(*record.Call); ok && call.CallKind == codex.KindMain {
-			last = *call
+	var called, answered bool
+	var lastStatus int
+	err := record.ReadKind(h.Records(), record.Period{Since: f.Began}, func(call *record.Call) {
+		if call.CallKind.Loop() {
+			called, answered = true, answered || call.Input != nil && *call.Input > 0
 		}
-		return last.CallKind == ""
+		if call.CallKind == codex.KindMain {
+			lastStatus = call.HTTPStatus
+		}
 	})
-	answered := r.Usage.ByPurpose[report.Work]
 	switch {
-	case f.Outcome == CodexFailed && (last.HTTPStatus == http.StatusUnauthorized || last.HTTPStatus == http.StatusTooManyRequests):
+	case err != nil:
+	case f.Outcome == CodexFailed && (lastStatus == http.StatusUnauthorized || lastStatus == http.StatusTooManyRequests):
 		return hint.With(fmt.Errorf("your login or quota gave out: %s", failure), "run the command again when `codex exec hello` works")
-	case f.Outcome == CodexFailed && answered.Input == 0:
+	case f.Outcome == CodexFailed && !answered:
 		return hint.With(fmt.Errorf("no model answered: %s", failure), "see that `codex exec hello` works, then run the command again")
-	case answered.Calls == 0:
+	case !called:
 		return hint.With(errors.New("no call passed through jevctl"), "run `jevctl doctor`")
 	}
 	return err

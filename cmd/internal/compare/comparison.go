@@ -1,16 +1,22 @@
+// Package compare runs the user's tasks with real Codex, once on the baseline and once
+// routed. What it shows is measured, and holds only for those tasks.
 package compare
 
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"slices"
 
 	"github.com/gofrs/flock"
+	"github.com/pelletier/go-toml/v2"
 
 	"jevctl/agent/codex"
 	"jevctl/agent/jev"
@@ -18,8 +24,10 @@ import (
 	"jevctl/agent/router"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/git"
 	"jevctl/agent/util/hint"
+	"jevctl/installer"
 )
 
 // Arm is one of the two ways in which each task is run.
@@ -67,18 +75,27 @@ type state struct {
 	// Snapshots has one for each task, taken before the first run.
 	Snapshots []git.Snapshot `json:"snapshots"`
 	// Attempts counts the runs begun. Each keeps its records under its number.
-	Attempts int        `json:"attempts"`
+	Attempts int `json:"attempts"`
+	// Finished is in the order of Runs.
 	Finished []finished `json:"finished"`
 }
 
-// OpenComparison finds how far the comparison has got. It writes nothing.
-func OpenComparison(ctx context.Context, h home.Home, conditions Conditions, catalogue codex.Catalogue) (*Comparison, error) {
-	c := &Comparison{Conditions: conditions, user: h}
-	var err error
+// Open finds how far the comparison of a task file has got. It writes nothing.
+func Open(ctx context.Context, h home.Home, path string) (c *Comparison, err error) {
+	c = &Comparison{user: h, scratch: home.Home{Codex: h.Codex}}
+	if c.File, err = ReadTasks(path); err != nil {
+		return nil, err
+	}
+	if c.Settings, err = config.Load(h.Config()); err != nil {
+		return nil, err
+	}
+	if c.CodexVersion, err = usercodex.Find(h).Version(ctx); err != nil {
+		return nil, hint.With(err, "run `jevctl doctor`")
+	}
 	if c.manifest, err = h.ReadManifest(); err != nil {
 		return nil, err
 	}
-	if err := c.fixRouting(catalogue); err != nil {
+	if err := c.fixRouting(ctx); err != nil {
 		return nil, err
 	}
 	// Enabling the router, or approving the preflight, changes nothing that is measured here.
@@ -97,8 +114,7 @@ func OpenComparison(ctx context.Context, h home.Home, conditions Conditions, cat
 		}
 		c.origins = append(c.origins, o)
 	}
-	c.scratch.Codex = h.Codex
-	if c.scratch.Dir, err = c.folder(h); err != nil {
+	if c.scratch.Dir, err = c.folder(); err != nil {
 		return nil, err
 	}
 	return c, c.load()
@@ -106,9 +122,13 @@ func OpenComparison(ctx context.Context, h home.Home, conditions Conditions, cat
 
 // fixRouting settles the baseline and the tiers for all runs, none of which is a control thread.
 // The baseline is the active router's, or else the one that `router enable` would record.
-func (c *Comparison) fixRouting(catalogue codex.Catalogue) error {
+func (c *Comparison) fixRouting(ctx context.Context) error {
 	if !c.Settings.Enabled {
 		return hint.With(errors.New("jevctl is switched off"), "run `jevctl on`")
+	}
+	catalogue, err := installer.Catalogue(ctx, c.user)
+	if err != nil {
+		return err
 	}
 	setup, err := router.ReadSetup(c.user, &c.Settings, catalogue)
 	if err = cmp.Or(router.RequireConsent(&c.Settings), err); err != nil {
@@ -123,6 +143,23 @@ func (c *Comparison) fixRouting(catalogue codex.Catalogue) error {
 	return err
 }
 
+// folder is where the comparison keeps its runs. Its name is a hash of the
+// conditions, and is short because the path of a socket is limited.
+func (c *Comparison) folder() (string, error) {
+	named := func(conditions []byte) string {
+		sum := sha256.Sum256(conditions)
+		return c.user.Path("comparisons", hex.EncodeToString(sum[:5]))
+	}
+	text, err := toml.Marshal(c.Conditions)
+	// The runs that a user paid for under the first release are found too. Its baseline was always terra.
+	laterSettings := regexp.MustCompile(`(?m)^(\[Settings\.codex\]\n.*\n|(baseline|control_share|fast_allow_classes) = .*)\n`)
+	earlier := named(laterSettings.ReplaceAll(text, nil))
+	if _, missing := os.Stat(earlier); missing == nil && c.Baseline.Model == c.Settings.Router.Tiers.Terra.Model {
+		return earlier, err
+	}
+	return named(text), err
+}
+
 func (c *Comparison) statePath() string { return c.scratch.Path("comparison.json") }
 
 func (c *Comparison) load() error {
@@ -131,7 +168,9 @@ func (c *Comparison) load() error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if err == nil && len(c.state.Snapshots) != len(c.origins) {
+	runs := c.Runs()
+	inOrder := slices.EqualFunc(c.state.Finished, runs[:min(len(runs), len(c.state.Finished))], func(f finished, run Run) bool { return f.Run == run })
+	if err == nil && (len(c.state.Snapshots) != len(c.origins) || !inOrder) {
 		err = fmt.Errorf("%s: it was written for other tasks", c.statePath())
 	}
 	return hint.With(err, "change the seed to begin another comparison")
@@ -160,13 +199,7 @@ func (c *Comparison) Runs() []Run {
 }
 
 // Pending lists the runs that are still to be made.
-func (c *Comparison) Pending() []Run {
-	done := map[Run]bool{}
-	for _, f := range c.state.Finished {
-		done[f.Run] = true
-	}
-	return slices.DeleteFunc(c.Runs(), func(run Run) bool { return done[run] })
-}
+func (c *Comparison) Pending() []Run { return c.Runs()[len(c.state.Finished):] }
 
 // Finish makes the pending runs one at a time, and calls ended after each. A
 // run that ctx cuts short is made again by the next Finish.

@@ -2,6 +2,7 @@ package compare
 
 import (
 	"fmt"
+	"slices"
 
 	"jevctl/agent/cost"
 	"jevctl/agent/store/record"
@@ -95,30 +96,23 @@ func (c *Comparison) Result(prices cost.Table) (*Compared, error) {
 	read := func(attempt int, period record.Period) (*report.Report, error) {
 		return report.Build(c.attemptHome(attempt).Records(), report.Query{Period: period}, prices)
 	}
-	ended := map[Run]finished{}
-	for _, f := range c.state.Finished {
-		ended[f.Run] = f
-	}
 	var costs, times []float64
 	uncounted := map[int]record.Period{}
-	for _, run := range c.Runs() {
-		pair := [2]measured{{finished: ended[run]}, {finished: ended[Run{run.Task, run.Repeat, Routed}]}}
-		if run.Arm != Baseline || pair[0].Attempt == 0 || pair[1].Attempt == 0 {
-			continue
-		}
-		for i := range pair {
-			var err error
-			if pair[i].Report, err = read(pair[i].Attempt, record.Period{Since: pair[i].Began}); err != nil {
+	for runs := range slices.Chunk(c.state.Finished[:len(c.state.Finished)/2*2], 2) {
+		pair := map[Arm]measured{}
+		for _, f := range runs {
+			spent, err := read(f.Attempt, record.Period{Since: f.Began})
+			if err != nil {
 				return nil, err
 			}
-			if pair[i].Empty() {
-				return nil, fmt.Errorf("the records of a run are gone from %s", c.attemptHome(pair[i].Attempt).Records())
+			if spent.Empty() {
+				return nil, fmt.Errorf("the records of a run are gone from %s", c.attemptHome(f.Attempt).Records())
 			}
-			uncounted[pair[i].Attempt] = record.Period{Until: pair[i].Began}
+			pair[f.Arm], uncounted[f.Attempt] = measured{f, spent}, record.Period{Until: f.Began}
 		}
-		r.add(&r.Tasks[run.Task], pair[0], pair[1])
-		costs = append(costs, pair[1].Usage.Total.Cost.USD-pair[0].Usage.Total.Cost.USD)
-		times = append(times, pair[1].MS-pair[0].MS)
+		r.add(&r.Tasks[runs[0].Task], pair[Baseline], pair[Routed])
+		costs = append(costs, pair[Routed].Usage.Total.Cost.USD-pair[Baseline].Usage.Total.Cost.USD)
+		times = append(times, pair[Routed].MS-pair[Baseline].MS)
 	}
 	for attempt := 1; attempt <= c.state.Attempts; attempt++ {
 		spent, err := read(attempt, uncounted[attempt])

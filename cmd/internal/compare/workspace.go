@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -113,39 +112,31 @@ func (o origin) trustIn(root string, h home.Home) []string {
 	return flags
 }
 
+// setUp shows the end of a command's output only if it fails. The output goes to
+// a file, which a process left in the background cannot hold us on.
 func setUp(ctx context.Context, dir string, commands []string) error {
+	const shown = 2 << 10
 	shell := cli.Shell{Name: "sh", Path: "/bin/sh"}
 	if runtime.GOOS == "windows" {
 		shell = cli.Shell{Name: "cmd", Path: "cmd"}
 	}
-	for _, command := range commands {
-		cmd := shell.Command(ctx, command)
-		cmd.Dir = dir
-		// A project's install scripts have no use for the key.
-		cmd.Env = append(cmd.Environ(), keystore.Variable+"=")
-		if err := runQuietly(cmd); err != nil {
-			return fmt.Errorf("setup %q: %w", command, err)
-		}
-	}
-	return nil
-}
-
-// runQuietly shows the end of a command's output only if it fails. The output
-// goes to a file, which a process left in the background cannot hold us on.
-func runQuietly(cmd *exec.Cmd) error {
-	const shown = 2 << 10
 	log, err := os.CreateTemp("", "jevctl-output")
 	if err != nil {
 		return err
 	}
 	defer os.Remove(log.Name())
 	defer log.Close()
-	cmd.Stdout, cmd.Stderr = log, log
-	if err = cmd.Run(); err == nil {
-		return nil
+	for _, command := range commands {
+		start, _ := log.Seek(0, io.SeekEnd)
+		cmd := shell.Command(ctx, command)
+		cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
+		// A project's install scripts have no use for the key.
+		cmd.Env = append(cmd.Environ(), keystore.Variable+"=")
+		if err := cmd.Run(); err != nil {
+			end, _ := log.Seek(0, io.SeekEnd)
+			output, _ := io.ReadAll(io.NewSectionReader(log, max(start, end-shown), shown))
+			return fmt.Errorf("setup %q: %w\n%s", command, err, strings.TrimSpace(string(output)))
+		}
 	}
-	end := make([]byte, shown)
-	size, _ := log.Seek(0, io.SeekEnd)
-	n, _ := log.ReadAt(end, max(0, size-shown))
-	return fmt.Errorf("%w\n%s", err, strings.TrimSpace(string(end[:n])))
+	return nil
 }
