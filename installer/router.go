@@ -93,13 +93,13 @@ func DefaultLineup(ctx context.Context, h home.Home, settings *config.Settings) 
 func explainRouting(ctx context.Context, p *plan.Plan, h home.Home, setup router.Setup, lineup *router.Lineup) {
 	settings, baseline := setup.Settings, lineup.Baseline.Pair
 	p.Notef("Jev may route %s. Codex keeps that default, and any other model or effort that you pick goes through as asked.", lineup)
-	rate, _ := setup.Prices.Rate(baseline.Model)
+	price := setup.Prices.Price(baseline.Model)
 	assumed := ""
-	if from := setup.Prices.AssumedFrom(baseline.Model); from != "" {
+	if from := price.AssumedFrom; from != "" {
 		assumed = fmt.Sprintf(" (assuming that it costs what %s does)", from)
 	}
 	p.Notef("Switching can lose at most %s plus %.0f%% of what %s would have cost, at list prices%s and for equal tokens.",
-		cost.Dollars(rate.Allowance()), 100*cost.Margin, baseline.Model, assumed)
+		cost.Dollars(price.Allowance()), 100*cost.Margin, baseline.Model, assumed)
 	if share := settings.Router.ControlShare; share > 0 {
 		p.Notef("%.3g%% of threads are not routed, so that `jevctl report` can compare. router.control_share sets that.", 100*share)
 	}

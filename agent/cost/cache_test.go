@@ -72,7 +72,7 @@ func TestWithoutASwitchAllThatUpstreamHadSeenWouldHaveBeenCached(t *testing.T) {
 
 func TestTheAllowanceIsOneRebuildOfAFullContext(t *testing.T) {
 	for model, want := range map[string]string{"gpt-6.1-terra": "$0.33", "gpt-6.2-sol": "$0.65", "gpt-6.3-astra": "$2.61"} {
-		if rate, _ := cost.Builtin().Rate(model); cost.Dollars(rate.Allowance()) != want {
+		if rate := cost.Builtin().Price(model); cost.Dollars(rate.Allowance()) != want {
 			t.Errorf("%s: got %v, want %s", model, rate.Allowance(), want)
 		}
 	}

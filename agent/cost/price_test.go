@@ -75,7 +75,7 @@ func TestOverrides(t *testing.T) {
 		"gpt-6-luna":    {0.10, 0.01, 0.125, 1},
 		"gpt-6-sol":     {2, 0.20, 2.50, 10},
 	} {
-		if got, _ := table.Rate(model); got != want {
+		if got := table.Price(model).Rate; got != want {
 			t.Errorf("%s: got %v, want %v", model, got, want)
 		}
 	}
@@ -123,10 +123,10 @@ func TestAModelWithNoPriceCostsWhatTheNewestOfItsLineDoes(t *testing.T) {
 		"codex-auto-review":        "",
 		"":                         "",
 	} {
-		if got := table.AssumedFrom(model); got != want {
+		if got := table.Price(model).AssumedFrom; got != want {
 			t.Errorf("%s is priced as %q, want %q", model, got, want)
 		}
-		if rate, _ := table.Rate(model); want != "" && rate != table.Models[want] {
+		if rate := table.Price(model).Rate; want != "" && rate != table.Models[want] {
 			t.Errorf("%s costs %v, want the price of %s", model, rate, want)
 		}
 	}

@@ -5,12 +5,19 @@
 package cost
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"jevctl/agent/codex"
+	"jevctl/agent/store/home"
+	"jevctl/agent/util/hint"
+	"jevctl/agent/util/tomlfile"
 )
 
 // Rate is a model's price in US dollars per million tokens.
@@ -19,6 +26,14 @@ type Rate struct {
 	Cached     float64 `json:"cached"`
 	CacheWrite float64 `json:"cache_write"`
 	Output     float64 `json:"output"`
+}
+
+// Price is what one model costs. Its Rate is zero unless it is Known.
+type Price struct {
+	Rate
+	Known bool
+	// AssumedFrom names the model whose price is used for one that has none of its own.
+	AssumedFrom string
 }
 
 // Table holds the price of each model that has one. Get one from Builtin or Load.
@@ -81,37 +96,75 @@ func (t Table) String() string {
 // Newest names the newest priced model of a line, such as "sol".
 func (t Table) Newest(line string) string { return t.newest[line] }
 
-// Rate returns a model's price, which may be an assumed one: see AssumedFrom.
-func (t Table) Rate(model string) (Rate, bool) {
-	priced, _ := t.pricedAs(model)
-	rate, ok := t.Models[priced]
-	return rate, ok
-}
-
-// AssumedFrom names the model whose price is used for a model that has none of its own.
-// It returns "" if the model has a price of its own, or if none can be assumed.
-func (t Table) AssumedFrom(model string) string {
-	if priced, assumed := t.pricedAs(model); assumed {
-		return priced
-	}
-	return ""
-}
-
-// pricedAs returns the entry of Models that prices a model, or "". A dated snapshot costs what its model costs.
-func (t Table) pricedAs(model string) (priced string, assumed bool) {
+// Price looks up a model at the standard speed. A dated snapshot costs what its model costs.
+func (t Table) Price(model string) Price {
 	model = strings.ToLower(model)
-	if _, ok := t.Models[model]; ok {
-		return model, false
+	if rate, ok := t.Models[model]; ok {
+		return Price{Rate: rate, Known: true}
 	}
 	if cut := len(model) - len("-"+time.DateOnly); cut > 0 && model[cut] == '-' {
 		if _, err := time.Parse(time.DateOnly, model[cut+1:]); err == nil {
-			return t.pricedAs(model[:cut])
+			return t.Price(model[:cut])
 		}
 	}
-	generation, line := codex.SplitSlug(model)
-	if generation == nil {
-		return "", false
+	if generation, line := codex.SplitSlug(model); generation != nil && t.newest[line] != "" {
+		return Price{Rate: t.Models[t.newest[line]], Known: true, AssumedFrom: t.newest[line]}
 	}
-	priced, assumed = t.newest[line]
-	return priced, assumed
+	return Price{}
+}
+
+// maxRate is far above any price per million tokens, and keeps out infinity.
+const maxRate = 100_000
+
+// File is where the user's own prices are.
+func File(h home.Home) string { return h.Path("prices.toml") }
+
+type override struct {
+	Input      *float64 `toml:"input"`
+	Cached     *float64 `toml:"cached"`
+	CacheWrite *float64 `toml:"cache_write"`
+	Output     *float64 `toml:"output"`
+}
+
+// Load returns the built-in prices, with the user's own laid over them.
+func Load(h home.Home) (Table, error) {
+	const next = `give each model a table such as ["gpt-6.3-astra"], quotes included, with input, cached, cache_write and output in dollars per million tokens`
+	table := Builtin()
+	var overrides map[string]override
+	if err := tomlfile.Read(File(h), &overrides); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Table{}, hint.With(err, next)
+	}
+	for _, name := range slices.Sorted(maps.Keys(overrides)) {
+		if err := table.apply(strings.ToLower(strings.TrimSpace(name)), overrides[name]); err != nil {
+			return Table{}, hint.With(fmt.Errorf("%s: %q %w", File(h), name, err), next)
+		}
+	}
+	return table, nil
+}
+
+func (t *Table) apply(model string, o override) error {
+	if slices.Contains(t.Overridden, model) {
+		return errors.New("is given twice")
+	}
+	old := t.Price(model)
+	if !old.Known || old.AssumedFrom != "" {
+		if o.Input == nil || o.Cached == nil || o.Output == nil {
+			return errors.New("has no built-in price, so it needs input, cached and output")
+		}
+		old.CacheWrite = *o.Input
+	}
+	rate := Rate{
+		Input:      *cmp.Or(o.Input, &old.Input),
+		Cached:     *cmp.Or(o.Cached, &old.Cached),
+		CacheWrite: *cmp.Or(o.CacheWrite, &old.CacheWrite),
+		Output:     *cmp.Or(o.Output, &old.Output),
+	}
+	for _, usd := range []float64{rate.Input, rate.Cached, rate.CacheWrite, rate.Output} {
+		if inRange := usd >= 0 && usd <= maxRate; !inRange {
+			return fmt.Errorf("has the price %v, which is not from 0 to %d", usd, maxRate)
+		}
+	}
+	t.set(model, rate)
+	t.Overridden = append(t.Overridden, model)
+	return nil
 }

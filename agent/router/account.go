@@ -40,7 +40,7 @@ func (s *Session) accountOf(d *Decision) *account {
 }
 
 // price is a pair's at the thread's speed.
-func (t *turn) price(pair codex.Pair) cost.Price { return t.prices.Price(pair.Model, t.speed) }
+func (t *turn) price(pair codex.Pair) cost.Price { return t.prices.PriceAt(pair.Model, t.speed) }
 
 // worstCall is the most that a call on pair can cost beyond the baseline's.
 func (t *turn) worstCall(pair, baseline codex.Pair, tokens int64) float64 {
@@ -61,11 +61,11 @@ func (t *turn) judgeUSD(moreOutput int64) float64 {
 
 // questionUSD prices a version of Jev that has no price as the default one.
 func (t *turn) questionUSD(s *config.Settings, tokens *int64) float64 {
-	rate, ok := t.prices.Rate(s.Jev.Expected())
-	if !ok {
-		rate, _ = t.prices.Rate(config.Default().Jev.Model)
+	price := t.prices.Price(s.Jev.Expected())
+	if !price.Known {
+		price = t.prices.Price(config.Default().Jev.Model)
 	}
-	return rate.Cold(*cmp.Or(tokens, new(int64(reservedQuestion))))
+	return price.Cold(*cmp.Or(tokens, new(int64(reservedQuestion))))
 }
 
 // judgePrice is that of the judge's model, or of the newest priced one of its line if the catalogue,
@@ -73,7 +73,7 @@ func (t *turn) questionUSD(s *config.Settings, tokens *int64) float64 {
 func judgePrice(s *config.Settings, catalogue codex.Catalogue, prices cost.Table) cost.Price {
 	tiers := ResolveTiers(s.Router.Tiers, catalogue)
 	if tier := tiers.Named(s.Verify.Tier); tier != nil && s.Verify.Mode != config.ModeOff {
-		return prices.Price(cmp.Or(tier.Model, prices.Newest(line(s.Verify.Tier))), cost.Standard)
+		return prices.Price(cmp.Or(tier.Model, prices.Newest(line(s.Verify.Tier))))
 	}
 	return cost.Price{}
 }
@@ -89,7 +89,7 @@ func JudgeCost(s *config.Settings, catalogue codex.Catalogue, prices cost.Table,
 
 // judgeCharge is the cost of a call of the judge's, or the estimate if its usage is missing.
 func (r *Router) judgeCharge(o *Outcome) float64 {
-	price := r.options.Prices().Price(o.Ran.Model, cost.Standard)
+	price := r.options.Prices().Price(o.Ran.Model)
 	if !cost.Known(o.Usage) {
 		return price.Judge(0)
 	}
@@ -98,8 +98,7 @@ func (r *Router) judgeCharge(o *Outcome) float64 {
 
 // owed is what the thread keeps reserved between calls: the way back, and the judge.
 func (s *Session) owed(a *account, baseline codex.Pair, taskID string, now time.Time) reserve {
-	standard, _ := s.turn.prices.Rate(baseline.Model)
-	r := reserve{baseline: baseline, allowance: standard.Allowance(), at: now}
+	r := reserve{baseline: baseline, allowance: s.turn.prices.Price(baseline.Model).Allowance(), at: now}
 	if a.awayFrom == baseline {
 		r.usd = s.turn.wayBack(baseline, a.input)
 	}

@@ -164,7 +164,7 @@ func TestSwitchingNeverLosesMoreThanTheBound(t *testing.T) {
 				threads[i].caches[w.baseline], threads[i].outcome.Ran = threads[i].unrouted, w.baseline
 			}
 		}
-		rate, _ := w.prices.Rate(w.baseline.Model)
+		rate := w.prices.Price(w.baseline.Model)
 		for range 120 {
 			switch th, event := rapid.SampledFrom(threads).Draw(t, "thread"), rapid.IntRange(0, 99).Draw(t, "event"); {
 			case event == 40 || event == 41:

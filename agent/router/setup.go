@@ -60,7 +60,7 @@ func (s Setup) Lineup(baseline codex.Pair) (*Lineup, error) {
 			"routing needs Codex's own provider: remove model_provider from Codex's config.toml; a gateway to OpenAI's models can be named by openai_base_url instead")
 	}
 	lineup := NewLineup(s.Settings.Router.Tiers, baseline, s.Catalogue)
-	_, priced := s.Prices.Rate(baseline.Model)
+	priced := func(o Option) bool { return s.Prices.Price(o.Pair.Model).Known }
 	switch {
 	case s.Catalogue.Find(baseline.Model) == nil:
 		return nil, s.withWhatWorks(fmt.Errorf("%q is not among the models that this Codex lists", baseline.Model))
@@ -69,7 +69,7 @@ func (s Setup) Lineup(baseline codex.Pair) (*Lineup, error) {
 			"choose another effort with /model in Codex, then run `jevctl router enable`")
 	case len(lineup.Lighter()) == 0:
 		return nil, s.withWhatWorks(fmt.Errorf("no lighter model can stand in for %s", baseline.Model))
-	case !priced || !slices.ContainsFunc(lineup.Lighter(), func(o Option) bool { _, ok := s.Prices.Rate(o.Pair.Model); return ok }):
+	case !priced(lineup.Baseline) || !slices.ContainsFunc(lineup.Lighter(), priced):
 		return nil, hint.With(fmt.Errorf("%s, or every lighter model, has no price, so what switching loses cannot be bounded", baseline.Model),
 			"add the missing prices to prices.toml in jevctl's home")
 	}
@@ -132,8 +132,7 @@ func (s Setup) TierUpdates(baseline codex.Pair) (updates []TierUpdate) {
 		}
 		oldGeneration, oldLine := codex.SplitSlug(from)
 		newGeneration, newLine := codex.SplitSlug(newest.Slug)
-		oldRate, _ := s.Prices.Rate(from)
-		newRate, _ := s.Prices.Rate(newest.Slug)
+		oldRate, newRate := s.Prices.Price(from), s.Prices.Price(newest.Slug)
 		better := oldLine == newLine && slices.Compare(newGeneration, oldGeneration) > 0 &&
 			newRate.Input <= oldRate.Input && newRate.Cached <= oldRate.Cached && newRate.Output <= oldRate.Output &&
 			base != nil && newest.Incompatible(base) == ""

@@ -83,7 +83,7 @@ func comparisonPlan(c *compare.Comparison, prices cost.Table) string {
 	text := fmt.Sprintf("%d of %s of Codex to go, on your account, each for up to %s. Each task runs %s routed (%s scope, sending Jev the %s) and as often on %s, "+
 		"with a %s cache, in the order of seed %d. verify.mode is %s.", len(c.Pending()), humanize.Plural(len(c.Runs()), "run"), c.File.Timeout,
 		humanize.Plural(c.File.Repeats, "time"), s.Router.Scope, s.Router.Send, c.Baseline, c.File.Cache, c.File.Seed, s.Verify.Mode)
-	if from := prices.AssumedFrom(c.Baseline.Model); from != "" {
+	if from := prices.Price(c.Baseline.Model).AssumedFrom; from != "" {
 		text += " " + c.Baseline.Model + " has no published price, and is assumed to cost what " + from + " does. You can add its price to prices.toml afterwards."
 	}
 	return plan.String() + view.Wrap(text)

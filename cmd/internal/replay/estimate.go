@@ -135,8 +135,7 @@ func asTheyRan(prices cost.Table, calls []*storedCall) *Estimate {
 		}
 	}
 	for baseline, usd := range usdByBaseline {
-		rate, _ := prices.Rate(baseline.Model)
-		e.BoundUSD += rate.Bound(usd)
+		e.BoundUSD += prices.Price(baseline.Model).Bound(usd)
 	}
 	return e
 }

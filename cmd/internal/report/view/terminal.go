@@ -120,7 +120,7 @@ func assumedPrices(r *report.Report) string {
 		}
 	}
 	for _, model := range slices.Compact(slices.Sorted(slices.Values(models))) {
-		if from := r.Prices.AssumedFrom(model); from != "" {
+		if from := r.Prices.Price(model).AssumedFrom; from != "" {
 			assumptions = append(assumptions, model+" as "+from)
 		}
 	}

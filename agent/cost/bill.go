@@ -51,18 +51,14 @@ func (s Speed) Multiplier(model string) (times float64, assumed bool) {
 	return 1, false
 }
 
-// Price is what one model costs at one speed. Its Rate is zero unless it is Known.
-type Price struct {
-	Rate
-	Known, Assumed bool
-}
-
-// Price looks up a model.
-func (t Table) Price(model string, speed Speed) Price {
-	priced, assumed := t.pricedAs(model)
-	r, known := t.Models[priced]
-	times, speedAssumed := speed.Multiplier(model)
-	return Price{Rate{times * r.Input, times * r.Cached, times * r.CacheWrite, times * r.Output}, known, assumed || speedAssumed}
+// PriceAt is Price at a speed.
+func (t Table) PriceAt(model string, speed Speed) Price {
+	p := t.Price(model)
+	times, assumed := speed.Multiplier(model)
+	if p.Rate = (Rate{times * p.Input, times * p.Cached, times * p.CacheWrite, times * p.Output}); assumed {
+		p.AssumedFrom = cmp.Or(p.AssumedFrom, "gpt-6.2")
+	}
+	return p
 }
 
 // Request is the cost of one request that comes to usd at this price's rate.
@@ -70,7 +66,7 @@ func (p Price) Request(usd float64) Cost {
 	switch {
 	case !p.Known:
 		return Cost{NoPrice: 1}
-	case p.Assumed:
+	case p.AssumedFrom != "":
 		return Cost{USD: usd, Priced: 1, Assumed: 1}
 	}
 	return Cost{USD: usd, Priced: 1}
@@ -93,7 +89,7 @@ func (p Price) Call(u record.Usage) Cost {
 }
 
 // Call prices one response at the standard speed.
-func (t Table) Call(model string, u record.Usage) Cost { return t.Price(model, Standard).Call(u) }
+func (t Table) Call(model string, u record.Usage) Cost { return t.Price(model).Call(u) }
 
 // Bill prices a recorded call at its speed and under its login, had it used those tokens
 // on that model. With a ChatGPT login it has credits too, and Guardian's calls are free.
@@ -102,7 +98,7 @@ func (t Table) Bill(call *record.Call, model string, u record.Usage) Cost {
 	if chatGPT && (call.CallKind == codex.KindGuardian || call.CallKind == codex.KindClassifier) && !slices.Contains(t.Overridden, model) {
 		return Cost{Priced: 1, Free: 1}
 	}
-	price := t.Price(model, SpeedOf(call.ServiceTier))
+	price := t.PriceAt(model, SpeedOf(call.ServiceTier))
 	c := price.Call(u)
 	if chatGPT {
 		u.CacheWrite = nil // in credits, a write to the cache costs what any input does
@@ -113,7 +109,7 @@ func (t Table) Bill(call *record.Call, model string, u record.Usage) Cost {
 
 // Jev prices one request to Jev. It costs nothing if none was sent.
 func (t Table) Jev(model string, u record.JevUse) Cost {
-	p := t.Price(model, Standard)
+	p := t.Price(model)
 	switch {
 	case u == record.JevUse{}:
 		return Cost{}
