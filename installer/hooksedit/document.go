@@ -4,35 +4,37 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/tailscale/hujson"
+	"github.com/tidwall/gjson"
 
 	"jevctl/agent/util/bom"
 )
 
-// document is a hooks file as a tree that keeps its white space.
+const whiteSpace = " \t\r\n"
+
+// document is the text of a hooks file, and the layout that additions follow.
 type document struct {
-	bom   string
-	root  hujson.Value
-	top   *hujson.Object
-	style style
+	bom, text string
+	newline   string // empty when all is on one line
+	indent    string
 }
 
-// style is how the file is laid out, so that additions look like the rest.
-type style struct {
-	newline string // empty when all is on one line
-	indent  string
+// node is a value and its place in the text. Any edit puts it out of date.
+type node struct {
+	gjson.Result
+	parent *node
+	name   string // empty in an array
+	start  int    // of the name, if there is one
+	path   string // as in Earlier
 }
 
-func blank(src []byte) bool {
-	return len(bytes.Trim(bom.Trim(src), " \t\r\n")) == 0
-}
+func blank(src []byte) bool { return len(bytes.Trim(bom.Trim(src), whiteSpace)) == 0 }
 
-// parse accepts only strict JSON, as Codex does; hujson alone would let
-// comments, trailing commas and duplicate names through.
+// parse accepts only strict JSON, as Codex does.
 func parse(src []byte) (*document, error) {
 	if blank(src) {
 		src = []byte("{}\n")
@@ -40,139 +42,115 @@ func parse(src []byte) (*document, error) {
 	if bytes.HasPrefix(src, []byte("\xff\xfe")) || bytes.HasPrefix(src, []byte("\xfe\xff")) {
 		return nil, errors.New("line 1: the file is saved as UTF-16, and JSON must be UTF-8")
 	}
-	d := &document{}
 	mark, body := bom.Cut(src)
-	d.bom = mark
+	d := &document{bom: mark, text: string(body), newline: "\n", indent: "  "}
 	at := func(offset int, cause any) error {
-		return fmt.Errorf("line %d: %v", 1+bytes.Count(body[:min(offset, len(body))], []byte("\n")), cause)
+		return fmt.Errorf("line %d: %v", 1+strings.Count(d.text[:min(offset, len(d.text))], "\n"), cause)
 	}
-	err := json.Unmarshal(body, new(jsontext.Value))
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](json.Unmarshal(body, new(jsontext.Value))); ok {
 		return nil, at(int(syntax.ByteOffset), syntax.Err)
 	}
-	if d.root, err = hujson.Parse(bytes.Clone(body)); err != nil {
-		return nil, err
+	root, events := d.root(), d.events()
+	if !root.IsObject() {
+		return nil, at(root.Index, "the file must hold an object")
 	}
-	var ok bool
-	if d.top, ok = d.root.Value.(*hujson.Object); !ok {
-		return nil, at(d.root.StartOffset, "the file must hold an object")
+	if events.Exists() && !events.IsObject() {
+		return nil, at(events.Index, `"hooks" must be an object`)
 	}
-	if v := member(d.top, "hooks"); v != nil && v.Value.Kind() != '{' {
-		return nil, at(v.StartOffset, `"hooks" must be an object`)
-	}
-	for _, event := range d.events().Members {
-		if event.Value.Value.Kind() != '[' {
-			return nil, at(event.Value.StartOffset, fmt.Sprintf("%q must be an array", text(&event.Name)))
+	for _, event := range events.items() {
+		if !event.IsArray() {
+			return nil, at(event.Index, fmt.Sprintf("%q must be an array", event.name))
 		}
 	}
-	d.style = styleOf(d.top, body)
+	if strings.Contains(d.text, "\r\n") {
+		d.newline = "\r\n"
+	}
+	if members := root.items(); len(members) > 0 {
+		lead := d.text[root.Index:members[0].start]
+		if i := strings.LastIndexByte(lead, '\n'); i >= 0 {
+			d.indent = strings.Trim(lead[i+1:], "\r")
+		} else {
+			d.newline, d.indent = "", ""
+		}
+	}
 	return d, nil
 }
 
-func styleOf(top *hujson.Object, body []byte) style {
-	s := style{"\n", "  "}
-	if bytes.Contains(body, []byte("\r\n")) {
-		s.newline = "\r\n"
-	}
-	if len(top.Members) > 0 {
-		lead := top.Members[0].Name.BeforeExtra
-		i := bytes.LastIndexByte(lead, '\n')
-		if i < 0 {
-			return style{}
-		}
-		s.indent = strings.Trim(string(lead[i+1:]), "\r")
-	}
-	return s
+func (d *document) root() *node {
+	return &node{Result: gjson.Parse(strings.TrimRight(d.text, whiteSpace)), path: "/"}
 }
 
-// lead is the white space before an item at that depth.
-func (s style) lead(depth int) hujson.Extra {
-	return hujson.Extra(s.newline + strings.Repeat(s.indent, depth))
+func (d *document) events() *node { return d.root().member("hooks") }
+
+func (n *node) end() int { return n.Index + len(n.Raw) }
+
+// items returns the members of an object or the elements of an array.
+func (n *node) items() (items []*node) {
+	if n.Type != gjson.JSON {
+		return nil
+	}
+	for key, value := range n.ForEach {
+		item := &node{value, n, key.Str, value.Index, strings.TrimSuffix(n.path, "/") + "/" + key.Str}
+		if n.IsObject() {
+			item.start = key.Index
+		}
+		items = append(items, item)
+	}
+	return items
 }
+
+// member returns the named member, or a node that does not exist.
+func (n *node) member(name string) *node {
+	for _, item := range n.items() {
+		if item.name == name && n.IsObject() {
+			return item
+		}
+	}
+	return &node{}
+}
+
+func (d *document) splice(start, end int, with string) { d.text = d.text[:start] + with + d.text[end:] }
 
 // render lays v out on one line, which keeps the diff that the user reads short.
-func (s style) render(v any) (hujson.ValueTrimmed, error) {
-	spaced := s.newline != ""
-	data, err := json.Marshal(v, jsontext.SpaceAfterColon(spaced), jsontext.SpaceAfterComma(spaced))
-	if err != nil {
-		return nil, err
-	}
-	value, err := hujson.Parse(data)
-	return value.Value, err
+func (d *document) render(v any) string {
+	spaced := d.newline != ""
+	text, _ := json.Marshal(v, jsontext.SpaceAfterColon(spaced), jsontext.SpaceAfterComma(spaced)) // Sync has checked the hooks
+	return string(text)
 }
 
-// child returns the named member of parent, an object at that depth, after
-// adding it with the given value if it is missing.
-func (s style) child(parent *hujson.Object, name string, missing hujson.ValueTrimmed, depth int) hujson.ValueTrimmed {
-	if v := member(parent, name); v != nil {
-		return v.Value
+// add puts v last in a container at that depth. For an object, v is an object with the one new member.
+func (d *document) add(container *node, depth int, v any) {
+	item, lead := d.render(v), d.newline+strings.Repeat(d.indent, depth)
+	if container.IsObject() {
+		item = item[1 : len(item)-1]
 	}
-	if len(parent.Members) == 0 {
-		parent.AfterExtra = s.lead(depth)
+	if items := container.items(); len(items) > 0 {
+		end := items[len(items)-1].end()
+		d.splice(end, end, ","+lead+d.indent+item)
+	} else {
+		d.splice(container.Index+1, container.end()-1, lead+d.indent+item+lead)
 	}
-	m := hujson.ObjectMember{
-		Name:  hujson.Value{BeforeExtra: s.lead(depth + 1), Value: hujson.String(name)},
-		Value: hujson.Value{Value: missing},
-	}
-	if s.newline != "" {
-		m.Value.BeforeExtra = hujson.Extra(" ")
-	}
-	parent.Members = append(parent.Members, m)
-	return missing
 }
 
-// events is the "hooks" object, or an empty stand-in.
-func (d *document) events() *hujson.Object {
-	if v := member(d.top, "hooks"); v != nil {
-		return v.Value.(*hujson.Object)
+// remove undoes add, and removes each container that this empties and that was not
+// there earlier. If the whole file is one, no text is left.
+func (d *document) remove(n *node, earlier Earlier) {
+	if n.parent == nil {
+		d.text = ""
+		return
 	}
-	return &hujson.Object{}
-}
-
-// pack returns the text. hujson writes a trailing comma after a last item that
-// has white space of its own, as one does that was not last before a removal.
-func (d *document) pack() []byte {
-	for v := range d.root.All() {
-		switch c := v.Value.(type) {
-		case *hujson.Object:
-			if n := len(c.Members); n > 0 {
-				c.Members[n-1].Value.AfterExtra = nil
-			}
-		case *hujson.Array:
-			if n := len(c.Elements); n > 0 {
-				c.Elements[n-1].AfterExtra = nil
-			}
-		}
+	items := n.parent.items()
+	i := slices.IndexFunc(items, func(item *node) bool { return item.start == n.start })
+	inside, existed := earlier.Containers[n.parent.path]
+	switch {
+	case i < len(items)-1:
+		comma := n.end() + strings.IndexByte(d.text[n.end():], ',')
+		d.splice(len(strings.TrimRight(d.text[:n.start], whiteSpace)), comma+1, "")
+	case i > 0:
+		d.splice(items[i-1].end(), n.end(), "")
+	case existed:
+		d.splice(n.parent.Index+1, n.parent.end()-1, inside)
+	default:
+		d.remove(n.parent, earlier)
 	}
-	return append([]byte(d.bom), d.root.Pack()...)
-}
-
-// member returns the named member of an object, or nil for any other value.
-func member(object hujson.ValueTrimmed, name string) *hujson.Value {
-	if o, ok := object.(*hujson.Object); ok {
-		for i := range o.Members {
-			if text(&o.Members[i].Name) == name {
-				return &o.Members[i].Value
-			}
-		}
-	}
-	return nil
-}
-
-// text returns the content of a string, or "" for any other value.
-func text(v *hujson.Value) string {
-	if v == nil || v.Value.Kind() != '"' {
-		return ""
-	}
-	return v.Value.(hujson.Literal).String()
-}
-
-// handlers is a group's list of handlers, or an empty stand-in.
-func handlers(group hujson.Value) *hujson.Array {
-	if v := member(group.Value, "hooks"); v != nil {
-		if list, ok := v.Value.(*hujson.Array); ok {
-			return list
-		}
-	}
-	return &hujson.Array{}
 }

@@ -8,9 +8,9 @@ package hooksedit
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/tailscale/hujson"
 )
 
 // Hook is a command that Codex runs on an event.
@@ -26,7 +26,7 @@ type Placed struct {
 	Hook
 	Group, Handler int
 
-	node *hujson.Value
+	node *node
 }
 
 // List returns the hooks in the order of the file. A nil src is no file.
@@ -39,15 +39,12 @@ func List(src []byte) ([]Placed, error) {
 }
 
 func (d *document) list() (all []Placed) {
-	for _, event := range d.events().Members {
-		for g, group := range event.Value.Value.(*hujson.Array).Elements {
-			nodes := handlers(group).Elements
-			for h := range nodes {
-				p := Placed{Group: g, Handler: h, node: &nodes[h]}
+	for _, event := range d.events().items() {
+		for g, group := range event.items() {
+			for h, n := range group.member("hooks").items() {
 				// Someone else's hook may have any shape; it still holds its position.
-				_ = json.Unmarshal([]byte(hujson.Value{Value: p.node.Value}.String()), &p.Hook)
-				p.Event, p.Command = text(&event.Name), text(member(p.node.Value, "command"))
-				all = append(all, p)
+				hook := Hook{event.name, n.member("command").Str, int(n.member("timeout").Num), n.member("statusMessage").Str}
+				all = append(all, Placed{hook, g, h, n})
 			}
 		}
 	}
@@ -77,12 +74,12 @@ func Remember(src []byte) (Earlier, error) {
 	if err != nil {
 		return Earlier{}, err
 	}
-	containers := map[string]string{"/": string(d.top.AfterExtra)}
-	if member(d.top, "hooks") != nil {
-		containers["/hooks"] = string(d.events().AfterExtra)
-	}
-	for _, event := range d.events().Members {
-		containers["/hooks/"+text(&event.Name)] = string(event.Value.Value.(*hujson.Array).AfterExtra)
+	containers := map[string]string{}
+	for _, n := range append(d.events().items(), d.events(), d.root()) {
+		if n.Exists() {
+			inside := n.Raw[:len(n.Raw)-1]
+			containers[n.path] = inside[len(strings.TrimRight(inside, whiteSpace)):]
+		}
 	}
 	return Earlier{Containers: containers}, nil
 }
@@ -95,33 +92,39 @@ func Sync(src []byte, want []Hook, ours func(command string) bool, earlier Earli
 	if err != nil {
 		return nil, err
 	}
-	missing, surplus := slices.Clone(want), false
-	for _, p := range d.list() {
+	if _, err := json.Marshal(want); err != nil {
+		return nil, err
+	}
+	before := d.text
+	oursFor := func(event string) func(Placed) bool {
+		return func(p Placed) bool { return p.Event == event && ours(p.Command) }
+	}
+	for _, h := range want {
+		if !slices.ContainsFunc(d.list(), oursFor(h.Event)) {
+			d.addHook(h)
+		}
+	}
+	// Going backwards, an edit leaves the hooks that are still to come their index.
+	placed := d.list()
+	for i, p := range slices.Backward(placed) {
 		if !ours(p.Command) {
 			continue
 		}
-		i := slices.IndexFunc(missing, func(h Hook) bool { return h.Event == p.Event })
-		if i < 0 {
-			p.node.Value, surplus = nil, true
-			continue
-		}
-		if p.Hook != missing[i] {
-			if p.node.Value, err = d.style.render(handler{"command", missing[i]}); err != nil {
-				return nil, err
-			}
-		}
-		missing = slices.Delete(missing, i, i+1)
-	}
-	for _, h := range missing {
-		if err := d.append(h); err != nil {
-			return nil, err
+		n, w := d.list()[i].node, slices.IndexFunc(want, func(h Hook) bool { return h.Event == p.Event })
+		switch surplus := w < 0 || slices.ContainsFunc(placed[:i], oursFor(p.Event)); {
+		case surplus && len(n.parent.items()) == 1:
+			d.remove(n.parent.parent, earlier) // its group
+		case surplus:
+			d.remove(n, earlier)
+		case p.Hook != want[w]:
+			d.splice(n.Index, n.end(), d.render(handler{"command", want[w]}))
 		}
 	}
 	switch {
-	case !surplus && len(want) == 0:
+	case d.text == before:
 		return src, nil
-	case !surplus || !d.sweep(earlier):
-		return d.pack(), nil
+	case d.text != "":
+		return []byte(d.bom + d.text), nil
 	case earlier.Blank != nil:
 		return []byte(*earlier.Blank), nil
 	}
@@ -133,49 +136,12 @@ type handler struct {
 	Hook
 }
 
-func (d *document) append(h Hook) error {
-	group, err := d.style.render(map[string][]handler{"hooks": {{"command", h}}})
-	if err != nil {
-		return err
+func (d *document) addHook(h Hook) {
+	if !d.events().Exists() {
+		d.add(d.root(), 0, map[string]struct{}{"hooks": {}})
 	}
-	events := d.style.child(d.top, "hooks", &hujson.Object{}, 0).(*hujson.Object)
-	groups := d.style.child(events, h.Event, &hujson.Array{}, 1).(*hujson.Array)
-	if len(groups.Elements) == 0 {
-		groups.AfterExtra = d.style.lead(2)
+	if !d.events().member(h.Event).Exists() {
+		d.add(d.events(), 1, map[string][]handler{h.Event: {}})
 	}
-	groups.Elements = append(groups.Elements, hujson.Value{BeforeExtra: d.style.lead(3), Value: group})
-	return nil
-}
-
-// sweep drops the handlers that Sync cleared, and each container that this
-// empties and that was not there earlier. It reports whether the file is one.
-func (d *document) sweep(earlier Earlier) (gone bool) {
-	emptied := func(path string, length int, inside *hujson.Extra) bool {
-		if length > 0 {
-			return false
-		}
-		space, existed := earlier.Containers[path]
-		*inside = hujson.Extra(space)
-		return !existed
-	}
-	events, before := d.events(), len(d.events().Members)
-	events.Members = slices.DeleteFunc(events.Members, func(event hujson.ObjectMember) bool {
-		groups := event.Value.Value.(*hujson.Array)
-		return drop(groups, func(group hujson.Value) bool {
-			list := handlers(group)
-			return drop(list, func(v hujson.Value) bool { return v.Value == nil }) && len(list.Elements) == 0
-		}) && emptied("/hooks/"+text(&event.Name), len(groups.Elements), &groups.AfterExtra)
-	})
-	if len(events.Members) == before || !emptied("/hooks", len(events.Members), &events.AfterExtra) {
-		return false
-	}
-	d.top.Members = slices.DeleteFunc(d.top.Members, func(m hujson.ObjectMember) bool { return text(&m.Name) == "hooks" })
-	return emptied("/", len(d.top.Members), &d.top.AfterExtra)
-}
-
-// drop removes the elements that match, and reports whether there were any.
-func drop(list *hujson.Array, match func(hujson.Value) bool) bool {
-	before := len(list.Elements)
-	list.Elements = slices.DeleteFunc(list.Elements, match)
-	return len(list.Elements) < before
+	d.add(d.events().member(h.Event), 2, map[string][]handler{"hooks": {{"command", h}}})
 }
