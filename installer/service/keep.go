@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"jevctl/agent/control"
+	"jevctl/agent/util/process"
 )
 
 const (
@@ -24,21 +25,18 @@ var errFrozen = errors.New("it had stopped answering")
 // keepRunning calls run, and again for as long as it returns true and ctx lasts.
 func keepRunning(ctx context.Context, run func() (again bool)) {
 	for ctx.Err() == nil {
-		pause := time.After(restartPause) // counted from the start, so a single crash is not made to wait
+		began := time.Now() // the pause counts from the start, so a single crash is not made to wait
 		if !run() {
 			return
 		}
-		select {
-		case <-ctx.Done():
-		case <-pause:
-		}
+		sleep(ctx, restartPause-time.Since(began))
 	}
 }
 
 // runWatched runs cmd, which serves on address, and kills it if it freezes. When
 // ctx ends, cmd is asked to stop.
 func runWatched(ctx context.Context, cmd *exec.Cmd, address string) error {
-	cmd.Cancel = func() error { return terminate(cmd.Process) }
+	cmd.Cancel = func() error { return process.Terminate(cmd.Process) }
 	cmd.WaitDelay = stopGrace
 	if err := cmd.Start(); err != nil {
 		return err
@@ -62,14 +60,10 @@ func runWatched(ctx context.Context, cmd *exec.Cmd, address string) error {
 func freezes(ctx context.Context, heartbeat func(ctx context.Context, alive func())) bool {
 	var silent atomic.Int32
 	go heartbeat(ctx, func() { silent.Store(0) })
-	for {
-		select {
-		case <-ctx.Done():
-			return false
-		case <-time.After(tick):
-			if silent.Add(1) >= frozenAfter {
-				return true
-			}
+	for sleep(ctx, tick) {
+		if silent.Add(1) >= frozenAfter {
+			return true
 		}
 	}
+	return false
 }

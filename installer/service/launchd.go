@@ -39,10 +39,7 @@ const propertyList = `<?xml version="1.0" encoding="UTF-8"?>
 // names the login's domain. The library's `load` would take that of the caller's session.
 type launchd struct{ Service }
 
-func launchctl(ctx context.Context, args ...string) error {
-	_, err := run(ctx, "launchctl", args...)
-	return err
-}
+func launchctl(ctx context.Context, args ...string) error { return run(ctx, "launchctl", args...) }
 
 func loginDomain() string { return "gui/" + strconv.Itoa(os.Getuid()) }
 
@@ -62,7 +59,7 @@ func (d launchd) files() []File { return []File{d.file()} }
 
 func (d launchd) install(ctx context.Context) error {
 	_ = os.MkdirAll(filepath.Dir(d.crashLog()), 0o700) // it is there, unless the home is new and so writable
-	if file := d.file(); !file.current() {
+	if file := d.file(); !file.Current() {
 		if err := home.WriteFile(file.Path, file.Data); err != nil {
 			return err
 		}
@@ -110,5 +107,3 @@ func (d launchd) unload(ctx context.Context) error {
 	}
 	return nil
 }
-
-func (d launchd) uninstall(context.Context) error { return remove(d.file().Path) }

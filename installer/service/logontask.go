@@ -33,11 +33,6 @@ const taskDefinition = `<Task version="1.2" xmlns="http://schemas.microsoft.com/
 // waits at least a minute before it restarts anything.
 type logonTask struct{ supervisor }
 
-func schtasks(ctx context.Context, args ...string) error {
-	_, err := run(ctx, "schtasks", args...)
-	return err
-}
-
 func (logonTask) reachable(context.Context) bool { return inAccountHome() }
 
 // A Windows path cannot hold a quote, and %q would double its backslashes.
@@ -63,22 +58,21 @@ const runKey = `HKCU\Software\Microsoft\Windows\CurrentVersion\Run`
 // now, and after a logon Codex's hooks start it.
 func (t logonTask) install(ctx context.Context) error {
 	file := t.file()
-	written := file.current() || home.WriteFile(file.Path, file.Data) == nil
+	written := file.Current() || home.WriteFile(file.Path, file.Data) == nil
 	// All accounts share the scheduler's names.
-	if !written || schtasks(ctx, "/Create", "/F", "/TN", t.uniqueName(), "/XML", file.Path) != nil {
-		_, _ = run(ctx, "reg", "add", runKey, "/v", t.uniqueName(), "/d", `"`+t.home.Binary()+`" `+t.arguments(), "/f")
+	if !written || run(ctx, "schtasks", "/Create", "/F", "/TN", t.uniqueName(), "/XML", file.Path) != nil {
+		_ = run(ctx, "reg", "add", runKey, "/v", t.uniqueName(), "/d", `"`+t.home.Binary()+`" `+t.arguments(), "/f")
 	}
 	return nil
 }
 
 func (t logonTask) scheduled(ctx context.Context) bool {
-	listed, _ := run(ctx, "schtasks", "/Query", "/TN", t.uniqueName(), "/FO", "LIST") // it fails if there is no such task
+	listed, _ := output(ctx, "schtasks", "/Query", "/TN", t.uniqueName(), "/FO", "LIST") // it fails if there is no such task
 	return strings.Contains(listed, t.uniqueName())
 }
 
 func (t logonTask) inRunKey(ctx context.Context) bool {
-	_, err := run(ctx, "reg", "query", runKey, "/v", t.uniqueName())
-	return err == nil
+	return run(ctx, "reg", "query", runKey, "/v", t.uniqueName()) == nil
 }
 
 // RefusedAtLogon reports whether Windows has accepted no way of starting the agent at logon.
@@ -89,14 +83,12 @@ func (s Service) RefusedAtLogon(ctx context.Context) bool {
 
 func (t logonTask) stop(ctx context.Context) error {
 	var key error
-	task := schtasks(ctx, "/Delete", "/F", "/TN", t.uniqueName())
+	task := run(ctx, "schtasks", "/Delete", "/F", "/TN", t.uniqueName())
 	if task != nil && !t.scheduled(ctx) {
 		task = nil
 	}
 	if t.inRunKey(ctx) {
-		_, key = run(ctx, "reg", "delete", runKey, "/v", t.uniqueName(), "/f")
+		key = run(ctx, "reg", "delete", runKey, "/v", t.uniqueName(), "/f")
 	}
 	return errors.Join(task, key, t.supervisor.stop(ctx))
 }
-
-func (t logonTask) uninstall(context.Context) error { return remove(t.file().Path) }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"time"
@@ -70,33 +71,21 @@ func (s Service) Logs(ctx context.Context, w io.Writer, lines int, follow bool) 
 	if _, err := w.Write(lastLines(data, lines)); err != nil || !follow {
 		return err
 	}
-	for offset := int64(len(data)); ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(followInterval):
+	// The file is not kept open, which on Windows would block the rotation.
+	for offset := int64(len(data)); sleep(ctx, followInterval); {
+		file, err := os.Open(s.home.Log())
+		if err != nil {
+			offset = 0 // not written yet, or being rotated
+			continue
 		}
-		if offset, err = copyFrom(w, s.home.Log(), offset); err != nil {
+		if size, _ := file.Seek(0, io.SeekEnd); size < offset {
+			offset = 0
+		}
+		n, err := io.Copy(w, io.NewSectionReader(file, offset, math.MaxInt64))
+		if err := errors.Join(err, file.Close()); err != nil {
 			return err
 		}
+		offset += n
 	}
-}
-
-// copyFrom writes a file from offset on and returns its end. It keeps nothing
-// open, which on Windows would block the rotation.
-func copyFrom(w io.Writer, path string, offset int64) (int64, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return 0, nil // not written yet, or being rotated
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return 0, err
-	}
-	if info.Size() < offset {
-		offset = 0
-	}
-	n, err := io.Copy(w, io.NewSectionReader(file, offset, info.Size()-offset))
-	return offset + n, err
+	return nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"jevctl/agent/control"
 	"jevctl/agent/util/hint"
+	"jevctl/agent/util/process"
 )
 
 const (
@@ -24,16 +25,31 @@ const (
 	pollInterval = 10 * time.Millisecond
 )
 
-// run runs a manager's tool. Unlike the library, it keeps what the tool said.
-func run(ctx context.Context, tool string, args ...string) (string, error) {
+// output runs a manager's tool. Unlike the library, it keeps what the tool said.
+func output(ctx context.Context, tool string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	output, err := exec.CommandContext(ctx, tool, args...).CombinedOutput()
-	text := strings.TrimSpace(string(output))
+	said, err := exec.CommandContext(ctx, tool, args...).CombinedOutput()
+	text := strings.TrimSpace(string(said))
 	if err != nil {
 		return "", fmt.Errorf("`%s %s`: %w: %s", tool, strings.Join(args, " "), err, text)
 	}
 	return text, nil
+}
+
+func run(ctx context.Context, tool string, args ...string) error {
+	_, err := output(ctx, tool, args...)
+	return err
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
 }
 
 // await reports whether done came true in time.
@@ -41,10 +57,8 @@ func await(ctx context.Context, done func(context.Context) bool) bool {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for !done(ctx) {
-		select {
-		case <-ctx.Done():
+		if !sleep(ctx, pollInterval) {
 			return false
-		case <-time.After(pollInterval):
 		}
 	}
 	return true
@@ -55,7 +69,7 @@ func await(ctx context.Context, done func(context.Context) bool) bool {
 func (s Service) detach(cmd *exec.Cmd) (<-chan error, error) {
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), private), "JEVCTL_HOME="+s.home.Dir, "CODEX_HOME="+s.home.Codex)
 	cmd.Dir = filepath.VolumeName(s.home.Dir) + string(filepath.Separator) // pin no folder of the user's
-	cmd.SysProcAttr = detached()
+	cmd.SysProcAttr = process.Detached()
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -89,22 +103,22 @@ func (s Service) end(ctx context.Context, roles ...control.Role) error {
 // endProcess asks a process of ours to exit, kills it after grace, and returns
 // once it is gone.
 func endProcess(ctx context.Context, pid int, grace time.Duration) error {
-	switch name := programName(pid); {
+	switch name := process.Find(pid).Name; {
 	case name == "":
 		return nil
-	case !strings.HasPrefix(name, "jevctl") && name != programName(os.Getpid()):
+	case !strings.HasPrefix(name, "jevctl") && name != process.Find(os.Getpid()).Name:
 		// Across a container's edge, a process id names someone else.
 		return hint.With(fmt.Errorf("jevctl runs as process %d, but here that is %q", pid, name), "stop it where it was started")
 	}
-	process, err := os.FindProcess(pid)
+	found, err := os.FindProcess(pid)
 	if err == nil {
-		err = terminate(process)
+		err = process.Terminate(found)
 	}
 	if err != nil && alive(pid) {
 		return fmt.Errorf("cannot stop process %d: %w", pid, err)
 	}
 	if err == nil {
-		defer time.AfterFunc(grace, func() { _ = process.Kill() }).Stop()
+		defer time.AfterFunc(grace, func() { _ = found.Kill() }).Stop()
 	}
 	if !await(ctx, func(context.Context) bool { return !alive(pid) }) {
 		return fmt.Errorf("process %d did not exit", pid)
@@ -112,7 +126,4 @@ func endProcess(ctx context.Context, pid int, grace time.Duration) error {
 	return nil
 }
 
-// isCodex matches the npm package's program, and a release's (codex-x86_64-…).
-func isCodex(program string) bool { return strings.HasPrefix(strings.ToLower(program), "codex") }
-
-func alive(pid int) bool { return programName(pid) != "" }
+func alive(pid int) bool { return process.Find(pid).Name != "" }

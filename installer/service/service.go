@@ -9,6 +9,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -42,25 +43,13 @@ const (
 
 // Describe names the kind for a person.
 func (k Kind) Describe() string {
-	switch k {
-	case None:
-		return "no service"
-	case Systemd:
-		return "a systemd user service"
-	case Launchd:
-		return "a launchd agent"
-	case LogonTask:
-		return "a logon task"
-	case Supervisor:
-		return "jevctl's own supervisor"
-	}
-	return string(k)
-}
-
-// File is a definition that the service manager reads.
-type File struct {
-	Path string
-	Data []byte
+	return cmp.Or(map[Kind]string{
+		None:       "no service",
+		Systemd:    "a systemd user service",
+		Launchd:    "a launchd agent",
+		LogonTask:  "a logon task",
+		Supervisor: "jevctl's own supervisor",
+	}[k], string(k))
 }
 
 // manager is one way of keeping the agent running.
@@ -76,8 +65,6 @@ type manager interface {
 	restart(ctx context.Context) error
 	// stop ends the agent, and keeps it from starting at the next login.
 	stop(ctx context.Context) error
-	// uninstall removes the files of a stopped service.
-	uninstall(ctx context.Context) error
 }
 
 // Service is the agent of one jevctl home.
@@ -136,9 +123,6 @@ func inUserHome(names ...string) string {
 	dir, _ := os.UserHomeDir() // without one, no manager is reachable
 	return filepath.Join(dir, filepath.Join(names...))
 }
-
-// agentArguments run the agent as a service.
-func agentArguments() []string { return []string{"agent", "run", "--service"} }
 
 // Files returns what Start writes and Uninstall removes.
 func (s Service) Files() []File { return s.manager().files() }
@@ -267,7 +251,11 @@ func (s Service) launch(ctx context.Context, whenActive func(manager, context.Co
 	if err := begin(m, ctx); err != nil {
 		return err
 	}
-	return s.awaitAgent(ctx)
+	if !await(ctx, func(ctx context.Context) bool { return s.answersAs(ctx, control.RoleAgent) }) {
+		return hint.With(errors.New("the agent does not answer"+s.lastWords()),
+			"see `jevctl service logs`, then run `jevctl service restart`; `jevctl service stop` points Codex back upstream")
+	}
+	return nil
 }
 
 func (s Service) unreachable(next string) error {
@@ -292,14 +280,6 @@ func (s Service) clearPort(ctx context.Context) error {
 	return nil
 }
 
-func (s Service) awaitAgent(ctx context.Context) error {
-	if await(ctx, func(ctx context.Context) bool { return s.answersAs(ctx, control.RoleAgent) }) {
-		return nil
-	}
-	return hint.With(errors.New("the agent does not answer"+s.lastWords()),
-		"see `jevctl service logs`, then run `jevctl service restart`; `jevctl service stop` points Codex back upstream")
-}
-
 func (s Service) answersAs(ctx context.Context, role control.Role) bool {
 	status, err := s.Status(ctx)
 	return err == nil && status.Role == role
@@ -312,7 +292,7 @@ func (s Service) Stop(ctx context.Context) error {
 		return err
 	}
 	// What is on disk decides, since the manifest may be damaged or out of date.
-	if _, m := s.native(); exists(m.files()) && m.reachable(ctx) {
+	if _, m := s.native(); exists(m.files()...) && m.reachable(ctx) {
 		if err := m.stop(ctx); err != nil {
 			return err
 		}
@@ -326,7 +306,7 @@ func (s Service) Stop(ctx context.Context) error {
 // CanStop returns an error if the agent is run by a manager that this session
 // cannot reach, as under su or cron. That manager would only start another.
 func (s Service) CanStop(ctx context.Context) error {
-	if kind, m := s.native(); s.Kind() == kind && exists(m.files()) && !m.reachable(ctx) && s.answersAs(ctx, control.RoleAgent) {
+	if kind, m := s.native(); s.Kind() == kind && exists(m.files()...) && !m.reachable(ctx) && s.answersAs(ctx, control.RoleAgent) {
 		return s.unreachable("run this from a normal login")
 	}
 	return nil
@@ -336,8 +316,15 @@ func (s Service) CanStop(ctx context.Context) error {
 // not be stopped.
 func (s Service) Uninstall(ctx context.Context) error {
 	err := s.Stop(ctx)
-	if _, m := s.native(); exists(m.files()) {
-		return errors.Join(err, m.uninstall(ctx))
+	_, m := s.native()
+	if !exists(m.files()...) {
+		return err
+	}
+	for _, file := range m.files() {
+		err = errors.Join(err, remove(file.Path))
+	}
+	if d, ok := m.(systemd); ok {
+		err = errors.Join(err, d.forget(ctx))
 	}
 	return err
 }

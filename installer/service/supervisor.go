@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"jevctl/agent/control"
 	"jevctl/agent/store/home"
 	"jevctl/agent/util/hint"
+	"jevctl/agent/util/process"
 )
 
 // orphanCheck is how often the supervisor makes sure that it is still wanted.
@@ -30,11 +32,10 @@ type supervisor struct{ Service }
 func (s supervisor) lockFile() string { return s.home.Path("supervisor.lock") }
 func (s supervisor) pidFile() string  { return s.home.Path("supervisor.pid") }
 
-func (supervisor) reachable(context.Context) bool  { return true }
-func (supervisor) files() []File                   { return nil }
-func (supervisor) install(context.Context) error   { return nil }
-func (supervisor) uninstall(context.Context) error { return nil }
-func (s supervisor) active(context.Context) bool   { return home.Locked(s.lockFile()) }
+func (supervisor) reachable(context.Context) bool { return true }
+func (supervisor) files() []File                  { return nil }
+func (supervisor) install(context.Context) error  { return nil }
+func (s supervisor) active(context.Context) bool  { return home.Locked(s.lockFile()) }
 
 func (s supervisor) start(ctx context.Context) error {
 	if s.active(ctx) {
@@ -55,7 +56,7 @@ func (s supervisor) restart(ctx context.Context) error {
 
 // pid is the supervisor's process id, or 0 if that is not known.
 func (s supervisor) pid(ctx context.Context) int {
-	ours := func(pid int) bool { return programName(pid) == filepath.Base(s.home.Binary()) }
+	ours := func(pid int) bool { return process.Find(pid).Name == filepath.Base(s.home.Binary()) }
 	brief, cancel := context.WithTimeout(ctx, time.Second) // a frozen agent does not answer
 	defer cancel()
 	if status, _ := s.Status(brief); status.Role == control.RoleAgent && ours(status.Parent) {
@@ -114,16 +115,14 @@ func Supervise(ctx context.Context, h home.Home) error {
 
 func (s supervisor) runAgent(ctx context.Context) {
 	m, _ := s.home.ReadManifest() // without one, the agent exits and says why
-	agent := exec.CommandContext(ctx, s.home.Binary(), agentArguments()...)
+	agent := exec.CommandContext(ctx, s.home.Binary(), "agent", "run", "--service")
 	log, err := s.openCrashLog()
 	if err == nil { // a full disk must not keep the agent from running
 		defer log.Close()
 		agent.Stderr = log
 	}
 	if err := runWatched(ctx, agent, m.Address()); ctx.Err() == nil && log != nil {
-		if err == nil {
-			err = errors.New("it was told to stop")
-		}
+		err = cmp.Or(err, errors.New("it was told to stop"))
 		fmt.Fprintf(log, "%s the agent ended and will be started again: %v\n", time.Now().Format(time.DateTime), err)
 	}
 }
@@ -135,14 +134,9 @@ func (s supervisor) stopWhenOrphaned(ctx context.Context, stop func()) {
 		_, err := os.Stat(dir)
 		return errors.Is(err, fs.ErrNotExist)
 	}
-	for checks := time.Tick(orphanCheck); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-checks:
-			if gone(s.home.Dir) && gone(s.home.Codex) {
-				stop()
-			}
+	for sleep(ctx, orphanCheck) {
+		if gone(s.home.Dir) && gone(s.home.Codex) {
+			stop()
 		}
 	}
 }

@@ -55,8 +55,7 @@ type systemd struct{ Service }
 func unitFolder() string { return inUserHome(".config", "systemd", "user") }
 
 func systemctl(ctx context.Context, args ...string) error {
-	_, err := run(ctx, "systemctl", append([]string{"--user"}, args...)...)
-	return err
+	return run(ctx, "systemctl", append([]string{"--user"}, args...)...)
 }
 
 func (systemd) reachable(ctx context.Context) bool {
@@ -64,7 +63,7 @@ func (systemd) reachable(ctx context.Context) bool {
 	if os.Getenv("XDG_RUNTIME_DIR") == "" || kardianos.Platform() != "linux-systemd" {
 		return false
 	}
-	searched, err := run(ctx, "systemctl", "--user", "show", "--property=UnitPath")
+	searched, err := output(ctx, "systemctl", "--user", "show", "--property=UnitPath")
 	// The list is quoted for a shell.
 	unquoted := strings.NewReplacer(`\`, "", `"`, "").Replace
 	return err == nil && filepath.IsAbs(unitFolder()) && strings.Contains(unquoted(searched), unquoted(unitFolder()))
@@ -74,11 +73,10 @@ func (d systemd) service() string { return d.name() + ".service" }
 func (d systemd) socket() string  { return d.name() + ".socket" }
 
 func (d systemd) serviceFile() File {
-	arguments := strings.Join(agentArguments(), " ")
-	command := unitWord(d.home.Binary()) + " " + arguments
+	command := unitWord(d.home.Binary()) + " agent run --service"
 	if strings.ContainsAny(d.home.Binary(), `"'\`) || strings.ContainsFunc(d.home.Binary(), unicode.IsControl) {
 		// systemd refuses such a program's name, however it is quoted.
-		command = `/bin/sh -c 'exec "$$JEVCTL_HOME/bin/jevctl" ` + arguments + `'`
+		command = `/bin/sh -c 'exec "$$JEVCTL_HOME/bin/jevctl" agent run --service'`
 	}
 	return File{filepath.Join(unitFolder(), d.service()), fmt.Appendf(nil, serviceUnit, d.name(), command,
 		unitWord("JEVCTL_HOME="+d.home.Dir), unitWord("CODEX_HOME="+d.home.Codex), int(stopGrace.Seconds()))}
@@ -98,7 +96,7 @@ func (d systemd) files() []File { return []File{d.serviceFile(), d.socketFile()}
 
 func (d systemd) install(ctx context.Context) error {
 	socket := d.socketFile()
-	moved := !socket.current()
+	moved := !socket.Current()
 	if moved {
 		if err := d.stop(ctx); err != nil { // a listening socket keeps its old port
 			return err
@@ -107,12 +105,27 @@ func (d systemd) install(ctx context.Context) error {
 			return err
 		}
 	}
-	if service := d.serviceFile(); moved || !service.current() {
+	if service := d.serviceFile(); moved || !service.Current() {
 		if err := d.installUnit(service); err != nil {
-			return err
+			return fmt.Errorf("%s: %w", service.Path, err)
 		}
 	}
 	return systemctl(ctx, "enable", "--no-reload", d.socket(), d.service())
+}
+
+// installUnit has kardianos/service install our own finished text. Its default
+// units do not start at login, wait two minutes after a crash and quote nothing,
+// and it could not show them in a dry run.
+func (d systemd) installUnit(unit File) error {
+	library, err := kardianos.New(nil, &kardianos.Config{
+		Name:       d.name(),
+		Executable: d.home.Binary(),
+		Option:     kardianos.KeyValue{"UserService": true, "SystemdScript": string(unit.Data)},
+	})
+	if err != nil {
+		return err
+	}
+	return errors.Join(remove(unit.Path), library.Install()) // it refuses to overwrite one
 }
 
 func (d systemd) active(ctx context.Context) bool {
@@ -125,7 +138,7 @@ func (d systemd) restart(ctx context.Context) error { return systemctl(ctx, "res
 // stop takes the socket too, or the next call would start the agent again.
 func (d systemd) stop(ctx context.Context) error {
 	for _, unit := range []File{d.socketFile(), d.serviceFile()} {
-		if exists([]File{unit}) {
+		if exists(unit) {
 			if err := systemctl(ctx, "disable", "--now", "--no-reload", filepath.Base(unit.Path)); err != nil {
 				return err
 			}
@@ -134,28 +147,25 @@ func (d systemd) stop(ctx context.Context) error {
 	return nil
 }
 
-// uninstall removes the links as well, for when the manager could not be asked to.
-func (d systemd) uninstall(ctx context.Context) error {
-	var errs []error
-	for unit, target := range map[string]string{d.service(): "default.target.wants", d.socket(): "sockets.target.wants"} {
-		errs = append(errs, remove(filepath.Join(unitFolder(), unit), filepath.Join(unitFolder(), target, unit)))
-	}
+// forget follows the removal of the units. It removes their links too, for when the manager could not be asked to.
+func (d systemd) forget(ctx context.Context) error {
+	err := errors.Join(remove(filepath.Join(unitFolder(), "default.target.wants", d.service())),
+		remove(filepath.Join(unitFolder(), "sockets.target.wants", d.socket())))
 	if d.reachable(ctx) {
-		errs = append(errs, systemctl(ctx, "daemon-reload"))
+		err = errors.Join(err, systemctl(ctx, "daemon-reload"))
 		_ = systemctl(ctx, "reset-failed", d.service()) // a unit that ended badly stays listed; any other is unknown by now
 	}
-	return errors.Join(errs...)
+	return err
 }
 
 // NeedsLinger reports whether systemd would end the agent at the user's last
 // logout, under a Codex left running in tmux.
 func NeedsLinger(ctx context.Context) bool {
-	answer, err := run(ctx, "loginctl", "show-user", strconv.Itoa(os.Getuid()), "--property=Linger")
+	answer, err := output(ctx, "loginctl", "show-user", strconv.Itoa(os.Getuid()), "--property=Linger")
 	return err == nil && answer == "Linger=no"
 }
 
 // EnableLinger keeps the user's services running after logout.
 func EnableLinger(ctx context.Context) error {
-	_, err := run(ctx, "loginctl", "--no-ask-password", "enable-linger")
-	return hint.With(err, "run `sudo loginctl enable-linger $USER`")
+	return hint.With(run(ctx, "loginctl", "--no-ask-password", "enable-linger"), "run `sudo loginctl enable-linger $USER`")
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"jevctl/agent/store/home"
+	"jevctl/agent/util/process"
 	"jevctl/agent/util/realpath"
 )
 
@@ -51,24 +52,12 @@ func remember(h home.Home, path, dir string) error {
 
 // parent returns the Codex that started this process, or "". A shell or two may stand between them.
 func parent() string {
-	pid := os.Getppid()
-	for range 3 {
-		var path string
-		if path, pid = processInfo(pid); filepath.IsAbs(path) && isCodexName(filepath.Base(path)) {
+	for _, pid := range process.Ancestors(os.Getpid()) {
+		if path := process.Path(pid); filepath.IsAbs(path) && isCodexName(filepath.Base(path)) {
 			return path
 		}
 	}
 	return ""
-}
-
-// StartedBy reports whether the process descends from ancestor, with at most a launcher or two between.
-func StartedBy(pid, ancestor int) bool {
-	for range 3 {
-		if _, pid = processInfo(pid); pid != 0 && pid == ancestor {
-			return true
-		}
-	}
-	return false
 }
 
 // isCodexName accepts the CLI's names in a package, in Nix and in a release's archive.
