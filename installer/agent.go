@@ -1,6 +1,7 @@
 package installer
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 
 	"jevctl/agent/control"
 	"jevctl/agent/store/home"
-	"jevctl/agent/util/hint"
 	"jevctl/installer/plan"
 	"jevctl/installer/service"
 )
@@ -31,7 +31,7 @@ func installAgent(ctx context.Context, p *plan.Plan, h home.Home, r receipt, old
 
 	// The earlier agent can only come back once its files have.
 	disturbed := false
-	p.OnUndo(func(ctx context.Context) (err error) {
+	p.AfterUndo = func(ctx context.Context) (err error) {
 		switch {
 		case disturbed && served:
 			err = was.Restart(ctx)
@@ -39,7 +39,7 @@ func installAgent(ctx context.Context, p *plan.Plan, h home.Home, r receipt, old
 			_, err = was.LeaveForwarder(ctx)
 		}
 		return err
-	})
+	}
 	p.Finally = func(ctx context.Context, err error) error {
 		if err != nil && disturbed && served {
 			return freeCodex(ctx, h, err)
@@ -79,13 +79,14 @@ func installAgent(ctx context.Context, p *plan.Plan, h home.Home, r receipt, old
 	}
 	for _, unit := range now.Files() {
 		current, err := plan.Read(unit.Path)
-		p.Refuse(err)
-		start.Detail += plan.Diff(unit.Path, current, unit.Data)
+		if p.Refuse(err); !bytes.Equal(current, unit.Data) {
+			start.Writes = append(start.Writes, plan.Change{Path: unit.Path, Before: current, After: unit.Data})
+		}
 	}
 	if !served || was.Kind() != now.Kind() {
 		start.Undo = now.Uninstall
 	}
-	if outdated || start.Detail != "" || status.Role != control.RoleAgent || CheckHealth(ctx, m) != nil {
+	if outdated || len(start.Writes) > 0 || status.Role != control.RoleAgent || CheckHealth(ctx, m) != nil {
 		do(start)
 		p.Do(healthCheck(m))
 	}
@@ -102,22 +103,9 @@ func replacedUnder(h home.Home, agent control.Status) bool {
 func removeService(s service.Service) plan.Action {
 	a := plan.Action{Title: "stop the agent and remove its service", Run: s.Uninstall}
 	for _, unit := range s.Files() {
-		current, _ := plan.Read(unit.Path) // Uninstall reports a file that it cannot reach
-		a.Detail += plan.Diff(unit.Path, current, nil)
+		if exists(unit.Path) {
+			a.Writes = append(a.Writes, plan.Change{Path: unit.Path})
+		}
 	}
 	return a
-}
-
-func healthCheck(m home.Manifest) plan.Action {
-	return plan.Action{
-		Title: "check that the proxy answers on " + m.Address(),
-		Run:   func(ctx context.Context) error { return CheckHealth(ctx, m) },
-	}
-}
-
-// CheckHealth asks the proxy at Codex's URL for an answer of its own. Nothing
-// goes upstream.
-func CheckHealth(ctx context.Context, m home.Manifest) error {
-	_, err := askHealth(ctx, m.BaseURL(), 10*time.Second)
-	return hint.With(err, "see `jevctl service logs`")
 }

@@ -1,8 +1,12 @@
 package installer
 
 import (
+	"cmp"
+	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"net/url"
 	"strconv"
 	"strings"
@@ -11,7 +15,7 @@ import (
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
-	"jevctl/agent/util/tomlfile"
+	"jevctl/installer/service"
 	"jevctl/installer/tomledit"
 )
 
@@ -20,6 +24,10 @@ const (
 	// tokenPrefix lets any jevctl tell our URL from another local proxy's, so that
 	// it never becomes an upstream and is removed even if our home is lost.
 	tokenPrefix = "jevctl-"
+
+	// The proxy's port lies below the ranges from which systems hand out ports for
+	// outgoing connections, so none of those can be holding it at the next login.
+	firstPort, ports = 20000, 12000
 
 	// These comments stand above our URL. With the agent down Codex waits in
 	// silence, and this file is where its user will look.
@@ -40,61 +48,69 @@ func proxyAddress(value any) (port int, token string) {
 	return port, token
 }
 
+// keepOrChooseAddress keeps the URL that open threads may hold, unless another
+// program has taken its port.
+func keepOrChooseAddress(ctx context.Context, h home.Home, m home.Manifest) (port int, token string, err error) {
+	// With the manifest lost, or a config shared with another machine, the URL is still in that config.
+	if m.Port == 0 {
+		config, _ := usercodex.ReadConfig(h) // the plan has been refused if this fails
+		m.Port, m.Token = proxyAddress(config.BaseURL)
+	}
+	if m.Port != 0 && service.New(h, m).CanUsePort(ctx) {
+		return m.Port, m.Token, nil
+	}
+	m.Token = tokenPrefix + strings.ToLower(rand.Text())
+	// Starting from the home's name makes a dry run show the port that is then used.
+	start := int(crc32.ChecksumIEEE([]byte(h.Dir)) % ports)
+	for i := range 100 {
+		if m.Port = firstPort + (start+i)%ports; service.New(h, m).CanUsePort(ctx) {
+			return m.Port, m.Token, nil
+		}
+	}
+	return 0, "", errors.New("cannot listen on any port of 127.0.0.1")
+}
+
 func isOurs(value any) bool {
 	port, _ := proxyAddress(value)
 	return port != 0
 }
 
-// pointAt makes proxy the base URL in the text of Codex's config.
-func (r receipt) pointAt(config []byte, proxy string) ([]byte, error) {
-	key := tomledit.Key{baseURLName}
-	values, err := tomlfile.Values(config)
-	if err != nil || values[baseURLName] == proxy || r.chained {
-		return config, err
+// pointAt makes proxy the base URL in Codex's config.
+func (r receipt) pointAt(config *tomledit.Document, proxy string) {
+	key, earlier := tomledit.Key{baseURLName}, config.Get(baseURLName)
+	if earlier == proxy || r.chained {
+		return
 	}
-	if config, err = tomledit.Set(config, key, tomledit.Quote(proxy)); err != nil || isOurs(values[baseURLName]) {
-		return config, err
+	if config.Set(key, tomledit.Quote(proxy)); isOurs(earlier) {
+		return
 	}
-	if config, _, err = uncomment(config); err != nil {
-		return nil, err
+	uncomment(config)
+	config.Comment(key, repairComment)
+	if earlier, ok := earlier.(string); ok {
+		config.Comment(key, earlierComment+tomledit.Quote(earlier))
 	}
-	config, err = tomledit.Comment(config, key, repairComment)
-	if earlier, ok := values[baseURLName].(string); ok && err == nil {
-		return tomledit.Comment(config, key, earlierComment+tomledit.Quote(earlier))
-	}
-	return config, err
 }
 
 // uncomment removes our comments, and returns the earlier value that they name.
-func uncomment(config []byte) (_ []byte, earlier string, err error) {
-	if config, _, err = tomledit.Uncomment(config, repairComment); err != nil {
-		return nil, "", err
-	}
-	return tomledit.Uncomment(config, earlierComment)
+func uncomment(config *tomledit.Document) string {
+	config.Uncomment(repairComment)
+	return config.Uncomment(earlierComment)
 }
 
 // pointBack undoes pointAt. A URL that the user has put there since stays.
-func (r receipt) pointBack(config []byte) ([]byte, error) {
-	values, err := tomlfile.Values(config)
-	if err != nil {
-		return nil, err
+func (r receipt) pointBack(config *tomledit.Document) {
+	if earlier := uncomment(config); isOurs(config.Get(baseURLName)) {
+		restore(config, baseURLName, cmp.Or(r.BaseURL, earlier))
 	}
-	config, earlier, err := uncomment(config)
-	if err != nil || !isOurs(values[baseURLName]) {
-		return config, err
-	}
-	if r.BaseURL != "" {
-		earlier = r.BaseURL
-	}
-	return restore(config, baseURLName, earlier)
 }
 
 // restore gives a root key its earlier spelling, or removes it if it had none.
-func restore(config []byte, name, earlier string) ([]byte, error) {
+func restore(config *tomledit.Document, name, earlier string) {
 	if earlier == "" {
-		return tomledit.Delete(config, tomledit.Key{name})
+		config.Delete(tomledit.Key{name})
+	} else {
+		config.Set(tomledit.Key{name}, earlier)
 	}
-	return tomledit.Set(config, tomledit.Key{name}, earlier)
 }
 
 // learnUpstream notes in r the base URL that Codex would use without jevctl, and
@@ -110,27 +126,18 @@ func (r *receipt) learnUpstream(h home.Home) (home.Upstream, error) {
 		return installed.Upstream, nil
 	}
 	path := h.CodexConfig()
-	config, _, err := readTOML(path)
-	if err != nil {
-		return home.Upstream{}, err
-	}
-	if config, err = r.pointBack(config); err == nil {
-		r.BaseURL, err = tomledit.Raw(config, tomledit.Key{baseURLName})
-	}
-	if err != nil {
-		return home.Upstream{}, fmt.Errorf("%s: %w", path, err)
-	}
-	values, err := tomlfile.Values(config)
-	if r.BaseURL == "" {
+	_, config, err := readAs(path, tomledit.Parse)
+	r.pointBack(config)
+	if r.BaseURL = config.Raw(baseURLName); r.BaseURL == "" && err == nil {
 		path = systemConfig
-		_, values, err = readTOML(path)
+		_, config, err = readAs(path, tomledit.Parse)
 	}
 	if err != nil {
 		return home.Upstream{}, err
 	}
-	upstream, err := upstreamOf(values[baseURLName])
-	if err != nil {
-		return upstream, hint.With(fmt.Errorf("%s: %w", path, err), "correct or remove it, then run the command again")
+	upstream, err := upstreamOf(config.Get(baseURLName))
+	if _, unrestored := config.Bytes(); unrestored != nil || err != nil {
+		return home.Upstream{}, hint.With(fmt.Errorf("%s: %w", path, cmp.Or(unrestored, err)), "correct or remove it, then run the command again")
 	}
 	return upstream, nil
 }

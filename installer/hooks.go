@@ -19,6 +19,7 @@ import (
 	"jevctl/hook"
 	"jevctl/installer/hooksedit"
 	"jevctl/installer/plan"
+	"jevctl/installer/tomledit"
 )
 
 // CodexHooks is the path of Codex's hooks.json.
@@ -68,19 +69,9 @@ func ourHooks(h home.Home) (hooks []hooksedit.Hook) {
 	return hooks
 }
 
-func readHooks(h home.Home) (text []byte, placed []hooksedit.Placed, err error) {
-	if text, err = plan.Read(CodexHooks(h)); err != nil {
-		return nil, nil, err
-	}
-	if placed, err = hooksedit.List(text); err != nil {
-		return nil, nil, hint.With(fmt.Errorf("%s: %w", CodexHooks(h), err), "correct the file, then run the command again")
-	}
-	return text, placed, nil
-}
-
 // learnHooks notes in r what hooks.json has of its own, unless ours are in it already.
 func (r *receipt) learnHooks(p *plan.Plan, h home.Home) error {
-	text, placed, err := readHooks(h)
+	text, placed, err := readAs(CodexHooks(h), hooksedit.List)
 	if err != nil {
 		return err
 	}
@@ -99,28 +90,36 @@ func (r *receipt) learnHooks(p *plan.Plan, h home.Home) error {
 	return err
 }
 
-// hooksChange makes want our hooks, and carries trust across the change.
-type hooksChange struct {
-	home    home.Home
-	want    []hooksedit.Hook
-	receipt receipt
-	// moves is set by edit, and used by carryTrust.
-	moves []move
-}
-
-// edit is the change to hooks.json.
-func (c *hooksChange) edit(text []byte) ([]byte, error) {
-	ours := ourCommand(c.home)
-	before, err := hooksedit.List(text)
-	if err != nil {
-		return nil, err
+// changeCodex makes want our hooks, and carries trust across that along with another
+// change to the config. It reports whether the config can be changed.
+func (r receipt) changeCodex(p *plan.Plan, h home.Home, want []hooksedit.Hook, change func(*tomledit.Document)) bool {
+	// The two files depend on each other, so each is tried on its own first.
+	var hooksAlone, configAlone plan.Plan
+	var moves []move
+	hooksAlone.Edit(CodexHooks(h), 0o600, func(text []byte) ([]byte, error) {
+		edited, err := hooksedit.Sync(text, want, ourCommand(h), r.Hooks)
+		if err == nil {
+			moves = movesBetween(text, edited, ourCommand(h))
+		}
+		return edited, err
+	})
+	if hooksAlone.Err() != nil {
+		moves = nil
 	}
-	if text, err = hooksedit.Sync(text, c.want, ours, c.receipt.Hooks); err != nil {
-		return nil, err
+	configAlone.Edit(h.CodexConfig(), 0o600, func(text []byte) ([]byte, error) {
+		text, err := tomledit.Edit(text, func(config *tomledit.Document) { r.carryTrust(config, h, moves) }, change)
+		if r.NoConfig && len(text) == 0 {
+			return nil, err
+		}
+		return text, err
+	})
+	if configAlone.Err() != nil && slices.ContainsFunc(moves, func(m move) bool { return m.to != "" }) {
+		p.Refuse(fmt.Errorf("%s: our hooks stay for now, or those after them would lose their trust", CodexHooks(h)))
+	} else {
+		p.Append(&hooksAlone)
 	}
-	after, err := hooksedit.List(text)
-	c.moves = movesBetween(before, after, ours)
-	return text, err
+	p.Append(&configAlone)
+	return configAlone.Err() == nil
 }
 
 // TrustStep says how a user trusts our hooks, which is theirs alone to do.

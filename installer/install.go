@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 
+	"jevctl/agent/codex/cli"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/git"
@@ -14,6 +17,7 @@ import (
 	"jevctl/installer/plan"
 	"jevctl/installer/plugin"
 	"jevctl/installer/service"
+	"jevctl/installer/tomledit"
 )
 
 // InstallOptions are the user's choices for an install.
@@ -54,11 +58,9 @@ func Install(ctx context.Context, h home.Home, options InstallOptions) (*plan.Pl
 	if m.Upstream, err = r.learn(p, h); err != nil {
 		return nil, err
 	}
-	address := old
-	if err := keepOrChooseAddress(ctx, h, &address); err != nil {
+	if m.Port, m.Token, err = keepOrChooseAddress(ctx, h, old); err != nil {
 		return nil, err
 	}
-	m.Port, m.Token = address.Port, address.Token
 	if !options.NoService {
 		m.Service = string(service.Detect(ctx))
 	}
@@ -103,24 +105,41 @@ func (r *receipt) learn(p *plan.Plan, h home.Home) (home.Upstream, error) {
 
 // editCodex adds our entries to Codex's two files.
 func (r receipt) editCodex(p *plan.Plan, h home.Home, m home.Manifest) {
-	hooks := &hooksChange{home: h, want: ourHooks(h), receipt: r}
-	p.Edit(CodexHooks(h), 0o600, hooks.edit)
-	p.Edit(h.CodexConfig(), 0o600, inOrder(
-		hooks.carryTrust,
-		func(config []byte) ([]byte, error) { return r.pointAt(config, m.BaseURL()) },
-		func(config []byte) ([]byte, error) { return plugin.Register(config, h) },
-	))
+	r.changeCodex(p, h, ourHooks(h), func(config *tomledit.Document) {
+		r.pointAt(config, m.BaseURL())
+		plugin.Register(config, h)
+	})
 }
 
-func inOrder(edits ...plan.EditFunc) plan.EditFunc {
-	return func(text []byte) (_ []byte, err error) {
-		for _, edit := range edits {
-			if text, err = edit(text); err != nil {
-				return nil, err
-			}
-		}
-		return text, nil
+// recordCodex returns the Codex that the agent is to run until a hook names another.
+func recordCodex(p *plan.Plan, h home.Home, earlier home.Codex) home.Codex {
+	program := usercodex.InShell(h).Path
+	if program != earlier.Program {
+		p.Remove(usercodex.LastUsedPath(h))
+	} else if _, err := exec.LookPath("codex"); err != nil && program != "" {
+		return earlier // its launcher may need the PATH of that time
 	}
+	return home.Codex{Program: program, Path: os.Getenv("PATH")}
+}
+
+// checkCodexVersion refuses a first install if the user's only Codex is too old. Where
+// there is a newer one too, or an install to repair, it adds a note.
+func checkCodexVersion(ctx context.Context, p *plan.Plan, h home.Home) error {
+	own := usercodex.InShell(h)
+	version, _ := own.Version(ctx) // install needs no Codex
+	tooOld := usercodex.CheckVersion(own, version)
+	if tooOld == nil {
+		return nil
+	}
+	recentEnough := func(other cli.Codex) bool {
+		version, err := other.Version(ctx)
+		return err == nil && usercodex.CheckVersion(other, version) == nil
+	}
+	if !Installed(h) && !slices.ContainsFunc(usercodex.All(h), recentEnough) {
+		return tooOld
+	}
+	p.Notef("Note that %v: %s.", tooOld, hint.Next(tooOld))
+	return nil
 }
 
 // noteLimits tells the user where this install will do less than they expect.

@@ -8,50 +8,21 @@
 package installer
 
 import (
-	"context"
+	"cmp"
 	"fmt"
+	"maps"
 	"os"
-	"os/exec"
+	"regexp"
 	"slices"
+	"strings"
 
-	"jevctl/agent/codex/cli"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"jevctl/agent/store/home"
-	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
-	"jevctl/agent/util/tomlfile"
 	"jevctl/installer/plan"
+	"jevctl/installer/tomledit"
 )
-
-// recordCodex returns the Codex that the agent is to run until a hook names another.
-func recordCodex(p *plan.Plan, h home.Home, earlier home.Codex) home.Codex {
-	program := usercodex.InShell(h).Path
-	if program != earlier.Program {
-		p.Remove(usercodex.LastUsedPath(h))
-	} else if _, err := exec.LookPath("codex"); err != nil && program != "" {
-		return earlier // its launcher may need the PATH of that time
-	}
-	return home.Codex{Program: program, Path: os.Getenv("PATH")}
-}
-
-// checkCodexVersion refuses a first install if the user's only Codex is too old. Where
-// there is a newer one too, or an install to repair, it adds a note.
-func checkCodexVersion(ctx context.Context, p *plan.Plan, h home.Home) error {
-	own := usercodex.InShell(h)
-	version, _ := own.Version(ctx) // install needs no Codex
-	tooOld := usercodex.CheckVersion(own, version)
-	if tooOld == nil {
-		return nil
-	}
-	recentEnough := func(other cli.Codex) bool {
-		version, err := other.Version(ctx)
-		return err == nil && usercodex.CheckVersion(other, version) == nil
-	}
-	if !Installed(h) && !slices.ContainsFunc(usercodex.All(h), recentEnough) {
-		return tooOld
-	}
-	p.Notef("Note that %v: %s.", tooOld, hint.Next(tooOld))
-	return nil
-}
 
 // Installed reports whether jevctl has been installed and not rolled back.
 func Installed(h home.Home) bool { return exists(receiptPath(h)) }
@@ -61,13 +32,52 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// readTOML reads a file that may be absent, for a change to it.
-func readTOML(path string) (text []byte, values map[string]any, err error) {
-	if text, err = plan.Read(path); err != nil {
-		return nil, nil, err
+// readAs reads and parses one of the user's files, which may be absent.
+func readAs[T any](path string, parse func([]byte) (T, error)) (text []byte, parsed T, err error) {
+	text, unread := plan.Read(path)
+	if parsed, err = parse(text); err != nil {
+		err = hint.With(fmt.Errorf("%s: %w", path, err), "correct the file, then run the command again")
 	}
-	if values, err = tomlfile.Values(text); err != nil {
-		return nil, nil, hint.With(fmt.Errorf("%s: %w", path, err), "correct the file, then run the command again")
+	return text, parsed, cmp.Or(unread, err)
+}
+
+func editConfig(p *plan.Plan, h home.Home, change func(*tomledit.Document)) {
+	p.Edit(h.CodexConfig(), 0o600, func(text []byte) ([]byte, error) { return tomledit.Edit(text, change) })
+}
+
+func writeJSON(p *plan.Plan, path string, v any) {
+	data, err := home.EncodeJSON(v, jsontext.WithIndent("  "))
+	p.Refuse(err)
+	p.Write(path, 0o600, data)
+}
+
+// hideSecrets keeps tokens and the passwords in URLs off the screen: those of
+// the install that is there, of any that is planned, and of another that Codex's config names.
+func hideSecrets(p *plan.Plan, h home.Home, planned ...home.Manifest) {
+	installed, _ := h.ReadManifest()          // none has nothing to hide
+	config, _ := os.ReadFile(h.CodexConfig()) // one that cannot be read is not shown
+	// A token may also stand inside another tool's URL, or in a comment.
+	for _, found := range regexp.MustCompile(tokenPrefix+`([a-z2-7]{26,})`).FindAllSubmatch(config, -1) {
+		p.Hide(string(found[1]))
 	}
-	return text, values, nil
+	for _, m := range append(planned, installed) {
+		if token := strings.TrimPrefix(m.Token, tokenPrefix); token != "" {
+			p.Hide(token)
+		}
+		for _, value := range append(slices.Collect(maps.Values(m.Env)), m.Upstream.APIKey) {
+			if _, rest, ok := strings.Cut(value, "://"); ok {
+				value = rest
+			}
+			if at := strings.LastIndexByte(value, '@'); at > 0 {
+				p.Hide(value[:at+1])
+				p.Hide(jsonText(value[:at+1]))
+			}
+		}
+	}
+}
+
+// jsonText is s as it stands between the quotes of a JSON string.
+func jsonText(s string) string {
+	quoted, _ := jsontext.AppendQuote(nil, s) // invalid UTF-8 is replaced, as in the files that we write
+	return string(quoted[1 : len(quoted)-1])
 }

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"jevctl/agent/store/home"
 	"jevctl/agent/util/hint"
 	"jevctl/installer/hooksedit"
@@ -60,10 +58,4 @@ func requireReceipt(h home.Home) (receipt, error) {
 		return receipt{}, hint.With(home.ErrNotInstalled, "run `jevctl install --apply`")
 	}
 	return readReceipt(h)
-}
-
-func writeJSON(p *plan.Plan, path string, v any) {
-	data, err := home.EncodeJSON(v, jsontext.WithIndent("  "))
-	p.Refuse(err)
-	p.Write(path, 0o600, data)
 }

@@ -3,7 +3,6 @@ package installer
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 
 	"jevctl/agent/control"
@@ -13,6 +12,7 @@ import (
 	"jevctl/installer/plan"
 	"jevctl/installer/plugin"
 	"jevctl/installer/service"
+	"jevctl/installer/tomledit"
 )
 
 // RollbackOptions are the user's choices for a rollback.
@@ -46,13 +46,14 @@ func Rollback(ctx context.Context, h home.Home, options RollbackOptions) (*plan.
 		p.Notef("The agent keeps running, because Codex still points at it and would wait for ever without it.")
 		return p, nil
 	}
-	// A write can still fail, as on a full disk.
-	p.Require(func() error {
-		if pointsAtUs(h) {
-			return hint.With(errors.New("the agent keeps running, because Codex still points at it"), "run `jevctl rollback` again")
-		}
-		return nil
-	})
+	if pointsAtUs(h) { // a write can still fail, as on a full disk
+		p.Do(plan.Action{Title: "check that Codex points upstream again", Vital: true, Run: func(context.Context) error {
+			if pointsAtUs(h) {
+				return hint.With(errors.New("the agent keeps running, because Codex still points at it"), "run `jevctl rollback` again")
+			}
+			return nil
+		}})
+	}
 	r.dropExemption(p, h)
 	removeAgent(ctx, p, h, options)
 	if p.Whole() {
@@ -67,28 +68,12 @@ func Rollback(ctx context.Context, h home.Home, options RollbackOptions) (*plan.
 // restoreCodex takes our entries out of Codex's two files. It reports whether a
 // working Codex will still be calling the proxy afterwards.
 func (r receipt) restoreCodex(p *plan.Plan, h home.Home) (connected bool) {
-	hooks := &hooksChange{home: h, receipt: r}
-	restoreConfig := inOrder(hooks.carryTrust, r.restoreDefaults, r.pointBack, plugin.Unregister, func(config []byte) ([]byte, error) {
-		if r.NoConfig && len(config) == 0 {
-			return nil, nil
-		}
-		return config, nil
+	restored := r.changeCodex(p, h, nil, func(config *tomledit.Document) {
+		r.restoreDefaults(config)
+		r.pointBack(config)
+		plugin.Unregister(config)
 	})
-
-	// The two changes depend on each other, so each is tried on its own first.
-	var hooksAlone, configAlone plan.Plan
-	if hooksAlone.Edit(CodexHooks(h), 0o600, hooks.edit); hooksAlone.Err() != nil {
-		hooks.moves = nil
-	}
-	configAlone.Edit(h.CodexConfig(), 0o600, restoreConfig)
-	if configAlone.Err() != nil && hooks.shiftsOthers() {
-		p.Refuse(fmt.Errorf("%s: our hooks stay for now, or those after them would lose their trust", CodexHooks(h)))
-	} else {
-		p.Append(&hooksAlone)
-	}
-	p.Append(&configAlone)
-
-	return configAlone.Err() != nil && pointsAtUs(h)
+	return !restored && pointsAtUs(h)
 }
 
 func pointsAtUs(h home.Home) bool {
@@ -108,7 +93,7 @@ func removeAgent(ctx context.Context, p *plan.Plan, h home.Home, options Rollbac
 	s := service.New(h, m)
 	status, _ := s.Status(ctx) // no answer leaves the role empty
 	remove := removeService(s)
-	active := Installed(h) || status.Role == control.RoleAgent || remove.Detail != "" || p.Len() > 0
+	active := Installed(h) || status.Role == control.RoleAgent || len(remove.Writes) > 0 || p.Len() > 0
 	if active {
 		p.Do(remove)
 	}

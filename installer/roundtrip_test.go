@@ -118,7 +118,7 @@ func drawFiles(t *rapid.T) (f files) {
 
 func set(t failer, config []byte, raw string, key ...string) []byte {
 	t.Helper()
-	config, err := tomledit.Set(config, key, raw)
+	config, err := tomledit.Edit(config, func(d *tomledit.Document) { d.Set(key, raw) })
 	check(t, err)
 	return config
 }
@@ -136,7 +136,7 @@ func TestInstallThenRollbackIsTheIdentity(t *testing.T) {
 			t.Fatalf("a second install changed:\n%s", again)
 		}
 		if rapid.Bool().Draw(t, "the first release's router enable") {
-			apply(t, h, func(p *plan.Plan) { p.Edit(h.CodexConfig(), 0, r.replaceDefaults) })
+			apply(t, h, func(p *plan.Plan) { editConfig(p, h, r.replaceDefaults) })
 		}
 		r.rollBackFiles(t, h)
 		original.expect(t, h)
@@ -175,7 +175,7 @@ func TestRollbackKeepsExactlyTheUsersEditsInBetween(t *testing.T) {
 				case "table":
 					f.config = set(t, f.config, `"trusted"`, "projects", name, "trust_level")
 				case "comment":
-					f.config, _ = tomledit.Comment(f.config, tomledit.Key{"first"}, name)
+					f.config, _ = tomledit.Edit(f.config, func(d *tomledit.Document) { d.Comment(tomledit.Key{"first"}, name) })
 				case "url":
 					f.config = set(t, f.config, `"https://theirs"`, baseURLName)
 				default:
@@ -241,25 +241,28 @@ func TestAnAdministratorsBaseURLBecomesTheUpstream(t *testing.T) {
 }
 
 // replaceDefaults edits Codex's config as the first release's `router enable` did.
-func (r *receipt) replaceDefaults(text []byte) (_ []byte, err error) {
+func (r *receipt) replaceDefaults(config *tomledit.Document) {
 	r.Defaults = []replacedDefault{{Name: "model", Value: "terra"}, {Name: "model_reasoning_effort", Value: "medium"}}
 	for i, d := range r.Defaults {
-		if r.Defaults[i].Earlier, err = tomledit.Raw(text, tomledit.Key{d.Name}); err != nil {
-			return nil, err
-		}
-		if text, err = tomledit.Set(text, tomledit.Key{d.Name}, tomledit.Quote(d.Value)); err != nil {
-			return nil, err
-		}
+		r.Defaults[i].Earlier = config.Raw(d.Name)
+		config.Set(tomledit.Key{d.Name}, tomledit.Quote(d.Value))
 	}
-	return text, nil
 }
 
 func TestAPairThatTheUserPickedSinceIsNotRestored(t *testing.T) {
 	r, config := &receipt{}, []byte("model = 'a'\nmodel_reasoning_effort = 'high'\n")
-	_, err := r.replaceDefaults(config)
+	_, err := tomledit.Edit(config, r.replaceDefaults)
 	check(t, err)
 	picked := []byte(strings.NewReplacer("'a'", "'sol'", "high", "medium").Replace(string(config)))
-	if got, err := r.restoreDefaults(picked); err != nil || !bytes.Equal(got, picked) {
+	if got, err := tomledit.Edit(picked, r.restoreDefaults); err != nil || !bytes.Equal(got, picked) {
 		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestAnEarlierURLThatCannotBeReadNeverMakesUsTheUpstream(t *testing.T) {
+	h := newHome(t)
+	files{config: []byte("# " + earlierComment + "garbled\n" + baseURLName + ` = "http://127.0.0.1:20000/` + tokenPrefix + `x"`)}.write(t, h)
+	if upstream, err := new(receipt).learnUpstream(h); err == nil {
+		t.Errorf("got %v", upstream)
 	}
 }

@@ -1,6 +1,7 @@
 package installer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,7 +13,6 @@ import (
 	"jevctl/agent/store/proof"
 	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
-	"jevctl/agent/util/tomlfile"
 	"jevctl/installer/plan"
 	"jevctl/installer/tomledit"
 )
@@ -32,14 +32,8 @@ const controlShare = 0.1
 // Codex's config. Run again, it follows a new default and replaces outdated tier models.
 func EnableRouter(ctx context.Context, h home.Home) (*plan.Plan, error) {
 	r, err := requireReceipt(h)
-	if err != nil {
-		return nil, err
-	}
-	settings, err := config.Load(h.Config())
-	if err != nil {
-		return nil, err
-	}
-	if err := router.RequireConsent(&settings); err != nil {
+	settings, unusable := config.Load(h.Config())
+	if err := cmp.Or(err, unusable, router.RequireConsent(&settings)); err != nil {
 		return nil, err
 	}
 	setup, lineup, err := DefaultLineup(ctx, h, &settings)
@@ -51,17 +45,9 @@ func EnableRouter(ctx context.Context, h home.Home) (*plan.Plan, error) {
 			return nil, err
 		}
 	}
-	changes := []Setting{
-		{"router.mode", tomledit.Quote(string(config.ModeActive))},
-		{"router.baseline", tomledit.Quote(lineup.Baseline.Pair.String())},
-	}
-	for _, name := range config.TierNames() {
-		if model := setup.Settings.Router.Tiers.Named(name).Model; model != settings.Router.Tiers.Named(name).Model {
-			changes = append(changes, Setting{"router.tiers." + name + ".model", tomledit.Quote(model)})
-		}
-	}
-	text, _ := plan.Read(h.Config()) // it has just been loaded
-	if own, _ := tomledit.Raw(text, tomledit.Key{"router", "control_share"}); own == "" {
+	changes := append(tierChanges(settings.Router.Tiers, setup.Settings.Router.Tiers),
+		textSetting("router.mode", config.ModeActive), textSetting("router.baseline", lineup.Baseline.Pair.String()))
+	if _, own, _ := readAs(h.Config(), tomledit.Parse); own.Get("router", "control_share") == nil { // it has just been loaded
 		changes = append(changes, Setting{"router.control_share", fmt.Sprint(controlShare)})
 		setup.Settings.Router.ControlShare = controlShare
 	}
@@ -132,20 +118,17 @@ func RequireProof(ctx context.Context, h home.Home, lineup *router.Lineup) error
 // DisableRouter plans the undoing of EnableRouter. The router goes on in shadow.
 func DisableRouter(h home.Home) (*plan.Plan, error) {
 	r, err := requireReceipt(h)
-	if err != nil {
+	settings, unusable := config.Load(h.Config())
+	if err := cmp.Or(err, unusable); err != nil {
 		return nil, err
 	}
 	p := &plan.Plan{}
-	settings, err := config.Load(h.Config())
-	if err != nil {
-		return nil, err
-	}
 	if settings.Router.Mode == config.ModeActive {
-		SetSettings(p, h, Setting{"router.mode", tomledit.Quote(string(config.ModeShadow))})
+		SetSettings(p, h, textSetting("router.mode", config.ModeShadow))
 	}
 	if len(r.Defaults) > 0 {
 		hideSecrets(p, h)
-		p.Edit(h.CodexConfig(), 0o600, r.restoreDefaults)
+		editConfig(p, h, r.restoreDefaults)
 		r.Defaults = nil
 		writeJSON(p, receiptPath(h), r)
 	}
@@ -154,15 +137,11 @@ func DisableRouter(h home.Home) (*plan.Plan, error) {
 
 // restoreDefaults gives back the default that the first release replaced, unless the user
 // has since picked a pair of their own, of which half may happen to equal ours.
-func (r receipt) restoreDefaults(text []byte) ([]byte, error) {
-	values, err := tomlfile.Values(text)
-	if err != nil || slices.ContainsFunc(r.Defaults, func(d replacedDefault) bool { return values[d.Name] != d.Value }) {
-		return text, err
+func (r receipt) restoreDefaults(config *tomledit.Document) {
+	if slices.ContainsFunc(r.Defaults, func(d replacedDefault) bool { return config.Get(d.Name) != d.Value }) {
+		return
 	}
 	for _, d := range r.Defaults {
-		if text, err = restore(text, d.Name, d.Earlier); err != nil {
-			return nil, err
-		}
+		restore(config, d.Name, d.Earlier)
 	}
-	return text, nil
 }

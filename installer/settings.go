@@ -4,6 +4,10 @@ import (
 	"bytes"
 	"context"
 	_ "embed"
+	"fmt"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
 
 	"jevctl/agent/codex"
 	"jevctl/agent/privacy"
@@ -12,6 +16,7 @@ import (
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
+	"jevctl/agent/util/tomlfile"
 	"jevctl/installer/plan"
 	"jevctl/installer/tomledit"
 )
@@ -21,6 +26,81 @@ var defaultSettings []byte
 
 // Setting is one of jevctl's settings by its dotted name, with a value in TOML.
 type Setting struct{ Key, Value string }
+
+func textSetting[S ~string](key string, value S) Setting {
+	return Setting{key, tomledit.Quote(string(value))}
+}
+
+func tierChanges(from, to config.Tiers) (changes []Setting) {
+	for _, name := range config.TierNames() {
+		if model := to.Named(name).Model; model != from.Named(name).Model {
+			changes = append(changes, textSetting("router.tiers."+name+".model", model))
+		}
+	}
+	return changes
+}
+
+// ParseSetting reads a setting as a user types it. The value is TOML, or for a
+// setting that holds text, the bare text.
+func ParseSetting(name, value string) (Setting, error) {
+	key, err := tomledit.ParseKey(name)
+	if err != nil {
+		return Setting{}, hint.With(err, "`jevctl config show` lists every setting")
+	}
+	example, err := defaultOf(key)
+	if err != nil {
+		return Setting{}, err
+	}
+	s := Setting{key.String(), strings.TrimSpace(value)}
+	parsed, _ := tomledit.Value(s.Value) // nil if it is not TOML
+	var want, form string
+	switch example.(type) {
+	case string:
+		if _, quoted := parsed.(string); !quoted {
+			s.Value = tomledit.Quote(s.Value)
+		}
+	case bool:
+		if s.Value = strings.ToLower(s.Value); s.Value != "true" && s.Value != "false" {
+			want, form = "true or false", "true"
+		}
+	case []any:
+		if _, ok := parsed.([]any); !ok {
+			want, form = "a list", "'"+tomledit.List([]string{strings.Trim(s.Value, "[]")})+"'"
+		}
+	case nil:
+		if _, ok := parsed.(map[string]any); !ok {
+			return s, hint.With(fmt.Errorf("%s is a table", s.Key), "for example, `jevctl config set '%s.%q.checks' '[%q]'`", s.Key, "~/app", "make test")
+		}
+	case int64:
+		if _, ok := parsed.(int64); !ok {
+			want, form = "a whole number", fmt.Sprint(example)
+		}
+	case float64:
+		if _, text := parsed.(string); text || parsed == nil {
+			want, form = "a number", fmt.Sprint(example)
+		}
+	}
+	if want != "" {
+		return s, hint.With(fmt.Errorf("%s must be %s, not %q", s.Key, want, value), "for example, `jevctl config set %s %s`", s.Key, form)
+	}
+	return s, nil
+}
+
+// defaultOf returns a value of the setting's type.
+func defaultOf(key tomledit.Key) (any, error) {
+	if len(key) == 4 && key[0] == "verify" && key[1] == "projects" && key[3] == "checks" {
+		return []any{}, nil
+	}
+	if err := config.CheckKey(key.String()); err != nil {
+		return nil, err
+	}
+	text, err := toml.Marshal(config.Default())
+	if err != nil {
+		return nil, err
+	}
+	defaults, err := tomlfile.Values(text)
+	return key.In(defaults), err
+}
 
 // ChangeSetting plans the change of one setting, and refuses a value that is valid but
 // would not work, such as a privacy.exclude entry that matches nothing.
@@ -55,14 +135,14 @@ func SetSettings(p *plan.Plan, h home.Home, settings ...Setting) (edited config.
 			text = defaultSettings
 		}
 		_, earlier := config.Parse(text)
-		for _, s := range settings {
-			key, err := tomledit.ParseKey(s.Key)
-			if err == nil {
-				text, err = tomledit.Set(text, key, s.Value)
+		text, err = tomledit.Edit(text, func(d *tomledit.Document) {
+			for _, s := range settings {
+				key, _ := tomledit.ParseKey(s.Key) // it is ours, or from ParseSetting
+				d.Set(key, s.Value)
 			}
-			if err != nil {
-				return nil, err
-			}
+		})
+		if err != nil {
+			return nil, err
 		}
 		edited, err = config.Parse(text)
 		if earlier == nil {
@@ -84,14 +164,7 @@ func writeDefaultSettings(ctx context.Context, p *plan.Plan, h home.Home) {
 		return
 	}
 	catalogue, _ := Catalogue(ctx, h) // without one, the agent resolves the tiers as it runs
-	resolved := router.ResolveTiers(tiers, catalogue)
-	var settings []Setting
-	for _, name := range config.TierNames() {
-		if model := resolved.Named(name).Model; model != tiers.Named(name).Model {
-			settings = append(settings, Setting{"router.tiers." + name + ".model", tomledit.Quote(model)})
-		}
-	}
-	SetSettings(p, h, settings...)
+	SetSettings(p, h, tierChanges(tiers, router.ResolveTiers(tiers, catalogue))...)
 }
 
 // Catalogue returns the models of the user's Codex.

@@ -9,7 +9,6 @@ import (
 	"jevctl/agent/util/hint"
 	"jevctl/installer/patch"
 	"jevctl/installer/plan"
-	"jevctl/installer/tomledit"
 	"jevctl/patches"
 )
 
@@ -30,7 +29,7 @@ func (r *receipt) patchSource(ctx context.Context, p *plan.Plan, h home.Home, di
 	// The receipt goes first, so that a rollback knows of any file written here.
 	writeJSON(p, receiptPath(h), *r)
 	checkout.Apply(p)
-	setReviewSource(p, h, config.SourceNative)
+	SetSettings(p, h, textSetting("preflight.source", config.SourceNative))
 	p.Notef("%s", checkout.Launch(h.Socket()))
 	return nil
 }
@@ -42,23 +41,18 @@ func (r receipt) revertSource(ctx context.Context, p *plan.Plan, h home.Home) {
 		return
 	}
 	if settings, _ := config.Load(h.Config()); settings.Preflight.Source == config.SourceNative {
-		setReviewSource(p, h, config.SourceProxy)
+		SetSettings(p, h, textSetting("preflight.source", config.SourceProxy))
 	}
 	var trial plan.Plan
 	checkout, err := patch.Open(ctx, r.CodexSource, pins())
-	if err == nil {
+	if trial.Refuse(err); err == nil {
 		checkout.Revert(&trial)
-		err = trial.Err()
 	}
-	if err != nil {
+	if err := trial.Err(); err != nil {
 		p.Notef("The patch in %s was not reverted: %v. It does nothing without the agent.", r.CodexSource, err)
-		return
+	} else {
+		p.Append(&trial)
 	}
-	checkout.Revert(p)
-}
-
-func setReviewSource(p *plan.Plan, h home.Home, source config.ReviewSource) {
-	SetSettings(p, h, Setting{"preflight.source", tomledit.Quote(string(source))})
 }
 
 // PatchedSource returns the checkout that `install --codex-src` patched, or "".

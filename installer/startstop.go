@@ -1,22 +1,22 @@
 package installer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 
-	"jevctl/agent/control"
 	"jevctl/agent/store/home"
-	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
+	"jevctl/installer/plan"
 	"jevctl/installer/service"
+	"jevctl/installer/tomledit"
 )
 
 // StopAgent points Codex back upstream and only then stops the agent. It returns
 // the number of Codex processes for which it left a forwarder.
 func StopAgent(ctx context.Context, h home.Home, m home.Manifest) (holders int, err error) {
-	if err := disconnect(ctx, h); err != nil {
+	if err := reconnect(ctx, h, receipt.disconnect); err != nil {
 		return 0, err
 	}
 	return stepAside(ctx, service.New(h, m))
@@ -41,7 +41,7 @@ func StartAgent(ctx context.Context, h home.Home, m home.Manifest, launch func(s
 	before, _ := s.Status(ctx) // no answer leaves the role empty
 	err := launch(s, ctx)
 	if err == nil {
-		err = connect(ctx, h)
+		err = reconnect(ctx, h, receipt.connect)
 	}
 	if err != nil && m.Stopped && s.Kind() != service.None {
 		_, undo := stepAside(ctx, s)
@@ -62,7 +62,7 @@ func freeCodex(ctx context.Context, h home.Home, failure error) error {
 	if _, silence := s.Status(ctx); silence == nil || !pointsAtUs(h) {
 		return failure
 	}
-	if err := disconnect(ctx, h); err != nil {
+	if err := reconnect(ctx, h, receipt.disconnect); err != nil {
 		return hint.With(fmt.Errorf("%w\nthe agent is down, and Codex still points at it: %w", failure, err), "run `jevctl rollback`")
 	}
 	_ = s.Stop(ctx) // the manager is likely to be what has failed
@@ -71,52 +71,42 @@ func freeCodex(ctx context.Context, h home.Home, failure error) error {
 		"correct the cause, then run `jevctl install --apply`")
 }
 
-// Revive is for the moment before Codex sends a prompt. It starts an agent that should
-// be running, or names what keeps this Codex from reaching it. The error is
-// control.ErrPortTaken only if the prompt would go to another program.
-func Revive(ctx context.Context, h home.Home) error {
-	config, _ := usercodex.ReadConfig(h) // Codex does not start with one that cannot be read
-	m, _ := h.ReadManifest()             // service.Revive reports one that cannot be used
-	// A stop cannot be noted in a read-only home, but it shows here.
-	if direct, _ := upstreamOf(config.BaseURL); config.BaseURL == "" || direct == m.Upstream {
-		return nil
-	}
-	port, token := proxyAddress(config.BaseURL)
-	usesURL := port != 0 && checkProvider(config) == nil
-	if err := service.Revive(ctx, original(h)); err != nil && (usesURL && port == m.Port || !errors.Is(err, control.ErrPortTaken)) {
+// reconnect carries out a change to what Codex is pointed at.
+func reconnect(ctx context.Context, h home.Home, change func(receipt, *plan.Plan, home.Home, home.Manifest) error) error {
+	_, err := plan.Apply(ctx, h, func() (*plan.Plan, error) {
+		r, err := requireReceipt(h)
+		m, unusable := h.ReadManifest()
+		if err := cmp.Or(err, unusable); err != nil {
+			return nil, err
+		}
+		p := &plan.Plan{Urgent: true}
+		return p, change(r, p, h, m)
+	})
+	return err
+}
+
+// disconnect points Codex back upstream, for as long as the service is stopped.
+func (r receipt) disconnect(p *plan.Plan, h home.Home, m home.Manifest) error {
+	editConfig(p, h, r.pointBack)
+	m.Stopped, p.Dispensable = true, h.Dir
+	writeJSON(p, h.Manifest(), m)
+	return nil
+}
+
+// connect points Codex at the proxy again, provided that it answers.
+func (r receipt) connect(p *plan.Plan, h home.Home, m home.Manifest) error {
+	upstream, err := r.learnUpstream(h)
+	if err != nil {
 		return err
 	}
-	if port == 0 {
-		return nil
+	if upstream != m.Upstream {
+		return hint.With(errors.New("the "+baseURLName+" in Codex's config has changed since jevctl was installed"),
+			"run `jevctl install --apply` to make it the upstream")
 	}
-	if usesURL && (m.Stopped || port != m.Port) {
-		if err := serveCopy(ctx, h, m, home.Manifest{Port: port, Token: token}); err != nil {
-			return err
-		}
-	}
-	return CheckLoopback(h)
-}
-
-// original is h with the Codex home that it was installed for. A copy of that
-// home runs the original's hooks, and must not take its agent over.
-func original(h home.Home) home.Home {
-	if around := (home.Home{Dir: h.Dir, Codex: filepath.Dir(h.Dir)}); pointsAtUs(around) {
-		return around
-	}
-	return h
-}
-
-// serveCopy is for a Codex that calls an address which its agent has left, as a
-// copy of its home does after the original has stopped the service or moved it.
-func serveCopy(ctx context.Context, h home.Home, m, called home.Manifest) error {
-	if _, err := (control.Port{Address: called.Address(), Token: called.Token}).Status(ctx); !errors.Is(err, control.ErrNotRunning) {
-		return nil
-	}
-	if called.BaseURL() == m.BaseURL() {
-		if holders, _ := service.New(h, m).LeaveForwarder(ctx); holders > 0 {
-			return nil
-		}
-	}
-	return hint.With(fmt.Errorf("%s points at %s, where no agent listens, so Codex cannot reach its model", h.CodexConfig(), called.Address()),
-		"run `jevctl install --apply` or `jevctl rollback` with CODEX_HOME=%s, then restart Codex", h.Codex)
+	p.Do(healthCheck(m))
+	writeJSON(p, receiptPath(h), r)
+	m.Stopped = false
+	writeJSON(p, h.Manifest(), m)
+	editConfig(p, h, func(config *tomledit.Document) { r.pointAt(config, m.BaseURL()) })
+	return nil
 }

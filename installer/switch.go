@@ -47,13 +47,13 @@ func Switch(ctx context.Context, h home.Home, on bool) (problem, err error) {
 func saveSwitch(h home.Home, on bool) error {
 	marker := config.OffMarker(h.Config())
 	// A missing, empty or unreadable file is off already, and `on` must not invent one.
-	if text, values, err := readTOML(h.Config()); err == nil && len(bytes.TrimSpace(text)) > 0 {
-		edited, err := tomledit.Set(text, tomledit.Key{"enabled"}, fmt.Sprint(on))
+	if text, settings, err := readAs(h.Config(), tomledit.Parse); err == nil && len(bytes.TrimSpace(text)) > 0 {
+		edited, err := tomledit.Edit(text, func(d *tomledit.Document) { d.Set(tomledit.Key{"enabled"}, fmt.Sprint(on)) })
 		if target, _ := realpath.Resolve(h.Config()); err == nil && !bytes.Equal(edited, text) && home.WriteFile(target, edited) != nil {
 			err = home.Overwrite(target, edited)
 		}
 		switch {
-		case err == nil, on && values["enabled"] != false: // a file that does not name the switch is on
+		case err == nil, on && settings.Get("enabled") != false: // a file that does not name the switch is on
 		case on || os.WriteFile(marker, nil, 0o600) != nil:
 			return err
 		}
@@ -95,8 +95,8 @@ func obeyed(ctx context.Context, h home.Home, on bool) error {
 
 // agentToCome describes the agent that Codex's hooks will start for the URL with that token.
 func agentToCome(h home.Home, token string) control.Status {
-	_, values, _ := readTOML(h.CodexConfig()) // the URL has just been read from it
-	owner := plugin.RegisteredHome(values)
+	_, codexConfig, _ := readAs(h.CodexConfig(), tomledit.Parse) // the URL has just been read from it
+	owner := plugin.RegisteredHome(codexConfig)
 	if m, _ := owner.ReadManifest(); m.Token != token {
 		return control.Status{}
 	}

@@ -33,7 +33,9 @@ func position(p hooksedit.Placed) string {
 
 // movesBetween lists the moves in the order of the file. An edit keeps hooks in
 // order and only ever moves them up, so each move finds its new position free.
-func movesBetween(before, after []hooksedit.Placed, ours func(string) bool) (moves []move) {
+func movesBetween(text, edited []byte, ours func(string) bool) (moves []move) {
+	before, _ := hooksedit.List(text) // the edit has read both
+	after, _ := hooksedit.List(edited)
 	for _, was := range before {
 		i := slices.IndexFunc(after, func(now hooksedit.Placed) bool {
 			return now.Event == was.Event && ours(now.Command) == ours(was.Command)
@@ -41,7 +43,7 @@ func movesBetween(before, after []hooksedit.Placed, ours func(string) bool) (mov
 		m := move{from: position(was)}
 		if i >= 0 {
 			m.to = position(after[i])
-			after = slices.Delete(slices.Clone(after), i, i+1)
+			after = slices.Delete(after, i, i+1)
 		}
 		if m.to != m.from {
 			moves = append(moves, m)
@@ -50,41 +52,29 @@ func movesBetween(before, after []hooksedit.Placed, ours func(string) bool) (mov
 	return moves
 }
 
-// shiftsOthers reports whether a hook that stays has changed position.
-func (c *hooksChange) shiftsOthers() bool {
-	return slices.ContainsFunc(c.moves, func(m move) bool { return m.to != "" })
-}
-
 // carryTrust is the change to config.toml that goes with the one to hooks.json.
 // It only renames and removes tables, and so never grants trust.
-func (c *hooksChange) carryTrust(config []byte) ([]byte, error) {
-	before, err := usercodex.ParseConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	state := before.HookTrust
-	for _, file := range trustedFiles(state, c.home) {
-		for _, m := range c.moves {
-			from, to := file+":"+m.from, file+":"+m.to
-			switch {
-			case m.to != "":
-				if config, err = tomledit.Delete(config, stateKey(to)); err == nil {
-					config, err = tomledit.Rename(config, stateKey(from), to)
-				}
-			case state[from] != nil && c.receipt.StaleTrust[from] != fmt.Sprint(state[from]):
-				config, err = tomledit.Dissolve(config, stateKey(from), "trusted_hash", "enabled")
-			}
-			if err != nil {
-				return nil, err
+func (r receipt) carryTrust(config *tomledit.Document, h home.Home, moves []move) {
+	state := trustTables(config)
+	for _, file := range trustedFiles(state, h) {
+		for _, m := range moves {
+			if from := file + ":" + m.from; m.to != "" {
+				config.Rename(stateKey(from), file+":"+m.to)
+			} else if state[from] != nil && r.StaleTrust[from] != fmt.Sprint(state[from]) {
+				config.Dissolve(stateKey(from), "trusted_hash", "enabled")
 			}
 		}
 	}
 	// Codex writes a header for the table of tables along with the first of them.
-	after, err := usercodex.ParseConfig(config)
-	if err == nil && len(state) > 0 && len(after.HookTrust) == 0 {
-		return tomledit.Dissolve(config, stateKey())
+	if len(state) > 0 && len(trustTables(config)) == 0 {
+		config.Dissolve(stateKey())
 	}
-	return config, err
+}
+
+func trustTables(config *tomledit.Document) map[string]map[string]any {
+	text, _ := config.Bytes() // it is valid even after a change has failed
+	parsed, _ := usercodex.ParseConfig(text)
+	return parsed.HookTrust
 }
 
 // staleTrust returns the trust tables at positions where there is no hook. Ours
@@ -121,7 +111,7 @@ func trustedFiles(state map[string]map[string]any, h home.Home) []string {
 // TrustStored reports whether Codex's config holds trust for each of our hooks.
 // It is quick, but only CheckHooks can tell whether that trust still fits.
 func TrustStored(h home.Home, config usercodex.Config) bool {
-	_, placed, _ := readHooks(h) // a file that cannot be read has none of ours
+	_, placed, _ := readAs(CodexHooks(h), hooksedit.List) // a file that cannot be read has none of ours
 	state := config.HookTrust
 	files, trusted := trustedFiles(state, h), 0
 	for _, p := range placed {

@@ -53,33 +53,24 @@ func Apply(ctx context.Context, h home.Home, build func() (*Plan, error)) (*Plan
 		return nil, p.Err()
 	}
 	p.Notes = append(recovered, p.Notes...)
-	j := newJournal(h)
+	j := &journal{Version: journalVersion, home: h, Folder: time.Now().UTC().Format("2006-01-02T150405.000000Z")}
 	err = p.run(ctx, j)
 	removeSetAside(h.Binary())
 	if err != nil {
 		return nil, finish(p, errors.Join(err, j.close()))
 	}
 	// Once the journal is closed, a kill would leave nothing that names these folders.
-	p.pruneFolders()
+	removeIfEmpty(p.prune...)
 	checkpoint("closing")
 	if err := j.close(); !p.Urgent {
 		p.Refuse(err)
 	}
-	p.Backup = j.keptIn()
-	for _, s := range p.steps {
-		if s.file != nil && s.file.unjournaled {
-			p.Notef("%s was changed with no backup, since none could be written.", s.file.path)
-		}
+	if len(j.Entries) > 0 {
+		p.Backup = j.backup("")
 	}
 	err = finish(p, p.Err())
-	p.pruneFolders() // the journal or the lock may have been the last file in one
+	removeIfEmpty(p.prune...) // the journal or the lock may have been the last file in one
 	return p, err
-}
-
-func (p *Plan) pruneFolders() {
-	for _, folder := range p.prune {
-		removeIfEmpty(folder)
-	}
 }
 
 // Used reports whether Apply has ever taken its lock in this home.
@@ -106,26 +97,19 @@ func lock(ctx context.Context, h home.Home) (unlock func(), err error) {
 
 // run takes the steps in order, and on a failure takes them back.
 func (p *Plan) run(ctx context.Context, j *journal) error {
-	var undo []func(context.Context) error
-	for _, s := range p.steps {
-		err := context.Cause(ctx)
-		switch {
-		case s.condition != nil:
-			if err := s.condition(); err != nil {
-				p.Refuse(err)
-				return nil
-			}
-			continue
-		case p.KeepGoing:
-			// Stopping half way would leave more behind than finishing does.
-			p.Refuse(p.take(context.WithoutCancel(ctx), s, j))
-			continue
-		case err == nil:
-			err = p.take(ctx, s, j)
-			undo = append(undo, s.undo(j))
+	if p.KeepGoing {
+		ctx = context.WithoutCancel(ctx) // stopping half way would leave more behind than finishing does
+	}
+	for i, s := range p.steps {
+		if err := context.Cause(ctx); err != nil {
+			return p.unwind(ctx, j, i, err)
 		}
-		if err != nil {
-			return unwind(context.WithoutCancel(ctx), undo, err)
+		err := p.take(ctx, s, j)
+		if err != nil && !p.KeepGoing {
+			return p.unwind(ctx, j, i+1, err)
+		}
+		if p.Refuse(err); err != nil && s.Vital {
+			break
 		}
 	}
 	return nil
@@ -133,12 +117,19 @@ func (p *Plan) run(ctx context.Context, j *journal) error {
 
 // unwind stops at a step that cannot be undone, since that step may depend on
 // all that came before it.
-func unwind(ctx context.Context, undo []func(context.Context) error, cause error) error {
-	for _, back := range slices.Backward(undo) {
-		if back == nil {
-			continue
+func (p *Plan) unwind(ctx context.Context, j *journal, taken int, cause error) error {
+	last := step{Action: Action{Undo: p.AfterUndo}}
+	for _, s := range slices.Backward(append([]step{last}, p.steps[:taken]...)) {
+		var err error
+		switch {
+		case s.Undo != nil:
+			err = s.Undo(context.WithoutCancel(ctx))
+		case s.file != nil && s.file.unjournaled:
+			err = s.file.put(s.file.Before)
+		case s.file != nil:
+			err = j.undo(s.file)
 		}
-		if err := back(ctx); err != nil {
+		if err != nil {
 			return fmt.Errorf("%w (and undoing the steps before it stopped: %w)", cause, err)
 		}
 	}
@@ -146,33 +137,22 @@ func unwind(ctx context.Context, undo []func(context.Context) error, cause error
 }
 
 func (p *Plan) take(ctx context.Context, s step, j *journal) error {
-	if s.file != nil {
-		return p.spare(s.file.path, s.file.write(j, p.Urgent))
-	}
-	if s.action.Run == nil {
-		return nil
+	if f := s.file; f != nil {
+		err := f.write(j, p.Urgent)
+		if f.unjournaled {
+			p.Notef("%s was changed with no backup, since none could be written.", f.Path)
+		}
+		return p.spare(f.Path, err)
 	}
 	if err := j.settle(); err != nil && !p.Urgent {
 		return err
 	} else if err != nil {
 		_ = os.Remove(j.path()) // out of date, it would have a recovery undo what the action builds on
 	}
-	if err := s.action.Run(ctx); err != nil {
-		return fmt.Errorf("%s: %w", s.action.Title, err)
+	if err := s.Run(ctx); err != nil {
+		return fmt.Errorf("%s: %w", s.Title, err)
 	}
 	return nil
-}
-
-func (s step) undo(j *journal) func(context.Context) error {
-	if s.file == nil {
-		return s.action.Undo
-	}
-	return func(context.Context) error {
-		if s.file.unjournaled {
-			return s.file.put(s.file.before)
-		}
-		return j.undo(s.file)
-	}
 }
 
 // write replaces the file, starting over from its new content whenever another
@@ -180,28 +160,43 @@ func (s step) undo(j *journal) func(context.Context) error {
 // own between the last read and the rename, some microseconds, would be lost.
 func (f *file) write(j *journal, urgent bool) error {
 	for range maxRebases {
-		next, err := j.stage(f)
-		if err != nil {
+		commit, unstaged := draftOf(f.target, "new").commit, j.stage(f)
+		if unstaged != nil {
 			if undone := j.undo(f); undone != nil || !urgent {
-				return errors.Join(err, undone)
+				return errors.Join(unstaged, undone)
 			}
-			return f.writeUnjournaled()
+			commit = f.put
 		}
 		current, err := Read(f.target)
-		if err == nil && same(current, f.before) {
-			if err := next.commit(f.after); err != nil {
+		if err == nil && same(current, f.Before) {
+			if err := commit(f.After); err != nil {
 				return errors.Join(err, j.undo(f))
 			}
+			f.unjournaled = unstaged != nil
 			return f.verify()
 		}
 		if err := errors.Join(err, j.undo(f)); err != nil {
 			return err
 		}
-		if err := f.rebase(current); err != nil || same(f.before, f.after) {
+		if err := f.rebase(current); err != nil || f.None() {
 			return err
 		}
 	}
-	return fmt.Errorf("%s: another program keeps changing it", f.path)
+	return fmt.Errorf("%s: another program keeps changing it", f.Path)
+}
+
+// put needs no journal and no free space: without room for a second copy, it writes in place.
+func (f *file) put(data []byte) error {
+	if data == nil {
+		return os.Remove(f.target)
+	}
+	next := draftOf(f.target, "new")
+	defer os.Remove(next.path)
+	err := next.replace(data, f.mode)
+	if _, missing := os.Stat(f.target); err != nil && missing == nil {
+		return home.Overwrite(f.target, data)
+	}
+	return err
 }
 
 // verify reads the file back. Content that differs is fine if it still holds
@@ -209,11 +204,11 @@ func (f *file) write(j *journal, urgent bool) error {
 func (f *file) verify() error {
 	checkpoint("written")
 	current, err := Read(f.target)
-	if err != nil || same(current, f.after) {
+	if err != nil || same(current, f.After) {
 		return err
 	}
 	if again, err := f.edit(current); err != nil || !same(again, current) {
-		return fmt.Errorf("%s: another program overwrote the change", f.path)
+		return fmt.Errorf("%s: another program overwrote the change", f.Path)
 	}
 	return nil
 }

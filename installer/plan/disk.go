@@ -57,9 +57,11 @@ func missingFolders(path string) (missing []string) {
 	return missing
 }
 
-func removeIfEmpty(folder string) {
-	if info, err := os.Lstat(folder); err == nil && info.IsDir() {
-		_ = os.Remove(folder) // fails unless it is empty
+func removeIfEmpty(folders ...string) {
+	for _, folder := range folders {
+		if info, err := os.Lstat(folder); err == nil && info.IsDir() {
+			_ = os.Remove(folder) // fails unless it is empty
+		}
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -51,10 +50,6 @@ type entry struct {
 func (e *entry) next() draft    { return draftOf(e.Path, "new") }
 func (e *entry) earlier() draft { return draftOf(e.Path, "old") }
 
-func newJournal(h home.Home) *journal {
-	return &journal{Version: journalVersion, home: h, Folder: time.Now().UTC().Format("2006-01-02T150405.000000Z")}
-}
-
 func (j *journal) path() string { return j.home.Path("journal.json") }
 
 func (j *journal) backup(name string) string {
@@ -75,28 +70,25 @@ func (j *journal) saveAs(path string) error {
 }
 
 // stage backs f up and puts its new content beside it.
-func (j *journal) stage(f *file) (draft, error) {
-	e := &entry{Path: f.target, Mode: f.mode, Written: digest(f.after), Folders: missingFolders(f.target), file: f}
-	if info, err := os.Stat(f.target); err == nil {
-		e.Mode = info.Mode().Perm()
-	}
-	if f.before != nil {
-		e.Backup = fmt.Sprintf("%d-%s", len(j.Entries), filepath.Base(f.path))
-		e.Temporary = binary(f.before) || allSecret(f.path)
-		if err := create(j.backup(e.Backup), f.before, 0o600); err != nil {
-			return draft{}, err
+func (j *journal) stage(f *file) error {
+	e := &entry{Path: f.target, Mode: f.mode, Written: digest(f.After), Folders: missingFolders(f.target), file: f}
+	if f.Before != nil {
+		e.Backup = fmt.Sprintf("%d-%s", len(j.Entries), filepath.Base(f.Path))
+		e.Temporary = binary(f.Before) || allSecret(f.Path)
+		if err := create(j.backup(e.Backup), f.Before, 0o600); err != nil {
+			return err
 		}
 	}
 	j.Entries = append(j.Entries, e)
 	if err := j.save(); err != nil {
-		return draft{}, err
+		return err
 	}
-	if err := e.next().write(f.after, e.Mode); err != nil {
-		return draft{}, err
+	if err := e.next().write(f.After, e.Mode); err != nil {
+		return err
 	}
 	checkpoint("staged")
 	e.Staged = true
-	return e.next(), j.save()
+	return j.save()
 }
 
 // settle records that an action is about to build on the files written so far.
@@ -128,9 +120,7 @@ func (j *journal) undoLast() error {
 	_ = j.save()
 	_ = os.Remove(e.next().path)
 	_ = os.Remove(e.earlier().path)
-	for _, folder := range e.Folders {
-		removeIfEmpty(folder)
-	}
+	removeIfEmpty(e.Folders...)
 	j.Entries, j.Settled = j.Entries[:last], min(j.Settled, last)
 	if e.Backup != "" {
 		_ = os.Remove(j.backup(e.Backup))
@@ -181,13 +171,6 @@ func (j *journal) close() error {
 		return nil
 	}
 	return j.saveAs(j.backup("index.json"))
-}
-
-func (j *journal) keptIn() string {
-	if len(j.Entries) == 0 {
-		return ""
-	}
-	return j.backup("")
 }
 
 // recoverJournal undoes what a killed Apply left unsettled, and says so.

@@ -15,8 +15,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
 
 	"jevctl/agent/store/home"
 	"jevctl/agent/util/realpath"
@@ -32,6 +30,8 @@ type Plan struct {
 	Urgent bool
 	// Dispensable, if set, is a folder in which a change that cannot be made is only noted.
 	Dispensable string
+	// AfterUndo, if set, is called once a failure has had all the steps undone.
+	AfterUndo func(context.Context) error
 	// Finally, if set, is called once the steps have run or been undone, and the lock is
 	// free. It gets the plan's error, and returns the one to report.
 	Finally func(context.Context, error) error
@@ -45,27 +45,37 @@ type Plan struct {
 	steps   []step
 	prune   []string
 	refused []error
-	spared  error
+	spared  bool
 	hidden  []string // each secret, then what stands for it
 }
 
-// step is a file change, an action or a condition.
+// step is the change of a file, or else an action.
 type step struct {
-	condition func() error
-	file      *file
-	action    Action
+	file *file
+	Action
 }
 
 // Action is a step other than a file change, such as starting a service. Run
 // must be safe to repeat: after a kill, the next plan simply runs it again.
 type Action struct {
 	Title string
-	// Detail is shown below the title, such as the Diff of a file that Run writes.
-	Detail string
+	// Writes are the changes that Run makes to files, which are shown below the title.
+	Writes []Change
 	Run    func(context.Context) error
 	// Undo, if set, is called when Run or a later step fails.
 	Undo func(context.Context) error
+	// Vital ends even a KeepGoing plan if Run fails.
+	Vital bool
 }
+
+// Change is a file's content before and after. Nil stands for no file.
+type Change struct {
+	Path          string // as the user knows it
+	Before, After []byte
+}
+
+// None reports whether the file stays as it is.
+func (c Change) None() bool { return same(c.Before, c.After) }
 
 // EditFunc turns a file's content into the wanted content. Nil stands for no
 // file, on both sides. It is called again if the file changes before the write.
@@ -75,10 +85,10 @@ type EditFunc func(old []byte) ([]byte, error)
 // exist yet gets mode. A file that cannot be read, edited or written is
 // refused: see Err.
 func (p *Plan) Edit(path string, mode fs.FileMode, edit EditFunc) {
-	f := &file{path: path, mode: mode, edit: edit}
+	f := &file{Change: Change{Path: path}, mode: mode, edit: edit}
 	if err := p.prepare(f); err != nil {
 		p.Refuse(p.spare(path, err))
-	} else if !same(f.before, f.after) {
+	} else if !f.None() {
 		p.steps = append(p.steps, step{file: f})
 	}
 }
@@ -86,8 +96,8 @@ func (p *Plan) Edit(path string, mode fs.FileMode, edit EditFunc) {
 func (p *Plan) prepare(f *file) error {
 	// A rename onto a link would replace the link itself.
 	var ok bool
-	if f.target, ok = realpath.Resolve(f.path); !ok {
-		return fmt.Errorf("%s is not absolute, or its links form a loop", f.path)
+	if f.target, ok = realpath.Resolve(f.Path); !ok {
+		return fmt.Errorf("%s is not absolute, or its links form a loop", f.Path)
 	}
 	current, err := Read(f.target)
 	if err != nil {
@@ -95,10 +105,10 @@ func (p *Plan) prepare(f *file) error {
 	}
 	for _, s := range p.steps {
 		if s.file != nil && s.file.target == f.target {
-			current = s.file.after
+			current = s.file.After
 		}
 	}
-	if err := f.rebase(current); err != nil || same(f.before, f.after) {
+	if err := f.rebase(current); err != nil || f.None() {
 		return err
 	}
 	return checkWritable(f.target)
@@ -111,27 +121,6 @@ func (p *Plan) Write(path string, mode fs.FileMode, data []byte) {
 
 // Remove adds the removal of the file at path.
 func (p *Plan) Remove(path string) { p.Write(path, 0, nil) }
-
-// RemoveTree adds the removal of every file below dir but those in keep, and of
-// the folders that this empties. It follows no link.
-func (p *Plan) RemoveTree(dir string, keep ...string) {
-	var folders []string
-	err := filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-		case d.IsDir():
-			folders = append(folders, path)
-		case d.Type().IsRegular() && !slices.Contains(keep, path):
-			p.Remove(path)
-		}
-		return err
-	})
-	if !errors.Is(err, fs.ErrNotExist) {
-		p.Refuse(err)
-	}
-	slices.Reverse(folders)
-	p.Prune(folders...)
-}
 
 // Discard adds the deletion of a file or folder of ours that nobody would want
 // back: it is not backed up, and cannot be undone.
@@ -151,9 +140,6 @@ func (p *Plan) DiscardIf(path string, condition func() bool) {
 	}})
 }
 
-// Require ends a KeepGoing plan here, unless a condition holds when its turn comes.
-func (p *Plan) Require(condition func() error) { p.steps = append(p.steps, step{condition: condition}) }
-
 // Append adds the steps and refusals of a plan that was tried on its own.
 func (p *Plan) Append(trial *Plan) {
 	p.steps, p.refused = append(p.steps, trial.steps...), append(p.refused, trial.refused...)
@@ -163,10 +149,7 @@ func (p *Plan) Append(trial *Plan) {
 func (p *Plan) Prune(folders ...string) { p.prune = append(p.prune, folders...) }
 
 // Do adds an action.
-func (p *Plan) Do(a Action) { p.steps = append(p.steps, step{action: a}) }
-
-// OnUndo has undo called once the steps that follow have been undone.
-func (p *Plan) OnUndo(undo func(context.Context) error) { p.Do(Action{Undo: undo}) }
+func (p *Plan) Do(a Action) { p.steps = append(p.steps, step{Action: a}) }
 
 // Hide keeps a secret that a file must hold out of the text of the plan.
 func (p *Plan) Hide(secret string) { p.hidden = append(p.hidden, secret, mask) }
@@ -186,31 +169,42 @@ func (p *Plan) Refuse(err error) {
 // Err returns the refusals. With any, Apply changes nothing unless KeepGoing is set.
 func (p *Plan) Err() error { return errors.Join(p.refused...) }
 
-// Len is the number of files and actions. It grows only with a real change.
-func (p *Plan) Len() (n int) {
-	for _, s := range p.steps {
-		if s.file != nil || s.action.Run != nil {
-			n++
-		}
+// Whole reports whether no step has been refused, has failed or has been left out so far.
+func (p *Plan) Whole() bool { return p.Err() == nil && !p.spared }
+
+// spare returns the failure to change path, unless the plan can do without that change.
+func (p *Plan) spare(path string, err error) error {
+	if err == nil || p.Dispensable == "" || !realpath.Within(path, p.Dispensable) {
+		return err
 	}
-	return n
+	if !p.spared {
+		p.Notef("jevctl's own files stay as they are (%v). Codex does not need them changed; "+
+			"run this again later to finish.", err)
+	}
+	p.spared = true
+	return nil
 }
 
-// file is a change to one file.
+// Len is the number of files and actions. It grows only with a real change.
+func (p *Plan) Len() int { return len(p.steps) }
+
+// file is a change to one file, and how to make it.
 type file struct {
-	path          string // as the user knows it
-	target        string // with links followed
-	mode          fs.FileMode
-	edit          EditFunc
-	before, after []byte
-	unjournaled   bool // written with no backup
+	Change
+	target      string // with links followed
+	mode        fs.FileMode
+	edit        EditFunc
+	unjournaled bool // written with no backup
 }
 
-// rebase works the change out from current.
+// rebase works the change out from current. A file that exists keeps its mode.
 func (f *file) rebase(current []byte) (err error) {
-	f.before = current
-	if f.after, err = f.edit(current); err != nil {
-		return fmt.Errorf("%s: %w", f.path, err)
+	if info, err := os.Stat(f.target); err == nil {
+		f.mode = info.Mode().Perm()
+	}
+	f.Before = current
+	if f.After, err = f.edit(current); err != nil {
+		return fmt.Errorf("%s: %w", f.Path, err)
 	}
 	return nil
 }

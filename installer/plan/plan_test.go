@@ -188,7 +188,7 @@ func TestAFailureOrInterruptUndoesEverything(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		_, err := Apply(ctx, m.home, func() (*Plan, error) {
 			p := &Plan{}
-			p.OnUndo(func(context.Context) error { atLastUndo = m.tree(); return nil })
+			p.AfterUndo = func(context.Context) error { atLastUndo = m.tree(); return nil }
 			m.change(p)
 			p.Do(Action{
 				Run:  func(context.Context) error { running = true; return nil },

@@ -11,12 +11,11 @@ import (
 	"bytes"
 	"embed"
 	"io/fs"
-	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 
 	"jevctl/agent/store/home"
-	"jevctl/agent/util/tomlfile"
 	"jevctl/installer/plan"
 	"jevctl/installer/tomledit"
 )
@@ -59,24 +58,22 @@ func marketplaceKey(names ...string) tomledit.Key {
 
 // Write adds the plugin's files to p. Program is how a shell runs jevctl.
 func Write(p *plan.Plan, h home.Home, program string) {
-	files := map[string][]byte{filepath.Join(source(h), ".agents", "plugins", "marketplace.json"): []byte(marketplaceJSON)}
-	add := func(path string, data []byte) {
-		files[filepath.Join(source(h), name, path)] = data
-		files[filepath.Join(Cache(h), name, version, path)] = data
+	p.Write(filepath.Join(source(h), ".agents", "plugins", "marketplace.json"), 0o600, []byte(marketplaceJSON))
+	shipped, _ := fs.Glob(skills, "skills/*") // the pattern is valid
+	for _, folder := range []string{filepath.Join(source(h), name), filepath.Join(Cache(h), name, version)} {
+		p.Write(filepath.Join(folder, ".codex-plugin", "plugin.json"), 0o600, []byte(pluginJSON))
+		for _, skill := range shipped {
+			text, err := skills.ReadFile(skill + "/SKILL.md")
+			p.Refuse(err)
+			p.Write(filepath.Join(folder, skill, "SKILL.md"), 0o600, bytes.ReplaceAll(text, []byte("{{jevctl}}"), []byte(program)))
+		}
+		present, _ := fs.Glob(os.DirFS(folder), "skills/*")
+		for _, skill := range present {
+			if !slices.Contains(shipped, skill) { // another release's
+				p.Discard(filepath.Join(folder, skill))
+			}
+		}
 	}
-	add(".codex-plugin/plugin.json", []byte(pluginJSON))
-	paths, _ := fs.Glob(skills, "skills/*/SKILL.md") // the pattern is valid
-	for _, path := range paths {
-		text, err := skills.ReadFile(path)
-		p.Refuse(err)
-		add(path, bytes.ReplaceAll(text, []byte("{{jevctl}}"), []byte(program)))
-	}
-	wanted := slices.Sorted(maps.Keys(files))
-	for _, path := range wanted {
-		p.Write(path, 0o600, files[path])
-	}
-	p.RemoveTree(source(h), wanted...)
-	p.RemoveTree(Cache(h), wanted...)
 }
 
 // Remove adds the removal of the plugin's files to p.
@@ -90,37 +87,27 @@ func SharedFolders(h home.Home) []string {
 	return []string{filepath.Dir(Cache(h)), filepath.Dir(filepath.Dir(Cache(h)))}
 }
 
-// Register lists the plugin in the text of Codex's config.toml. A user who has
-// switched it off there keeps it off.
-func Register(config []byte, h home.Home) ([]byte, error) {
-	values, err := tomlfile.Values(config)
-	if err != nil {
-		return nil, err
-	}
+// Register lists the plugin in Codex's config.toml. A user who has switched it
+// off there keeps it off.
+func Register(config *tomledit.Document, h home.Home) {
 	for _, pair := range [][2]string{{"source_type", "local"}, {"source", source(h)}} {
-		if key := marketplaceKey(pair[0]); key.In(values) != pair[1] {
-			if config, err = tomledit.Set(config, key, tomledit.Quote(pair[1])); err != nil {
-				return nil, err
-			}
+		if key := marketplaceKey(pair[0]); config.Get(key...) != pair[1] {
+			config.Set(key, tomledit.Quote(pair[1]))
 		}
 	}
-	if key := (tomledit.Key{"plugins", ID, "enabled"}); key.In(values) == nil {
-		return tomledit.Set(config, key, "true")
+	if key := (tomledit.Key{"plugins", ID, "enabled"}); config.Get(key...) == nil {
+		config.Set(key, "true")
 	}
-	return config, nil
 }
 
-// RegisteredHome is the jevctl home that the values of Codex's config.toml name.
-func RegisteredHome(config map[string]any) home.Home {
-	folder, _ := marketplaceKey("source").In(config).(string)
+// RegisteredHome is the jevctl home that Codex's config.toml names.
+func RegisteredHome(config *tomledit.Document) home.Home {
+	folder, _ := config.Get(marketplaceKey("source")...).(string)
 	return home.Home{Dir: filepath.Dir(folder)}
 }
 
 // Unregister undoes Register.
-func Unregister(config []byte) ([]byte, error) {
-	config, err := tomledit.Delete(config, marketplaceKey())
-	if err != nil {
-		return nil, err
-	}
-	return tomledit.Dissolve(config, tomledit.Key{"plugins", ID}, "enabled")
+func Unregister(config *tomledit.Document) {
+	config.Delete(marketplaceKey())
+	config.Dissolve(tomledit.Key{"plugins", ID}, "enabled")
 }

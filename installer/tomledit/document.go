@@ -30,25 +30,33 @@ func (e *entry) base() int { return len(e.key) - len(e.parts) }
 // nested reports whether e sits between the braces of an inline table.
 func (e *entry) nested() bool { return e.owner != nil && e.owner.inline }
 
-// document is a valid TOML text, both decoded and located.
-type document struct {
+// Document is a valid TOML text, both decoded and located. A change that fails
+// is remembered, for Bytes to report.
+type Document struct {
 	bom      string
 	text     string
 	values   map[string]any
 	entries  []*entry
 	comments []span // those that have a line to themselves
+	err      error
 }
 
-func parse(src []byte) (*document, error) {
-	values, err := tomlfile.Values(src)
-	if err != nil {
-		return nil, err
-	}
+// Parse reads a document. Its error names the line.
+func Parse(src []byte) (*Document, error) {
 	mark, body := bom.Cut(src)
-	d := &document{text: string(body), values: values}
-	d.bom = mark
+	d := &Document{bom: mark}
+	return d, d.load(string(body))
+}
+
+// load makes text the document's, unless it is not valid.
+func (d *Document) load(text string) error {
+	values, err := tomlfile.Values([]byte(d.bom + text))
+	if err != nil {
+		return err
+	}
+	d.text, d.values, d.entries, d.comments = text, values, nil, nil
 	p := unstable.Parser{KeepComments: true}
-	p.Reset(body)
+	p.Reset([]byte(text))
 	var table *entry
 	for p.NextExpression() {
 		switch node := p.Expression(); node.Kind {
@@ -61,14 +69,14 @@ func parse(src []byte) (*document, error) {
 			table.header = true
 		}
 	}
-	return d, p.Error()
+	return p.Error()
 }
 
 func spanOf(node *unstable.Node) span {
 	return span{int(node.Raw.Offset), int(node.Raw.Offset + node.Raw.Length)}
 }
 
-func (d *document) add(node *unstable.Node, owner *entry) *entry {
+func (d *Document) add(node *unstable.Node, owner *entry) *entry {
 	e := &entry{owner: owner}
 	if owner != nil {
 		e.key = slices.Clone(owner.key)
@@ -82,7 +90,7 @@ func (d *document) add(node *unstable.Node, owner *entry) *entry {
 	return e
 }
 
-func (d *document) addKeyValue(node *unstable.Node, owner *entry) {
+func (d *Document) addKeyValue(node *unstable.Node, owner *entry) {
 	e := d.add(node, owner)
 	// The parser gives no range for an array or an inline table, so a value is
 	// taken as all that follows the equals sign.
@@ -98,7 +106,7 @@ func (d *document) addKeyValue(node *unstable.Node, owner *entry) {
 }
 
 // last returns the last entry that matches, or nil.
-func (d *document) last(match func(*entry) bool) *entry {
+func (d *Document) last(match func(*entry) bool) *entry {
 	for _, e := range slices.Backward(d.entries) {
 		if match(e) {
 			return e
@@ -107,23 +115,20 @@ func (d *document) last(match func(*entry) bool) *entry {
 	return nil
 }
 
-func (d *document) keyValue(key Key) *entry {
+func (d *Document) lastIn(table *entry) *entry {
+	return d.last(func(e *entry) bool { return e.owner == table })
+}
+
+func (d *Document) keyValue(key Key) *entry {
 	return d.last(func(e *entry) bool { return !e.header && slices.Equal(e.key, key) })
 }
 
-func (d *document) header(key Key) *entry {
+func (d *Document) header(key Key) *entry {
 	return d.last(func(e *entry) bool { return e.header && slices.Equal(e.key, key) })
 }
 
-func (d *document) newline() string {
-	if i := strings.IndexByte(d.text, '\n'); i > 0 && d.text[i-1] == '\r' {
-		return "\r\n"
-	}
-	return "\n"
-}
-
 // lines widens s to whole lines, with the line ending if there is one.
-func (d *document) lines(s span) span {
+func (d *Document) lines(s span) span {
 	s.start = strings.LastIndexByte(d.text[:s.start], '\n') + 1
 	if i := strings.IndexByte(d.text[s.end:], '\n'); i >= 0 {
 		return span{s.start, s.end + i + 1}
@@ -131,15 +136,18 @@ func (d *document) lines(s span) span {
 	return span{s.start, len(d.text)}
 }
 
-// splice returns the source with s replaced.
-func (d *document) splice(s span, with string) []byte {
-	return []byte(d.bom + d.text[:s.start] + with + d.text[s.end:])
+// splice returns the text with s replaced.
+func (d *Document) splice(s span, with string) string {
+	return d.text[:s.start] + with + d.text[s.end:]
 }
 
 // insertLines adds lines at a line boundary. A text with no final line ending
 // still has none afterwards, which is what lets removeLines undo this exactly.
-func (d *document) insertLines(at int, lines ...string) []byte {
-	nl := d.newline()
+func (d *Document) insertLines(at int, lines ...string) string {
+	nl := "\n"
+	if i := strings.IndexByte(d.text, '\n'); i > 0 && d.text[i-1] == '\r' {
+		nl = "\r\n"
+	}
 	block := strings.Join(lines, nl)
 	if at > 0 && d.text[at-1] != '\n' {
 		return d.splice(span{at, at}, nl+block)
@@ -147,7 +155,7 @@ func (d *document) insertLines(at int, lines ...string) []byte {
 	return d.splice(span{at, at}, block+nl)
 }
 
-func (d *document) removeLines(s span) []byte {
+func (d *Document) removeLines(s span) string {
 	if !strings.HasSuffix(d.text[:s.end], "\n") {
 		s.start = len(trimLineEnding(d.text[:s.start]))
 	}

@@ -2,6 +2,7 @@ package tomledit
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -13,7 +14,7 @@ type Key []string
 
 // ParseKey reads a dotted key as TOML spells it.
 func ParseKey(text string) (Key, error) {
-	d, err := parse([]byte(text + " = 0"))
+	d, err := Parse([]byte(text + " = 0"))
 	if err != nil || len(d.entries) != 1 || d.entries[0].value != len(d.text)-1 {
 		return nil, fmt.Errorf("%q is not a TOML key", text)
 	}
@@ -50,25 +51,25 @@ func (k Key) In(values map[string]any) any {
 	return value
 }
 
-// put stores value at k, or removes k when value is nil. Tables left empty on
-// the way go too, because whether TOML keeps one depends on how it was spelled.
-func (k Key) put(values map[string]any, value any) {
+// set returns a copy of values with value at k, or without k when value is nil. Tables left
+// empty on the way go too, because whether TOML keeps one depends on how it was spelled.
+func (k Key) set(values map[string]any, value any) map[string]any {
 	if len(k) > 1 {
 		table, ok := values[k[0]].(map[string]any)
-		if !ok {
-			if values[k[0]] != nil {
-				return
-			}
-			table = map[string]any{}
+		if !ok && values[k[0]] != nil {
+			return values
 		}
-		k[1:].put(table, value)
+		table = k[1:].set(table, value)
 		if value = table; len(table) == 0 {
 			value = nil
 		}
 	}
-	if values[k[0]] = value; value == nil {
-		delete(values, k[0])
+	changed := map[string]any{}
+	maps.Copy(changed, values)
+	if changed[k[0]] = value; value == nil {
+		delete(changed, k[0])
 	}
+	return changed
 }
 
 // Quote spells s as a TOML 1.0 string in double quotes, as Codex writes them.

@@ -13,6 +13,33 @@ import (
 
 func key(dotted string) tomledit.Key { return strings.Split(dotted, ".") }
 
+func set(src []byte, k tomledit.Key, raw string) ([]byte, error) {
+	return tomledit.Edit(src, func(d *tomledit.Document) { d.Set(k, raw) })
+}
+
+func remove(src []byte, k tomledit.Key) ([]byte, error) {
+	return tomledit.Edit(src, func(d *tomledit.Document) { d.Delete(k) })
+}
+
+func dissolve(src []byte, k tomledit.Key, name string) ([]byte, error) {
+	return tomledit.Edit(src, func(d *tomledit.Document) { d.Dissolve(k, name) })
+}
+
+func rename(src []byte, k tomledit.Key, name string) ([]byte, error) {
+	return tomledit.Edit(src, func(d *tomledit.Document) { d.Rename(k, name) })
+}
+
+func TestTheFirstErrorOutlastsLaterChanges(t *testing.T) {
+	_, err := tomledit.Edit([]byte("t = 1\n"), func(d *tomledit.Document) {
+		d.Set(key("t.k"), "1")
+		d.Set(key("u"), "not a value")
+		d.Set(key("v"), "1")
+	})
+	if err == nil || !strings.Contains(err.Error(), "t.k cannot be changed") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestSetFollowsTheDocumentsStyle(t *testing.T) {
 	for _, c := range []struct{ name, in, key, want string }{
 		{"empty", "", "k", "k = 1\n"},
@@ -26,7 +53,7 @@ func TestSetFollowsTheDocumentsStyle(t *testing.T) {
 		{"new table", "a = 0\n", "t.x@y.k", "a = 0\n\n[t.\"x@y\"]\nk = 1\n"},
 		{"lookalike in a string", "a = '''\nk = 0\n'''\n", "k", "a = '''\nk = 0\n'''\nk = 1\n"},
 	} {
-		if got, err := tomledit.Set([]byte(c.in), key(c.key), "1"); err != nil || string(got) != c.want {
+		if got, err := set([]byte(c.in), key(c.key), "1"); err != nil || string(got) != c.want {
 			t.Errorf("%s: got %q, %v; want %q", c.name, got, err, c.want)
 		}
 	}
@@ -42,14 +69,14 @@ func TestWhatCannotBeEditedIsRefused(t *testing.T) {
 		{"", "k", "1\nother = 2", "not a TOML value"},
 		{"", "k", "1 # comment", "not a TOML value"},
 	} {
-		if got, err := tomledit.Set([]byte(c.in), key(c.key), c.raw); err == nil || !strings.Contains(err.Error(), c.want) {
+		if got, err := set([]byte(c.in), key(c.key), c.raw); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q: got %q, %v; want an error with %q", c.in, got, err, c.want)
 		}
 	}
 }
 
 func TestDeleteKeepsCommentsAndNeighbours(t *testing.T) {
-	got, err := tomledit.Delete([]byte("a = 1\n\n[t]\nk = 1\n# mine\n\n[t.u]\nk = 1\n\n[tt]\n"), key("t"))
+	got, err := remove([]byte("a = 1\n\n[t]\nk = 1\n# mine\n\n[t.u]\nk = 1\n\n[tt]\n"), key("t"))
 	if want := "a = 1\n# mine\n\n[tt]\n"; err != nil || string(got) != want {
 		t.Errorf("got %q, %v; want %q", got, err, want)
 	}
@@ -61,7 +88,7 @@ func TestDissolveKeepsWhatWasAppendedToTheFile(t *testing.T) {
 		"a = 1\n\n[t]\nours = 1\nb = 2\n": "a = 1\nb = 2\n",
 		"a = 1\n\n[t]\nours = 1\na = 2\n": "a = 1\n\n[t]\na = 2\n",
 	} {
-		if got, err := tomledit.Dissolve([]byte(in), key("t"), "ours"); err != nil || string(got) != want {
+		if got, err := dissolve([]byte(in), key("t"), "ours"); err != nil || string(got) != want {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
 	}
@@ -70,11 +97,12 @@ func TestDissolveKeepsWhatWasAppendedToTheFile(t *testing.T) {
 // setAndRestore reports the document after setting k and taking that back, or
 // the error of a Set that was refused.
 func setAndRestore(fail func(...any), doc string, k tomledit.Key, text string) (string, error) {
-	earlier, err := tomledit.Raw([]byte(doc), k)
+	original, err := tomledit.Parse([]byte(doc))
 	if err != nil {
 		return "", err
 	}
-	out, err := tomledit.Set([]byte(doc), k, tomledit.Quote(text))
+	earlier := original.Raw(k...)
+	out, err := set([]byte(doc), k, tomledit.Quote(text))
 	if err != nil {
 		return "", err
 	}
@@ -82,20 +110,20 @@ func setAndRestore(fail func(...any), doc string, k tomledit.Key, text string) (
 		fail("the value was not set in ", string(out))
 	}
 	if len(k) == 1 {
-		out, _ = tomledit.Comment(out, k, "ours: 1")
+		out, _ = tomledit.Edit(out, func(d *tomledit.Document) { d.Comment(k, "ours: 1") })
 		var rest string
-		if out, rest, _ = tomledit.Uncomment(out, "ours:"); rest != "1" {
+		if out, _ = tomledit.Edit(out, func(d *tomledit.Document) { rest = d.Uncomment("ours:") }); rest != "1" {
 			fail("the comment was lost")
 		}
 	}
 	before, _ := tomlfile.Values([]byte(doc))
 	switch {
 	case earlier != "":
-		out, err = tomledit.Set(out, k, earlier)
+		out, err = set(out, k, earlier)
 	case k.Parent().In(before) == nil:
-		out, err = tomledit.Delete(out, k.Parent())
+		out, err = remove(out, k.Parent())
 	default:
-		out, err = tomledit.Delete(out, k)
+		out, err = remove(out, k)
 		// A table that others only implied has gained a header, which Delete keeps.
 		if header := "[" + k.Parent().String() + "]"; strings.HasSuffix(strings.TrimSpace(string(out)), header) &&
 			strings.HasPrefix(string(out), doc) {
@@ -132,14 +160,14 @@ func TestSetThenRestoreIsTheIdentity(t *testing.T) {
 func TestRenameThereAndBackKeepsValuesAndLines(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		doc := tomltest.Document("a", "b").Draw(t, "doc")
-		there, err := tomledit.Rename([]byte(doc), key("a.b"), "c:0")
+		there, err := rename([]byte(doc), key("a.b"), "c:0")
 		if err != nil {
 			t.Fatal(err)
 		}
 		if values, _ := tomlfile.Values(there); key("a.b").In(values) != nil {
 			t.Fatalf("a.b is still in %s", there)
 		}
-		back, err := tomledit.Rename(there, key("a.c:0"), "b")
+		back, err := rename(there, key("a.c:0"), "b")
 		unquote := strings.NewReplacer(`"b"`, "b", "'b'", "b").Replace
 		if err != nil || unquote(string(back)) != unquote(doc) {
 			t.Fatalf("got %q, %v; want %q", back, err, doc)

@@ -4,12 +4,93 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
 	"strings"
 
 	"jevctl/agent/store/home"
 	"jevctl/agent/util/hint"
 	"jevctl/installer/plan"
 )
+
+// codexDotenv is the file whose variables Codex sets as it starts, over the shell's.
+func codexDotenv(h home.Home) string { return filepath.Join(h.Codex, ".env") }
+
+// environment is this shell's variables, with those of a .env file on top.
+type environment map[string]string
+
+// codexEnvironment is what a Codex started from this shell would see.
+func codexEnvironment(h home.Home) environment {
+	dotenv, _ := plan.Read(codexDotenv(h)) // Codex too does without one that it cannot read
+	return loadDotenv(dotenv)
+}
+
+func (e environment) get(name string) string {
+	if value, ok := e[variable(name)]; ok {
+		return value
+	}
+	return os.Getenv(name)
+}
+
+func variable(name string) string {
+	if runtime.GOOS == "windows" {
+		return strings.ToUpper(name)
+	}
+	return name
+}
+
+// loadDotenv follows Codex, which passes over the lines that it cannot read and
+// over its own variables.
+func loadDotenv(text []byte) environment {
+	e := environment{}
+	if len(text) == 0 {
+		return e
+	}
+	assignment := regexp.MustCompile(`(?m)^[ \t]*(?:export[ \t]+)?([\w.]+)[ \t]*=[ \t]*(?:'([^']*)'|"((?:\\.|[^"\\])*)"|([^\s#]\S*))?[ \t]*(?:#.*)?\r?$`)
+	unescape := strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\$`, "${$}")
+	expand := func(name string) string {
+		if name == "$" {
+			return name
+		}
+		return e.get(name)
+	}
+	for _, match := range assignment.FindAllStringSubmatch(string(text), -1) {
+		if name := match[1]; !strings.HasPrefix(strings.ToUpper(name), "CODEX_") {
+			e[variable(name)] = match[2] + os.Expand(unescape.Replace(match[3]+match[4]), expand)
+		}
+	}
+	return e
+}
+
+// outboundEnv returns the variables by which Codex reaches the network. Our
+// own line in its .env is left out, so that a second install finds the same.
+func outboundEnv(h home.Home) map[string]string {
+	dotenv, _ := plan.Read(codexDotenv(h)) // Codex too does without one that it cannot read
+	dotenv, _ = withoutExemption(dotenv)
+	codex, env := loadDotenv(dotenv), map[string]string{}
+	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"} {
+		for _, name := range []string{name, strings.ToLower(name)} {
+			if value := codex.get(name); value != "" {
+				env[name] = value
+			}
+		}
+	}
+	for _, name := range []string{"CODEX_CA_CERTIFICATE", "SSL_CERT_FILE", "SSL_CERT_DIR"} {
+		paths := filepath.SplitList(codex.get(name))
+		for i, path := range paths {
+			// The service starts in another folder.
+			if absolute, err := filepath.Abs(path); err == nil && path != "" {
+				paths[i] = absolute
+			}
+		}
+		if len(paths) > 0 {
+			env[name] = strings.Join(paths, string(filepath.ListSeparator))
+		}
+	}
+	return env
+}
 
 // exemption is our line in Codex's .env. It adds to whatever the shell exempts.
 const exemption = `NO_PROXY="127.0.0.1,${NO_PROXY},${no_proxy}" # Set by jevctl, so that Codex reaches it directly.`
