@@ -77,7 +77,7 @@ func (s *Source) follow(ctx context.Context) {
 			return
 		case <-s.wake:
 		case <-changed:
-		case <-eventsLost:
+		case <-eventsLost: //nolint:errcheck // Lost events call for the same look.
 		}
 	}
 }

@@ -24,9 +24,14 @@ const secrets = "org.freedesktop.secrets"
 // a dbus-daemon and leave it running.
 func prepareHelper(helper *exec.Cmd) {
 	helper.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	if address := os.Getenv(nobus.Variable); address == "" || strings.HasPrefix(address, "autolaunch:") {
-		helper.Env = append(os.Environ(), nobus.Variable+"=unix:path="+path.Join("/", os.Getenv("XDG_RUNTIME_DIR"), "bus"))
+	if address := os.Getenv(nobus.Variable); address != "" && !strings.HasPrefix(address, "autolaunch:") {
+		return
 	}
+	address := "disabled:"
+	if folder := os.Getenv("XDG_RUNTIME_DIR"); path.IsAbs(folder) {
+		address = "unix:path=" + path.Join(folder, "bus")
+	}
+	helper.Env = append(os.Environ(), nobus.Variable+"="+address)
 }
 
 // callSystem uses the user's default collection, whose name differs between
