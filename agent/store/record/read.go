@@ -100,6 +100,9 @@ func ReadBackward(dir string, visit func(Record) bool) error {
 			return unreadable(err)
 		}
 		for _, line := range slices.Backward(bytes.Split(text, []byte("\n"))) {
+			if len(line) > batchSize { // damage, whose nesting could overflow the decoder's stack
+				continue
+			}
 			if r := decode(line, new(Skipped)); r != nil && !visit(r) {
 				return nil
 			}

@@ -68,6 +68,13 @@ func TestReadPassesOverWhatItCannotUse(t *testing.T) {
 	}
 }
 
+func TestALineNestedWithoutEndIsPassedOver(t *testing.T) {
+	ids, _ := taskIDs(t, logOf(t, callLine("whole")+"\n"+`{"kind":"call","x":`+strings.Repeat("[", 10<<20)), Period{})
+	if !slices.Equal(ids, []string{"whole"}) {
+		t.Errorf("got %q", ids)
+	}
+}
+
 func TestReadKeepsTheOrderOfALongLog(t *testing.T) {
 	var text strings.Builder
 	var want []string
