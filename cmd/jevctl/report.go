@@ -90,23 +90,24 @@ func (o *reportOptions) build(a *app) (*report.Report, error) {
 		}
 	}
 	r, err := report.Build(a.home.Records(), o.query, prices)
-	if err == nil && o.query.Task != "" && len(r.Tasks) != 1 {
-		err = hint.With(fmt.Errorf("%d tasks match %q", len(r.Tasks), o.query.Task), "`jevctl report --by task` lists their ids")
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		settings, unusable := config.Load(a.home.Config())
-		if unusable != nil {
-			settings = config.Default()
-		}
-		r.EstimateJudge(&settings)
+	if o.query.Task != "" && len(r.Tasks) != 1 {
+		return nil, hint.With(fmt.Errorf("%d tasks match %q", len(r.Tasks), o.query.Task), "`jevctl report --by task` lists their ids")
 	}
+	settings, unusable := config.Load(a.home.Config())
+	if unusable != nil {
+		settings = config.Default()
+	}
+	r.EstimateJudge(&settings)
 	showsNames := a.json || o.html != "" || o.by == "task" || o.by == "project" || o.query.Task != "" && (!o.last || o.details)
-	if err == nil && showsNames {
+	if showsNames {
 		if err := r.NameTasks(a.home.Codex); err != nil {
 			a.notef("jevctl: some tasks have no name: %v", err)
 		}
 	}
-	return r, err
+	return r, nil
 }
 
 func (o *reportOptions) print(a *app, r *report.Report) error {

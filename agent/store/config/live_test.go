@@ -76,6 +76,18 @@ func TestAnUnchangedFileKeepsItsSnapshot(t *testing.T) {
 	}
 }
 
+func TestAnUnchangedMistakeKeepsItsSnapshot(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "config.toml")
+	save(t, path, "[verify.projects]\n'~/a'.mode = 'x'\n'~/b'.mode = 'y'\n'~/c'.mode = 'z'")
+	live := config.Watch(t.Context(), path, func(*config.Snapshot) {})
+	first := live.Current()
+	for range 20 {
+		if live.Reread() != first || first.Problem == nil {
+			t.Fatal("the same mistake was news again, or was none:", first.Problem)
+		}
+	}
+}
+
 func TestAChangeOfModeKeepsTheSnapshot(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "config.toml")
 	save(t, path, "enabled = true")

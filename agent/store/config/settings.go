@@ -161,17 +161,7 @@ func TierNames() []string { return []string{Luna, Terra, Sol, Frontier} }
 
 // Named returns the tier of that name, or nil.
 func (t *Tiers) Named(name string) *Tier {
-	switch name {
-	case Luna:
-		return &t.Luna
-	case Terra:
-		return &t.Terra
-	case Sol:
-		return &t.Sol
-	case Frontier:
-		return &t.Frontier
-	}
-	return nil
+	return map[string]*Tier{Luna: &t.Luna, Terra: &t.Terra, Sol: &t.Sol, Frontier: &t.Frontier}[name]
 }
 
 // Efforts lists the reasoning efforts that can be routed, lowest first. Codex's "ultra"

@@ -87,21 +87,13 @@ func (r *Routing) addJev(c *record.Call, use record.JevUse, spent cost.Cost) {
 	}
 }
 
-// finishEstimates leaves out an estimate without a call that could be priced both ways.
-func (r *Routing) finishEstimates(tasks []*Task) {
-	for _, task := range tasks {
-		if task.Segment.Mode == record.ModeActive {
-			r.active.Overhead.Add(task.VerificationCost)
-		}
+// finish returns nil if no call could be priced both ways.
+func (e *Estimate) finish() *Estimate {
+	if e.Calls == 0 {
+		return nil
 	}
-	done := func(e Estimate) *Estimate {
-		if e.Calls == 0 {
-			return nil
-		}
-		e.Evidence = Estimated
-		return &e
-	}
-	r.Estimate, r.Shadow = done(r.active), done(r.shadow)
+	e.Evidence = Estimated
+	return e
 }
 
 // EstimateJudge adds to the shadow estimate the verification that routing would have needed under these settings.

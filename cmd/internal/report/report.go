@@ -133,8 +133,8 @@ func (r *Report) finish() {
 	r.Approvals.finish()
 }
 
-func (r *Report) add(entry record.Record) {
-	switch e := entry.(type) {
+func (r *Report) add(next record.Record) {
+	switch e := next.(type) {
 	case *record.Call:
 		defer e.Recycle()
 		// A prewarm asks for no response, so it is a call only if upstream bills it.

@@ -111,6 +111,11 @@ func (r *Routing) addChoice(a *record.Answer) {
 func (r *Routing) finish(tasks []*Task) {
 	r.JevMS, r.WaitMS = r.jev.Summarize(), r.wait.Summarize()
 	r.FirstEventMS, r.ModelMS = r.firstEvent.Summarize(), r.answer.Summarize()
-	r.finishEstimates(tasks)
+	for _, task := range tasks {
+		if task.Segment.Mode == record.ModeActive {
+			r.active.Overhead.Add(task.VerificationCost)
+		}
+	}
+	r.Estimate, r.Shadow = r.active.finish(), r.shadow.finish()
 	r.Control = compareGroups(tasks)
 }
