@@ -30,26 +30,30 @@ type Catalogue []Model
 
 // Model is the part of a catalogue entry that decides what it can stand in for.
 type Model struct {
-	Slug          string `json:"slug"`
-	Visibility    string `json:"visibility"`
-	Priority      int    `json:"priority"`
-	DefaultEffort string `json:"default_reasoning_level"`
-	ContextWindow int    `json:"context_window"`
-	Levels        []struct {
-		Effort string `json:"effort"`
-	} `json:"supported_reasoning_levels"`
-	ServiceTiers []struct {
-		ID string `json:"id"`
-	} `json:"service_tiers"`
-	Modalities       []string `json:"input_modalities"`
-	Verbosity        bool     `json:"support_verbosity"`
-	Lite             bool     `json:"use_responses_lite"`
-	ToolMode         string   `json:"tool_mode"`
-	CompactionHash   string   `json:"comp_hash"`
-	AgentVersion     string   `json:"multi_agent_version"`
-	Specialty        string   `json:"model_specialty"`
-	ReviewsNodeREPL  bool     `json:"node_repl_auto_review_required"`
-	DisablesNodeREPL bool     `json:"node_repl_disabled"`
+	Slug             string        `json:"slug"`
+	Visibility       string        `json:"visibility"`
+	Priority         int           `json:"priority"`
+	DefaultEffort    string        `json:"default_reasoning_level"`
+	ContextWindow    int           `json:"context_window"`
+	Levels           []level       `json:"supported_reasoning_levels"`
+	ServiceTiers     []serviceTier `json:"service_tiers"`
+	Modalities       []string      `json:"input_modalities"`
+	Verbosity        bool          `json:"support_verbosity"`
+	Lite             bool          `json:"use_responses_lite"`
+	ToolMode         string        `json:"tool_mode"`
+	CompactionHash   string        `json:"comp_hash"`
+	AgentVersion     string        `json:"multi_agent_version"`
+	Specialty        string        `json:"model_specialty"`
+	ReviewsNodeREPL  bool          `json:"node_repl_auto_review_required"`
+	DisablesNodeREPL bool          `json:"node_repl_disabled"`
+}
+
+type level struct {
+	Effort string `json:"effort"`
+}
+
+type serviceTier struct {
+	ID string `json:"id"`
 }
 
 // ReadCatalogue reads the output of `codex debug models`, or Codex's models_cache.json.
@@ -103,7 +107,7 @@ func (c Catalogue) Newest(line string, base *Model) *Model {
 			continue
 		}
 		rank := []int{0}
-		if base == nil || m.Incompatible(base) == "" {
+		if base == nil || m.StandsInFor(base) {
 			rank[0] = 1
 		}
 		if rank = append(rank, generation...); slices.Compare(rank, bestRank) > 0 {
@@ -130,63 +134,24 @@ func SplitSlug(slug string) (generation []int, line string) {
 	return generation, line
 }
 
-// Incompatible says why m can take no call that Codex built for asked, or returns "".
+// StandsInFor reports whether m can take calls that Codex built for asked.
 // Codex chooses the body, the tools and the review policy by the model that it asks for.
-func (m *Model) Incompatible(asked *Model) string {
-	switch {
-	case m.Slug == asked.Slug:
-		return ""
-	case m.Lite != asked.Lite:
-		return "body shape"
-	case m.ToolMode != asked.ToolMode:
-		return "tools"
-	case m.CompactionHash != asked.CompactionHash:
-		return "compaction hash"
-	case m.AgentVersion != asked.AgentVersion:
-		return "agent version"
-	case m.Specialty != "", m.ReviewsNodeREPL && !asked.ReviewsNodeREPL, m.DisablesNodeREPL && !asked.DisablesNodeREPL:
-		return "stricter review"
-	}
-	return ""
+func (m *Model) StandsInFor(asked *Model) bool {
+	sameBody := m.Lite == asked.Lite && m.ToolMode == asked.ToolMode
+	sameThread := m.CompactionHash == asked.CompactionHash && m.AgentVersion == asked.AgentVersion
+	stricterReview := m.Specialty != "" || m.ReviewsNodeREPL && !asked.ReviewsNodeREPL || m.DisablesNodeREPL && !asked.DisablesNodeREPL
+	return m.Slug == asked.Slug || sameBody && sameThread && !stricterReview
 }
 
-// Unfit says why m cannot take this call at that effort in place of asked, or returns "".
-func (m *Model) Unfit(effort string, asked *Model, needs Needs) string {
+// HasEffort reports whether m runs at that reasoning effort.
+func (m *Model) HasEffort(effort string) bool { return slices.Contains(m.Levels, level{effort}) }
+
+// Takes reports whether m can take a call with those needs in place of asked.
+func (m *Model) Takes(needs Needs, asked *Model) bool {
 	// Codex compacts at nine tenths of the asked model's window, so only a smaller one can overflow.
-	overflows := m.ContextWindow < asked.ContextWindow && needs.Tokens > m.ContextWindow/10*9
-	switch {
-	case !m.hasEffort(effort):
-		return "effort"
-	case m.Slug == asked.Slug:
-		return ""
-	case needs.Lite && !m.Lite:
-		return "body shape"
-	case overflows:
-		return "window"
-	case !m.hasServiceTier(needs.ServiceTier):
-		return "service tier"
-	case needs.Verbosity && !m.Verbosity:
-		return "verbosity"
-	case needs.Images && !slices.Contains(m.Modalities, "image"), needs.Audio && !slices.Contains(m.Modalities, "audio"):
-		return "media"
-	}
-	return m.Incompatible(asked)
-}
-
-func (m *Model) hasEffort(effort string) bool {
-	for _, level := range m.Levels {
-		if level.Effort == effort {
-			return true
-		}
-	}
-	return false
-}
-
-func (m *Model) hasServiceTier(id string) bool {
-	for _, tier := range m.ServiceTiers {
-		if tier.ID == id {
-			return true
-		}
-	}
-	return id == "" || id == "default" || id == "auto"
+	fits := m.ContextWindow >= asked.ContextWindow || needs.Tokens <= m.ContextWindow/10*9
+	tier := slices.Contains([]string{"", "default", "auto"}, needs.ServiceTier) || slices.Contains(m.ServiceTiers, serviceTier{needs.ServiceTier})
+	body := (m.Lite || !needs.Lite) && (m.Verbosity || !needs.Verbosity)
+	media := (slices.Contains(m.Modalities, "image") || !needs.Images) && (slices.Contains(m.Modalities, "audio") || !needs.Audio)
+	return m.Slug == asked.Slug || fits && tier && body && media && m.StandsInFor(asked)
 }

@@ -89,7 +89,7 @@ func NewLineup(tiers config.Tiers, baseline codex.Pair, catalogue codex.Catalogu
 
 func newLineup(tiers config.Tiers, baseline codex.Pair, catalogue codex.Catalogue, supposed bool) *Lineup {
 	tiers, base := ResolveTiers(tiers, catalogue), catalogue.Find(baseline.Model)
-	standsIn := func(m *codex.Model) bool { return m != nil && (supposed || base != nil && m.Incompatible(base) == "") }
+	standsIn := func(m *codex.Model) bool { return m != nil && (supposed || base != nil && m.StandsInFor(base)) }
 	l := &Lineup{Baseline: Option{classOf(tiers, baseline.Model), baseline}, tiers: tiers, supposed: supposed}
 	if pairOf(tiers.Terra) == baseline { // even if a lighter tier has the same model
 		l.Baseline.Tier = config.Terra
@@ -110,7 +110,7 @@ func newLineup(tiers config.Tiers, baseline codex.Pair, catalogue codex.Catalogu
 		tier.Model = m.Slug
 		for _, effort := range tier.Efforts {
 			pair := codex.Pair{Model: m.Slug, Effort: effort}
-			if m.Unfit(effort, m, codex.Needs{}) == "" && indexOf(l.Options, pair) < 0 {
+			if m.HasEffort(effort) && indexOf(l.Options, pair) < 0 {
 				l.Options = append(l.Options, Option{name, pair})
 			}
 		}

@@ -150,7 +150,7 @@ func (s *Session) admits(pair codex.Pair, f *Facts) bool {
 	}
 	// Codex applies the asked model's review policy, so a swap would slip past the administrator's.
 	evadesReview := slices.Contains(t.reviewRequired, pair.Model) && !slices.Contains(t.reviewRequired, f.Asked.Model)
-	return asked != nil && !evadesReview && target.Unfit(pair.Effort, asked, f.Needs) == ""
+	return asked != nil && !evadesReview && target.HasEffort(pair.Effort) && target.Takes(f.Needs, asked)
 }
 
 // Observe takes in how an attempt at a call ended, and reports whether the thread switched

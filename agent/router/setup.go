@@ -135,7 +135,7 @@ func (s Setup) TierUpdates(baseline codex.Pair) (updates []TierUpdate) {
 		oldRate, newRate := s.Prices.Price(from), s.Prices.Price(newest.Slug)
 		better := oldLine == newLine && slices.Compare(newGeneration, oldGeneration) > 0 &&
 			newRate.Input <= oldRate.Input && newRate.Cached <= oldRate.Cached && newRate.Output <= oldRate.Output &&
-			base != nil && newest.Incompatible(base) == ""
+			base != nil && newest.StandsInFor(base)
 		if retired := s.Catalogue.Find(from) == nil; retired || better {
 			updates = append(updates, TierUpdate{name, from, newest.Slug, retired})
 		}
