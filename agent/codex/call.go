@@ -27,6 +27,8 @@ type Call struct {
 	// PreviousResponseID, on a WebSocket, means that Input holds only what is new since that response.
 	PreviousResponseID string
 	Input              History
+	// History is the whole thread: Input, or what Continue made of it.
+	History History
 
 	places places
 }
@@ -45,9 +47,10 @@ func Announced(header http.Header) *Call {
 	return &Call{Header: header, Kind: kindOf(header, meta), Meta: meta, Asked: meta.Selected, ServiceTier: identifier(tier)}
 }
 
-// takeEffort brings Asked up to date with a history: Codex leaves reasoning.effort at its
+// setHistory also brings Asked up to date: Codex leaves reasoning.effort at its
 // first value, and appends each change to the history as an item.
-func (c *Call) takeEffort(history History) {
+func (c *Call) setHistory(history History) {
+	c.History = history
 	for _, item := range slices.Backward(history) {
 		if item.kind == itemEffortUpdate {
 			c.Asked.Effort = identifierAt(item.Raw, "reasoning", "effort")
@@ -56,18 +59,17 @@ func (c *Call) takeEffort(history History) {
 	}
 }
 
-// Continue returns the call as it stands after an earlier call's input and output, and its whole history.
-func (c *Call) Continue(input, output History) (*Call, History) {
-	next, whole := *c, append(make(History, 0, len(input)+len(output)+len(c.Input)), input...)
-	whole = append(append(whole, output...), c.Input...)
-	next.takeEffort(whole)
-	return &next, whole
+// Continue returns the call as it stands after an earlier call's history and output.
+func (c *Call) Continue(history, output History) *Call {
+	next := *c
+	next.setHistory(slices.Concat(history, output, c.Input))
+	return &next
 }
 
 // WithoutBody returns what is known of the call once the memory of its body has gone.
 func (c *Call) WithoutBody() *Call {
 	rest := *c
-	rest.Body, rest.Input, rest.places = nil, nil, places{}
+	rest.Body, rest.Input, rest.History, rest.places = nil, nil, nil, places{}
 	return &rest
 }
 
@@ -80,9 +82,9 @@ func (c *Call) Chosen() Pair {
 	return c.Asked
 }
 
-// Needs is what a model must support to take this call with that history.
-func (c *Call) Needs(history History) Needs {
-	needs := history.Needs()
+// Needs is what a model must support to take this call.
+func (c *Call) Needs() Needs {
+	needs := c.History.Needs()
 	needs.Lite = needs.Lite || c.Header.Get("X-Openai-Internal-Codex-Responses-Lite") == "true"
 	needs.ServiceTier, needs.Verbosity = c.ServiceTier, c.Verbosity != ""
 	return needs
@@ -90,10 +92,10 @@ func (c *Call) Needs(history History) Needs {
 
 // Fingerprint is equal for a call and Codex's retries of it, on either transport.
 // No header is unique to a call, but the last item is.
-func (c *Call) Fingerprint(history History) uint64 {
+func (c *Call) Fingerprint() uint64 {
 	var last uint64
-	if len(history) > 0 {
-		last = hashOf(history[len(history)-1].Raw)
+	if len(c.History) > 0 {
+		last = hashOf(c.History[len(c.History)-1].Raw)
 	}
 	return last ^ maphash.Comparable(hashSeed(), [...]string{c.Meta.TurnID, c.Asked.Model, c.Asked.Effort})
 }

@@ -30,13 +30,6 @@ func (w Window) IsZero() bool { return w.UsedPercent == 0 && w.Minutes == 0 && w
 // IsZero reports whether upstream said nothing of either window.
 func (l Limits) IsZero() bool { return l.Primary.IsZero() && l.Secondary.IsZero() }
 
-// take keeps what was known before, if newer says nothing.
-func (l *Limits) take(newer Limits) {
-	if !newer.IsZero() {
-		*l = newer
-	}
-}
-
 // plansMeter reports whether a limit's name is that of the whole plan. Some models have a meter of their own.
 func plansMeter(name string) bool { return name == "" || name == "codex" || name == "premium" }
 

@@ -15,7 +15,7 @@ import (
 func TestAnOutlineGivesTheSameAnswersAsItsHistory(t *testing.T) {
 	const reasoning, said = `{"type":"reasoning","encrypted_content":"x"}`, `{"type":"message","role":"assistant","content":[]}`
 	answers := func(h codex.History, turn string) []any {
-		call, _ := (&codex.Call{}).Continue(h, nil)
+		call := (&codex.Call{}).Continue(h, nil)
 		return []any{h.Step(), h.Prompts(turn), h.Folders(), h.Needs(), h.PlanMode(), h.HasReplies(), call.Asked}
 	}
 	for seed := range uint64(200) {

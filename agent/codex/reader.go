@@ -72,7 +72,7 @@ func (r *Reader) ReadCall(header http.Header, body []byte) (*Call, error) {
 	c.PreviousResponseID = stringAt(values["previous_response_id"])
 	c.Meta = readMetadata(cmp.Or(stringAt(values["client_metadata"], metadataKey), header.Get(metadataKey)))
 	c.Kind = kindOf(header, c.Meta)
-	c.takeEffort(c.Input)
+	c.setHistory(c.Input)
 	return c, nil
 }
 

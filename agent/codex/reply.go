@@ -55,7 +55,7 @@ var modelHeaders = [...]string{"Openai-Model", "X-Openai-Model"}
 // ObserveHeader takes in the start of an HTTP response.
 func (r *Reply) ObserveHeader(status int, header http.Header) {
 	r.Status, r.Served.Model = status, identifier(header.Get(modelHeaders[0]))
-	r.Limits.take(limitsInHeader(header))
+	r.Limits = cmp.Or(limitsInHeader(header), r.Limits)
 	if status < 200 || status > 299 {
 		r.End = EndFailed
 	}
@@ -74,7 +74,7 @@ func (r *Reply) Observe(event []byte) {
 			r.Served.Model = identifierAt(name)
 		}
 	case "codex.rate_limits":
-		r.Limits.take(limitsInEvent(event))
+		r.Limits = cmp.Or(limitsInEvent(event), r.Limits)
 	case "response.completed":
 		r.end(EndCompleted, event)
 	case "response.incomplete":
@@ -83,7 +83,7 @@ func (r *Reply) Observe(event []byte) {
 		r.end(EndFailed, event)
 	case "error":
 		r.End, r.failure = EndFailed, readFailure(event)
-		r.Limits.take(limitsInHeader(headerIn(event)))
+		r.Limits = cmp.Or(limitsInHeader(headerIn(event)), r.Limits)
 		if status := count(member(event, "status")); status != nil {
 			r.Status = int(*status)
 		}

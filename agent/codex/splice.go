@@ -32,8 +32,8 @@ func (c *Call) Splice(to Pair) Spliced {
 
 // Restart returns what Codex itself sends on a WebSocket when the pair changes: the
 // whole history, and no previous response.
-func (c *Call) Restart(to Pair, whole History) Spliced {
-	edits := []edit{{old: c.places.previous}}
+func (c *Call) Restart(to Pair) Spliced {
+	edits, whole := []edit{{old: c.places.previous}}, c.History
 	if to != c.Asked {
 		edits = append(edits, c.pairEdits(to)...)
 		whole = slices.DeleteFunc(slices.Clone(whole), isEffortUpdate)

@@ -55,9 +55,9 @@ func TestRestartDropsThePreviousResponseWhereverItStands(t *testing.T) {
 	members := []string{`"model":"m"`, `"reasoning":{"effort":"low"}`, `"input":[{"n":2}]`}
 	for at := range len(members) + 1 {
 		call := read(t, "{"+strings.Join(slices.Insert(slices.Clone(members), at, `"previous_response_id":"r1"`), ",")+"}")
-		_, whole := call.Continue(codex.History{codex.ReadItem([]byte(`{"n":1}`))}, nil)
+		call = call.Continue(codex.History{codex.ReadItem([]byte(`{"n":1}`))}, nil)
 		const want = `{"model":"m","reasoning":{"effort":"low"},"input":[{"n":1},{"n":2}]}`
-		if got := slices.Concat(call.Restart(call.Asked, whole)...); string(got) != want || call.PreviousResponseID != "r1" {
+		if got := slices.Concat(call.Restart(call.Asked)...); string(got) != want || call.PreviousResponseID != "r1" {
 			t.Errorf("at %d: got %s", at, got)
 		}
 	}
@@ -92,7 +92,7 @@ func agreesWithDecoder(t interface{ Fatalf(string, ...any) }, body []byte) bool 
 	if err != nil {
 		return false
 	}
-	_, _, _ = call.Step(call.Input), call.Input.Prompts(""), call.Input.Folders()
+	_, _, _ = call.Step(), call.Input.Prompts(""), call.Input.Folders()
 	_ = call.Input.Step()
 	if !call.Spliceable() || !jsontext.Value(body).IsValid(jsontext.AllowDuplicateNames(true)) {
 		return false

@@ -26,11 +26,11 @@ type Step struct {
 	Result ToolResult
 }
 
-// Step classifies a call with that history.
-func (c *Call) Step(history History) Step {
+// Step classifies a call.
+func (c *Call) Step() Step {
 	switch {
 	case c.Kind.Loop():
-		return history.Step()
+		return c.History.Step()
 	case c.Kind == KindVerification:
 		return Step{Type: StepVerification}
 	}

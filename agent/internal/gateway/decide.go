@@ -27,10 +27,11 @@ type decision struct {
 func (g *Gateway) decide(r request) *decision {
 	meta := r.call.Meta
 	g.Tasks.Task(meta.TaskID()) // from now on its reviews count
-	d := &decision{request: r.withoutBody(), session: g.Router.Session(meta.ThreadID), route: router.Bypass(router.ReasonPanic)}
+	d := &decision{request: r, session: g.Router.Session(meta.ThreadID), route: router.Bypass(router.ReasonPanic)}
+	d.request.call = r.call.WithoutBody()
 	g.safely(func() {
 		if r.unread == "" {
-			d.step = r.call.Step(r.history)
+			d.step = r.call.Step()
 		}
 		if r.call.Kind == codex.KindMain && (d.step.Type == codex.StepUserTurn || r.unread != "") { // an unread call may hold one
 			g.Tasks.NoteUserMessage(meta.SessionID)
@@ -63,13 +64,13 @@ func skip(r request) string {
 
 // facts leaves the history unsearched until the router wants the details, unless it will be gone by then.
 func (g *Gateway) facts(r request, d *decision) router.Facts {
-	call, meta := r.call, r.call.Meta
+	call, meta, history := r.call, r.call.Meta, r.call.History
 	search := func() (details router.Details) {
 		if call.Kind == codex.KindMain {
-			details = router.Details{Prompts: r.history.Prompts(meta.TurnID), PlanMode: r.history.PlanMode(), HasReplies: r.history.HasReplies()}
+			details = router.Details{Prompts: history.Prompts(meta.TurnID), PlanMode: history.PlanMode(), HasReplies: history.HasReplies()}
 		}
 		if len(r.settings.Privacy.Exclude) > 0 {
-			details.Folders = r.history.Folders()
+			details.Folders = history.Folders()
 		}
 		return details
 	}
@@ -79,7 +80,7 @@ func (g *Gateway) facts(r request, d *decision) router.Facts {
 	}
 	return router.Facts{
 		Time: r.began, SessionID: cmp.Or(meta.SessionID, meta.ThreadID), TaskID: meta.TaskID(), TurnID: meta.TurnID,
-		Fingerprint: call.Fingerprint(r.history), Kind: call.Kind, Asked: call.Chosen(), Step: d.step, Needs: call.Needs(r.history),
+		Fingerprint: call.Fingerprint(), Kind: call.Kind, Asked: call.Chosen(), Step: d.step, Needs: call.Needs(),
 		ReadDetails: func(ctx context.Context) router.Details {
 			details := search()
 			details.Catalogue, details.ReviewRequired = g.Host.Models(ctx, d.request.call)

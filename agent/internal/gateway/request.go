@@ -17,11 +17,9 @@ type request struct {
 	began     time.Time
 	// blocking means that the call waits for its decision. Any other is only scored.
 	blocking bool
-	call     *codex.Call
-	// history is the whole thread, or on a WebSocket perhaps its outline. Its memory, like
-	// that of the call's body, is recycled once the call is sent.
-	history codex.History
-	// unread, if set, is why there is no history.
+	// call holds the whole thread, or on a WebSocket perhaps its outline. That memory is recycled once the call is sent.
+	call *codex.Call
+	// unread, if set, is why the thread is not known.
 	unread string
 }
 
@@ -55,15 +53,9 @@ func (g *Gateway) read(r request, body []byte, err error) request {
 	case err == nil:
 		g.safely(func() {
 			if call, err := g.reader.ReadCall(r.call.Header, body); err == nil {
-				r.call, r.history, r.unread = call, call.Input, ""
+				r.call, r.unread = call, ""
 			}
 		})
 	}
-	return r
-}
-
-// withoutBody is the part of a request that may outlive its memory.
-func (r request) withoutBody() request {
-	r.call, r.history = r.call.WithoutBody(), nil
 	return r
 }

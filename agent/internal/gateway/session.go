@@ -36,8 +36,9 @@ type session struct {
 	gateway   *Gateway
 	announced *codex.Call
 
-	// history is the input of the latest call, or nil if that is unknown. These four belong to Codex's side.
+	// history is the thread as of the latest call, if that is known. These five belong to Codex's side.
 	history codex.History
+	known   bool
 	whole   bool // history is more than an outline
 	memory  *proxy.Body
 	// diverged is set once upstream has been sent anything but Codex's own frames.
@@ -105,10 +106,10 @@ func (s *session) FromCodex(frame io.Reader, send proxy.Send) (answer []byte, er
 func (s *session) continued(r request, previous *attempt) request {
 	switch id := r.call.PreviousResponseID; {
 	case id == "":
-	case previous == nil || previous.reply.ID != id || previous.reply.End == codex.EndFailed || s.history == nil || r.history == nil:
-		r.history, r.unread = nil, router.ReasonHistoryUnknown
+	case previous == nil || previous.reply.ID != id || previous.reply.End == codex.EndFailed || !s.known || r.call.Input == nil:
+		r.unread = router.ReasonHistoryUnknown
 	default:
-		r.call, r.history = r.call.Continue(s.history, previous.reply.Output)
+		r.call = r.call.Continue(s.history, previous.reply.Output)
 	}
 	return r
 }
@@ -117,7 +118,7 @@ func (s *session) continued(r request, previous *attempt) request {
 func reframe(r request, c change, frame []byte) codex.Spliced {
 	switch {
 	case c.rebuilt:
-		return r.call.Restart(cmp.Or(c.pair, r.call.Asked), r.history)
+		return r.call.Restart(cmp.Or(c.pair, r.call.Asked))
 	case c.pair != (codex.Pair{}):
 		return r.call.Splice(c.pair)
 	}
@@ -127,12 +128,12 @@ func reframe(r request, c change, frame []byte) codex.Spliced {
 // keep holds on to as much of the request's history as the next call can use and the budget allows.
 func (s *session) keep(r request, whole bool) {
 	s.memory.Release()
-	s.history, s.whole, s.memory = nil, false, s.gateway.budget.SpareBody()
-	if r.history == nil {
+	s.history, s.known, s.whole, s.memory = nil, false, false, s.gateway.budget.SpareBody()
+	if r.unread != "" || r.call.Input == nil {
 		return
 	}
 	s.gateway.safely(func() {
-		history, size := r.history, r.history.Size()
+		history, size := r.call.History, r.call.History.Size()
 		if whole = whole && r.blocking && size <= maxWholeHistory && s.memory.Reserve(size); !whole {
 			// Without an outline each call of a routed thread would have to come whole, so this does not give way.
 			if history, s.memory = history.Outline(), s.gateway.budget.Body(); !s.memory.Reserve(history.Size()) {
@@ -140,7 +141,7 @@ func (s *session) keep(r request, whole bool) {
 			}
 		}
 		history.Detach()
-		s.history, s.whole = history, whole
+		s.history, s.known, s.whole = history, true, whole
 	})
 }
 
