@@ -33,12 +33,11 @@ func Describe(codexHome string, ids []string) (map[string]Thread, error) {
 		wanted[id] = true
 	}
 	// Codex appends to this file at each renaming, and has none until a thread gets a name.
-	_ = File{Path: filepath.Join(codexHome, "session_index.jsonl")}.eachEntry(func(e entry) bool {
+	for e := range (File{filepath.Join(codexHome, "session_index.jsonl")}).entries {
 		if id, title := gjson.GetBytes(e.line, "id").Str, asTitle(gjson.GetBytes(e.line, "thread_name").Str); wanted[id] && title != "" {
 			threads[id] = Thread{Title: title}
 		}
-		return true
-	})
+	}
 	files, err := List(codexHome)
 	for _, file := range files {
 		const idAt, idLength = len("rollout-2027-01-31T12-00-00-"), 36
@@ -53,7 +52,7 @@ func Describe(codexHome string, ids []string) (map[string]Thread, error) {
 // describe fills in what t lacks.
 func (f File) describe(t Thread) Thread {
 	read := 0
-	_ = f.eachEntry(func(e entry) bool {
+	for e := range f.entries {
 		switch {
 		case e.kind == "session_meta":
 			t.Folder = cmp.Or(t.Folder, e.get("cwd").Str)
@@ -63,9 +62,10 @@ func (f File) describe(t Thread) Thread {
 		case e.kind == "user_message" && t.Title == "":
 			t.Title = asTitle(e.get("message").Str)
 		}
-		read++
-		return t.Title == "" && read < promptWithin
-	})
+		if read++; t.Title != "" || read == promptWithin {
+			break
+		}
+	}
 	return t
 }
 

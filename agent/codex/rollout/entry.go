@@ -57,13 +57,15 @@ func (f File) eachEntry(visit func(entry) bool) error {
 	return nil
 }
 
+// entries is eachEntry for a reader to which a file that cannot be read simply ends.
+func (f File) entries(visit func(entry) bool) { _ = f.eachEntry(visit) }
+
 // meta returns the description with which a rollout opens, or nothing if that cannot be read.
-func (f File) meta() (meta gjson.Result) {
-	_ = f.eachEntry(func(e entry) bool {
-		meta = e.parse()
-		return false
-	})
-	return meta
+func (f File) meta() gjson.Result {
+	for e := range f.entries {
+		return e.parse()
+	}
+	return gjson.Result{}
 }
 
 func (e entry) get(path string) gjson.Result { return gjson.GetBytes(e.payload, path) }

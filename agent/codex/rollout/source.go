@@ -27,13 +27,12 @@ func (f File) OnOtherProvider() bool {
 
 // Folders lists those that the thread has worked in or could write to.
 func (f File) Folders() (folders []string) {
-	_ = f.eachEntry(func(e entry) bool { // what cannot be read names none
+	for e := range f.entries {
 		if e.kind == "turn_context" {
 			folders = withNew(folders, foldersOf(e.parse())...)
 			folders = withNew(folders, stringsOf(e.get(`permission_profile.file_system.entries.#(access=="write")#.path.path`))...)
 		}
-		return true
-	})
+	}
 	return folders
 }
 

@@ -43,13 +43,11 @@ func readTokenCount(info gjson.Result) tokenCount {
 
 func (t *tokenCounts) readParent(all []File) {
 	t.parents = map[tokenCount]bool{}
-	// The parent's own reading reports a fault.
-	_ = cmp.Or(find(all, t.forkedFrom), find(all, t.copyOf)).eachEntry(func(e entry) bool {
+	for e := range cmp.Or(find(all, t.forkedFrom), find(all, t.copyOf)).entries {
 		if e.kind == "token_count" {
 			t.parents[readTokenCount(e.get("info"))] = true
 		}
-		return true
-	})
+	}
 	t.parentGone = t.copyOf != "" && len(t.parents) == 0
 }
 
