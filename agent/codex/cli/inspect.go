@@ -57,9 +57,6 @@ func (h Hook) Runs() bool { return h.Enabled && (h.Trust == "trusted" || h.Trust
 // Hooks lists the hooks of a thread started in dir, and the problems that Codex
 // had in loading them.
 func (s *AppServer) Hooks(ctx context.Context, dir string) (hooks []Hook, problems []string, err error) {
-	params := struct {
-		Dirs []string `json:"cwds"`
-	}{[]string{dir}}
 	var reply struct {
 		Data []struct {
 			Hooks    []Hook
@@ -67,7 +64,7 @@ func (s *AppServer) Hooks(ctx context.Context, dir string) (hooks []Hook, proble
 			Errors   []struct{ Path, Message string }
 		}
 	}
-	if err := s.Call(ctx, "hooks/list", params, &reply); err != nil {
+	if err := s.Call(ctx, "hooks/list", map[string][]string{"cwds": {dir}}, &reply); err != nil {
 		return nil, nil, err
 	}
 	for _, entry := range reply.Data {

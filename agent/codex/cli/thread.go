@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 )
 
@@ -29,17 +30,6 @@ type Turn struct {
 	Events []Notification
 }
 
-type turnParams struct {
-	ThreadID string      `json:"threadId"`
-	TurnID   string      `json:"turnId,omitempty"`
-	Input    []textInput `json:"input,omitempty"`
-}
-
-type textInput struct {
-	Type string `json:"type"`
-	Text string `json:"text"`
-}
-
 // StartThread returns the new thread's id.
 func (s *AppServer) StartThread(ctx context.Context, thread Thread) (string, error) {
 	var reply struct{ Thread struct{ ID string } }
@@ -50,18 +40,18 @@ func (s *AppServer) StartThread(ctx context.Context, thread Thread) (string, err
 // StartTurn sends the user's prompt and returns the turn's id at once.
 func (s *AppServer) StartTurn(ctx context.Context, threadID, prompt string) (string, error) {
 	var reply struct{ Turn struct{ ID string } }
-	err := s.Call(ctx, "turn/start", turnParams{ThreadID: threadID, Input: []textInput{{"text", prompt}}}, &reply)
+	err := s.Call(ctx, "turn/start", jsontext.Value(`{"threadId":`+quote(threadID)+`,"input":[{"type":"text","text":`+quote(prompt)+`}]}`), &reply)
 	return reply.Turn.ID, err
 }
 
 // Interrupt stops a running turn, as the user's Esc does.
 func (s *AppServer) Interrupt(ctx context.Context, threadID, turnID string) error {
-	return s.Call(ctx, "turn/interrupt", turnParams{ThreadID: threadID, TurnID: turnID}, nil)
+	return s.Call(ctx, "turn/interrupt", map[string]string{"threadId": threadID, "turnId": turnID}, nil)
 }
 
 // Compact starts a compaction, which runs as a turn of its own.
 func (s *AppServer) Compact(ctx context.Context, threadID string) error {
-	return s.Call(ctx, "thread/compact/start", turnParams{ThreadID: threadID}, nil)
+	return s.Call(ctx, "thread/compact/start", map[string]string{"threadId": threadID}, nil)
 }
 
 // is reports whether the notification has that method and concerns that thread.
