@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -20,6 +19,7 @@ import (
 
 	"jevctl/agent/codex"
 	"jevctl/agent/util/bounded"
+	"jevctl/agent/util/match"
 )
 
 const (
@@ -142,7 +142,7 @@ func (c Codex) run(ctx context.Context, dir, stdin string, args ...string) ([]by
 // withoutToken makes an error of Codex's fit to show. Codex quotes the URL that it called,
 // and on our proxy the first step of the path is the token.
 func withoutToken(text string) string {
-	return regexp.MustCompile(`(127\.0\.0\.1:\d+/|jevctl-)[\w-]{26,}`).ReplaceAllString(strings.TrimSpace(text), "$1…")
+	return match.Regexp(`(127\.0\.0\.1:\d+/|jevctl-)[\w-]{26,}`).ReplaceAllString(strings.TrimSpace(text), "$1…")
 }
 
 // newStderr keeps the end of what Codex prints, which is where it says why it failed.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -12,19 +11,6 @@ import (
 
 	"jevctl/agent/codex"
 	"jevctl/agent/codex/review"
-)
-
-// A ReviewKind is what Guardian was asked about.
-type ReviewKind string
-
-// The kinds. Codex marks a retry and a command that matched a prompt rule alike.
-const (
-	SandboxedCommand ReviewKind = "sandboxed command"
-	Patch            ReviewKind = "patch"
-	Escalation       ReviewKind = "escalated command"
-	RetryOrRule      ReviewKind = "retry or prompt rule"
-	OtherTool        ReviewKind = "other tool"
-	UnknownLayout    ReviewKind = "unknown layout"
 )
 
 // An Approval is one action that needed approving: a review in one of Guardian's threads, or an
@@ -50,45 +36,6 @@ func (f File) Approvals() ([]*Approval, error) {
 	r := approvalReader{waiting: map[string][]*Approval{}}
 	err := f.eachEntry(r.read)
 	return r.all, err
-}
-
-// ReviewKind returns what a call of Guardian's was asked about.
-func (c *Call) ReviewKind() ReviewKind {
-	for _, item := range slices.Backward(c.History) {
-		if message := gjson.ParseBytes(item.Raw); message.Get("role").Str == "user" {
-			return readReview(partsOf(message)).Review
-		}
-	}
-	return UnknownLayout
-}
-
-// readReview reads a message that asks Guardian for a verdict.
-func readReview(parts []review.Part) *Approval {
-	action := gjson.Parse(strings.Clone(review.LastAction([]review.Item{{Role: "user", Content: parts}})))
-	permissions, retry := action.Get("sandbox_permissions").Str, false
-	a := &Approval{Command: Command{commandText(stringsOf(action.Get("command"))), permissions != "" && permissions != "use_default"}}
-	for _, part := range parts {
-		text := strings.TrimSpace(part.Text)
-		if id, ok := strings.CutPrefix(text, "Reviewed Codex session id: "); ok {
-			a.ThreadID = strings.Clone(id)
-		}
-		retry = retry || text == "Retry reason:"
-	}
-	switch {
-	case !action.IsObject():
-		a.Review = UnknownLayout
-	case retry:
-		a.Review = RetryOrRule
-	case action.Get("tool").Str == review.ToolPatch:
-		a.Review = Patch
-	case a.Text == "":
-		a.Review = OtherTool
-	case a.Escalated:
-		a.Review = Escalation
-	default:
-		a.Review = SandboxedCommand
-	}
-	return a
 }
 
 type approvalReader struct {

@@ -3,11 +3,13 @@ package rollout
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"jevctl/agent/codex/review"
+	"jevctl/agent/util/match"
 )
 
 const requireEscalated = "require_escalated"
@@ -76,4 +78,92 @@ func outputHead(e entry) string {
 	}
 	head, _, _ := strings.Cut(output.Str, "\nOutput:")
 	return head
+}
+
+// The patterns for the JavaScript that the model gives to Codex's exec tool. All but the
+// first apply to a script in which each string has been replaced by # and its number.
+const (
+	// A template counts as a string if it only inserts variables and their fields.
+	jsStringOrComment = `//[^\n\r\x{2028}\x{2029}]*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|` +
+		"`(?:[^`\\\\$]|\\\\(?s:.)|\\$+[^{`\\\\$]|\\$\\{[\\w.+ ]*\\})*`|[#@]"
+	jsToolUse = `\btools\.(\w+)\(([^()]*)\)`
+	jsField   = `(\w+|#\d+)\s*:\s*(#\d+|[\d_]+|true|false|null|\[(?:#\d+|[\s,])*\])\s*[,}]`
+)
+
+// onlyAwaitsAndPrints judges a script in which each use of a tool has also been replaced, by @.
+func onlyAwaitsAndPrints(code string) bool {
+	const (
+		// What is printed calls nothing but JSON.stringify, with no replacer. No operand follows another,
+		// which could be a tagged template, and keys are plain names, since toJSON is called with its key.
+		operand = `\s*(?:#\d+|\w+(?:\??\.\w+|\[\w+\])*)\s*`
+		sum     = operand + `(?:(?:\+|\?\?)` + operand + `)*`
+		member  = `\s*(?:\w+\s*:|\.\.\.)?` + sum
+		data    = `(?:` + sum + `|\s*\{` + member + `(?:,` + member + `)*\}\s*)`
+		output  = `text\((?:` + data + `|JSON\.stringify\(` + data + `(?:,\s*null,\s*\d)?\))\)`
+
+		use   = `await\s+(?:@|Promise\.all(?:Settled)?\(\s*\[[@\s,]*\]\s*\))`
+		shown = `text\(\s*(?:` + use + `|JSON\.stringify\(` + use + `\))\s*\)`
+
+		// A loop may only print.
+		body      = `\s*(?:` + output + `|\{[\s;]*(?:` + output + `[\s;]*)*\})`
+		names     = `(?:\w+|[\[(][\w\s,]*[\])])`
+		forOf     = `for\s*\((?:const|let)\s+` + names + `\s+of\s+\w+(?:\.entries\(\))?\)`
+		forIndex  = `for\s*\(let\s+\w+\s*=\s*0;\s*\w+\s*<\s*\w+\.length;\s*\w+\+\+\)`
+		loop      = `(?:` + forOf + `|` + forIndex + `)` + body + `|\w+\.forEach\(\s*` + names + `\s*=>` + body + `\s*\)`
+		statement = `(?:(?:(?:const|let)\s+` + names + `\s*=\s*)?` + use + `|` + shown + `|` + output + `|` + loop + `)`
+	)
+	return match.Whole(`[\s;]*(?:`+statement+`[\s;]*)*`, code)
+}
+
+// readScript returns the commands that a script spells out. Plain means that those are all that it
+// can start: it awaits each tool once, with literal arguments, and otherwise only prints.
+func readScript(source string) (commands []Command, plain, parallel bool) {
+	toolUse, field := match.Regexp(jsToolUse), match.Regexp(jsField)
+	var quoted []string
+	code := match.Regexp(jsStringOrComment).ReplaceAllStringFunc(source, func(token string) string {
+		switch token[0] {
+		case '/':
+			return " "
+		case '#', '@': // not to be taken for the marks that stand in for strings and tools
+			return "?"
+		}
+		quoted = append(quoted, token[1:len(token)-1])
+		return "#" + strconv.Itoa(len(quoted)-1) + " "
+	})
+	spelling := func(token string) string {
+		if i, err := strconv.Atoi(strings.TrimPrefix(token, "#")); err == nil && token[0] == '#' {
+			return quoted[i]
+		}
+		return token
+	}
+	literal := true
+	code = toolUse.ReplaceAllStringFunc(code, func(use string) string {
+		parts := toolUse.FindStringSubmatch(use)
+		fields := map[string]string{}
+		for _, pair := range field.FindAllStringSubmatch(parts[2], -1) {
+			name := spelling(pair[1])
+			fields[name], literal = spelling(pair[2]), literal && !strings.Contains(name, `\`)
+		}
+		// A patch is one string.
+		literal = literal && strings.Trim(field.ReplaceAllString(parts[2], ""), "{}#0123456789 \t\r\n") == ""
+		if parts[1] == review.ToolExec {
+			commands = append(commands, Command{unescape(fields["cmd"]), fields["sandbox_permissions"] == requireEscalated})
+		}
+		return "@"
+	})
+	return commands, literal && onlyAwaitsAndPrints(code), strings.Contains(code, "Promise")
+}
+
+// unescape returns the text of a JavaScript string, given what stands between its quotes.
+func unescape(quoted string) string {
+	var text strings.Builder
+	for quoted != "" {
+		r, _, rest, err := strconv.UnquoteChar(quoted, 0)
+		if err != nil { // an escaped quote, or another character that stands for itself
+			r, rest = rune(quoted[1]), quoted[2:]
+		}
+		text.WriteRune(r)
+		quoted = rest
+	}
+	return text.String()
 }

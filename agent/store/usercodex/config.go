@@ -1,9 +1,13 @@
 package usercodex
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
 
 	"jevctl/agent/codex"
 	"jevctl/agent/store/home"
@@ -88,4 +92,12 @@ func tables(value any) map[string]map[string]any {
 		}
 	}
 	return found
+}
+
+// SystemFolder holds an administrator's files for Codex.
+func SystemFolder() string {
+	if runtime.GOOS == "windows" {
+		return filepath.Join(cmp.Or(os.Getenv("ProgramData"), `C:\ProgramData`), "OpenAI", "Codex")
+	}
+	return "/etc/codex"
 }

@@ -11,6 +11,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"jevctl/agent/preflight/shell"
+	"jevctl/agent/util/match"
 	"jevctl/installer/tomledit"
 )
 
@@ -97,9 +98,9 @@ func suggestionsFor(script string, table []need) (wanted []Suggestion) {
 		words = unwrapped(words)
 		program := filepath.Base(words[0])
 		i := slices.IndexFunc(table, func(n need) bool {
-			return len(words) > 1 && slices.Contains(strings.Fields(n.programs), program) && slices.Contains(strings.Fields(n.subcommands), words[1])
+			return len(words) > 1 && match.Listed(n.programs, program) && match.Listed(n.subcommands, words[1])
 		})
-		global := slices.ContainsFunc(words, func(w string) bool { return slices.Contains([]string{"-g", "--global", "--user", "--system"}, w) })
+		global := slices.ContainsFunc(words, func(w string) bool { return match.Listed("-g --global --user --system", w) })
 		if i < 0 || global {
 			if program == "cd" || program == "set" || slices.Equal(shell.Read(words).Classes, []shell.Class{shell.ClassRead}) {
 				continue
