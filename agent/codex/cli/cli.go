@@ -7,6 +7,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -101,15 +102,13 @@ func (c Codex) Catalogue(ctx context.Context) (codex.Catalogue, error) {
 	return codex.ReadCatalogue(out)
 }
 
-// aboutItself is Output in a scratch home, since Codex leaves files in its home whenever it starts.
+// aboutItself is Output in a home that does not exist. Codex leaves files in any
+// other whenever it starts, and needs none to tell what is built into it.
 func (c Codex) aboutItself(ctx context.Context, args ...string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	// On a full disk there is no folder to be had, and the answer matters more.
-	if scratch, err := os.MkdirTemp("", "jevctl"); err == nil {
-		defer os.RemoveAll(scratch)
-		c.Home = scratch
-	}
+	c.Home = filepath.Join(os.TempDir(), "jevctl"+rand.Text())
+	defer os.RemoveAll(c.Home) // a wrapper script may have made it
 	return c.Output(ctx, args...)
 }
 

@@ -3,14 +3,13 @@ package cli_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os/exec"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
-
-	"github.com/tidwall/gjson"
 
 	"jevctl/agent/agenttest"
 	"jevctl/agent/codex/cli"
@@ -41,7 +40,7 @@ func TestInspectingCodex(t *testing.T) {
 		if version := must(m.CLI().Version(ctx)); version != m.Codex {
 			t.Errorf("version %q", version)
 		}
-		if !gjson.GetBytes(must(m.CLI().Output(ctx, "debug", "models", "--bundled")), `models.#(slug=="gpt-6-luna")`).Exists() {
+		if !strings.Contains(fmt.Sprint(must(m.CLI().Catalogue(ctx))), "gpt-6-luna") {
 			t.Error("the catalogue has no gpt-6-luna")
 		}
 		server := m.AppServer()
