@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"strings"
 	"time"
 
 	"jevctl/agent/codex"
@@ -12,84 +13,31 @@ import (
 	"jevctl/agent/codex/rollout"
 	"jevctl/agent/router"
 	"jevctl/agent/store/config"
-	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
 	"jevctl/agent/store/taskstate"
-	"jevctl/agent/util/realpath"
+	"jevctl/agent/store/usercodex"
+	"jevctl/agent/util/git"
 	"jevctl/hook/verify"
 )
 
-// begin opens a task, or adds a steering message to the one that is running.
+// begin opens a task. It touches the repository only for one that may be verified.
 func (h Handler) begin(ctx context.Context, e event) error {
 	settings := h.settingsIn(e.Dir)
 	// A code review fires the prompt hook, but changes nothing and never fires the Stop.
-	if !settings.Enabled || (rollout.File{Path: e.Transcript}).CodeReview() {
+	if !settings.Enabled || e.thread().CodeReview() {
 		return nil
 	}
-	task := taskstate.Of(h.Home, e.TurnID)
-	state, err := task.Load()
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		state = newState(e)
-		return errors.Join(h.open(ctx, e, settings, task, &state), h.sweep(ctx, e))
-	case err != nil:
-		return err
+	t, err := h.load(taskstate.Of(h.Home, e.TurnID))
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err // the prompt steers a task that is running
 	}
-
-	n, err := loadNote(task)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil // it is not to be verified
-	}
-	if err == nil {
-		n.Requests = append(n.Requests, e.Prompt)
-		err = n.save(task)
-	}
-	if err != nil {
-		// Judged without this message, the task might be failed for obeying it.
-		state.Record.Unverified = verify.SnapshotProblem(err)
-		return errors.Join(err, task.Save(state), home.RemoveAll(task.Work()))
-	}
-	return nil
-}
-
-func newState(e event) taskstate.State {
-	return taskstate.State{
-		Record:  record.Task{TaskID: e.TurnID, SessionID: e.SessionID},
-		Started: time.Now(), Project: taskstate.Key(realpath.Project(e.Dir)), Rollout: e.Transcript,
-	}
-}
-
-// settingsIn are the settings, with the verify.mode of a thread that works in dir.
-func (h Handler) settingsIn(dir string) config.Settings {
-	settings := h.settings()
-	settings.Verify.Mode = verify.ModeIn(settings.Verify, dir)
-	return settings
-}
-
-// open saves a task that has no note yet. It touches the repository only for one that may be verified.
-func (h Handler) open(ctx context.Context, e event, settings config.Settings, task taskstate.Task, state *taskstate.State) error {
-	turn, rights, unknownRights := readTurn(e)
-	if e.Name == eventStop && !turn.Started.IsZero() {
-		state.Started = turn.Started
-	}
-	reason := h.admit(ctx, e, settings, turn)
-	var err error
-	if reason == "" && unknownRights != nil {
-		reason, err = record.UnverifiedUnknownRights, unknownRights
-	}
-	state.Record.Unverified = reason
+	turn := e.thread().Turn(e.TurnID)
+	skip := h.admit(ctx, e, settings, turn)
 	// Saved before the slow part, so that an interrupt during it finds a task to record.
-	if err := task.Save(*state); err != nil {
-		state.Record.Unverified = cmp.Or(reason, record.UnverifiedNoSnapshot)
-		return err
+	if err = t.start(e, time.Now(), cmp.Or(skip, record.UnverifiedNoSnapshot)); err == nil && skip == "" {
+		err = t.snapshot(ctx, e, settings, turn)
 	}
-	if h.meet(task, *state); reason != "" {
-		return err
-	}
-	if state.Record.Unverified, err = takeNote(ctx, e, settings.Verify, turn, rights, task); state.Record.Unverified != "" {
-		err = errors.Join(err, task.Save(*state), home.RemoveAll(task.Work()))
-	}
-	return err
+	return errors.Join(err, h.sweep(ctx, e))
 }
 
 // admit says why a task will not be verified, if that is known from its start.
@@ -114,13 +62,42 @@ func (h Handler) admit(ctx context.Context, e event, settings config.Settings, t
 	return ""
 }
 
-// readTurn takes the thread's rights from its rollout, which, unlike anything
-// that reaches the agent, a sandboxed command cannot write.
-func readTurn(e event) (rollout.Turn, cli.Rights, error) {
-	turn, err := rollout.File{Path: e.Transcript}.Turn(e.TurnID)
-	if err != nil {
-		return turn, cli.Rights{}, err
+// snapshot keeps the work tree as the task finds it, or the reason why it cannot be verified.
+func (t *task) snapshot(ctx context.Context, e event, settings config.Settings, turn rollout.Turn) error {
+	ctx, cancel := context.WithTimeout(ctx, gitDeadline)
+	defer cancel()
+	job, reason, err := t.job(ctx, e, settings, turn)
+	if reason == "" {
+		if t.Before, err = job.Store.Snapshot(ctx); err != nil {
+			reason = verify.SnapshotProblem(err)
+			_ = t.DropWork() // or it goes with the task
+		}
 	}
+	t.Record.Unverified = reason
+	return errors.Join(err, t.save())
+}
+
+// job describes the task for a verification, or says why there can be none.
+func (t *task) job(ctx context.Context, e event, settings config.Settings, turn rollout.Turn) (verify.Job, record.Unverified, error) {
+	// The rights come from the rollout, which, unlike anything that reaches the agent, a sandboxed command cannot write.
 	rights, err := cli.ThreadRights(turn.Permissions, e.Dir, !turn.NetworkFiltered)
-	return turn, rights, err
+	if err != nil {
+		return verify.Job{}, record.UnverifiedUnknownRights, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, gitDeadline)
+	defer cancel()
+	repo, err := git.Open(ctx, cmp.Or(t.Root, verify.Scope(settings.Verify, e.Dir)), usercodex.Writable(t.Home)...)
+	switch {
+	case err != nil:
+		return verify.Job{}, verify.SnapshotProblem(err), err
+	case rights.Hides(repo.Root): // the sandbox can read our home, so a copy there would give those files away
+		return verify.Job{}, record.UnverifiedHiddenFiles, nil
+	case len(strings.Join(turn.Requests, "")) > verify.MaxRequest:
+		return verify.Job{}, record.UnverifiedTooLarge, nil
+	}
+	t.Root = repo.Root
+	return verify.Job{
+		Home: t.Home, Settings: settings, TaskID: e.TurnID, Turn: turn, Dir: e.Dir, Rights: rights,
+		Store: git.Store{Repo: repo, Dir: t.Work()}, Before: t.Before,
+	}, "", nil
 }

@@ -13,7 +13,6 @@ import (
 	"io"
 	"time"
 
-	"jevctl/agent/codex/rollout"
 	"jevctl/agent/control"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
@@ -28,7 +27,7 @@ const (
 	agentDeadline   = 2 * time.Second
 	reviveDeadline  = 5 * time.Second
 	checkupDeadline = 5 * time.Second
-	noteDeadline    = 20 * time.Second
+	gitDeadline     = 20 * time.Second
 )
 
 // Handler answers hook events for one home.
@@ -54,7 +53,7 @@ func (h Handler) Handle(ctx context.Context, in io.Reader, out io.Writer) (err e
 	}
 	var remembered error
 	if e.Name == eventSessionStart || e.Name == eventUserPromptSubmit {
-		writable := append(rollout.File{Path: e.Transcript}.Folders(), e.Dir)
+		writable := append(e.thread().Folders(), e.Dir)
 		remembered = errors.Join(usercodex.RememberWritable(h.Home, writable), usercodex.RememberParent(h.Home, e.Dir))
 	}
 	answer, err := h.answer(ctx, e)
@@ -98,6 +97,13 @@ func (h Handler) recordApproval(e event) error {
 // settings are switched off when the file is unusable; `jevctl status` says why.
 func (h Handler) settings() config.Settings {
 	settings, _ := config.Load(h.Home.Config())
+	return settings
+}
+
+// settingsIn are the settings, with the verify.mode of a thread that works in dir.
+func (h Handler) settingsIn(dir string) config.Settings {
+	settings := h.settings()
+	settings.Verify.Mode = verify.ModeIn(settings.Verify, dir)
 	return settings
 }
 

@@ -17,6 +17,7 @@ import (
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
 	"jevctl/agent/store/taskstate"
+	"jevctl/agent/util/git/gittest"
 	"jevctl/agent/util/hint"
 	"jevctl/hook/verify"
 )
@@ -24,9 +25,9 @@ import (
 func TestAPassingTaskLeavesOneRecordAndNoneOfTheUsersWords(t *testing.T) {
 	w := newWorld(t)
 	w.fire(eventUserPromptSubmit)
-	w.event.Prompt = "a secret afterthought"
+	w.prompt = "a secret afterthought"
 	w.fire(eventUserPromptSubmit)
-	w.event.AgentID, w.event.Prompt = "sub-agent", "not the user's"
+	w.event.AgentID, w.prompt = "sub-agent", "not the user's"
 	w.fire(eventUserPromptSubmit)
 	w.event.AgentID = ""
 	w.change(func(s *record.TaskSummary) { s.Reviews, s.ReviewsSkipped, s.UnmetMandate = 2, 1, "frontier" })
@@ -117,7 +118,7 @@ func TestTasksThatAreNotVerifiedAreNotNoted(t *testing.T) {
 func TestATaskIsNotJudgedOnPartOfItsRequest(t *testing.T) {
 	w := newWorld(t)
 	w.fire(eventUserPromptSubmit)
-	w.event.Prompt = strings.Repeat("x", verify.MaxRequest)
+	w.prompt = strings.Repeat("x", verify.MaxRequest)
 	w.fire(eventUserPromptSubmit)
 	w.fire(eventStop)
 	if r := w.theRecord(); r.Unverified != record.UnverifiedTooLarge {
@@ -171,9 +172,9 @@ func TestWhatAnotherThreadInTheWorkTreeWroteIsKnown(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t)
 			own, other := w.event, w.event
-			other.SessionID, other.TurnID, other.Model, other.Transcript = "other", "other", "not routed", own.Transcript+".other"
+			other.SessionID, other.TurnID, other.Model, other.Transcript = "other", "other", "not routed", strings.Replace(own.Transcript, "-own", "-other", 1)
 			if c.elsewhere {
-				other.Dir = t.TempDir()
+				other.Dir = gittest.New(t, nil)
 			}
 			order := []event{own, other}
 			if c.earlier {
@@ -181,6 +182,7 @@ func TestWhatAnotherThreadInTheWorkTreeWroteIsKnown(t *testing.T) {
 			}
 			for _, w.event = range order {
 				w.idle = w.event == other
+				w.setTurn("medium", workspace)
 				w.fire(eventUserPromptSubmit)
 			}
 			if w.event = own; c.writes {

@@ -8,12 +8,55 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"jevctl/agent/codex/rollout"
+	"jevctl/agent/store/home"
 )
+
+// The Codex events that we answer.
+const (
+	eventSessionStart      = "SessionStart"
+	eventUserPromptSubmit  = "UserPromptSubmit"
+	eventPermissionRequest = "PermissionRequest"
+	eventStop              = "Stop"
+	eventInterrupt         = "Interrupt"
+	eventSessionEnd        = "SessionEnd"
+)
+
+// `jevctl doctor` tries the hook with TrialEvent, which does nothing but bring TrialReply.
+const (
+	eventTrial = "JevctlDoctor"
+	TrialEvent = `{"hook_event_name":"` + eventTrial + `"}`
+	TrialReply = `{"systemMessage":"` + eventTrial + `"}`
+)
+
+// A Definition is one of our entries in Codex's hooks.json. None has a matcher,
+// and each runs `jevctl hook`.
+type Definition struct {
+	Event         string
+	Timeout       int    // seconds, after which Codex kills the hook
+	StatusMessage string // left out of the file when empty
+}
+
+// Definitions lists the hooks to install. Codex's trust covers every field, so
+// changing one makes each user approve that hook again. The timeouts are
+// therefore only a backstop, far above the deadlines that the hook sets itself.
+func Definitions() []Definition {
+	return []Definition{
+		{Event: eventSessionStart, Timeout: 30},
+		{Event: eventUserPromptSubmit, Timeout: 30},
+		{Event: eventPermissionRequest, Timeout: 5},
+		{Event: eventStop, Timeout: 3660, StatusMessage: "jevctl: checking the task"},
+		// Codex allows these two no more than three seconds.
+		{Event: eventInterrupt, Timeout: 3},
+		{Event: eventSessionEnd, Timeout: 3},
+	}
+}
 
 // maxInput is far above Codex's own limit on a prompt, but a patch to approve can be large.
 const maxInput = 64 << 20
 
-// event is what we use of a hook's input. It has no field for a tool's
+// event is what we use of a hook's input. It has no field for a prompt or a tool's
 // arguments, so they cannot end up in a record.
 type event struct {
 	Name      string `json:"hook_event_name"`
@@ -27,10 +70,11 @@ type event struct {
 	Transcript     string `json:"transcript_path"`
 	Model          string `json:"model"`
 	PermissionMode string `json:"permission_mode"`
-	Prompt         string `json:"prompt"`
 	ToolName       string `json:"tool_name"`
 	LastMessage    string `json:"last_assistant_message"`
 }
+
+func (e event) thread() rollout.File { return rollout.File{Path: e.Transcript} }
 
 // readEvent gives up if no event comes.
 func readEvent(ctx context.Context, in io.Reader) (event, error) {
@@ -67,9 +111,9 @@ func (r reply) write(out io.Writer) error {
 	if r == (reply{}) {
 		return nil
 	}
-	text, err := json.Marshal(r, jsontext.AllowInvalidUTF8(true))
+	text, err := home.EncodeJSON(r)
 	if err == nil {
-		_, err = out.Write(append(text, '\n'))
+		_, err = out.Write(text)
 	}
 	return err
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"strings"
 
-	"jevctl/agent/codex/rollout"
 	"jevctl/agent/control"
 	"jevctl/agent/store/home"
 	"jevctl/agent/util/hint"
@@ -33,7 +32,7 @@ func (h Handler) submitPrompt(ctx context.Context, e event) (reply, error) {
 		return block("jevctl: the agent has moved, and this thread still calls the old port; restart Codex and resume it"), nil
 	}
 	problem, stranger := h.revive(ctx)
-	if stranger && !(rollout.File{Path: e.Transcript}).OnOtherProvider() {
+	if stranger && !e.thread().OnOtherProvider() {
 		return block(problem), home.WriteFile(h.blockedAt(e), []byte(address()))
 	}
 	return reply{Message: problem}, h.begin(ctx, e)

@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,152 +12,112 @@ import (
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/record"
 	"jevctl/agent/store/taskstate"
-	"jevctl/agent/util/git"
 	"jevctl/hook/verify"
 )
 
 // stop verifies the task if it should be, and then ends it or sends it back.
 func (h Handler) stop(ctx context.Context, e event) (reply, error) {
-	settings, task := h.settingsIn(e.Dir), taskstate.Of(h.Home, e.TurnID)
-	state, err := task.Load()
+	settings := h.settingsIn(e.Dir)
+	t, err := h.load(taskstate.Of(h.Home, e.TurnID))
 	if !settings.Enabled {
 		if err != nil {
 			return reply{}, nil
 		}
-		return reply{}, h.end(task, unverified(state, record.UnverifiedOff), record.EndingStop)
+		t.unverified(record.UnverifiedOff)
+		return reply{}, t.end()
 	}
 	summary, agentErr := h.summary(ctx, e.TurnID)
-	switch ended := task.Ended(); {
-	case ended && !reopen(task, &state):
+	switch {
+	case t.Ended() && !t.reopen():
 		return tell(summary, nil, settings), nil
-	case ended:
-		if _, err = loadNote(task); err != nil {
-			err = h.open(ctx, e, settings, task, &state)
-		}
 	case errors.Is(err, fs.ErrNotExist):
-		state = newState(e)
-		err = errors.Join(h.open(ctx, e, settings, task, &state), h.sweep(ctx, e))
+		// The turn fired no prompt hook, as a goal's does not, so it has no snapshot.
+		err = errors.Join(t.start(e, cmp.Or(e.thread().Turn(e.TurnID).Started, time.Now()), ""), h.sweep(ctx, e))
 	case err != nil:
 		// With no count of its corrections, the task must never be sent back.
-		state = unverified(newState(e), record.UnverifiedNoSnapshot)
+		err = errors.Join(err, t.start(e, time.Now(), record.UnverifiedNoSnapshot))
 	}
-	if state.Record.Unverified == "" {
-		summary = h.completed(summary, state)
+	if t.Record.Unverified == "" {
+		summary = t.completed(summary)
 	}
-	r := &state.Record
-	r.Routed, r.Lighter = r.Routed || summary.Routed, r.Lighter || summary.Lighter
-	writes, unread := rollout.File{Path: e.Transcript}.Writes(state.Started)
+	t.count(summary)
 
-	reason := r.Unverified
-	switch {
+	switch writes, unread := e.thread().Writes(t.Started); {
 	case unread == nil && writes.None():
-		reason = record.UnverifiedNoChange
+		t.unverified(record.UnverifiedNoChange)
 	case agentErr != nil:
-		reason = record.UnverifiedAgentDown
+		t.unverified(record.UnverifiedAgentDown)
 	case settings.Verify.Mode == config.ModeOff:
-		reason = record.UnverifiedOff
-	case settings.Verify.Mode == config.ModeRouted && !r.Lighter:
-		reason = record.UnverifiedNotRouted
-	case reason == record.UnverifiedNotRouted:
+		t.unverified(record.UnverifiedOff)
+	case settings.Verify.Mode == config.ModeRouted && !t.Record.Lighter:
+		t.unverified(record.UnverifiedNotRouted)
+	case t.Record.Unverified == record.UnverifiedNotRouted:
 		// Routing began after the task did, so no snapshot was taken at its start.
-		reason = record.UnverifiedNoSnapshot
+		t.unverified(record.UnverifiedNoSnapshot)
+	case t.Record.Unverified != "":
+		t.unverified(t.Record.Unverified)
+	default:
+		var result verify.Result
+		if result, err = t.verify(ctx, e, settings, summary, writes); t.maySendBack(ctx, e) {
+			block, failed := t.sendBack(result, summary, settings)
+			if err = errors.Join(err, failed); block.Decision != "" {
+				return block, err
+			}
+		}
 	}
-	var block reply
-	if reason != "" {
-		state = unverified(state, reason)
-	} else if block, err = h.verifyTask(ctx, e, settings, summary, writes, &state); block.Decision != "" {
-		return block, err
-	}
-	ending := record.EndingStop
-	if state.Record.Unverified == record.UnverifiedInterrupted {
-		ending = record.EndingInterrupted
-	}
-	return h.withLimits(e, summary.Limits, tell(summary, &state.Record, settings)), errors.Join(err, h.end(task, state, ending))
+	return h.withLimits(e, summary.Limits, tell(summary, &t.Record, settings)), errors.Join(err, t.end())
 }
 
-// verifyTask puts the result of one verification in state. If the task goes
-// back to the worker, it returns the reply that blocks the Stop.
-func (h Handler) verifyTask(ctx context.Context, e event, settings config.Settings, summary record.TaskSummary, writes rollout.Writes, state *taskstate.State) (reply, error) {
-	task := taskstate.Of(h.Home, e.TurnID)
+// verify runs one verification, and makes its result the task's latest.
+func (t *task) verify(ctx context.Context, e event, settings config.Settings, summary record.TaskSummary, writes rollout.Writes) (verify.Result, error) {
 	// The attempt that the eligibility was meant for is over.
-	taskstate.SpendFrontier(h.Home, e.TurnID)
-	// From here on, an interrupt's record knows that the task was routed.
-	if err := task.Save(*state); err != nil {
-		*state = unverified(*state, record.UnverifiedNoSnapshot)
-		return reply{}, err
+	taskstate.SpendFrontier(t.Home, e.TurnID)
+	job, reason, err := t.job(ctx, e, settings, e.thread().Turn(e.TurnID))
+	status, up := t.status(ctx)
+	// Once it is saved, an interrupt's record knows that the task was routed.
+	if unsaved := t.save(); unsaved != nil {
+		reason, err = record.UnverifiedNoSnapshot, unsaved
 	}
-	job, reason, err := h.prepare(ctx, e, settings, task)
-	if reason != "" {
-		*state = unverified(*state, reason)
-		return reply{}, err
+	if reason != "" || !up {
+		t.unverified(cmp.Or(reason, record.UnverifiedAgentDown))
+		return verify.Result{}, err
 	}
-	job.Authors.Worker, job.Authors.Others, job.Authors.Since = writes, othersWrites(task, state.Started), state.Started
+	job.JudgeModel = status.ModelOf(settings, settings.Verify.Tier)
+	job.Authors = &verify.Authors{Worker: writes, Others: e.thread().OthersWrites(t.Home.Codex, e.Dir, t.Started), Since: t.Started}
 	// A thread whose calls did not come through the proxy has a URL of its own.
 	job.OtherProvider = job.Turn.Provider != "openai" || allCalls(summary) == 0
-	watched, cancel := h.whileWanted(ctx, e)
-	defer cancel()
-	started := time.Now()
-	result := h.Verify(watched, job)
-	conclude(&state.Record, result, time.Since(started))
-	if errors.Is(context.Cause(watched), errSwitchedOff) {
-		*state = unverified(*state, record.UnverifiedOff)
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		for tick := time.Tick(100 * time.Millisecond); ctx.Err() == nil; <-tick {
+			if cause := t.unwanted(e); cause != nil {
+				cancel(cause)
+			}
+		}
+	}()
+	started, r := time.Now(), &t.Record
+	result := t.Verify(ctx, job)
+	r.Verification, r.Unverified, r.EvidenceRefs = result.Verdict, result.Unverified, result.Evidence
+	r.Checks, r.OldFailures, r.Sensitive, r.CriticalFailure = len(result.Checks), result.OldFailures(), result.Sensitive, result.Critical()
+	r.VerifyMS = cmp.Or(r.VerifyMS, new(float64))
+	*r.VerifyMS += *record.Millis(time.Since(started))
+	if errors.Is(context.Cause(ctx), errSwitchedOff) {
+		t.unverified(record.UnverifiedOff)
 	}
 	if len(result.Changed) > 0 || result.Problem != "" {
-		err = verify.SaveDetails(h.Home, e.TurnID, result)
+		err = verify.SaveDetails(t.Home, e.TurnID, result)
 	}
 	if result.Problem != "" {
 		err = fmt.Errorf("%s: %s", result.Unverified, result.Problem)
 	}
-
-	if state.Record.Verification != record.VerdictFail || state.Record.TakeoverCause != "" || asksUser(e.LastMessage) {
-		return reply{}, err
-	}
-	// Much may have changed while the user waited.
-	if _, up := h.status(watched); !up || h.unwanted(e) != nil {
-		return reply{}, nil
-	}
-	next, frontier := sendBack(*state, result, summary, settings)
-	// Only a count that is on the disk can end the loop.
-	if err := task.Save(next); err != nil {
-		return reply{}, err
-	}
-	if frontier {
-		err = task.OpenFrontier(frontierReason)
-	}
-	return blockWith(next.Record, result, settings), err
-}
-
-func (h Handler) prepare(ctx context.Context, e event, settings config.Settings, task taskstate.Task) (verify.Job, record.Unverified, error) {
-	n, err := loadNote(task)
-	if err != nil {
-		return verify.Job{}, record.UnverifiedNoSnapshot, err
-	}
-	turn, rights, err := readTurn(e)
-	if err != nil {
-		return verify.Job{}, record.UnverifiedUnknownRights, err
-	}
-	status, up := h.status(ctx)
-	if !up {
-		return verify.Job{}, record.UnverifiedAgentDown, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, noteDeadline)
-	defer cancel()
-	repo, err := git.Open(ctx, n.Root)
-	if err != nil {
-		return verify.Job{}, verify.SnapshotProblem(err), err
-	}
-	turn.Requests = n.Requests
-	return verify.Job{
-		Home: h.Home, Settings: settings, JudgeModel: status.ModelOf(settings, settings.Verify.Tier),
-		TaskID: e.TurnID, Turn: turn, Dir: e.Dir, Rights: rights,
-		Store: git.Store{Repo: repo, Dir: task.Work()}, Before: n.Before,
-		Authors: &verify.Authors{FromCommit: n.FromCommit},
-	}, "", nil
+	return result, err
 }
 
 var errSwitchedOff = errors.New("switched off")
 
-// unwanted says why nobody is waiting for a verification any more, or is nil.
+// unwanted says why nobody is waiting for a verification any more: an interrupt, which
+// another process of ours receives, or `jevctl off`. Otherwise it is nil.
 func (h Handler) unwanted(e event) error {
 	if !taskstate.Running(h.Home, e.TurnID) {
 		return context.Canceled
@@ -167,27 +128,27 @@ func (h Handler) unwanted(e event) error {
 	return nil
 }
 
-// whileWanted ends with an interrupt, which another process of ours receives, or with `jevctl off`.
-func (h Handler) whileWanted(ctx context.Context, e event) (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	go func() {
-		for tick := time.Tick(100 * time.Millisecond); ctx.Err() == nil; <-tick {
-			if cause := h.unwanted(e); cause != nil {
-				cancel(cause)
-			}
+// completed makes up for an agent that restarted during the task and so forgot
+// its earlier calls. The records may in turn lack the very last call.
+func (t *task) completed(live record.TaskSummary) record.TaskSummary {
+	var logged record.TaskSummary
+	// Records that cannot be read leave the agent's word standing.
+	_, _ = record.Read(t.Home.Records(), record.Period{Since: t.Started.Truncate(time.Second)}, func(r record.Record) {
+		if call, ok := r.(*record.Call); ok && call.TaskID == t.Record.TaskID {
+			logged.AddCall(call)
+		} else if review, ok := r.(*record.Review); ok && review.TaskID == t.Record.TaskID {
+			logged.AddReview(review)
 		}
-	}()
-	return ctx, func() { cancel(nil) }
+	})
+	if allCalls(logged) <= allCalls(live) {
+		return live
+	}
+	return logged
 }
 
-// conclude makes a result the task's latest.
-func conclude(r *record.Task, result verify.Result, waited time.Duration) {
-	r.Verification, r.Unverified, r.EvidenceRefs = result.Verdict, result.Unverified, result.Evidence
-	r.Checks, r.Sensitive, r.CriticalFailure = len(result.Checks), result.Sensitive, result.Critical()
-	r.OldFailures = result.OldFailures()
-	total := record.Millis(waited)
-	if r.VerifyMS != nil {
-		*total += *r.VerifyMS
+func allCalls(summary record.TaskSummary) (calls int) {
+	for _, pair := range summary.Calls {
+		calls += pair.Calls
 	}
-	r.VerifyMS = total
+	return calls
 }

@@ -30,6 +30,7 @@ type world struct {
 	t       *testing.T
 	handler Handler
 	event   event
+	prompt  string
 	// results are what the coming verifications find; the last one repeats.
 	results []verify.Result
 	jobs    []verify.Job
@@ -42,12 +43,13 @@ type world struct {
 }
 
 func newWorld(t *testing.T) *world {
-	w := &world{t: t, results: []verify.Result{{Verdict: record.VerdictPass, Checks: []verify.Check{{}}}}}
-	w.handler = Handler{Home: home.Home{Dir: t.TempDir()}, Verify: w.verify, Revive: func(context.Context, home.Home) error { return nil }}
+	w := &world{t: t, prompt: "the secret request", results: []verify.Result{{Verdict: record.VerdictPass, Checks: []verify.Check{{}}}}}
+	w.handler = Handler{Home: home.Home{Dir: t.TempDir(), Codex: t.TempDir()}, Verify: w.verify, Revive: func(context.Context, home.Home) error { return nil }}
 	w.event = event{
-		SessionID: "session", TurnID: "turn", Model: "terra-model", Prompt: "the secret request",
-		Dir: gittest.New(t, map[string]string{"a": "1\n"}), Transcript: filepath.Join(t.TempDir(), "rollout.jsonl"),
+		SessionID: "session", TurnID: "turn", Model: "terra-model",
+		Dir: gittest.New(t, map[string]string{"a": "1\n"}), Transcript: filepath.Join(w.handler.Home.Codex, "sessions", "rollout-own.jsonl"),
 	}
+	w.check(os.Mkdir(filepath.Dir(w.event.Transcript), 0o700))
 	w.configure(routedSettings)
 	w.setTurn("medium", workspace)
 	w.call("luna")
@@ -68,16 +70,19 @@ func (w *world) configure(text string) {
 
 func (w *world) setTurn(effort, profile string) {
 	w.check(os.WriteFile(w.event.Transcript, fmt.Appendf(nil,
-		`{"type":"turn_context","payload":{"turn_id":%q,"effort":%q,"permission_profile":%s}}`+"\n", w.event.TurnID, effort, profile), 0o600))
+		`{"type":"turn_context","payload":{"turn_id":%q,"cwd":%q,"effort":%q,"permission_profile":%s}}`+"\n", w.event.TurnID, w.event.Dir, effort, profile), 0o600))
 }
 
 // patch logs in a rollout that its thread has just changed a file.
 func (w *world) patch(rollout, file string) {
+	w.log(rollout, fmt.Sprintf(`{"type":"FileChange","changes":{%q:{}}}`, filepath.Join(w.event.Dir, file)))
+}
+
+func (w *world) log(rollout, item string) {
 	log, err := os.OpenFile(rollout, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	w.check(err)
 	defer log.Close()
-	_, err = fmt.Fprintf(log, `{"timestamp":%q,"type":"event_msg","payload":{"type":"item_completed","item":{"type":"FileChange","changes":{%q:{}}}}}`+"\n",
-		time.Now().Format(time.RFC3339Nano), filepath.Join(w.event.Dir, file))
+	_, err = fmt.Fprintf(log, `{"timestamp":%q,"type":"event_msg","payload":{"type":"item_completed","item":%s}}`+"\n", time.Now().Format(time.RFC3339Nano), item)
 	w.check(err)
 }
 
@@ -129,6 +134,9 @@ func (w *world) fire(name string) (answer reply) {
 	var out bytes.Buffer
 	if err := w.handler.Handle(w.t.Context(), bytes.NewReader(in), &out); err != nil {
 		w.t.Logf("%s: %v", name, err)
+	}
+	if name == eventUserPromptSubmit && e.AgentID == "" && e.Transcript != "" {
+		w.log(e.Transcript, fmt.Sprintf(`{"type":"UserMessage","content":[{"text":%q}]}`, w.prompt))
 	}
 	if name == eventUserPromptSubmit && !w.idle && e.Transcript != "" {
 		w.patch(e.Transcript, "a")

@@ -309,6 +309,37 @@ func TestTheJudgeHearsOfInstructionsAPlanAndAGoal(t *testing.T) {
 	}
 }
 
+func TestTheRequestHasASteeringMessageButNoCorrection(t *testing.T) {
+	for version, format := range map[string]string{agenttest.NewCodex: "paginated", agenttest.OldCodex: "legacy"} {
+		t.Run(format, func(t *testing.T) {
+			t.Parallel()
+			m, working := verifyingMachine(t, version), agenttest.NewGate()
+			m.OpenAI.Script(agenttest.Main, agenttest.Say("done").Held(working))
+			m.OpenAI.Script(agenttest.Judge, agenttest.Say(strings.Replace(answerIsThere, "met", "unmet", 1)))
+			ctx, server := agenttest.Context(t), m.AppServer()
+			var started struct{ Thread struct{ ID string } }
+			call := func(method string, result any, params string, args ...any) {
+				t.Helper()
+				if err := server.Call(ctx, method, jsontext.Value(fmt.Sprintf(params, args...)), result); err != nil {
+					t.Fatal(err)
+				}
+			}
+			call("thread/start", &started, `{"cwd":%q,"sandbox":"workspace-write","historyMode":%q}`, m.Project, format)
+			turn, err := server.StartTurn(ctx, started.Thread.ID, "write the answer")
+			if err != nil {
+				t.Fatal(err)
+			}
+			working.Wait(t)
+			call("turn/steer", nil, `{"threadId":%q,"expectedTurnId":%q,"input":[{"type":"text","text":"in digits"}]}`, started.Thread.ID, turn)
+			working.Release()
+			prompt := m.OpenAI.WaitRequests(agenttest.Judge, 2)[1].Get("input|@reverse|0.content.0.text").Str
+			if got := regexp.MustCompile(`REQUEST\n.*`).FindAllString(prompt, -1); !slices.Equal(got, []string{"REQUEST\nwrite the answer", "REQUEST\nin digits"}) {
+				t.Errorf("got %q", got)
+			}
+		})
+	}
+}
+
 func TestAGoalIsNotHeldToEarlierEditsInItsFiles(t *testing.T) {
 	for _, version := range []string{agenttest.NewCodex, agenttest.OldCodex} {
 		t.Run(version, func(t *testing.T) {

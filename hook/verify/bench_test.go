@@ -43,9 +43,9 @@ func BenchmarkLargeProject(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			job.copyOnly = name == "copy"
 			verify := func() time.Duration {
-				var r Result
+				r := verification{Job: job, codex: m.CLI()}
 				started := time.Now()
-				if reason, err := job.examine(ctx, m.CLI(), &r); reason != "" || !anyIs(r.Checks, Passed) {
+				if reason, err := r.examine(ctx); reason != "" || !anyIs(r.Checks, Passed) {
 					b.Fatalf("%s (%v): %+v", reason, err, r.Checks)
 				}
 				return time.Since(started)

@@ -63,7 +63,7 @@ func TestDetect(t *testing.T) {
 	} {
 		root := t.TempDir()
 		gittest.Write(t, root, c.files)
-		if got := fmt.Sprint(detect(tree{root: root}, strings.Fields(c.changed), slices.Sorted(maps.Keys(c.files)))); got != c.want {
+		if got := fmt.Sprint(detect(project{root: root}, strings.Fields(c.changed), slices.Sorted(maps.Keys(c.files)))); got != c.want {
 			t.Errorf("%v: got %s, want %s", c.files, got, c.want)
 		}
 	}
@@ -79,7 +79,7 @@ func TestWhichCommandsStopAtAFailure(t *testing.T) {
 		"make one": false, "make lint py": false, "make both": true, "make py lint": true, "npm test": false, "npm run a.b": true, "yarn all": true,
 		cargoTest: false, "cargo test": true, "cd web && jest": false, "pytest && mypy .": true, "./check": false,
 	} {
-		if here := (project{tree{root: root}, "."}); here.stopsEarly(command) != want {
+		if here := (project{root: root, dir: "."}); here.stopsEarly(command) != want {
 			t.Errorf("%s: got %v for %q", command, !want, here.steps(command, 4))
 		}
 	}
@@ -90,7 +90,7 @@ func TestDetectDoesNotOpenAPipe(t *testing.T) {
 	if err := syscall.Mkfifo(filepath.Join(root, "package.json"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if got := detect(tree{root: root}, []string{"a.js"}, []string{"package.json"}); len(got) > 0 {
+	if got := detect(project{root: root}, []string{"a.js"}, []string{"package.json"}); len(got) > 0 {
 		t.Errorf("got %v", got)
 	}
 }
@@ -127,7 +127,8 @@ func TestAProjectsTableHoldsInItsWorktrees(t *testing.T) {
 		}
 		// They also hold for a thread at the top that edits those folders.
 		job := Job{Settings: settings, Dir: top, Store: git.Store{Repo: &git.Repo{Root: top}}}
-		if got := fmt.Sprint(job.plan([]string{"a.go", "web/a.js", "db/a.sql"}, nil)); got != "[lint (in web) go test ./...]" {
+		v := verification{Job: job, Result: Result{Changed: []string{"a.go", "web/a.js", "db/a.sql"}}}
+		if got := fmt.Sprint(v.plan()); got != "[lint (in web) go test ./...]" {
 			t.Errorf("in %s: planned %s", top, got)
 		}
 	}

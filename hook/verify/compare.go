@@ -2,6 +2,7 @@ package verify
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
@@ -17,50 +18,47 @@ import (
 )
 
 // compare settles whose fault each check that did not pass is, and whether one that passed did so by running nothing.
-func (r runner) compare(ctx context.Context) error {
-	mayHaveDroppedTests := slices.ContainsFunc(r.changes, func(c git.Change) bool { return definesChecks(c.Path) || isTest(c.Path) && c.Removed > 0 })
+func (v *verification) compare(ctx context.Context) error {
+	mayHaveDroppedTests := slices.ContainsFunc(v.changes, func(c git.Change) bool { return definesChecks(c.Path) || isTest(c.Path) && c.Removed > 0 })
 	unsettled := func(c Check) bool {
 		return c.Status == Failed || c.Status == MissingTool || c.Status == TimedOut || c.Status == Passed && !c.log.Ran && mayHaveDroppedTests
 	}
-	if !slices.ContainsFunc(r.checks, unsettled) {
+	if !slices.ContainsFunc(v.Checks, unsettled) {
 		return nil
 	}
-	dir, err := os.MkdirTemp(r.Store.Dir, "")
-	if err != nil {
-		return err
-	}
+	dir := filepath.Join(v.Store.Dir, rand.Text())
 	defer discard(dir)
-	if err := r.Store.ExportEarlier(ctx, r.Before, r.changes, dir); err != nil {
+	if err := v.Store.ExportEarlier(ctx, v.Before, v.changes, dir); err != nil {
 		return err
 	}
 	undoAll, undoUnsure := view.Edits{}, view.Edits{}
-	for _, change := range r.changes {
+	for _, change := range v.changes {
 		if undoAll[change.Path] = ""; !change.New {
 			undoAll[change.Path] = filepath.Join(dir, change.Path)
 		}
 		// Package managers write manifests and lock files unnamed, and the rest may not build without them.
-		if r.unsure[change.Path] && !definesChecks(change.Path) && !named(path.Base(change.Path), "lock sum") {
+		if v.unsure[change.Path] && !definesChecks(change.Path) && !named(path.Base(change.Path), "lock sum") {
 			undoUnsure[change.Path] = undoAll[change.Path]
 		}
 	}
 	// A check that the task brought in cannot have failed before it.
 	added := func(c Check) bool {
-		return c.detected() && !slices.ContainsFunc(project{tree{r.Store.Repo.Root, undoAll}, c.Dir}.checks(), c.same)
+		return c.detected() && !slices.ContainsFunc(project{v.Store.Repo.Root, c.Dir, undoAll}.checks(), c.same)
 	}
 	// Only a check that was quick before can be said to hang now, so a hang is not waited for in full again.
-	timeout, started := r.Settings.Verify.Timeout.Duration, time.Now()
+	timeout, started := v.Settings.Verify.Timeout.Duration, time.Now()
 	beforeLimit, againLimit := timeout, timeout
-	if anyIs(r.checks, TimedOut) && !anyIs(r.checks, Failed, MissingTool) {
+	if anyIs(v.Checks, TimedOut) && !anyIs(v.Checks, Failed, MissingTool) {
 		beforeLimit, againLimit = timeout/4, timeout/2
 	}
-	before, err := r.runAll(ctx, beforeLimit, undoAll, func(c Check) bool { return unsettled(c) && !added(c) })
+	before, err := v.runAll(ctx, beforeLimit, undoAll, func(c Check) bool { return unsettled(c) && !added(c) })
 	if err != nil {
 		return err
 	}
 	quick := time.Since(started) < timeout/4
 	suspects := map[string]bool{}
-	for i := range r.checks {
-		switch c := &r.checks[i]; {
+	for i := range v.Checks {
+		switch c := &v.Checks[i]; {
 		case !unsettled(*c):
 		case c.Status == Passed:
 			if before[i].log.Ran {
@@ -73,23 +71,23 @@ func (r runner) compare(ctx context.Context) error {
 		case c.Status == TimedOut:
 			suspects[c.ID] = quick && before[i].Status == Passed
 		default:
-			r.settle(ctx, c, before[i], started)
+			v.settle(ctx, c, before[i], started)
 			didNotBuild := !c.log.Ran && len(c.log.Failures) > 0 // which is never chance
 			suspects[c.ID] = c.Status == Failed && (!didNotBuild || len(undoUnsure) > 0)
 		}
 	}
 	// Neither chance, a cold cache nor a change that may be someone else's is to fail a task.
-	again, err := r.runAll(ctx, againLimit, undoUnsure, func(c Check) bool { return suspects[c.ID] })
+	again, err := v.runAll(ctx, againLimit, undoUnsure, func(c Check) bool { return suspects[c.ID] })
 	for i, second := range again {
 		if suspects[second.ID] && ctx.Err() == nil {
-			r.checks[i].confirm(second)
+			v.Checks[i].confirm(second)
 		}
 	}
 	return errors.Join(err, ctx.Err())
 }
 
 // settle compares a check that failed with its run before the task, which began at started.
-func (r runner) settle(ctx context.Context, c *Check, before Check, started time.Time) {
+func (v *verification) settle(ctx context.Context, c *Check, before Check, started time.Time) {
 	if before.Status == Passed {
 		c.Status, c.NewFailures = Failed, names(c.log.Failures)
 		return
@@ -98,16 +96,16 @@ func (r runner) settle(ctx context.Context, c *Check, before Check, started time
 		c.Status = before.Status
 		return
 	}
-	here := r.project(c.Dir)
+	here := v.project(c.Dir)
 	found := testlog.Compare(before.log, c.log, testlog.Change{
-		Touches: func(suite string) bool { return here.holdsAny(suite, r.paths()) },
-		Renames: r.renames(),
+		Touches: func(suite string) bool { return here.holdsAny(suite, v.Changed) },
+		Renames: v.renames(),
 	})
 	switch c.NewFailures, c.OldFailures = names(found.New), names(found.Old); {
 	case len(found.New) > 0:
 		c.Status = Failed
 	case c.Status == MissingTool:
-	case found.Partial || here.stopsEarly(c.Command) || r.generatedSince(ctx, c.Dir, started):
+	case found.Partial || here.stopsEarly(c.Command) || v.generatedSince(ctx, c.Dir, started):
 		c.Status = Incomparable
 	default:
 		c.Status = FailedBefore
@@ -154,19 +152,19 @@ func (p project) holdsAny(suite string, files []string) bool {
 
 // generatedSince reports whether the task changed code that git ignores in dir, such as a dist
 // folder, which the run that began at started did not build again. That run then had the task's code.
-func (r runner) generatedSince(ctx context.Context, dir string, started time.Time) (found bool) {
-	if r.Authors == nil {
+func (v *verification) generatedSince(ctx context.Context, dir string, started time.Time) (found bool) {
+	if v.Authors == nil {
 		return false
 	}
-	ignored, _ := r.Store.Repo.Output(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory", "--", ":(literal)"+dir)
+	ignored, _ := v.Store.Repo.Output(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory", "--", ":(literal)"+dir)
 	for _, top := range git.Fields(ignored) {
-		_ = fs.WalkDir(os.DirFS(r.Store.Repo.Root), path.Clean(top), func(file string, entry fs.DirEntry, err error) error {
+		_ = fs.WalkDir(os.DirFS(v.Store.Repo.Root), path.Clean(top), func(file string, entry fs.DirEntry, err error) error {
 			if err != nil || entry.IsDir() && (entry.Name()[0] == '.' || hasStep(file, append(dependencyFolders(), "target", "coverage", "htmlcov")...)) {
 				return fs.SkipDir
 			}
 			if slices.Contains([]string{".go", ".py", ".rs", ".js", ".mjs", ".cjs", ".ts", ".so", ".node"}, path.Ext(file)) {
 				info, err := entry.Info()
-				found = found || err == nil && info.ModTime().After(r.Authors.Since) && r.sandbox.view.Modified(file).Before(started)
+				found = found || err == nil && info.ModTime().After(v.Authors.Since) && v.sandbox.view.Modified(file).Before(started)
 			}
 			return nil
 		})

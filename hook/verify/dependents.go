@@ -23,9 +23,9 @@ var declaredName = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?m)^(?:module\s+"?|name\s*=\s*["'])([^"'\s]+)`)
 })
 
-func readModule(t tree, file string) module {
+func readModule(top project, file string) module {
 	m := module{dir: path.Dir(file), manifest: path.Base(file)}
-	text := project{t, m.dir}.read(m.manifest)
+	text := top.at(m.dir).read(m.manifest)
 	if m.manifest == "package.json" {
 		m.name, text = gjson.Get(text, "name").Str, gjson.Get(text, "[dependencies,devDependencies,peerDependencies,optionalDependencies]").Raw
 	} else if match := declaredName().FindStringSubmatch(text); match != nil {
@@ -42,16 +42,16 @@ func readModule(t tree, file string) module {
 
 // affected returns the folders of the changed files, and those of all that depends on them:
 // the modules that name theirs in a manifest, the members of a go.work, and a submodule's parent.
-func affected(t tree, changed, files []string) (dirs []string) {
+func affected(top project, changed, files []string) (dirs []string) {
 	for _, file := range changed {
-		dirs = append(dirs, project{t, path.Dir(file)}.above(func(p project) bool { return !foreign(p.dir) }))
+		dirs = append(dirs, top.at(path.Dir(file)).above(func(p project) bool { return !foreign(p.dir) }))
 	}
 	slices.Sort(dirs)
 	dirs = slices.Compact(dirs)
 	var modules []module
 	for _, file := range files {
 		if slices.Contains([]string{"go.mod", "package.json", "Cargo.toml", "pyproject.toml"}, path.Base(file)) && !foreign(file) {
-			modules = append(modules, readModule(t, file))
+			modules = append(modules, readModule(top, file))
 		}
 	}
 	add := func(dir string) {
@@ -60,10 +60,10 @@ func affected(t tree, changed, files []string) (dirs []string) {
 		}
 	}
 	for done := 0; done < len(dirs); { // the list grows as it is read
-		here := project{t, dirs[done]}
+		here := top.at(dirs[done])
 		done++
-		if top := here.above(func(p project) bool { return p.has(".git") }); top != "" && top != "." {
-			add(path.Dir(top))
+		if repository := here.nearest(".git"); repository != "" && repository != "." {
+			add(path.Dir(repository))
 		}
 		home := here.above(func(p project) bool {
 			return slices.ContainsFunc(modules, func(m module) bool { return m.dir == p.dir })
@@ -89,7 +89,7 @@ func affected(t tree, changed, files []string) (dirs []string) {
 
 // goWorkspace returns the members of the go.work above p, which may import one another without saying so.
 func (p project) goWorkspace() (members []string) {
-	if p.dir = p.above(func(q project) bool { return q.has("go.work") }); p.dir != "" {
+	if p.dir = p.nearest("go.work"); p.dir != "" {
 		for word := range strings.FieldsSeq(p.read("go.work")) {
 			members = append(members, path.Join(p.dir, strings.Trim(word, `"()`)))
 		}

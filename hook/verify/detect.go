@@ -12,42 +12,16 @@ import (
 	"github.com/pelletier/go-toml/v2"
 )
 
-func dependencyFolders() []string { return []string{"node_modules", "vendor", ".venv", "venv"} }
-
-// hasStep reports whether one of a path's folders or its name is among the names.
-func hasStep(file string, names ...string) bool {
-	return slices.ContainsFunc(strings.Split(file, "/"), func(step string) bool { return slices.Contains(names, step) })
-}
-
-// within is realpath.Within for paths from the root.
-func within(file, dir string) bool { return dir == "." || strings.HasPrefix(file+"/", dir+"/") }
-
-// foreign reports whether a manifest at this path would not be one of the user's own projects.
-func foreign(file string) bool {
-	return hasStep(file, append(dependencyFolders(), "testdata", "fixtures", "__fixtures__")...)
-}
-
-// prose reports whether a file is a document that no test is likely to read.
-func prose(file string) bool {
-	name := strings.ToLower(path.Base(file))
-	document := slices.Contains([]string{".md", ".markdown", ".rst", ".adoc"}, path.Ext(name)) ||
-		slices.Contains(strings.Fields("readme license licence copying notice authors changelog changes news todo notes"), strings.TrimSuffix(name, ".txt"))
-	return document && !foreign(file) && !hasStep(file, "test", "tests", "__tests__", "__snapshots__")
-}
-
 // detect returns the checks of the projects that hold the changed files, and of those that
 // depend on them. files lists the whole work tree.
-func detect(t tree, changed, files []string) (checks []Check) {
+func detect(top project, changed, files []string) (checks []Check) {
 	seen := map[string]bool{}
-	for _, dir := range affected(t, slices.DeleteFunc(slices.Clone(changed), prose), files) {
+	for _, dir := range affected(top, slices.DeleteFunc(slices.Clone(changed), prose), files) {
 		// A project with no tests of its own is tested by the nearest one above it.
 		for ; !seen[dir]; dir = path.Dir(dir) {
 			seen[dir] = true
-			found := project{t, dir}.checks()
-			for _, check := range found {
-				checks = addCheck(checks, check)
-			}
-			if len(found) > 0 {
+			if found := top.at(dir).checks(); len(found) > 0 {
+				checks = withChecks(checks, found)
 				break
 			}
 		}
@@ -55,11 +29,14 @@ func detect(t tree, changed, files []string) (checks []Check) {
 	return checks
 }
 
-func addCheck(checks []Check, check Check) []Check {
-	if slices.ContainsFunc(checks, check.same) {
-		return checks
+// withChecks adds those that are not yet in the list.
+func withChecks(list, checks []Check) []Check {
+	for _, check := range checks {
+		if !slices.ContainsFunc(list, check.same) {
+			list = append(list, check)
+		}
 	}
-	return append(checks, check)
+	return list
 }
 
 // checks returns the project's test commands. No text from the project becomes part of one.
@@ -74,7 +51,7 @@ func (p project) checks() (checks []Check) {
 	if script := p.script("test"); script != "" && !strings.Contains(script, "no test specified") {
 		// npm can run any manager's scripts, unless there is no node_modules to run them from.
 		manager := "npm"
-		if p.above(func(q project) bool { return q.has(".pnp.cjs") }) != "" {
+		if p.nearest(".pnp.cjs") != "" {
 			manager = "yarn"
 		}
 		add(p.dir, manager+" test", "npm test", "npm run test", "yarn test", "yarn run test", "pnpm test", "pnpm run test", "bun run test")
@@ -90,7 +67,7 @@ func (p project) checks() (checks []Check) {
 			command = runner
 		}
 		add(p.dir, command, append(spellings, python+" -m "+runner)...)
-		checks[len(checks)-1].env = []string{p.pythonPath()}
+		checks[len(checks)-1].python = true
 	}
 	// Beside one of those, make would most likely run the same tests again.
 	if _, _, found := p.makeRule("test"); found && len(checks) == 0 {
@@ -130,7 +107,7 @@ func (p project) pythonTests() (python, runner string) {
 	for _, venv := range []string{"venv", ".venv"} {
 		// The members of a workspace share the environment at its top.
 		program := filepath.Join(venv, venvPython)
-		if dir := p.above(func(q project) bool { return q.has(program) }); dir != "" {
+		if dir := p.nearest(program); dir != "" {
 			python, _ = filepath.Rel(p.dir, filepath.Join(dir, program))
 		}
 	}
@@ -142,20 +119,15 @@ func (p project) pythonTests() (python, runner string) {
 	for _, dir := range []string{"tests", "test", "."} {
 		entries, _ := os.ReadDir(p.path(dir))
 		for _, entry := range entries {
-			name := entry.Name()
-			if !p.has(filepath.Join(dir, name)) {
-				continue
-			}
-			if strings.HasSuffix(name, "_test.py") {
-				return python, pytest // unittest would not find it
-			}
-			if !strings.HasPrefix(name, "test") || !strings.HasSuffix(name, ".py") {
-				continue
-			}
-			if strings.Contains(p.read(filepath.Join(dir, name)), "TestCase") {
+			switch name, file := entry.Name(), filepath.Join(dir, entry.Name()); {
+			case !p.has(file) || !strings.HasSuffix(name, ".py"):
+			case strings.HasSuffix(name, "_test.py"): // unittest would not find it
+				return python, pytest
+			case strings.HasPrefix(name, "test") && strings.Contains(p.read(file), "TestCase"):
 				return python, "unittest discover -s " + dir
+			case strings.HasPrefix(name, "test"):
+				return python, pytest
 			}
-			return python, pytest
 		}
 	}
 	return "", ""

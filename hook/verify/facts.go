@@ -1,10 +1,13 @@
 package verify
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
 	"unicode"
+
+	"jevctl/agent/util/bounded"
 )
 
 // maxFacts stays clear of the 10 kB past which Codex cuts a hook's reason.
@@ -75,4 +78,17 @@ func (r *Result) Defect() string {
 	}
 	slices.Sort(parts)
 	return digest(parts...)
+}
+
+// clip shortens text to about limit bytes. It favours the end, where test runners sum up.
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit/3]+bounded.Gap+text[len(text)-limit*2/3:], "")
+}
+
+// digest is a short hash of a list of texts.
+func digest(texts ...string) string {
+	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%q", texts)))
 }

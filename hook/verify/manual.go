@@ -11,6 +11,7 @@ import (
 	"jevctl/agent/control"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/git"
 	"jevctl/agent/util/hint"
 )
@@ -31,7 +32,7 @@ func ByHand(ctx context.Context, h home.Home, dir, revision, request string) (Re
 	if err != nil {
 		return Result{}, err
 	}
-	repo, err := OpenRepo(ctx, settings.Verify, dir)
+	repo, err := git.Open(ctx, Scope(settings.Verify, dir), usercodex.Writable(h)...)
 	if errors.Is(err, git.ErrNotRepository) {
 		err = hint.With(err, "run this inside the project's repository")
 	}

@@ -85,7 +85,7 @@ func (b *bench) shareGoCache() {
 func (b *bench) try(change files) []Check {
 	b.t.Helper()
 	ctx, job := agenttest.Context(b.t), b.job
-	repo, err := OpenRepo(ctx, job.Settings.Verify, job.Dir)
+	repo, err := git.Open(ctx, Scope(job.Settings.Verify, job.Dir))
 	check(b.t, err)
 	job.Store = git.Store{Repo: repo, Dir: b.t.TempDir()}
 	job.Before, err = job.Store.Snapshot(ctx)
@@ -102,14 +102,13 @@ func (b *bench) try(change files) []Check {
 		}
 	}
 	untouched := gittest.Fingerprint(b.t, repo.Root)
-	w, err := job.findWork(ctx)
-	check(b.t, err)
-	checks, err := job.runChecks(ctx, b.CLI(), w)
-	check(b.t, err)
+	v := verification{Job: job, codex: b.CLI()}
+	check(b.t, v.findWork(ctx))
+	check(b.t, v.runChecks(ctx))
 	if gittest.Fingerprint(b.t, repo.Root) != untouched {
 		b.t.Error("the checks changed the project")
 	}
-	return checks
+	return v.Checks
 }
 
 // want compares each check's status and new failures.
@@ -279,7 +278,7 @@ func TestWhoseFaultAFailureIs(t *testing.T) {
 	// The earlier run would use what was built from the task's code.
 	b.WriteFile("run.sh", red)
 	b.want("failed_before", files{"a.ts": "a"})
-	r := runner{Job: b.job, sandbox: Sandbox{view: &view.View{Root: t.TempDir()}}}
+	r := verification{Job: b.job, sandbox: Sandbox{view: &view.View{Root: t.TempDir()}}}
 	r.Store.Repo, _ = git.Open(t.Context(), b.Project)
 	r.Authors = &Authors{Since: time.Now().Add(-time.Minute)}
 	if b.WriteFile("dist/a.js", "a"); !r.generatedSince(t.Context(), ".", time.Now()) {

@@ -12,49 +12,46 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"jevctl/agent/codex/cli"
 	"jevctl/agent/store/usercodex"
 )
 
 // obeyRules marks the detected checks that Codex's rules forbid, or would ask about, under
 // any usual spelling. Rules that cannot be read allow nothing.
-func (j Job) obeyRules(ctx context.Context, codex cli.Codex, checks []Check) {
-	files := j.ruleFiles(checks)
+func (v *verification) obeyRules(ctx context.Context) {
+	files := v.ruleFiles()
 	requirements, _ := os.ReadFile(filepath.Join(usercodex.SystemFolder(), "requirements.toml"))
+	ask := func(command string) (refusal string) {
+		if allowed, err := v.codex.Allows(ctx, files, strings.Fields(command)); err != nil {
+			return "Codex's rules could not be read: " + err.Error()
+		} else if !allowed || restricts(requirements, strings.Fields(command)) {
+			return "Codex's rules forbid `" + command + "`, or ask before running it"
+		}
+		return ""
+	}
 	// Each answer takes a run of Codex, so all are asked at once, and none twice.
-	refusals := map[string]*string{}
-	var asking sync.WaitGroup
-	for _, check := range checks {
+	answers := map[string]func() string{}
+	for _, check := range v.Checks {
 		for _, command := range check.spellings {
-			if refusals[command] != nil {
-				continue
+			if answers[command] == nil {
+				answers[command] = sync.OnceValue(func() string { return ask(command) })
+				go answers[command]()
 			}
-			refusal, argv := new(string), strings.Fields(command)
-			refusals[command] = refusal
-			asking.Go(func() {
-				if allowed, err := codex.Allows(ctx, files, argv); err != nil {
-					*refusal = "Codex's rules could not be read: " + err.Error()
-				} else if !allowed || restricts(requirements, argv) {
-					*refusal = "Codex's rules forbid `" + command + "`, or ask before running it"
-				}
-			})
 		}
 	}
-	asking.Wait()
-	for i, check := range checks {
+	for i, check := range v.Checks {
 		for _, command := range check.spellings {
-			if refusal := *refusals[command]; refusal != "" {
-				checks[i].Status, checks[i].Output = Forbidden, refusal
+			if refusal := answers[command](); refusal != "" {
+				v.Checks[i].Status, v.Checks[i].Output = Forbidden, refusal
 			}
 		}
 	}
 }
 
 // ruleFiles finds the administrator's rules, the user's, and the project's in or above the thread's folder or a check's.
-func (j Job) ruleFiles(checks []Check) (files []string) {
-	root := j.Store.Repo.Root
-	folders := []string{usercodex.SystemFolder(), j.Home.Codex, filepath.Join(root, ".codex")}
-	for _, check := range append([]Check{{Dir: fromRoot(root, j.Dir)}}, checks...) {
+func (v *verification) ruleFiles() (files []string) {
+	root := v.Store.Repo.Root
+	folders := []string{usercodex.SystemFolder(), v.Home.Codex, filepath.Join(root, ".codex")}
+	for _, check := range append([]Check{{Dir: fromRoot(root, v.Dir)}}, v.Checks...) {
 		for dir := check.Dir; dir != path.Dir(dir); dir = path.Dir(dir) {
 			folders = append(folders, filepath.Join(root, dir, ".codex"))
 		}

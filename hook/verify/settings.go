@@ -38,24 +38,16 @@ func tablesFor(settings config.Verify, root string) (found tables) {
 	return found
 }
 
-// mode is what the tables say of a folder, given from the root, or "".
-func (all tables) mode(dir string) (mode config.Mode) {
+// at returns what the tables say of a folder, given from the root. The mode is "", and the checks nil, if none gives them.
+func (all tables) at(dir string) (mode config.Mode, checks []Check) {
 	for _, t := range all {
 		if within(dir, t.dir) {
-			mode = cmp.Or(mode, t.Mode)
+			if mode = cmp.Or(mode, t.Mode); checks == nil && t.Checks != nil {
+				checks = checksIn(t.dir, t.Checks)
+			}
 		}
 	}
-	return mode
-}
-
-// checks returns those that a table gives a folder, and false if none says anything of them.
-func (all tables) checks(dir string) ([]Check, bool) {
-	for _, t := range all {
-		if within(dir, t.dir) && t.Checks != nil {
-			return checksIn(t.dir, t.Checks), true
-		}
-	}
-	return nil, false
+	return mode, checks
 }
 
 func checksIn(dir string, commands []string) []Check {
@@ -76,15 +68,41 @@ func fromRoot(root, folder string) string {
 // ModeIn is verify.mode for a thread that works in a folder.
 func ModeIn(settings config.Verify, folder string) config.Mode {
 	root := realpath.Project(folder)
-	return cmp.Or(tablesFor(settings, root).mode(fromRoot(root, folder)), settings.Mode)
+	mode, _ := tablesFor(settings, root).at(fromRoot(root, folder))
+	return cmp.Or(mode, settings.Mode)
 }
 
 // Configured returns the checks that the settings give a folder of the work tree at root:
 // those of the innermost project that holds it, or else the general ones, which run in
 // the root. It returns nil if they are to be detected, and an empty list for none.
 func Configured(settings config.Verify, root, folder string) []Check {
-	if checks, ok := tablesFor(settings, root).checks(fromRoot(root, folder)); ok || len(settings.Checks) == 0 {
+	if _, checks := tablesFor(settings, root).at(fromRoot(root, folder)); checks != nil || len(settings.Checks) == 0 {
 		return checks
 	}
 	return checksIn(".", settings.Checks)
+}
+
+// plan returns the checks for a change. Without configured ones it detects them, but a
+// folder's own table still has the last word on what runs there.
+func (v *verification) plan() (checks []Check) {
+	root := v.Store.Repo.Root
+	if checks = Configured(v.Settings.Verify, root, v.Dir); checks != nil {
+		return checks
+	}
+	tables := tablesFor(v.Settings.Verify, root)
+	threadMode, _ := tables.at(fromRoot(root, v.Dir))
+	settled := func(file string) bool {
+		mode, own := tables.at(file)
+		if mode == config.ModeOff && threadMode != config.ModeOff {
+			return true
+		}
+		checks = withChecks(checks, own)
+		return own != nil
+	}
+	for _, check := range detect(v.project("."), slices.DeleteFunc(slices.Clone(v.Changed), settled), v.files) {
+		if !settled(check.Dir) {
+			checks = append(checks, check)
+		}
+	}
+	return checks
 }

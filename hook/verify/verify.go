@@ -11,7 +11,6 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -53,7 +52,8 @@ type Job struct {
 	// Dir is where the thread works, and Rights what it may do there.
 	Dir    string
 	Rights cli.Rights
-	// Store holds Before, the work tree as the task found it. Scratch files go in its folder too.
+	// Store holds Before, the work tree as the task found it, unless that is to be worked out from Authors.
+	// Scratch files go in its folder too.
 	Store  git.Store
 	Before git.Snapshot
 	// Authors tells the worker's changes from others'. With none, every change is to be answered for.
@@ -81,17 +81,39 @@ type Result struct {
 	// Evidence refers by hash to all that the verdict rests on.
 	Evidence []string `json:"evidence_refs"`
 
-	wroteTest, shared bool
+	wroteTest bool
+}
+
+// A verification is a Job under way. Each stage adds what it finds.
+type verification struct {
+	Job
+	Result
+	codex cli.Codex
+
+	// changes and patch are the worker's part of what changed between Before and after.
+	after   git.Snapshot
+	changes []git.Change
+	patch   string
+	cut     bool
+	// unsure has the changed files that may be someone else's.
+	unsure map[string]bool
+	// shared means that another thread wrote in the work tree, or that someone changed a file after the worker.
+	shared bool
+
+	// files lists the work tree.
+	files   []string
+	sandbox Sandbox
 }
 
 // Run verifies the work tree as it is now.
 func Run(ctx context.Context, j Job) Result {
 	ctx, cancel := context.WithTimeout(ctx, maxTime)
 	defer cancel()
-	var r Result
-	reason, err := j.examine(ctx, usercodex.ForProject(j.Home, j.Dir), &r)
+	v := verification{Job: j, codex: usercodex.ForProject(j.Home, j.Dir)}
+	reason, err := v.examine(ctx)
+	r := v.Result
 	switch {
-	case (r.failed() || reason == record.UnverifiedFailedBefore) && r.shared:
+	case (r.failed() || reason == record.UnverifiedFailedBefore) && v.shared:
 		// Sent back, the worker would set about repairing or undoing another's work.
 		reason = record.UnverifiedSharedTree
 	case r.failed():
@@ -111,51 +133,52 @@ func Run(ctx context.Context, j Job) Result {
 	return r
 }
 
-// examine gathers evidence into r. It returns what stands in the way of PASS,
-// apart from the failures that r itself then shows.
-func (j Job) examine(ctx context.Context, codex cli.Codex, r *Result) (record.Unverified, error) {
-	w, err := j.findWork(ctx)
-	if err != nil {
+// examine gathers the evidence. It returns what stands in the way of PASS, apart from the failures that it finds.
+func (v *verification) examine(ctx context.Context) (record.Unverified, error) {
+	if err := v.findWork(ctx); err != nil {
 		return SnapshotProblem(err), err
 	}
-	if r.Tree, r.Changed, r.shared = w.after.Tree, w.paths(), w.shared; len(w.changes) == 0 {
+	if len(v.changes) == 0 {
 		return record.UnverifiedNoChange, nil
 	}
-	r.Sensitive, r.wroteTest = slices.ContainsFunc(w.changes, sensitive), w.wroteTest()
-	r.Evidence = []string{"before:" + j.Before.Tree, "after:" + r.Tree, "request:" + digest(j.Turn.Requests...)}
-
-	if r.Checks, err = j.runChecks(ctx, codex, w); errors.Is(err, context.DeadlineExceeded) {
-		return record.UnverifiedTimeout, err
-	} else if err != nil {
+	v.Evidence = []string{"before:" + v.Before.Tree, "after:" + v.Tree, "request:" + digest(v.Turn.Requests...)}
+	if err := v.runChecks(ctx); err != nil {
+		v.Checks = nil // no failure is settled
+		if errors.Is(err, context.DeadlineExceeded) {
+			return record.UnverifiedTimeout, err
+		}
 		return SnapshotProblem(err), err
 	}
-	for _, check := range r.Checks {
-		r.Evidence = append(r.Evidence, "check:"+digest(check.Command, string(check.Status), check.Output))
+	for _, check := range v.Checks {
+		v.Evidence = append(v.Evidence, "check:"+digest(check.Command, string(check.Status), check.Output))
 	}
 	switch {
-	case j.OtherProvider:
+	case v.OtherProvider:
 		return record.UnverifiedOtherProvider, nil
-	case w.cut: // no judge could pass the task, so none is paid for
+	case v.cut: // no judge could pass the task, so none is paid for
 		return record.UnverifiedDiffCut, nil
 	}
-	reason, err := j.judge(ctx, codex, w, r)
+	reason, err := v.judge(ctx)
 	// A second judge must agree to let a sensitive change, or a failing test, pass.
-	if reason == "" && !r.failed() && (r.Sensitive || anyIs(r.Checks, Failed)) {
-		return j.judge(ctx, codex, w, r)
+	if reason == "" && !v.failed() && (v.Sensitive || anyIs(v.Checks, Failed)) {
+		return v.judge(ctx)
 	}
 	return reason, err
 }
 
-// OpenRepo opens the work tree that is verified for a thread in dir. That is the whole of
+// project returns a folder of the work tree.
+func (v *verification) project(dir string) project { return project{root: v.Store.Repo.Root, dir: dir} }
+
+// Scope returns the folder whose work tree is verified for a thread in dir. That is the whole of
 // a submodule's parent, whose checks count too, unless the settings give the checks.
-func OpenRepo(ctx context.Context, settings config.Verify, dir string) (*git.Repo, error) {
+func Scope(settings config.Verify, dir string) string {
 	root := realpath.Project(dir)
 	parent := realpath.Project(filepath.Dir(root))
-	modules := strings.ReplaceAll(project{tree{root: parent}, "."}.read(".gitmodules"), "\r", "")
+	modules := strings.ReplaceAll(project{root: parent}.read(".gitmodules"), "\r", "")
 	if strings.Contains(modules, "path = "+fromRoot(parent, root)+"\n") && parent != root && Configured(settings, root, dir) == nil {
-		return OpenRepo(ctx, settings, parent)
+		return Scope(settings, parent)
 	}
-	return git.Open(ctx, dir)
+	return dir
 }
 
 // SnapshotProblem gives the reason why no snapshot or view of a work tree could be made.

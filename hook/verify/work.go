@@ -20,107 +20,86 @@ type Authors struct {
 	Others []rollout.Writes
 	// Since is when the task began.
 	Since time.Time
-	// FromCommit means that the earlier snapshot is a commit's, so that older uncommitted work differs from it too.
-	FromCommit bool
 }
 
-// of says how sure it is that the worker changed a file, and that another thread did.
-func (a *Authors) of(root, file string) (worker, other rollout.Authorship) {
-	if a == nil {
+// findWork finds the worker's changes, and the diff that the judge may see.
+func (v *verification) findWork(ctx context.Context) (err error) {
+	if v.after, err = v.Store.Snapshot(ctx); err != nil {
+		return err
+	}
+	rewound := v.Before.Tree == ""
+	if rewound {
+		v.Before, err = v.Store.Rewind(ctx, v.after, v.Authors.Since, func(file string) []string {
+			return v.Authors.Worker.Patches(v.Store.Repo.Root, file, v.modified(file))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	all, err := v.Store.Changes(ctx, v.Before, v.after)
+	if err != nil {
+		return err
+	}
+	v.Tree, v.unsure = v.after.Tree, map[string]bool{}
+	var hidden []git.Change
+	for _, change := range all {
+		worker, other := v.authorsOf(change.Path, rewound)
+		v.shared = v.shared || worker == rollout.Named || other >= max(worker, rollout.Meanwhile)
+		own := worker != rollout.NotWritten && worker >= other
+		if own {
+			v.changes, v.Changed = append(v.changes, change), append(v.Changed, change.Path)
+		}
+		if own && worker < rollout.Written {
+			v.unsure[change.Path] = true
+		}
+		if !own || v.withholds(change.Path) {
+			hidden = append(hidden, change)
+		}
+	}
+	shown, err := v.Store.Undo(ctx, v.Before, v.after, hidden)
+	if err == nil {
+		v.patch, v.cut, err = v.Store.Patch(ctx, v.Before, shown, maxPatch)
+	}
+	v.Sensitive = slices.ContainsFunc(v.changes, sensitive)
+	// Rust keeps tests beside the code, and Python in docstrings.
+	v.wroteTest = slices.ContainsFunc(v.changes, func(c git.Change) bool {
+		return c.Added > 0 && (isTest(c.Path) || strings.HasSuffix(c.Path, ".rs") || strings.Contains(v.patch, ">>> "))
+	})
+	return err
+}
+
+// authorsOf says how sure it is that the worker changed a file, and that another thread did.
+func (v *verification) authorsOf(file string, rewound bool) (worker, other rollout.Authorship) {
+	if v.Authors == nil {
 		return rollout.Written, rollout.NotWritten
 	}
-	changed := a.changed(root, file)
-	for _, writes := range a.Others {
+	// An old file that differs from a snapshot was moved, and does not say when. One that differs from a commit is older work.
+	root, changed := v.Store.Repo.Root, v.modified(file)
+	if !rewound && !changed.After(v.Authors.Since) {
+		changed = time.Time{}
+	}
+	for _, writes := range v.Authors.Others {
 		other = max(other, writes.Wrote(root, file, changed))
 	}
-	return a.Worker.Wrote(root, file, changed), other
+	return v.Authors.Worker.Wrote(root, file, changed), other
 }
 
-// changed is when a file last changed. One that was deleted or moved does not say.
-func (a *Authors) changed(root, file string) (when time.Time) {
-	if info, err := os.Lstat(filepath.Join(root, file)); err == nil && (a.FromCommit || info.ModTime().After(a.Since)) {
+// modified is zero for a file that was deleted.
+func (v *verification) modified(file string) (when time.Time) {
+	if info, err := os.Lstat(filepath.Join(v.Store.Repo.Root, file)); err == nil {
 		when = info.ModTime()
 	}
 	return when
 }
 
-// work is the worker's part of what changed during a task.
-type work struct {
-	after   git.Snapshot
-	changes []git.Change
-	// unsure has the changed files that may be someone else's.
-	unsure map[string]bool
-	patch  string
-	cut    bool
-	// shared means that another thread wrote in the work tree, or that someone changed a file after the worker.
-	shared bool
-}
-
-func (j *Job) findWork(ctx context.Context) (w work, err error) {
-	if w.after, err = j.Store.Snapshot(ctx); err != nil || w.after.Tree == j.Before.Tree {
-		return w, err
-	}
-	if a, root := j.Authors, j.Store.Repo.Root; a != nil && a.FromCommit {
-		patches := func(file string) []string { return a.Worker.Patches(root, file, a.changed(root, file)) }
-		if j.Before, err = j.Store.Rewind(ctx, j.Before, w.after, patches); err != nil {
-			return w, err
-		}
-	}
-	all, err := j.Store.Changes(ctx, j.Before, w.after)
-	if err != nil {
-		return w, err
-	}
-	w.unsure = map[string]bool{}
-	var hidden []git.Change
-	for _, change := range all {
-		worker, other := j.Authors.of(j.Store.Repo.Root, change.Path)
-		w.shared = w.shared || worker == rollout.Named || other >= max(worker, rollout.Meanwhile)
-		own := worker != rollout.NotWritten && worker >= other
-		if own {
-			w.changes = append(w.changes, change)
-		}
-		if own && worker < rollout.Written {
-			w.unsure[change.Path] = true
-		}
-		if !own || w.withholds(change.Path) {
-			hidden = append(hidden, change)
-		}
-	}
-	shown := w.after
-	if len(hidden) > 0 {
-		if shown, err = j.Store.Undo(ctx, j.Before, w.after, hidden); err != nil {
-			return w, err
-		}
-	}
-	w.patch, w.cut, err = j.Store.Patch(ctx, j.Before, shown, maxPatch)
-	return w, err
-}
-
 // withholds reports whether the judge gets only the name of a changed file.
-func (w work) withholds(file string) bool { return w.unsure[file] || credentialFile(file) }
-
-func (w work) paths() (paths []string) {
-	for _, change := range w.changes {
-		paths = append(paths, change.Path)
-	}
-	return paths
-}
-
-// wroteTest reports whether a test may have been added. Rust keeps tests beside the code, and Python in docstrings.
-func (w work) wroteTest() bool {
-	return slices.ContainsFunc(w.changes, func(c git.Change) bool {
-		return c.Added > 0 && (isTest(c.Path) || strings.HasSuffix(c.Path, ".rs") || strings.Contains(w.patch, ">>> "))
-	})
-}
+func (v *verification) withholds(file string) bool { return v.unsure[file] || credentialFile(file) }
 
 // renames returns a test of whether two failures may be of one test: the work changed tests, and its
 // diff removes each word that only the first name has and adds each that only the second has.
-func (w work) renames() func(from, to testlog.Failure) bool {
-	if !w.wroteTest() {
-		return func(_, _ testlog.Failure) bool { return false }
-	}
+func (v *verification) renames() func(from, to testlog.Failure) bool {
 	diff := map[byte]map[string]bool{'-': {}, '+': {}}
-	for line := range strings.Lines(strings.NewReplacer("\nrename from ", "\n-", "\nrename to ", "\n+").Replace(w.patch)) {
+	for line := range strings.Lines(strings.NewReplacer("\nrename from ", "\n-", "\nrename to ", "\n+").Replace(v.patch)) {
 		if side := diff[line[0]]; side != nil {
 			for _, word := range words(line) {
 				side[word] = true
@@ -132,6 +111,6 @@ func (w work) renames() func(from, to testlog.Failure) bool {
 		return !slices.ContainsFunc(words(name.String()), func(word string) bool { return !side[word] && !slices.Contains(shared, word) })
 	}
 	return func(from, to testlog.Failure) bool {
-		return explained(from, to, diff['-']) && explained(to, from, diff['+'])
+		return v.wroteTest && explained(from, to, diff['-']) && explained(to, from, diff['+'])
 	}
 }

@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"cmp"
-	"fmt"
 	"html"
 	"strings"
 	"time"
@@ -35,15 +34,13 @@ type Turn struct {
 	GoalReached bool
 }
 
-// Turn finds a turn by its id. Codex writes it before the turn's first hook runs.
-func (f File) Turn(id string) (Turn, error) {
+// Turn finds a turn by its id, and is zero if it cannot. Codex writes it before the turn's first hook runs.
+func (f File) Turn(id string) Turn {
 	r := turnReader{id: id}
-	err := f.eachEntry(r.read)
-	if err == nil && !r.found {
-		err = fmt.Errorf("%s does not hold turn %s", f.Path, id)
+	if f.eachEntry(r.read) != nil || !r.found {
+		return Turn{}
 	}
-	r.Earlier = r.Earlier[max(0, len(r.Earlier)-maxEarlier):]
-	return r.Turn, err
+	return r.Turn
 }
 
 type turnReader struct {
@@ -74,13 +71,13 @@ func (r *turnReader) read(e entry) (more bool) {
 		// The names of Codex's own profiles start with a colon.
 		name := e.get("active_permission_profile.id").Str
 		r.NetworkFiltered = e.get("network").IsObject() || name != "" && name[0] != ':'
-	case e.completes("UserMessage"):
-		text := strings.Join(stringsOf(e.get("item.content.#.text")), "\n")
+	case e.completes("UserMessage") || e.kind == "user_message": // the second in a thread of the older format
+		text := strings.Join(stringsOf(e.get("[item.content.#.text,message]|@flatten")), "\n")
 		if r.found {
 			r.Requests = append(r.Requests, text)
 			break
 		}
-		r.Earlier = append(r.Earlier[max(0, len(r.Earlier)-maxEarlier):], text)
+		r.Earlier = append(r.Earlier[max(0, len(r.Earlier)+1-maxEarlier):], text)
 		if r.sincePlan++; r.sincePlan >= maxEarlier {
 			r.Plan = ""
 		}

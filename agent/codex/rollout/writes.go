@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -116,6 +117,22 @@ func (f File) Writes(since time.Time) (Writes, error) {
 		}
 	}
 	return w, err
+}
+
+// OthersWrites reads what each other thread in dir's work tree has done since a moment.
+// An ephemeral thread leaves no rollout, so its changes count as the user's do.
+func (f File) OthersWrites(codexHome, dir string, since time.Time) (all []Writes) {
+	files, _ := List(codexHome) // what cannot be read shows nothing
+	sameTree := func(folder string) bool { return realpath.Project(folder) == realpath.Project(dir) }
+	for _, other := range files {
+		// A sub-agent is read with the thread that started it.
+		if info, err := os.Stat(other.Path); err == nil && info.ModTime().After(since.Add(-clockSlack)) && other.name() != f.name() &&
+			!other.meta().Get("source.subagent").Exists() && slices.ContainsFunc(other.Folders(), sameTree) {
+			writes, _ := other.Writes(since)
+			all = append(all, writes)
+		}
+	}
+	return all
 }
 
 // WentOn reports whether the turn that was running at a moment may have changed a file after it.

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"jevctl/agent/util/git/gittest"
 )
 
 // ran returns the writes of a thread that ran one script, in the second after start.
@@ -56,6 +58,25 @@ func TestACommandThatOutlivesItsTurnDoesNotContinueIt(t *testing.T) {
 		if err := os.WriteFile(file.Path, []byte(text), 0o600); err != nil || file.WentOn(time.Time{}) != want {
 			t.Errorf("%s: went on = %v (%v)", text, !want, err)
 		}
+	}
+}
+
+func TestOtherThreadsInAWorkTree(t *testing.T) {
+	home, project, since := t.TempDir(), gittest.New(t, map[string]string{"web/a": ""}), time.Now().Add(-time.Minute)
+	thread := func(source, dir, file string) string {
+		return fmt.Sprintf(`{"type":"session_meta","payload":{"source":%s}}`+"\n"+`{"type":"turn_context","payload":{"cwd":%q}}`+"\n"+
+			`{"timestamp":%q,"type":"event_msg","payload":{"type":"item_completed","item":{"type":"FileChange","changes":{%q:{}}}}}`+"\n",
+			source, dir, time.Now().Format(time.RFC3339), filepath.Join(project, file))
+	}
+	gittest.Write(t, filepath.Join(home, "sessions"), map[string]string{
+		"rollout-own.jsonl":       thread(`"cli"`, project, "own"),
+		"rollout-agent.jsonl":     thread(`{"subagent":{"thread_spawn":{}}}`, project, "agent"),
+		"rollout-elsewhere.jsonl": thread(`"cli"`, gittest.New(t, nil), "elsewhere"),
+		"rollout-other.jsonl":     thread(`"exec"`, filepath.Join(project, "web"), "other"),
+	})
+	others := File{Path: "rollout-own.jsonl"}.OthersWrites(home, project, since)
+	if len(others) != 1 || others[0].Wrote(project, "other", time.Time{}) != Written {
+		t.Errorf("got %+v", others)
 	}
 }
 

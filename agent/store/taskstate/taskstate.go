@@ -17,6 +17,7 @@ import (
 
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
+	"jevctl/agent/util/git"
 )
 
 const stateVersion = 1
@@ -26,7 +27,6 @@ const (
 	stateFile    = "state.json"
 	frontierFile = "frontier" // exists while the eligibility is open, and holds its reason
 	endedFile    = "ended"    // created by the one process that may write the task's record
-	sharedDir    = "shared.d" // a file for each other thread that had a task in the same work tree
 	workDir      = "work"
 )
 
@@ -38,9 +38,11 @@ type State struct {
 	Started time.Time   `json:"started,omitzero"`
 	// Concluded is when the task's record was last written.
 	Concluded time.Time `json:"concluded,omitzero"`
-	// Project is the [Key] of the thread's work tree, and Rollout the file in which Codex keeps the thread.
-	Project string `json:"project,omitzero"`
+	// Rollout is the file in which Codex keeps the thread.
 	Rollout string `json:"rollout,omitzero"`
+	// Root is the work tree that is verified, and Before a snapshot, in the work folder, of how the task found it.
+	Root   string       `json:"root,omitzero"`
+	Before git.Snapshot `json:"before,omitzero"`
 	// FailedTree and Defect identify the work tree and the failure that were last sent back.
 	FailedTree string `json:"failed_tree,omitzero"`
 	Defect     string `json:"defect,omitzero"`
@@ -81,8 +83,14 @@ func All(h home.Home) []Task {
 
 func (t Task) path(name string) string { return filepath.Join(t.dir, name) }
 
-// Work is a folder for the user's words and files, deleted at the latest when its thread moves on.
+// Work is a folder for copies of the user's files, deleted at the latest when its thread moves on.
 func (t Task) Work() string { return t.path(workDir) }
+
+// HasWork reports whether the work folder exists.
+func (t Task) HasWork() bool { return t.has(workDir) }
+
+// DropWork deletes the work folder.
+func (t Task) DropWork() error { return home.RemoveAll(t.Work()) }
 
 // Load returns an error that wraps fs.ErrNotExist if the task was never saved.
 func (t Task) Load() (State, error) {
@@ -118,23 +126,6 @@ func (t Task) Ended() bool { return t.has(endedFile) }
 // Reopen undoes End, for a turn that went on after it.
 func (t Task) Reopen() error { return os.Remove(t.path(endedFile)) }
 
-// Share notes that the thread with that rollout has a task in this task's work tree.
-// It fails for a task that has been forgotten.
-func (t Task) Share(rollout string) error {
-	_ = os.Mkdir(t.path(sharedDir), 0o700)
-	return os.WriteFile(filepath.Join(t.path(sharedDir), Key(rollout)), []byte(rollout), 0o600)
-}
-
-// SharedWith returns the rollouts that Share was given.
-func (t Task) SharedWith() (rollouts []string) {
-	entries, _ := os.ReadDir(t.path(sharedDir))
-	for _, entry := range entries {
-		text, _ := os.ReadFile(filepath.Join(t.path(sharedDir), entry.Name()))
-		rollouts = append(rollouts, string(text))
-	}
-	return rollouts
-}
-
 func (t Task) has(name string) bool {
 	_, err := os.Lstat(t.path(name))
 	return err == nil
@@ -156,3 +147,34 @@ func Running(h home.Home, taskID string) bool {
 
 // Forget deletes the task's folder.
 func (t Task) Forget() error { return home.RemoveAll(t.dir) }
+
+// Routing is what verification asks of the router for one task.
+type Routing struct {
+	// Takeover means that routing has stopped and the sol tier finishes.
+	Takeover bool
+	// FrontierReason is set while the frontier tier may be offered for one call.
+	FrontierReason string
+}
+
+// Read costs one small file for a task that has not failed. A task with no
+// state, or with state that cannot be read, is granted nothing.
+func Read(h home.Home, taskID string) Routing {
+	task := Of(h, taskID)
+	state, err := task.Load()
+	if err != nil || !state.SentBack() || task.Ended() {
+		return Routing{}
+	}
+	reason, _ := os.ReadFile(task.path(frontierFile)) // absent while closed
+	return Routing{Takeover: state.Record.TakeoverCause != "", FrontierReason: string(reason)}
+}
+
+// OpenFrontier makes the frontier tier eligible for one call.
+func (t Task) OpenFrontier(reason string) error {
+	return home.WriteFile(t.path(frontierFile), []byte(reason))
+}
+
+// SpendFrontier closes the eligibility. Of any number of callers, only the one
+// that closed it gets true.
+func SpendFrontier(h home.Home, taskID string) bool {
+	return os.Remove(Of(h, taskID).path(frontierFile)) == nil
+}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"jevctl/agent/util/bounded"
 )
@@ -75,9 +76,15 @@ func (s Store) Undo(ctx context.Context, before, after Snapshot, changes []Chang
 	return w.finish()
 }
 
-// Rewind works out the work tree that became after, when only a commit is known of it. A changed file for which
-// patches gives unified diffs, oldest first, has those taken back if they fit. Any other is as in the commit.
-func (s Store) Rewind(ctx context.Context, commit, after Snapshot, patches func(path string) []string) (Snapshot, error) {
+// Rewind works out how the work tree was at a moment of which there is no snapshot. A changed file for which patches
+// gives unified diffs, oldest first, has those taken back if they fit. Any other is as in the commit of that moment.
+func (s Store) Rewind(ctx context.Context, after Snapshot, to time.Time, patches func(path string) []string) (Snapshot, error) {
+	commit, err := s.Committed(ctx, to.Format("HEAD@{2006-01-02 15:04:05 -0700}"))
+	if err != nil { // git keeps no log of it
+		if commit, err = s.Committed(ctx, "HEAD"); err != nil {
+			return Snapshot{}, err
+		}
+	}
 	changes, err := s.Changes(ctx, commit, after)
 	w := s.open(ctx, commit, after)
 	w.fail(err)

@@ -59,18 +59,27 @@ func (r *Repo) CommonDir() string { return r.commonDir }
 // Settings returns the configuration of every scope, included files too, as it was when the repository was opened.
 func (r *Repo) Settings() []Setting { return r.settings }
 
-// Open finds the work tree that holds dir. The error wraps ErrNotRepository if
-// there is none, and exec.ErrNotFound if git is not installed.
-func Open(ctx context.Context, dir string) (*Repo, error) {
-	program, err := findGit(ctx, realpath.SearchOutside(os.Getenv("PATH"), dir))
+// Open finds the work tree that holds dir. The error wraps ErrNotRepository if there is none, and
+// exec.ErrNotFound if git is not installed. The coding agent can write in that project, as in an
+// active .venv/bin, and in the writable folders, so no git that lies there is run.
+func Open(ctx context.Context, dir string, writable ...string) (*Repo, error) {
+	program, err := findGit(ctx, append([]string{realpath.Project(dir)}, writable...))
 	if err != nil {
 		return nil, err
 	}
 	return OpenAs(ctx, program, dir, os.Environ())
 }
 
-func findGit(ctx context.Context, folders []string) (string, error) {
-	for _, folder := range folders {
+func findGit(ctx context.Context, writable []string) (string, error) {
+	for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
+		resolved, ok := realpath.Resolve(folder)
+		target, _ := realpath.Resolve(filepath.Join(folder, "git"))
+		holds := func(dir string) bool {
+			return realpath.WithinFold(filepath.Clean(folder), dir) || realpath.WithinFold(resolved, dir) || realpath.WithinFold(target, dir)
+		}
+		if !ok || slices.ContainsFunc(writable, holds) {
+			continue
+		}
 		program, err := exec.LookPath(filepath.Join(folder, "git"))
 		if err == nil {
 			program, err = pastAppleShim(ctx, program)
@@ -170,7 +179,7 @@ func (r *Repo) readSettings(ctx context.Context) error {
 // InitScratch makes a folder of our own a repository whose one commit holds all its files.
 // None of the user's git settings, hooks or signing takes part.
 func InitScratch(ctx context.Context, dir string) error {
-	program, err := findGit(ctx, filepath.SplitList(os.Getenv("PATH")))
+	program, err := findGit(ctx, nil)
 	r := Repo{
 		Root: dir, program: program, env: append(environment(os.Environ()), "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull),
 		overrides: []string{"user.name=jevctl", "user.email=", "gc.auto=0", "maintenance.auto=false"},

@@ -255,8 +255,12 @@ func TestOpenOutsideAWorkTree(t *testing.T) {
 func TestAGitInsideTheProjectIsNotRun(t *testing.T) {
 	dir := gittest.New(t, files{"bin/git": "#!/bin/sh\nexit 1\n", "sub/a": ""})
 	check(t, os.Chmod(filepath.Join(dir, "bin/git"), 0o700))
+	other := gittest.New(t, nil)
 	t.Setenv("PATH", filepath.Join(dir, "bin")+":"+os.Getenv("PATH"))
 	_, err := git.Open(t.Context(), filepath.Join(dir, "sub"))
+	check(t, err)
+	// Nor is one in another folder that the sandbox can write.
+	_, err = git.Open(t.Context(), other, dir)
 	check(t, err)
 }
 
@@ -284,8 +288,7 @@ func TestRewindKeepsWhatWasThereBeforeThePatches(t *testing.T) {
 		"misfit":    {"@@ -1 +1 @@\n-0\n+2\n"},
 	}
 	store := git.Store{Repo: must(git.Open(t.Context(), dir)), Dir: t.TempDir()}
-	commit, after := must(store.Committed(t.Context(), "HEAD")), must(store.Snapshot(t.Context()))
-	got := must(store.Rewind(t.Context(), commit, after, func(path string) []string { return patches[path] }))
+	got := must(store.Rewind(t.Context(), must(store.Snapshot(t.Context())), time.Now(), func(path string) []string { return patches[path] }))
 	gittest.Write(t, dir, files{"é \"a\"": "mine\n1\n2\n", "untracked": "mine\n", "misfit": "1\n", "other": "1\n"})
 	if wrong := must(store.Changes(t.Context(), got, must(store.Snapshot(t.Context())))); len(wrong) > 0 {
 		t.Errorf("wrong: %+v", wrong)

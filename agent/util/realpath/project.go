@@ -6,6 +6,19 @@ import (
 	"strings"
 )
 
+// Project returns the nearest git work tree that holds dir, or else dir itself,
+// with links resolved. It reads nothing of the repository.
+func Project(dir string) string {
+	dir, _ = filepath.Abs(dir)
+	dir, _ = Resolve(dir)
+	for at := dir; at != filepath.Dir(at); at = filepath.Dir(at) {
+		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil {
+			return at
+		}
+	}
+	return dir
+}
+
 // maxPointerBytes is more than any of git's one-line files that hold a path.
 const maxPointerBytes = 8 << 10
 

@@ -1,0 +1,89 @@
+package verify
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+
+	"jevctl/agent/util/git"
+)
+
+// sensitive reports whether a wrong PASS for this change would be costly, or
+// whether the change could have made the checks easier to pass.
+func sensitive(change git.Change) bool {
+	const guarded = `auth authn authz authentication authorization oauth jwt login password passwords permission permissions acl rbac
+		security crypto secret secrets credential credentials payment payments billing migration migrations migrate
+		workflows deploy deployment terraform tf dockerfile`
+	return named(change.Path, guarded) || matchesName(change.Path, ".env* .gitlab-ci.yml .gitignore agents.md") || definesChecks(change.Path) ||
+		isTest(change.Path) && change.Removed > change.Added
+}
+
+// definesChecks reports whether a file says what a project depends on, or how it is tested.
+func definesChecks(file string) bool {
+	return matchesName(file, `go.mod package.json cargo.toml pyproject.toml setup.py setup.cfg tox.ini pytest.ini conftest.py requirements.txt
+		makefile gnumakefile jest.config.* vitest.config.*`)
+}
+
+// matchesName reports whether a file's name, in lower case, fits a pattern of a list.
+func matchesName(file, patterns string) bool {
+	return slices.ContainsFunc(strings.Fields(patterns), func(pattern string) bool {
+		matched, _ := path.Match(pattern, strings.ToLower(path.Base(file)))
+		return matched
+	})
+}
+
+func isTest(file string) bool { return named(file, "test tests spec specs testdata") }
+
+// named reports whether a word of a path is in a list.
+func named(file, list string) bool {
+	return slices.ContainsFunc(words(file), func(word string) bool { return slices.Contains(strings.Fields(list), word) })
+}
+
+// words splits a path, in lower case, at punctuation and where camel case starts a word.
+func words(file string) []string {
+	var spaced strings.Builder
+	previous := ' '
+	for _, r := range file {
+		if unicode.IsUpper(r) && unicode.IsLower(previous) {
+			spaced.WriteByte(' ')
+		}
+		spaced.WriteRune(unicode.ToLower(r))
+		previous = r
+	}
+	return strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) })
+}
+
+// credentialFile reports whether a file is of a kind that holds keys or passwords.
+func credentialFile(file string) bool {
+	const patterns = `.env[._]* .env-* *.env .envrc .dev.vars .netrc _netrc .pgpass .my.cnf .npmrc .yarnrc.yml .pypirc .git-credentials .htpasswd .dockercfg
+		id_rsa* id_dsa* id_ecdsa* id_ed25519* *.pem *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx *.tfvars *.tfstate kubeconfig *.kubeconfig
+		auth.json token.json credentials *credentials*.json credentials.toml credentials.y*ml client_secret*.json *service*account*.json
+		secrets.json secrets.toml secret*.y*ml *.secret *.secrets secrets.properties key.properties keystore.properties
+		*.tfvars.json *.tfstate.backup local.settings.json .vault-token .s3cfg .boto`
+	return matchesName(file, patterns) && !named(path.Base(file), "example sample template dist") ||
+		hasStep(strings.ToLower(file), ".ssh", ".aws", ".azure", ".gnupg", ".kube", ".secrets")
+}
+
+func dependencyFolders() []string { return []string{"node_modules", "vendor", ".venv", "venv"} }
+
+// hasStep reports whether one of a path's folders or its name is among the names.
+func hasStep(file string, names ...string) bool {
+	return slices.ContainsFunc(strings.Split(file, "/"), func(step string) bool { return slices.Contains(names, step) })
+}
+
+// within is realpath.Within for paths from the root.
+func within(file, dir string) bool { return dir == "." || strings.HasPrefix(file+"/", dir+"/") }
+
+// foreign reports whether a manifest at this path would not be one of the user's own projects.
+func foreign(file string) bool {
+	return hasStep(file, append(dependencyFolders(), "testdata", "fixtures", "__fixtures__")...)
+}
+
+// prose reports whether a file is a document that no test is likely to read.
+func prose(file string) bool {
+	name := strings.ToLower(path.Base(file))
+	document := slices.Contains([]string{".md", ".markdown", ".rst", ".adoc"}, path.Ext(name)) ||
+		slices.Contains(strings.Fields("readme license licence copying notice authors changelog changes news todo notes"), strings.TrimSuffix(name, ".txt"))
+	return document && !foreign(file) && !hasStep(file, "test", "tests", "__tests__", "__snapshots__")
+}
