@@ -3,7 +3,6 @@ package preflight
 import (
 	"fmt"
 	"strings"
-	"sync"
 
 	"jevctl/agent/jev"
 	"jevctl/agent/preflight/rules"
@@ -80,16 +79,12 @@ func Questions() []jev.Question {
 	}
 }
 
-var encodedQuestions = sync.OnceValue(func() []byte {
-	data, _ := jev.EncodeQuestions(Questions()) // fixed, valid text
-	return data
-})
-
 // QuestionHash covers all that an evaluation holds for: the fixed rules, the wording
 // and order of the questions, the layout of the state, and Jev's model and host.
 func QuestionHash(service config.Jev) string { return questionHash(service, rules.Fingerprint) }
 
 func questionHash(service config.Jev, fixedRules string) string {
+	questions, _ := jev.EncodeQuestions(Questions()) // fixed, valid text
 	host := strings.TrimRight(service.BaseURL, "/")
-	return Hash(fmt.Appendf(nil, "%s %q %q %q %q %s", stateFormat, fixedRules, host, service.Model, service.Expected(), encodedQuestions()))
+	return Hash(fmt.Appendf(nil, "%s %q %q %q %q %s", stateFormat, fixedRules, host, service.Model, service.Expected(), questions))
 }

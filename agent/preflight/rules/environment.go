@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
-	"sync"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"jevctl/agent/util/match"
 )
 
 // An environment is the state of a thread's shell. Codex notes it when the thread starts and
@@ -25,14 +25,10 @@ type environment struct {
 	dropsPatterns bool
 }
 
-var (
-	definition = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?:(?:function )?(\S+) ?\(\)|(?:alias (?:-\S+ )*)?([^\s=]+)=)`)
-	})
+const (
+	definition = `^(?:(?:function )?(\S+) ?\(\)|(?:alias (?:-\S+ )*)?([^\s=]+)=)`
 	// colourAlias matches the stock aliases of ls and grep.
-	colourAlias = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(alias )?(ls='ls (-G|--color=\w+)|grep='grep --color=\w+( --exclude-dir=[\w.,{}]+)?)'$`)
-	})
+	colourAlias = `(alias )?(ls='ls (-G|--color=\w+)|grep='grep --color=\w+( --exclude-dir=[\w.,{}]+)?)'`
 )
 
 // readSnapshot reads the newest snapshot of a thread, whose name is THREAD.TIME.sh.
@@ -53,7 +49,7 @@ func readSnapshot(folder, thread string) (environment, error) {
 	}
 	definitions, exports, _ := strings.Cut(string(data), "\n# exports")
 	for line := range strings.SplitSeq(definitions, "\n") {
-		if m := definition().FindStringSubmatch(line); m != nil && !colourAlias().MatchString(line) {
+		if m := match.Regexp(definition).FindStringSubmatch(line); m != nil && !match.Whole(colourAlias, line) {
 			env.redefined[strings.Trim(m[1]+m[2], "'")] = true
 		}
 		env.dropsPatterns = env.dropsPatterns || line == "shopt -s nullglob" || line == "setopt nullglob" || line == "setopt cshnullglob"

@@ -54,7 +54,7 @@ func (in *inspection) escalated(action review.Action, thread Thread) {
 	default:
 		e := &escalation{inspection: in, env: env, project: realpath.Project(in.workspace), private: in.places.private(in.workspace)}
 		e.learnSandbox(thread)
-		e.check(reading.Script)
+		e.check(reading)
 	}
 }
 
@@ -101,4 +101,47 @@ func (e *escalation) enter(spelled string) {
 		e.find(Unreadable, "%q is not a folder that can be entered", folder)
 	}
 	e.cwd = folder
+}
+
+// learnSandbox notes what the thread's sandbox can write and cannot read.
+func (e *escalation) learnSandbox(thread Thread) {
+	roots := []string{e.workspace}
+	for _, root := range thread.Writable {
+		roots = append(roots, absolute(e.workspace, root))
+	}
+	if e.tempWritable = !thread.TempReadOnly; e.tempWritable {
+		roots = append(roots, "/tmp", e.env.variables["TMPDIR"])
+	}
+	for _, root := range roots {
+		if root, ok := realpath.Resolve(root); ok {
+			e.writable = append(e.writable, root)
+		}
+	}
+	e.places.Home = e.env.variables["HOME"]
+	e.private = append(e.private, e.places.private(e.workspace)...)
+	for _, entry := range thread.ReadDenied {
+		if rest, ok := strings.CutPrefix(entry+"/", "~/"); ok {
+			entry = filepath.Join(e.places.Home, rest)
+		}
+		e.denied = append(e.denied, resolveAll([]string{absolute(e.workspace, entry)})...)
+	}
+}
+
+// agentWrites reports whether the sandbox can write a path, or any folder or link on the way to it.
+// Codex keeps the .git at the top of each writable folder read-only.
+func (e *escalation) agentWrites(path string) bool {
+	return !filepath.IsAbs(path) || passesThrough(path, func(step string) bool {
+		return slices.ContainsFunc(e.writable, func(root string) bool {
+			if fold(step) == fold(root) {
+				return !isFolder(root) // the sandbox cannot replace the folder itself
+			}
+			return realpath.Within(fold(step), fold(root)) && !realpath.Within(step, filepath.Join(root, ".git"))
+		}) || realpath.Within(step, "/proc")
+	})
+}
+
+// agentWritesIn is agentWrites for a folder and all that it holds.
+func (e *escalation) agentWritesIn(folder string) bool {
+	resolved, _ := realpath.Resolve(folder)
+	return e.agentWrites(folder) || slices.ContainsFunc(e.writable, func(root string) bool { return realpath.Within(fold(root), fold(resolved)) })
 }

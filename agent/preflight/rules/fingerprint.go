@@ -1,5 +1,5 @@
 package rules
 
-// Fingerprint stands for the code of this package and of package shell in the hash that a user
+// Fingerprint stands for the code of this package, and of shell and match, in the hash that a user
 // approves, so that changed rules go back to shadow. TestFingerprint fails until it is up to date.
-const Fingerprint = "9c9ade9a3aefdccd94cd043413e61ddf"
+const Fingerprint = "dcbbfd0ba4d0475a96bf4146666b64a2"

@@ -10,6 +10,7 @@ import (
 	"jevctl/agent/preflight/shell"
 	"jevctl/agent/util/git"
 	"jevctl/agent/util/humanize"
+	"jevctl/agent/util/match"
 	"jevctl/agent/util/realpath"
 )
 
@@ -142,7 +143,7 @@ func (e *escalation) checkStaged(effect shell.Effect, pathspecs []string) {
 func (e *escalation) checkNewBranch(name string) {
 	out, err := e.repo.Output(e.ctx, "rev-parse", "--symbolic", "--branches", "--tags")
 	first, _, _ := strings.Cut(name, "/")
-	if err != nil || e.repo.remotes[first] != nil || listed(strings.ToLower(string(out)), strings.ToLower(name)) {
+	if err != nil || e.repo.remotes[first] != nil || match.Listed(strings.ToLower(string(out)), strings.ToLower(name)) {
 		e.find(Protected, "the branch %q would take the name of another branch, a tag or a remote", name)
 	}
 }

@@ -4,13 +4,12 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"jevctl/agent/preflight/shell"
 	"jevctl/agent/util/git"
+	"jevctl/agent/util/match"
 )
 
 // harmlessSettings cannot make a command of any class run a program, or write outside git's own files.
@@ -37,16 +36,15 @@ const harmlessSettings = `
  remote.pushdefault remote.*.prune remote.*.push remote.*.skipdefaultupdate remote.*.skipfetchall remote.*.tagopt
  status.branch status.relativepaths status.short status.showstash status.showuntrackedfiles submodule.recurse`
 
-// settingValues holds the settings that are harmless with certain values. The programs among
-// them are well known, and take no orders from the folder that they run in.
-var settingValues = sync.OnceValue(func() map[string]*regexp.Regexp {
+// harmlessValues returns the form of the values with which a setting is harmless, or "". The programs
+// among them are well known, and take no orders from the folder that they run in.
+func harmlessValues(section, key string) string {
 	const (
 		folder = `(/[\w./+@-]*/)?`
 		helper = `|(/[\w./+@-]*/git-credential-)?(osxkeychain|libsecret|manager|manager-core|store|cache( --timeout[= ]\d+)?)|!` + folder + `gh auth git-credential`
 		// No user in an http URL, since that may be a token, which "git remote -v" would print.
 		address = `(https?|git)://\w[\w.:-]*(/[\w./~%+-]*)?|ssh://\w[\w.:@-]*(/[\w./~%+-]*)?|(\w[\w.-]*@)?\w[\w.-]*:(/?[\w~][\w./~+-]*)?|/[\w./+@-]*`
 	)
-	values := map[string]*regexp.Regexp{}
 	for keys, form := range map[string]string{
 		"core.bare":                             `false`,
 		"core.fsmonitor":                        `true|false|`,
@@ -62,13 +60,12 @@ var settingValues = sync.OnceValue(func() map[string]*regexp.Regexp {
 		// These run only in a terminal, or for a commit with no message, and neither passes.
 		"core.editor core.pager sequence.editor pager.*": `.*`,
 	} {
-		compiled := regexp.MustCompile(`^(?:` + form + `)$`)
-		for key := range strings.FieldsSeq(keys) {
-			values[key] = compiled
+		if match.Listed(keys, key) || match.Listed(keys, section+".*") {
+			return form
 		}
 	}
-	return values
-})
+	return ""
+}
 
 // checkSettings fails on the first git setting that could run workspace code or write more than its class allows.
 func (e *escalation) checkSettings(repo *repository) error {
@@ -120,19 +117,15 @@ func (e *escalation) harmless(s git.Setting, repo *repository) bool {
 		return s.Value == "." || repo.remotes[s.Value] != nil
 	case "url.*.insteadof", "url.*.pushinsteadof":
 		// The rest of a local path would come from a remote's URL.
-		return !strings.HasPrefix(subsection, "/") && settingValues()["remote.*.url"].MatchString(subsection)
+		return !strings.HasPrefix(subsection, "/") && match.Whole(harmlessValues("remote", "remote.*.url"), subsection)
 	}
-	form := settingValues()[key]
-	if form == nil {
-		form = settingValues()[section+".*"]
+	form := harmlessValues(section, key)
+	if form == "" {
+		return match.Listed(harmlessSettings, key) || match.Listed(harmlessSettings, section+".*")
 	}
-	if form == nil {
-		return listed(harmlessSettings, key) || listed(harmlessSettings, section+".*")
-	}
-	return form.MatchString(s.Value) && !slices.ContainsFunc(strings.Fields(s.Value), func(word string) bool {
+	return match.Whole(form, s.Value) && !slices.ContainsFunc(strings.Fields(s.Value), func(word string) bool {
 		word = strings.Trim(word, `!"'`)
-		isPath := strings.HasPrefix(word, "/") || strings.HasPrefix(word, "~") || strings.HasPrefix(word, ".")
-		return isPath && e.agentWritesIn(e.settingPath(e.project, word))
+		return match.HasPrefix(word, "/", "~", ".") && e.agentWritesIn(e.settingPath(e.project, word))
 	})
 }
 
@@ -145,7 +138,7 @@ func forAnotherHost(limit string, repo *repository) bool {
 	return !slices.ContainsFunc(repo.Settings(), func(s git.Setting) bool {
 		rewritesHost := strings.HasPrefix(s.Key, "url.http") && strings.Count(s.Key, "/") < 3
 		names := strings.Contains(strings.ToLower(s.Key+" "+s.Value), strings.TrimSuffix(u.Hostname(), "."))
-		return rewritesHost || names && (strings.HasPrefix(s.Key, "remote.") || strings.HasPrefix(s.Key, "url."))
+		return rewritesHost || names && match.HasPrefix(s.Key, "remote.", "url.")
 	})
 }
 

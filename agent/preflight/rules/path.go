@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"jevctl/agent/preflight/shell"
 	"jevctl/agent/util/realpath"
 )
 
@@ -90,23 +91,82 @@ func isFolder(path string) bool {
 
 // passesThrough reports whether the kernel, on its way along an absolute path and its links,
 // would come to a place that matches. A path that leads nowhere counts as a match.
-func passesThrough(path string, matches func(string) bool) bool {
-	if _, ok := realpath.Resolve(path); !ok {
-		return true
+func passesThrough(path string, matches func(string) bool) (found bool) {
+	_, ok := realpath.Follow(path, func(step string) { found = found || matches(step) })
+	return found || !ok
+}
+
+// expand returns the paths that the shell makes of an argument, and none for one that is not a path.
+func (in *inspection) expand(arg shell.Arg) []string {
+	if !arg.Role.IsPath() {
+		return nil
 	}
-	at, rest := realpath.Split(path)
-	for _, step := range rest {
-		next := filepath.Join(at, step)
-		if matches(next) {
-			return true
+	if arg.Home {
+		if in.places.Home == "" {
+			in.find(Unreadable, "the home folder is unknown")
 		}
-		if link, err := os.Readlink(next); err == nil {
-			if passesThrough(absolute(at, link), matches) {
-				return true
+		arg.Text = in.places.Home + arg.Text[1:]
+	}
+	if arg.Glob {
+		return in.glob(arg.Text)
+	}
+	return []string{arg.Text}
+}
+
+// glob returns all that a pattern could match under any of the user's shell
+// options, so it ignores letter case and includes hidden files. A pattern that
+// may match nothing also stays as it is, and git would then match it in every folder.
+func (in *inspection) glob(pattern string) []string {
+	matches := []string{""}
+	for step := range strings.SplitAfterSeq(pattern, "/") {
+		name := strings.TrimSuffix(step, "/")
+		var next []string
+		for _, prefix := range matches {
+			if !strings.Contains(name, "*") {
+				if exists(absolute(in.cwd, prefix+step)) {
+					next = append(next, prefix+step)
+				}
+				continue
 			}
-			next, _ = realpath.Resolve(next)
+			entries := in.list(absolute(in.cwd, prefix))
+			if strings.HasPrefix(name, ".") {
+				entries = append([]string{".", ".."}, entries...)
+			}
+			for _, entry := range entries {
+				if ok, _ := filepath.Match(strings.ToLower(name), strings.ToLower(entry)); ok {
+					next = append(next, prefix+entry+step[len(name):])
+				}
+			}
+			if len(next) > maxPaths {
+				in.find(Unreadable, "%q matches more than %d paths", pattern, maxPaths)
+				return []string{pattern}
+			}
 		}
-		at = next
+		matches = next
 	}
-	return false
+	certain := false
+	for _, path := range matches {
+		sameCase, _ := filepath.Match(pattern, path)
+		certain = certain || sameCase && strings.Count("/"+path, "/.") == strings.Count("/"+pattern, "/.")
+		if strings.HasPrefix(path, "-") {
+			in.find(Unreadable, "%q matches a name that reads as an option", pattern)
+		}
+	}
+	if !certain {
+		matches = append(matches, pattern)
+	}
+	return matches
+}
+
+// list returns the names in a folder. The shell could not read an unreadable one either.
+func (in *inspection) list(folder string) []string {
+	names, listed := in.listings[folder]
+	if !listed {
+		entries, _ := os.ReadDir(folder)
+		for _, entry := range entries {
+			names = append(names, entry.Name())
+		}
+		in.listings[folder] = names
+	}
+	return names
 }

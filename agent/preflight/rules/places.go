@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"jevctl/agent/store/home"
+	"jevctl/agent/store/usercodex"
+	"jevctl/agent/util/match"
 	"jevctl/agent/util/realpath"
 )
 
@@ -21,6 +23,8 @@ type Places struct {
 	Path []string
 	// Snapshots is the folder where Codex notes the state of each thread's shell.
 	Snapshots string
+	// Writable, if set, returns the folders that any thread can or could write. We run no git from one.
+	Writable func() []string
 }
 
 // Locate finds the places. A service has a stock PATH, so the one noted at install counts too.
@@ -30,32 +34,33 @@ func Locate(h home.Home) Places {
 	if manifest, err := h.ReadManifest(); err == nil {
 		path = append(path, filepath.SplitList(manifest.Codex.Path)...)
 	}
-	return Places{Home: user, Private: []string{h.Codex, h.Dir}, Path: path, Snapshots: filepath.Join(h.Codex, "shell_snapshots")}
+	return Places{
+		Home: user, Private: []string{h.Codex, h.Dir}, Path: path, Snapshots: filepath.Join(h.Codex, "shell_snapshots"),
+		Writable: func() []string { return usercodex.Writable(h) },
+	}
 }
 
 // guarded returns the resolved files and folders that are protected with all they hold.
+// The protected names count in the home folder and the workspace, where they may be links:
+// dotfiles often lead into a repository, and AGENTS.md to another tool's file.
 func (p Places) guarded(workspace, cwd string) []string {
-	paths := []string{"/var/spool", "/usr/lib/systemd"}
+	paths := slices.Concat([]string{"/var/spool", "/usr/lib/systemd"}, under(p.Home, steeringNames), under(workspace, steeringNames))
 	for _, folder := range p.Path {
 		paths = append(paths, absolute(cwd, folder))
 	}
-	return append(resolveAll(append(paths, p.named(steeringNames, workspace)...)), p.private(workspace)...)
+	return append(resolveAll(paths), p.private(workspace)...)
 }
 
 // private returns those of the guarded places that may hold a secret.
 func (p Places) private(workspace string) []string {
-	paths := slices.Concat([]string{"/etc", "/Library"}, p.Private, p.named(privateNames, workspace))
-	for name := range strings.FieldsSeq(".config .config/systemd .config/fish .config/autostart .config/gh .local/share/systemd .local/share/keyrings Library AppData") {
-		paths = append(paths, filepath.Join(p.Home, name))
-	}
-	return resolveAll(paths)
+	const inHome = ` .config .config/systemd .config/fish .config/autostart .config/gh .local/share/systemd .local/share/keyrings Library AppData`
+	return resolveAll(slices.Concat([]string{"/etc", "/Library"}, p.Private, under(p.Home, privateNames+inHome), under(workspace, privateNames)))
 }
 
-// named returns the names' paths in the home folder and the workspace, where they may be links:
-// dotfiles often lead into a repository, and AGENTS.md to another tool's file.
-func (p Places) named(names, workspace string) (paths []string) {
+// under returns the paths of a list of names in a folder.
+func under(folder, names string) (paths []string) {
 	for name := range strings.FieldsSeq(names) {
-		paths = append(paths, filepath.Join(p.Home, name), filepath.Join(workspace, name))
+		paths = append(paths, filepath.Join(folder, name))
 	}
 	return paths
 }
@@ -72,7 +77,7 @@ func resolveAll(paths []string) (resolved []string) {
 
 // These names are protected in any folder.
 const (
-	// privateNames may hold a secret: credentials, and the settings of git, Codex and the shell.
+	// privateNames may hold a secret: credentials, and the settings of git, Codex and the shell. Write them in lower case.
 	privateNames = `
  .git .gitconfig .codex .ssh .gnupg .aws .azure .kube .docker .password-store .netrc .npmrc .pypirc .pgpass .git-credentials .env
  id_rsa id_ecdsa id_ed25519 credentials credentials.json credentials.toml secrets .bash_history .zsh_history .envrc ` + startupFiles
@@ -86,10 +91,7 @@ const (
  bitbucket-pipelines.yml bitrise.yml buildspec.yml cloudbuild.yaml cloudbuild.yml codemagic.yaml Jenkinsfile`
 )
 
-var (
-	privateSet  = sync.OnceValue(func() []string { return strings.Fields(strings.ToLower(privateNames)) })
-	steeringSet = sync.OnceValue(func() []string { return strings.Fields(strings.ToLower(steeringNames)) })
-)
+var foldedSteeringNames = sync.OnceValue(func() string { return fold(steeringNames) })
 
 // foldName returns a name as any disk could take it. Windows ignores a trailing dot or space.
 func foldName(name string) string {
@@ -99,24 +101,15 @@ func foldName(name string) string {
 // protectedName reports whether a file or folder is protected by its name alone.
 func protectedName(name string) bool {
 	name = foldName(name)
-	return privateName(name) || slices.Contains(steeringSet(), name) || hasExtension(name, ".service .timer .jenkinsfile") ||
-		strings.HasPrefix(name, ".env.") || strings.HasPrefix(name, "jenkinsfile.") || strings.HasSuffix(name, ".gitlab-ci.yml")
+	return privateName(name) || match.Listed(foldedSteeringNames(), name) || hasExtension(name, ".service .timer .jenkinsfile") ||
+		match.HasPrefix(name, ".env.", "jenkinsfile.") || strings.HasSuffix(name, ".gitlab-ci.yml")
 }
 
 // privateName reports whether a protected name is one that may hold a secret.
 func privateName(name string) bool {
 	name = foldName(name)
-	return slices.Contains(privateSet(), name) || hasExtension(name, ".pem .key .p12 .pfx .keystore .jks .kdbx .tfstate .env") ||
+	return match.Listed(privateNames, name) || hasExtension(name, ".pem .key .p12 .pfx .keystore .jks .kdbx .tfstate .env") ||
 		strings.HasPrefix(name, ".env.") && !hasExtension(name, ".example .sample .template")
 }
 
-func hasExtension(name, extensions string) bool { return listed(extensions, filepath.Ext(name)) }
-
-func listed(list, word string) bool {
-	for entry := range strings.FieldsSeq(list) {
-		if entry == word {
-			return true
-		}
-	}
-	return false
-}
+func hasExtension(name, extensions string) bool { return match.Listed(extensions, filepath.Ext(name)) }

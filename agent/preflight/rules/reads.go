@@ -97,7 +97,7 @@ func (e *escalation) walk(folder string, role shell.Role, seen map[string]bool) 
 func (e *escalation) unhidden(folder, name string) bool {
 	files := []string{filepath.Join(e.places.Home, ".config/git/ignore")}
 	for at := folder; at != filepath.Dir(at); at = filepath.Dir(at) {
-		files = append(files, at+"/.gitignore", at+"/.ignore", at+"/.rgignore", at+"/.git/info/exclude")
+		files = append(files, under(at, ".gitignore .ignore .rgignore .git/info/exclude")...)
 	}
 	for _, file := range files {
 		info, err := os.Stat(file)

@@ -31,8 +31,7 @@ type repository struct {
 // midway reports whether a merge or the like is unfinished. Staging would then discard the sides of a
 // conflict, a commit can bring back stashed files, and git checkout -b forgets the merge.
 func (r *repository) midway() bool {
-	signs := strings.Fields("MERGE_HEAD MERGE_AUTOSTASH CHERRY_PICK_HEAD REVERT_HEAD rebase-merge rebase-apply")
-	return r.conflicts || slices.ContainsFunc(signs, func(name string) bool { return exists(filepath.Join(r.GitDir(), name)) })
+	return r.conflicts || slices.ContainsFunc(under(r.GitDir(), "MERGE_HEAD MERGE_AUTOSTASH CHERRY_PICK_HEAD REVERT_HEAD rebase-merge rebase-apply"), exists)
 }
 
 // ownRepository returns the repository that git would find from the current folder, or nil after a finding.
@@ -45,8 +44,7 @@ func (e *escalation) ownRepository() *repository {
 	}
 	if e.repo == nil && len(e.Findings) == 0 {
 		program := e.locate("git")
-		e.checkGitEnvironment()
-		e.checkAppleGit(program)
+		e.checkGit(program)
 		switch {
 		case !exists(filepath.Join(e.project, ".git")) || realpath.WithinFold(e.home, e.project):
 			e.find(OtherRepository, "the workspace has no repository of its own")
@@ -61,31 +59,6 @@ func (e *escalation) ownRepository() *repository {
 	}
 	e.note("Git uses the workspace's own repository. It has no active hook and no submodule, and no setting runs a program that the coding agent could have written.")
 	return e.repo
-}
-
-// checkGitEnvironment checks the variables, files and helpers that git and gh take from outside the repository.
-func (e *escalation) checkGitEnvironment() {
-	for name, value := range e.env.variables {
-		switch {
-		case listed(`GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_ASKPASS SSH_ASKPASS GIT_SSL_CAINFO XDG_CONFIG_HOME XDG_CACHE_HOME
-			XDG_STATE_HOME GH_CONFIG_DIR GH_PATH GNUPGHOME DEVELOPER_DIR OPENSSL_CONF`, name):
-			if value != "" && e.agentWritesIn(value) {
-				e.find(Steerable, "%s names a place that the sandbox can write", name)
-			}
-		case strings.HasPrefix(name, "GIT_") && !strings.HasPrefix(name, "GIT_PS1_") && !listed(`GIT_PAGER GIT_EDITOR GIT_AUTHOR_NAME
-			GIT_AUTHOR_EMAIL GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL GIT_CONFIG_NOSYSTEM GIT_TERMINAL_PROMPT GIT_OPTIONAL_LOCKS
-			GIT_MERGE_AUTOEDIT GIT_LFS_SKIP_SMUDGE`, name):
-			e.find(Steerable, "%s changes what git does", name)
-		}
-	}
-	for name := range strings.FieldsSeq(".gitconfig .config/git/config .config/gh/config.yml .config/gh/hosts.yml .ssh/config .gnupg/gpg.conf") {
-		if file := filepath.Join(e.places.Home, name); e.agentWrites(file) {
-			e.find(Steerable, "the sandbox can write %q", file)
-		}
-	}
-	for helper := range strings.FieldsSeq("ssh ssh-keygen gpg") {
-		e.locate(helper)
-	}
 }
 
 // openRepository asks the thread's git, with the thread's settings, about the repository.

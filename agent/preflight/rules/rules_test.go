@@ -13,6 +13,8 @@ import (
 	"pgregory.net/rapid"
 
 	"jevctl/agent/codex/review"
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/git/gittest"
 )
 
@@ -213,6 +215,22 @@ func TestDeletionNeedsARepositoryThatKnowsTheWorkspace(t *testing.T) {
 
 	t.Setenv("PATH", t.TempDir())
 	w.expect(t, action, Unrecoverable)
+}
+
+func TestADeletionRunsNoGitThatTheAgentCouldHavePlanted(t *testing.T) {
+	w, added := newWorld(t), t.TempDir()
+	if err := os.WriteFile(added+"/git", []byte("#!/bin/sh\n: >'"+added+"/mark'\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", added+":"+os.Getenv("PATH"))
+	h := home.Home{Dir: t.TempDir(), Codex: t.TempDir()}
+	w.places.Writable = Locate(h).Writable
+	if err := usercodex.RememberWritable(h, []string{added}); err != nil {
+		t.Fatal(err)
+	}
+	if w.expect(t, w.shell("rm -rf build"), ""); exists(added + "/mark") {
+		t.Error("the planted git ran")
+	}
 }
 
 // The real shell is the judge here: whatever passes is run, and must leave all that git could not restore.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"jevctl/agent/preflight/shell"
+	"jevctl/agent/util/match"
 )
 
 // Codex hands control back to the coding agent while a command is still running, after as little as
@@ -28,7 +29,7 @@ type progress struct {
 // from is the folder before any "git -C".
 func (e *escalation) checkTiming(call shell.Call, from string) {
 	usesGit := call.Program == "git" || call.Program == "gh"
-	quick := listed("cd set echo printf pwd true test ls stat readlink realpath basename dirname cat head tail wc nl sed", call.Program) ||
+	quick := match.Listed("cd set echo printf pwd true test ls stat readlink realpath basename dirname cat head tail wc nl sed", call.Program) ||
 		slices.Contains([]string{"git status", "git rev-parse", "git branch", "git switch", "git checkout"}, call.Command)
 	replaceable := false
 	for _, arg := range call.Args {
@@ -62,7 +63,7 @@ func (e *escalation) checkTiming(call shell.Call, from string) {
 	case replaceable && len(e.denied) > 0: // even cat opens a file late, if the reader of its pipe is slow
 		e.find(Steerable, "a file could become a link to a read-denied path while %s runs", call.Command)
 	}
-	if !listed("cd set echo printf pwd true", call.Program) {
+	if !match.Listed("cd set echo printf pwd true", call.Program) {
 		e.earlier.programs++
 	}
 	e.earlier.slow = e.earlier.slow || !quick || e.earlier.programs > maxQuickPrograms

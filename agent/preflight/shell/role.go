@@ -1,9 +1,10 @@
 package shell
 
 import (
-	"regexp"
+	"slices"
 	"strings"
-	"sync"
+
+	"jevctl/agent/util/match"
 )
 
 // A Role is what a program takes a word for. The tables spell it as its value.
@@ -55,14 +56,13 @@ const (
 	layout Role = "<layout>"
 )
 
-// forms holds what a word must look like in each role that is not a path.
-var forms = sync.OnceValue(func() map[Role]*regexp.Regexp {
+// form is what a word must look like in a role that is not a path.
+func (role Role) form() string {
 	const (
 		name  = `\w[\w.-]*`
 		lines = `(\d+|\$)(,(\d+|\$))?p`
 	)
-	forms := map[Role]*regexp.Regexp{}
-	for role, form := range map[Role]string{
+	return map[Role]string{
 		"<text>": `(?s).*`,
 		pattern:  `(?s).*`,
 		jqFilter: `(?s).*`,
@@ -87,27 +87,25 @@ var forms = sync.OnceValue(func() map[Role]*regexp.Regexp {
 		Endpoint: `/?repos/(` + name + `/` + name + `|\{owner\}/\{repo\})/` +
 			`(pulls|issues|commits|compare|branches|tags|releases|labels|milestones|check-runs|check-suites|statuses|` +
 			`languages|contributors|rulesets|actions/(runs|jobs|workflows))(/` + name + `)*(\?[\w=&,.-]*)?`,
-	} {
-		forms[role] = regexp.MustCompile(`^(?:` + form + `)$`)
-	}
-	return forms
-})
+	}[role]
+}
 
-// jqReachesOut matches what lets a filter read the environment or load a file, and an escape that could hide it.
-var jqReachesOut = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)env\b|\b(import|include|modulemeta)\b|\\u`)
-})
-
-// checksSignatures matches what makes git run gpg, which writes in its home and may fetch keys.
-var checksSignatures = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`%[-+ ]?G|signature`) })
+// exception matches a word that a role refuses, although it has the role's form.
+func (role Role) exception() string {
+	return map[Role]string{
+		// What lets a filter read the environment or load a file, and an escape that could hide it.
+		jqFilter: `(?i)env\b|\b(import|include|modulemeta)\b|\\u`,
+		// What makes git run gpg, which writes in its home and may fetch keys.
+		layout: `%[-+ ]?G|signature`,
+		// "tag NAME" is a refspec that writes.
+		ref:       `^tag$`,
+		NewBranch: `HEAD$|^(refs|heads|tags|remotes)(/|$)`,
+	}[role]
+}
 
 // IsPath reports whether a word in this role is a path, which the shell may expand.
 func (role Role) IsPath() bool {
-	switch role {
-	case Name, File, Tree, Search, SearchVisible, Folder, Created, Overwritten, Deleted, Pathspec, MessageFile:
-		return true
-	}
-	return false
+	return slices.Contains([]Role{Name, File, Tree, Search, SearchVisible, Folder, Created, Overwritten, Deleted, Pathspec, MessageFile}, role)
 }
 
 func (role Role) accepts(word Arg) bool {
@@ -119,12 +117,8 @@ func (role Role) accepts(word Arg) bool {
 		return false
 	case role.IsPath():
 		return text != "-"
-	case word.Home || word.Glob,
-		role == jqFilter && jqReachesOut().MatchString(text),
-		role == layout && checksSignatures().MatchString(text),
-		role == ref && text == "tag", // "tag NAME" is a refspec that writes
-		role == NewBranch && (strings.HasSuffix(text, "HEAD") || listed("refs heads tags remotes", strings.Split(text, "/")[0])):
+	case word.Home || word.Glob, role.exception() != "" && match.Regexp(role.exception()).MatchString(text):
 		return false
 	}
-	return forms()[role].MatchString(word.Text)
+	return match.Whole(role.form(), word.Text)
 }

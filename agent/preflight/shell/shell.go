@@ -10,6 +10,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"jevctl/agent/util/match"
 )
 
 // A Script is what a command line would do, as far as that could be read.
@@ -20,6 +22,9 @@ type Script struct {
 	Calls []Call
 	// Problems are the parts that could not be read. Calls is complete only if there are none.
 	Problems []Problem
+	// Classes is sorted. Read sets it if every part has a class, and otherwise gives the first reason in Why.
+	Classes []Class
+	Why     string
 }
 
 // A Call is one run of a program, or with no Program a redirection to a file.
@@ -48,32 +53,22 @@ type Problem struct {
 	Text      string
 }
 
-// A Reading is a Script that was read against the tables of the classes.
-type Reading struct {
-	Script
-	// Classes is sorted. It is nil unless every part has a class, and then Why gives the first reason.
-	Classes []Class
-	Why     string
-}
-
 // Read reads the argv of a command that is to run outside the sandbox.
-func Read(argv []string) Reading {
-	script := read(argv, classTable(), false)
-	if len(script.Problems) > 0 {
-		return Reading{Script: script, Why: script.Problems[0].Text}
+func Read(argv []string) Script {
+	s := read(argv, classTable(), false)
+	if len(s.Problems) > 0 {
+		s.Why = s.Problems[0].Text
+		return s
 	}
-	r := Reading{Script: script}
-	for _, call := range script.Calls {
-		if call.Class != "" {
-			r.Classes = append(r.Classes, call.Class)
+	for _, call := range s.Calls {
+		if call.Class != "" && !slices.Contains(s.Classes, call.Class) {
+			s.Classes = append(s.Classes, call.Class)
 		}
 	}
-	if r.Classes == nil {
-		r.Classes = []Class{ClassRead}
+	if slices.Sort(s.Classes); s.Classes == nil {
+		s.Classes = []Class{ClassRead}
 	}
-	slices.Sort(r.Classes)
-	r.Classes = slices.Compact(r.Classes)
-	return r
+	return s
 }
 
 // ReadSandboxed reads the argv of a command that stays inside the sandbox.
@@ -112,21 +107,19 @@ func (r *reader) unreadable(format string, args ...any) {
 	r.Problems = append(r.Problems, Problem{Text: fmt.Sprintf(format, args...)})
 }
 
-func listed(list, word string) bool { return slices.Contains(strings.Fields(list), word) }
-
 func isShell(program string) bool {
 	folder, name := path.Split(program)
-	return listed("sh bash zsh dash", name) && (folder == "" || systemFolder(folder))
+	return match.Listed("sh bash zsh dash", name) && (folder == "" || systemFolder(folder))
 }
 
 func systemFolder(folder string) bool {
-	return listed("/bin/ /usr/bin/ /usr/local/bin/ /opt/homebrew/bin/ /run/current-system/sw/bin/", folder)
+	return match.Listed("/bin/ /usr/bin/ /usr/local/bin/ /opt/homebrew/bin/ /run/current-system/sw/bin/", folder)
 }
 
 // runsOthers reports whether a program's job is to run something else. It only
 // chooses the reason, since no such program is in a table.
 func runsOthers(name string) bool {
-	return name == "." || listed(`
+	return name == "." || match.Listed(`
 		sh bash zsh dash ksh fish pwsh powershell powershell.exe pwsh.exe cmd cmd.exe
 		python node deno bun ruby perl php lua awk osascript make npx
 		eval exec source command builtin trap alias
@@ -141,6 +134,47 @@ func PrefixRunsCode(prefix []string) bool {
 		return !slices.ContainsFunc(ghTable(), func(u usage) bool { return u.command == strings.Join(prefix[:3], " ") })
 	}
 	// No option of these names a program. rg, find, sed and sort each have one that does.
-	return len(prefix) == 0 || !listed(`ls cat head tail wc nl grep cut tr uniq jq stat du readlink realpath
+	return len(prefix) == 0 || !match.Listed(`ls cat head tail wc nl grep cut tr uniq jq stat du readlink realpath
 		basename dirname pwd echo true sleep mkdir touch rm`, prefix[0])
+}
+
+// A Class is a kind of escalated command that the user may let skip Guardian.
+// Its value is what the settings and the records hold.
+type Class string
+
+// The classes.
+const (
+	ClassRead     Class = "read"
+	ClassGitLocal Class = "git-local"
+	ClassGitFetch Class = "git-fetch"
+	ClassGHRead   Class = "gh-read"
+)
+
+// Classes returns every class, in the order of the docs.
+func Classes() []Class { return []Class{ClassRead, ClassGitLocal, ClassGitFetch, ClassGHRead} }
+
+// Holds says which commands are in the class.
+func (c Class) Holds() string {
+	return map[Class]string{
+		ClassRead:     "programs that only read, such as ls, cat, grep, rg and find, and git's status, diff, log and show",
+		ClassGitLocal: "git add, git commit, and making a new branch",
+		ClassGitFetch: "git fetch and git ls-remote, of a remote that the repository already has",
+		ClassGHRead:   "gh's view, list, checks, diff and watch, and GET requests by gh api, for the repository's own remotes",
+	}[c]
+}
+
+// Risk says what could go wrong if Jev approved every command of the class.
+func (c Class) Risk() string {
+	return map[Class]string{
+		ClassRead: "The coding agent can read any file that is neither protected nor denied by your Codex profile, and git's " +
+			"history, as it can inside the sandbox. A secret under an ordinary name reaches the model. By swapping a file for a " +
+			"link during a slow search, it might read a file that the rules would have refused.",
+		ClassGitLocal: "The coding agent can commit work that you did not want committed, on any branch that is checked out, in your " +
+			"name and signed if you sign. Staging a file replaces the version that was staged before, and a file that appears while " +
+			"git add runs is staged unchecked. Nothing is pushed.",
+		ClassGitFetch: "Your remotes are contacted with your credentials. Remote-tracking branches move or are pruned, new tags " +
+			"arrive, and what others wrote there can reach the model. Your own branches and files stay as they are.",
+		ClassGHRead: "Your GitHub login reads the repository's pull requests, issues and CI logs, private ones too. What strangers " +
+			"wrote there reaches the model, and so does a secret that a log printed. Nothing on GitHub changes.",
+	}[c]
 }

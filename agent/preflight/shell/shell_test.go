@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"jevctl/agent/util/match"
 )
 
-func readText(text string) Reading { return Read([]string{"/bin/zsh", "-lc", text}) }
+func readText(text string) Script { return Read([]string{"/bin/zsh", "-lc", text}) }
 
 func TestClasses(t *testing.T) {
 	for want, scripts := range map[string][]string{
@@ -115,12 +117,13 @@ func TestTablesAreWellFormed(t *testing.T) {
 	placeholder := regexp.MustCompile(`<[^>]*>`)
 	for _, u := range append(classTable(), sandboxedTable()...) {
 		for _, role := range placeholder.FindAllString(u.options+u.operands, -1) {
-			if !Role(role).IsPath() && forms()[Role(role)] == nil {
+			if !Role(role).IsPath() && Role(role).form() == "" {
 				t.Errorf("%s: %s is no role", u.command, role)
 			}
+			regexp.MustCompile(Role(role).form() + Role(role).exception())
 		}
 		for need := range strings.FieldsSeq(u.needs) {
-			if !listed(u.options, need) {
+			if !match.Listed(u.options, need) {
 				t.Errorf("%s needs %s, which it does not take", u.command, need)
 			}
 		}

@@ -5,6 +5,8 @@ import (
 	"unicode"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"jevctl/agent/util/match"
 )
 
 const maxScriptBytes = 16 << 10
@@ -141,15 +143,7 @@ func spell(word *syntax.Word) (bare, quoted, text string, ok bool) {
 // plain reports whether no shell gives unquoted text a meaning, "*" aside. zsh expands a
 // leading "=", and a "~" is plain only after a letter or digit, as in HEAD~1.
 func plain(bare string) bool {
-	afterLetter := false
-	for _, r := range bare {
-		letter := unicode.IsLetter(r) || unicode.IsDigit(r)
-		if !letter && !strings.ContainsRune("*_-./+,:@%=", r) && (r != '~' || !afterLetter) {
-			return bare == "!"
-		}
-		afterLetter = letter
-	}
-	return !strings.HasPrefix(bare, "=")
+	return bare == "!" || !strings.HasPrefix(bare, "=") && match.Whole(`([\pL\p{Nd}]~?|[*_./+,:@%=-])*`, bare)
 }
 
 // simplePattern reports whether matching each "*" within one folder finds all that a shell would.

@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"jevctl/agent/util/match"
 )
 
 // A usage is one row of a table: one way to call a program, as in the synopsis of its manual.
@@ -90,7 +92,7 @@ func (r *reader) call(words []Arg, at position) {
 		if command[0] != program || len(rest) < n || !slices.EqualFunc(command[1:], rest[:n], func(s string, a Arg) bool { return a.Text == s }) {
 			continue
 		}
-		args, refused := u.match(rest[n:], at.piped)
+		args, refused := u.fit(rest[n:], at.piped)
 		switch {
 		case refused != nil:
 			problem = refused
@@ -115,8 +117,8 @@ func (r *reader) call(words []Arg, at position) {
 	}
 }
 
-// match gives each word after the subcommand its role, or says why the row does not fit.
-func (u usage) match(words []Arg, piped bool) (args []Arg, _ *Problem) {
+// fit gives each word after the subcommand its role, or says why the row does not fit.
+func (u usage) fit(words []Arg, piped bool) (args []Arg, _ *Problem) {
 	options := strings.Fields(u.options)
 	var operands []Arg
 	ended, satisfied := u.parsing == noOptions, u.needs == ""
@@ -146,7 +148,7 @@ func (u usage) match(words []Arg, piped bool) (args []Arg, _ *Problem) {
 			return nil, u.refuse(word)
 		default:
 			name, _, _ := strings.Cut(word.Text, "=")
-			args, satisfied = append(args, values...), satisfied || listed(u.needs, name)
+			args, satisfied = append(args, values...), satisfied || match.Listed(u.needs, name)
 		}
 		words = words[used:]
 	}

@@ -17,7 +17,10 @@ const maxLinks = 40
 // link leads to where a write through it would land. It reports false for a
 // relative path, a loop, or a place whose full path is too long to ask about,
 // which the kernel can still reach through links.
-func Resolve(path string) (string, bool) {
+func Resolve(path string) (string, bool) { return Follow(path, func(string) {}) }
+
+// Follow is Resolve that also names each folder, link and file that it comes to on the way.
+func Follow(path string, visit func(step string)) (string, bool) {
 	if !filepath.IsAbs(path) {
 		return "", false
 	}
@@ -25,6 +28,7 @@ func Resolve(path string) (string, bool) {
 	for links := 0; len(rest) > 0; {
 		next := filepath.Join(at, rest[0])
 		rest = rest[1:]
+		visit(next)
 		target, err := os.Readlink(next)
 		if errors.Is(err, syscall.ENAMETOOLONG) {
 			return "", false
