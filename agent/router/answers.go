@@ -33,51 +33,30 @@ func keyOf(r jev.Request) questionKey {
 }
 
 type answer struct {
-	askedAt  time.Time
-	ready    chan struct{}
-	response jev.Response
-	err      error
+	askedAt time.Time
+	choice  jev.Choice
+	record  record.Answer
 }
 
-// ask returns Jev's choice, and the answer as a record holds it.
+// ask returns Jev's choice, and the answer as a record holds it. An answer is used again, for all threads. A failure is not.
 func (r *Router) ask(ctx context.Context, request jev.Request, now time.Time) (jev.Choice, record.Answer, error) {
-	response, fresh, err := r.askOnce(ctx, request, now)
+	key := keyOf(request)
+	if old, ok := r.answers.Get(key); ok && !r.options.Probing && now.Sub(old.askedAt) <= answerLife {
+		return old.choice, reused(old.record), nil
+	}
+	response, err := r.options.Jev.Ask(ctx, request)
 	choice := response.Choices[questionID]
 	rec := record.Answer{JevRequestedVersion: request.Service.Model, JevResolvedVersion: response.Model}
 	if choice.Label != "" {
 		rec.JevChoice, rec.Probability, rec.Confidence = choice.Label, new(choice.Probability()), new(choice.Confidence)
 	}
-	if !fresh {
-		rec = reused(rec)
-	} else if response.Use.JevLatencyMS != nil || choice.Label != "" { // otherwise no request was sent
+	if response.Use.JevLatencyMS != nil || choice.Label != "" { // otherwise no request was sent
 		rec.JevAnswer, rec.JevUse = record.Fresh, response.Use
 	}
+	if err == nil {
+		r.answers.Add(key, answer{now, choice, rec})
+	}
 	return choice, rec, err
-}
-
-// askOnce sends each question once, for all threads. A failure is not kept.
-func (r *Router) askOnce(ctx context.Context, request jev.Request, now time.Time) (response jev.Response, fresh bool, err error) {
-	key := keyOf(request)
-	if old, ok := r.answers.Get(key); ok && (r.options.Probing || now.Sub(old.askedAt) > answerLife) {
-		r.answers.Remove(key)
-	}
-	a := &answer{askedAt: now, ready: make(chan struct{}), err: jev.Cancelled}
-	if earlier, found, _ := r.answers.PeekOrAdd(key, a); found {
-		select {
-		case <-earlier.ready:
-			return earlier.response, false, earlier.err
-		case <-ctx.Done():
-			return jev.Response{}, false, jev.Timeout
-		}
-	}
-	defer func() { // deferred, so that a panic leaves no one waiting
-		if a.err != nil {
-			r.answers.Remove(key)
-		}
-		close(a.ready)
-	}()
-	a.response, a.err = r.options.Jev.Ask(ctx, request)
-	return a.response, true, a.err
 }
 
 // askAlias puts the same question to jev.shadow_model, and returns a way to wait for its answer.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -31,12 +32,15 @@ type byTier = map[string]float64
 
 // scriptedJev gives each option the probability of its tier.
 type scriptedJev struct {
+	mu    sync.Mutex
 	says  byTier
 	err   error
 	asked []string
 }
 
 func (j *scriptedJev) Ask(_ context.Context, r jev.Request) (jev.Response, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
 	body, _ := r.Encode()
 	j.asked = append(j.asked, string(body))
 	use := record.JevUse{JevInputTokens: new(int64(700)), JevLatencyMS: new(1.0)}
