@@ -47,6 +47,8 @@ type balance struct {
 	// gained is what has been added to the allowance, and stored the gain that a restart would find.
 	allowance, gained, stored float64
 	reserves                  map[*account]reserve
+	// oldest is no later than any reserve, and spares most calls a look at every thread.
+	oldest time.Time
 }
 
 // reserve is what one thread holds of a balance.
@@ -77,7 +79,26 @@ func (b *balance) toStore(share float64) float64 {
 }
 
 func (b *balance) expire(now time.Time) {
-	maps.DeleteFunc(b.reserves, func(_ *account, r reserve) bool { return r.total() == 0 || now.Sub(r.at) > reserveLife })
+	if now.Sub(b.oldest) <= reserveLife {
+		return
+	}
+	b.oldest = now
+	for a, r := range b.reserves {
+		if now.Sub(r.at) > reserveLife {
+			delete(b.reserves, a)
+		} else if r.at.Before(b.oldest) {
+			b.oldest = r.at
+		}
+	}
+}
+
+// hold replaces a thread's reserve.
+func (b *balance) hold(a *account, r reserve) {
+	if b.reserves[a] = r; r.total() == 0 {
+		delete(b.reserves, a)
+	} else if r.at.Before(b.oldest) {
+		b.oldest = r.at
+	}
 }
 
 func (b *Balances) of(baseline codex.Pair) *balance {
@@ -110,7 +131,7 @@ func (b *Balances) reserve(a *account, r reserve) (covered bool) {
 		b.expire(r.at)
 		b.allowance = r.allowance
 		if covered = r.total() <= b.allowance+b.unreserved()+b.reserves[a].total(); covered {
-			b.reserves[a] = r
+			b.hold(a, r)
 		}
 	})
 	return covered
@@ -119,7 +140,8 @@ func (b *Balances) reserve(a *account, r reserve) (covered bool) {
 // settle adds a gain, and replaces the thread's reserve with one that is owed already.
 func (b *Balances) settle(a *account, gain float64, r reserve) {
 	b.update(r.baseline, func(b *balance) {
-		b.allowance, b.gained, b.reserves[a] = r.allowance, b.gained+gain, r
+		b.allowance, b.gained = r.allowance, b.gained+gain
+		b.hold(a, r)
 		b.expire(r.at)
 	})
 }
@@ -134,7 +156,7 @@ func (b *Balances) freeJudges(baseline codex.Pair, done func(taskID string) bool
 		for a, r := range b.reserves {
 			if r.judgeUSD > 0 && done(r.task) {
 				r.judgeUSD = 0
-				b.reserves[a] = r
+				b.hold(a, r)
 			}
 		}
 	})
