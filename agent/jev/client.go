@@ -175,13 +175,20 @@ func (l *line) send(ctx context.Context, method, path string, body []byte) ([]by
 	})
 	transport := l.transport.Load()
 	broken := func() Failure {
+		if errors.Is(ctx.Err(), context.Canceled) {
+			return Cancelled
+		}
 		// After a laptop's sleep a pooled connection is dead without a sign. A new one is kept:
 		// where connecting takes most of the deadline, no question would ever get through.
-		failure := failureOf(ctx)
-		if failure != Cancelled && reused.Load() && !dialed.Load() {
-			l.abandon(transport)
+		if reused.Load() && !dialed.Load() {
+			// Closing idle connections is not enough, since HTTP/2 counts one as busy for a moment more.
+			l.transport.CompareAndSwap(transport, transport.Clone())
+			transport.CloseIdleConnections()
 		}
-		return failure
+		if ctx.Err() != nil {
+			return Timeout
+		}
+		return Transport
 	}
 	base := strings.TrimSuffix(strings.TrimRight(l.base, "/"), "/v1")
 	req, err := http.NewRequestWithContext(ctx, method, base+path, bytes.NewReader(body))
@@ -208,23 +215,6 @@ func (l *line) send(ctx context.Context, method, path string, body []byte) ([]by
 		return nil, Oversized
 	}
 	return reply, nil
-}
-
-// abandon starts a new pool. Closing idle connections is not enough, since HTTP/2 counts
-// one as busy for a moment after a request has been given up.
-func (l *line) abandon(old *http.Transport) {
-	l.transport.CompareAndSwap(old, old.Clone())
-	old.CloseIdleConnections()
-}
-
-func failureOf(ctx context.Context) Failure {
-	switch {
-	case errors.Is(ctx.Err(), context.Canceled):
-		return Cancelled
-	case ctx.Err() != nil:
-		return Timeout
-	}
-	return Transport
 }
 
 func refusal(resp *http.Response, body []byte) Failure {

@@ -8,8 +8,8 @@ import (
 	"jevctl/agent/store/record"
 )
 
-// PolicyVersion names the rules that turn an answer into a route.
-func PolicyVersion(s *config.Settings) string { return string(s.Router.Scope) + "-2" }
+// policyVersion, after the scope, names the rules that turn an answer into a route.
+const policyVersion = "-2"
 
 // Decision is the pair that takes a call, and why.
 type Decision struct {
@@ -90,7 +90,7 @@ func (d *Decision) Describe(rec *record.Call) {
 		rec.UnmetMandate = d.UnmetMandate
 	}
 	if d.Mode != record.ModeBypass {
-		rec.PolicyVersion, rec.QuestionSchemaVersion = PolicyVersion(d.settings), QuestionVersion
+		rec.PolicyVersion, rec.QuestionSchemaVersion = string(d.settings.Router.Scope)+policyVersion, QuestionVersion
 		rec.JevRequestedVersion = d.settings.Jev.Model
 	}
 }

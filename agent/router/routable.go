@@ -3,7 +3,6 @@ package router
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"slices"
 	"strings"
 
 	"jevctl/agent/codex"
@@ -51,13 +50,10 @@ func MayRoute(s *config.Settings, sessionID string, asked codex.Pair, folders ..
 
 // withoutConsent returns why Jev may hear nothing of a thread that works in those folders, or "".
 func withoutConsent(s *config.Settings, folders []string) string {
-	if len(folders) == 0 {
-		folders = []string{""} // unknown
-	}
 	switch {
 	case s.Router.Send == config.SendNothing:
 		return ReasonNoConsent
-	case slices.ContainsFunc(folders, func(folder string) bool { return privacy.Excluded(s.Privacy.Exclude, folder) }):
+	case privacy.Excluded(s.Privacy.Exclude, folders...):
 		return ReasonExcluded
 	}
 	return ""

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"errors"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -167,4 +168,15 @@ func must[T any](value T, err error) T {
 		panic(err)
 	}
 	return value
+}
+
+func TestAStateThatDoesNotFollowThePlanIsRefused(t *testing.T) {
+	c := &Comparison{Conditions: Conditions{File: TaskFile{Repeats: 1, Tasks: make([]Task, 1)}}, scratch: home.Home{Dir: t.TempDir()}}
+	first, second := finished{Run: c.Runs()[0]}, finished{Run: c.Runs()[1]}
+	for i, done := range [][]finished{{first}, {second}, {first, first}, {first, second, first}} {
+		c.state = state{Finished: done}
+		if err := errors.Join(c.save(), c.load()); (err == nil) != (i == 0) {
+			t.Errorf("%+v: %v", done, err)
+		}
+	}
 }

@@ -31,12 +31,12 @@ type origin struct {
 	tree string
 }
 
-func openOrigin(ctx context.Context, t Task) (origin, error) {
+func openOrigin(ctx context.Context, t Task, writable ...string) (origin, error) {
 	dir, err := filepath.EvalSymlinks(t.Dir)
 	if err != nil {
 		return origin{}, err
 	}
-	repo, err := git.Open(ctx, dir)
+	repo, err := git.Open(ctx, dir, writable...)
 	if err != nil {
 		return origin{}, fmt.Errorf("%s: %w", t.Dir, err)
 	}

@@ -4,8 +4,10 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -16,6 +18,7 @@ import (
 	"jevctl/agent/router"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
+	"jevctl/agent/util/hint"
 	"jevctl/cmd/internal/report"
 	"jevctl/installer"
 )
@@ -23,8 +26,12 @@ import (
 // EstimateLabel goes with every figure of an [Estimate].
 const EstimateLabel = "ESTIMATED/COUNTERFACTUAL"
 
-// jevTimeout is long enough to wait out a rate limit.
-const jevTimeout = time.Minute
+const (
+	// jevTimeout is long enough to wait out a rate limit.
+	jevTimeout = time.Minute
+	// maxOutages is how many failures in a row end a replay.
+	maxOutages = 5
+)
 
 // Estimate prices the calls of the main loop and its sub-agents again, as they would have been
 // routed. It assumes that any model would have used the same tokens and done the same work.
@@ -63,7 +70,12 @@ type Estimator struct {
 	// settings holds one for each scope.
 	settings  []config.Settings
 	catalogue codex.Catalogue
-	answers   answers
+	jev       jev.Asker
+
+	mu      sync.Mutex
+	answers map[[sha256.Size]byte]func() (jev.Response, error)
+	// outages holds Jev's latest failures in a row.
+	outages []error
 }
 
 // Settings returns the user's settings, or the defaults before an install. Once
@@ -79,7 +91,7 @@ func Settings(h home.Home) (config.Settings, error) {
 // NewEstimator sends Jev only what settings.Router.Send and settings.Privacy allow.
 // With no scopes it uses that of the settings.
 func NewEstimator(settings config.Settings, scopes []config.Scope, catalogue codex.Catalogue, asker jev.Asker) *Estimator {
-	e := &Estimator{catalogue: catalogue, answers: answers{jev: asker, known: map[[sha256.Size]byte]func() (jev.Response, error){}}}
+	e := &Estimator{catalogue: catalogue, jev: asker, answers: map[[sha256.Size]byte]func() (jev.Response, error){}}
 	settings.Enabled, settings.Router.Mode, settings.Router.ControlShare = true, config.ModeActive, 0
 	settings.Router.Timeout.Duration, settings.Jev.ShadowModel = jevTimeout, ""
 	settings.Router.Tiers = router.ResolveTiers(settings.Router.Tiers, catalogue) // once, and not for each call
@@ -90,6 +102,44 @@ func NewEstimator(settings config.Settings, scopes []config.Scope, catalogue cod
 		e.settings = append(e.settings, settings)
 	}
 	return e
+}
+
+// Ask implements jev.Asker, and sends each distinct question once. The same calls are routed
+// several times, and each time they must get the same answers at no further cost.
+func (e *Estimator) Ask(ctx context.Context, request jev.Request) (jev.Response, error) {
+	body, err := request.Encode()
+	if err != nil {
+		return jev.Response{}, jev.Rejected
+	}
+	key := sha256.Sum256(body)
+	e.mu.Lock()
+	if e.answers[key] == nil {
+		e.answers[key] = sync.OnceValues(func() (jev.Response, error) {
+			response, err := e.jev.Ask(ctx, request)
+			e.mu.Lock()
+			defer e.mu.Unlock()
+			if jev.Reason(err).Outage() {
+				e.outages = append(e.outages, err)
+				delete(e.answers, key) // an outage says nothing of the question, so the next call asks again
+			} else {
+				e.outages = nil
+			}
+			return response, err
+		})
+	}
+	answer := e.answers[key]
+	e.mu.Unlock()
+	return answer()
+}
+
+// failure returns an error if Jev keeps failing, or has not answered once when all has been asked.
+func (e *Estimator) failure(allAsked bool) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if n := len(e.outages); n >= maxOutages || allAsked && n > 0 && len(e.answers) == 0 {
+		return hint.With(fmt.Errorf("no estimate, since Jev keeps failing: %w", e.outages[n-1]), "`jevctl doctor` checks the key and the service")
+	}
+	return nil
 }
 
 // fetchAnswers routes one thread alone and keeps only Jev's answers. Several threads can
@@ -119,7 +169,7 @@ func (e *Estimator) estimate(ctx context.Context, prices cost.Table, threads []s
 		kept.CacheLost, kept.MostBehindUSD = lost.CacheKept, max(kept.MostBehindUSD, lost.MostBehindUSD)
 		estimate.Policies = append(estimate.Policies, kept)
 	}
-	return estimate, e.answers.failure(true)
+	return estimate, e.failure(true)
 }
 
 func asTheyRan(prices cost.Table, calls []*storedCall) *Estimate {

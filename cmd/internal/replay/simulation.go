@@ -77,12 +77,12 @@ func turnOf(call *rollout.Call) *router.Facts {
 
 // simulate routes the calls and fills in p. Their cost, with caches that are kept for cacheLife, is p.CacheKept.
 func (e *Estimator) simulate(ctx context.Context, p *Policy, settings *config.Settings, prices cost.Table, cacheLife time.Duration, calls []*storedCall) error {
-	live := router.New(router.Options{Jev: &e.answers, Prices: func() cost.Table { return prices }, AnyBaseline: true})
+	live := router.New(router.Options{Jev: e, Prices: func() cost.Table { return prices }, AnyBaseline: true})
 	*p = Policy{Scope: settings.Router.Scope, Pairs: map[string]int{}, Reasons: map[string]int{}}
 	threads := map[string]*simulatedThread{}
 	var baselineUSD float64
 	for _, c := range calls {
-		if err := cmp.Or(ctx.Err(), e.answers.failure(false)); err != nil {
+		if err := cmp.Or(ctx.Err(), e.failure(false)); err != nil {
 			return err
 		}
 		facts := *c.turn
