@@ -77,7 +77,6 @@ func Install(ctx context.Context, h home.Home, options InstallOptions) (*plan.Pl
 	plugin.Write(p, h, program(h))
 	exemptLoopback(p, h)
 	r.editCodex(p, h, m)
-	hideSecrets(p, h, m)
 	noteLimits(ctx, p, h, m)
 	return p, nil
 }

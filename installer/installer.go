@@ -10,11 +10,7 @@ package installer
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"os"
-	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -49,35 +45,4 @@ func writeJSON(p *plan.Plan, path string, v any) {
 	data, err := home.EncodeJSON(v, jsontext.WithIndent("  "))
 	p.Refuse(err)
 	p.Write(path, 0o600, data)
-}
-
-// hideSecrets keeps tokens and the passwords in URLs off the screen: those of
-// the install that is there, of any that is planned, and of another that Codex's config names.
-func hideSecrets(p *plan.Plan, h home.Home, planned ...home.Manifest) {
-	installed, _ := h.ReadManifest()          // none has nothing to hide
-	config, _ := os.ReadFile(h.CodexConfig()) // one that cannot be read is not shown
-	// A token may also stand inside another tool's URL, or in a comment.
-	for _, found := range regexp.MustCompile(tokenPrefix+`([a-z2-7]{26,})`).FindAllSubmatch(config, -1) {
-		p.Hide(string(found[1]))
-	}
-	for _, m := range append(planned, installed) {
-		if token := strings.TrimPrefix(m.Token, tokenPrefix); token != "" {
-			p.Hide(token)
-		}
-		for _, value := range append(slices.Collect(maps.Values(m.Env)), m.Upstream.APIKey) {
-			if _, rest, ok := strings.Cut(value, "://"); ok {
-				value = rest
-			}
-			if at := strings.LastIndexByte(value, '@'); at > 0 {
-				p.Hide(value[:at+1])
-				p.Hide(jsonText(value[:at+1]))
-			}
-		}
-	}
-}
-
-// jsonText is s as it stands between the quotes of a JSON string.
-func jsonText(s string) string {
-	quoted, _ := jsontext.AppendQuote(nil, s) // invalid UTF-8 is replaced, as in the files that we write
-	return string(quoted[1 : len(quoted)-1])
 }

@@ -37,7 +37,6 @@ func Rollback(ctx context.Context, h home.Home, options RollbackOptions) (*plan.
 	r, err := readReceipt(h)
 	p.Refuse(err)
 
-	hideSecrets(p, h)
 	connected := r.restoreCodex(p, h)
 	plugin.Remove(p, h)
 	p.Prune(r.NewFolders...)

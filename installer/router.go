@@ -127,7 +127,6 @@ func DisableRouter(h home.Home) (*plan.Plan, error) {
 		SetSettings(p, h, textSetting("router.mode", config.ModeShadow))
 	}
 	if len(r.Defaults) > 0 {
-		hideSecrets(p, h)
 		editConfig(p, h, r.restoreDefaults)
 		r.Defaults = nil
 		writeJSON(p, receiptPath(h), r)

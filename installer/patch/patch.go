@@ -12,7 +12,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -59,8 +58,9 @@ type File struct {
 	Path  string `json:"path"`
 	State State  `json:"state"`
 
-	// forms returns the file without and with the patch, or says why content is neither.
-	forms func(content []byte) (original, patched []byte, err error)
+	// Either the file is our module, or it is one of Codex's that we edit.
+	module []byte
+	edited patches.File
 }
 
 // Open reads the checkout that holds dir, and finds which of the pins it is for.
@@ -94,14 +94,14 @@ func Open(ctx context.Context, dir string, pins []patches.Pin) (*Checkout, error
 }
 
 func (c *Checkout) read(pin patches.Pin) error {
-	c.Files = []File{{Path: pin.ModulePath, forms: moduleForms(pin)}}
+	c.Files = []File{{Path: pin.ModulePath, module: pin.Source()}}
 	for _, file := range pin.Files {
-		c.Files = append(c.Files, File{Path: file.Path, forms: editedForms(file)})
+		c.Files = append(c.Files, File{Path: file.Path, edited: file})
 	}
 	for i := range c.Files {
 		f := &c.Files[i]
-		content, err := os.ReadFile(c.path(*f))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		content, err := plan.Read(c.path(*f))
+		if err != nil {
 			return err
 		}
 		switch original, patched, err := f.forms(content); {
@@ -188,29 +188,23 @@ func quote(path string) string {
 	return quoted
 }
 
-func moduleForms(pin patches.Pin) func([]byte) ([]byte, []byte, error) {
-	return func(content []byte) (original, patched []byte, err error) {
-		text, restore := unixLines(content)
+// forms returns the file without and with the patch, or says why content is neither.
+func (f File) forms(content []byte) (original, patched []byte, err error) {
+	text, restore := unixLines(content)
+	if f.module != nil {
 		if content != nil && !patches.Sealed(text) {
 			return nil, nil, hint.With(errors.New("it has been edited, or is not jevctl's module"), "move it away, then run the command again")
 		}
-		return nil, restore(pin.Source()), nil
+		return nil, restore(f.module), nil
 	}
-}
-
-func editedForms(file patches.File) func([]byte) ([]byte, []byte, error) {
-	return func(content []byte) (original, patched []byte, err error) {
-		text, restore := unixLines(content)
-		original, patched, ok := file.Forms(text)
-		if ok {
-			return restore(original), restore(patched), nil
-		}
-		err = fmt.Errorf("it has changes that are not jevctl's (its blob is %.12s, and the pinned one is %.12s)", patches.Blob(text), file.Blob)
-		if content == nil {
-			err = errors.New("it is missing")
-		}
-		return nil, nil, hint.With(err, "save any work of yours in it, restore it with git, then run the command again")
+	if original, patched, ok := f.edited.Forms(text); ok {
+		return restore(original), restore(patched), nil
 	}
+	err = fmt.Errorf("it has changes that are not jevctl's (its blob is %.12s, and the pinned one is %.12s)", patches.Blob(text), f.edited.Blob)
+	if content == nil {
+		err = errors.New("it is missing")
+	}
+	return nil, nil, hint.With(err, "save any work of yours in it, restore it with git, then run the command again")
 }
 
 // unixLines returns content as git stores it, and the way back, for a checkout made with core.autocrlf.

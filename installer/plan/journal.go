@@ -58,15 +58,7 @@ func (j *journal) backup(name string) string {
 
 func (j *journal) save() error {
 	defer checkpoint("journal")
-	return j.saveAs(j.path())
-}
-
-func (j *journal) saveAs(path string) error {
-	data, err := home.EncodeJSON(j, jsontext.WithIndent("  "))
-	if err != nil {
-		return err
-	}
-	return draftOf(path, "new").replace(data, 0o600)
+	return home.WriteJSON(j.path(), j, jsontext.WithIndent("  "))
 }
 
 // stage backs f up and puts its new content beside it.
@@ -75,15 +67,17 @@ func (j *journal) stage(f *file) error {
 	if f.Before != nil {
 		e.Backup = fmt.Sprintf("%d-%s", len(j.Entries), filepath.Base(f.Path))
 		e.Temporary = binary(f.Before) || allSecret(f.Path)
-		if err := create(j.backup(e.Backup), f.Before, 0o600); err != nil {
-			return err
-		}
 	}
+	// The entry goes first, so that a recovery finds every copy.
 	j.Entries = append(j.Entries, e)
-	if err := j.save(); err != nil {
-		return err
+	err := j.save()
+	if err == nil && e.Backup != "" {
+		err = create(j.backup(e.Backup), f.Before, 0o600)
 	}
-	if err := e.next().write(f.After, e.Mode); err != nil {
+	if err == nil {
+		err = e.next().write(f.After, e.Mode)
+	}
+	if err != nil {
 		return err
 	}
 	checkpoint("staged")
@@ -170,7 +164,7 @@ func (j *journal) close() error {
 		removeIfEmpty(j.backup(""))
 		return nil
 	}
-	return j.saveAs(j.backup("index.json"))
+	return home.WriteJSON(j.backup("index.json"), j, jsontext.WithIndent("  "))
 }
 
 // recoverJournal undoes what a killed Apply left unsettled, and says so.

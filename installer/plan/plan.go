@@ -46,7 +46,6 @@ type Plan struct {
 	prune   []string
 	refused []error
 	spared  bool
-	hidden  []string // each secret, then what stands for it
 }
 
 // step is the change of a file, or else an action.
@@ -150,9 +149,6 @@ func (p *Plan) Prune(folders ...string) { p.prune = append(p.prune, folders...) 
 
 // Do adds an action.
 func (p *Plan) Do(a Action) { p.steps = append(p.steps, step{Action: a}) }
-
-// Hide keeps a secret that a file must hold out of the text of the plan.
-func (p *Plan) Hide(secret string) { p.hidden = append(p.hidden, secret, mask) }
 
 // Notef adds a note.
 func (p *Plan) Notef(format string, args ...any) {

@@ -402,3 +402,18 @@ func TestAWindowsProgramIsSetAside(t *testing.T) {
 	wantAside(0)
 	m.expect(before)
 }
+
+func TestNoPlanShowsATokenOrALogin(t *testing.T) {
+	for line, want := range map[string]string{
+		`url = "http://127.0.0.1:1/jevctl-` + strings.Repeat("a2", 13) + `/v1"`: `url = "http://127.0.0.1:1/jevctl-********/v1"`,
+		`url = 'https://me:pw@gateway/v1' # why`:                                `url = 'https://********@gateway/v1' # why`,
+		`"HTTP_PROXY": "http://corp\\me:p\"w @d@proxy:8080",`:                   `"HTTP_PROXY": "http://********@proxy:8080",`,
+		`"all_proxy": "me:pw@proxy:8080"`:                                       `"all_proxy": "********@proxy:8080"`,
+		`{"a": "https://example.com", "b": "jev@jevctl"}`:                       `{"a": "https://example.com", "b": "jev@jevctl"}`,
+	} {
+		p := &Plan{}
+		if p.Write(filepath.Join(t.TempDir(), "file"), 0o600, []byte(line+"\n")); !strings.Contains(p.String(), "+"+want+"\n") {
+			t.Errorf("want %s in\n%s", want, p)
+		}
+	}
+}

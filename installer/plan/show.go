@@ -34,7 +34,15 @@ func (p *Plan) String() string {
 			first.WriteString(s.file.diff(false))
 		}
 	}
-	return strings.NewReplacer(p.hidden...).Replace(first.String() + rest.String())
+	return maskSecrets(first.String() + rest.String())
+}
+
+// maskSecrets hides the token of any jevctl's proxy, and the login in a URL or in a
+// proxy variable, which needs no scheme.
+func maskSecrets(text string) string {
+	token := regexp.MustCompile(`(jevctl-)[a-z2-7]{26,}`)
+	login := regexp.MustCompile(`(?i)(://|_proxy": "(?:\w+://)?)(?:\\.|[^"\\\n])*@`)
+	return login.ReplaceAllString(token.ReplaceAllString(text, "${1}"+mask), "${1}"+mask+"@")
 }
 
 func (c Change) diff(short bool) string {
