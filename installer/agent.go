@@ -16,14 +16,11 @@ import (
 
 // installAgent adds the agent's files, and whatever it takes to have an agent
 // running from exactly those.
-func installAgent(ctx context.Context, p *plan.Plan, h home.Home, r receipt, old, m home.Manifest) error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
+func installAgent(ctx context.Context, p *plan.Plan, h home.Home, r receipt, old, m home.Manifest) {
+	self, unknown := os.Executable()
 	binary, err := plan.Read(self)
-	if err != nil || binary == nil {
-		return errors.Join(fmt.Errorf("cannot read this program, %s", self), err)
+	if binary == nil || err != nil {
+		p.Refuse(errors.Join(fmt.Errorf("cannot read this program, %s", self), unknown, err))
 	}
 	was, now := service.New(h, old), service.New(h, m)
 	status, _ := was.Status(ctx) // no answer leaves the role empty
@@ -71,7 +68,7 @@ func installAgent(ctx context.Context, p *plan.Plan, h home.Home, r receipt, old
 		} else if outdated && status.Role == control.RoleAgent && !served {
 			p.Notef("Restart your `jevctl agent run`: it is still using the earlier program or manifest.")
 		}
-		return nil
+		return
 	}
 	start := plan.Action{Title: "start the agent under " + now.Kind().Describe(), Run: now.Start}
 	if outdated {
@@ -90,7 +87,6 @@ func installAgent(ctx context.Context, p *plan.Plan, h home.Home, r receipt, old
 		do(start)
 		p.Do(healthCheck(m))
 	}
-	return nil
 }
 
 // replacedUnder reports whether the program is newer than the agent that runs it,

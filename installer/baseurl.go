@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"net/url"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -35,8 +36,8 @@ const (
 	earlierComment = "Before jevctl: " + baseURLName + " = "
 )
 
-// systemConfig lies below the user's config, so our URL would override its own.
-var systemConfig = "/etc/codex/config.toml"
+// systemFolder holds a config that lies below the user's, so our URL would override its own.
+var systemFolder = usercodex.SystemFolder
 
 // proxyAddress reads value as the URL of some jevctl's proxy. Any other gives port 0.
 func proxyAddress(value any) (port int, token string) {
@@ -129,7 +130,7 @@ func (r *receipt) learnUpstream(h home.Home) (home.Upstream, error) {
 	_, config, err := readAs(path, tomledit.Parse)
 	r.pointBack(config)
 	if r.BaseURL = config.Raw(baseURLName); r.BaseURL == "" && err == nil {
-		path = systemConfig
+		path = filepath.Join(systemFolder(), "config.toml")
 		_, config, err = readAs(path, tomledit.Parse)
 	}
 	if err != nil {

@@ -1,6 +1,7 @@
 package installer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -33,19 +34,13 @@ type InstallOptions struct {
 // Install plans an install, which is also the repair or upgrade of one. Where
 // all is in place the plan is empty.
 func Install(ctx context.Context, h home.Home, options InstallOptions) (*plan.Plan, error) {
-	if err := requireOwnFolder(h); err != nil {
+	p := &plan.Plan{}
+	r, err := readReceipt(h)
+	if err := cmp.Or(requireOwnFolder(h), checkCodexVersion(ctx, p, h), err); err != nil {
 		return nil, err
 	}
-	p := &plan.Plan{}
 	if !options.Full {
 		p.Own = []string{h.Dir, plugin.Cache(h)}
-	}
-	if err := checkCodexVersion(ctx, p, h); err != nil {
-		return nil, err
-	}
-	r, err := readReceipt(h)
-	if err != nil {
-		return nil, err
 	}
 	old, err := h.ReadManifest()
 	if old.SchemaVersion > home.ManifestVersion {
@@ -67,13 +62,9 @@ func Install(ctx context.Context, h home.Home, options InstallOptions) (*plan.Pl
 
 	writeDefaultSettings(ctx, p, h)
 	if options.CodexSource != "" {
-		if err := r.patchSource(ctx, p, h, options.CodexSource); err != nil {
-			return nil, err
-		}
+		p.Refuse(r.patchSource(ctx, p, h, options.CodexSource))
 	}
-	if err := installAgent(ctx, p, h, r, old, m); err != nil {
-		return nil, err
-	}
+	installAgent(ctx, p, h, r, old, m)
 	plugin.Write(p, h, program(h))
 	exemptLoopback(p, h)
 	r.editCodex(p, h, m)

@@ -25,7 +25,7 @@ func Revive(ctx context.Context, h home.Home) error {
 	}
 	port, token := proxyAddress(config.BaseURL)
 	usesURL := port != 0 && checkProvider(config) == nil
-	if err := service.Revive(ctx, original(h)); err != nil && (usesURL && port == m.Port || !errors.Is(err, control.ErrPortTaken)) {
+	if err := service.Revive(ctx, original(h, m)); err != nil && (usesURL && port == m.Port || !errors.Is(err, control.ErrPortTaken)) {
 		return err
 	}
 	if port == 0 {
@@ -41,9 +41,11 @@ func Revive(ctx context.Context, h home.Home) error {
 
 // original is h with the Codex home that it was installed for. A copy of that
 // home runs the original's hooks, and must not take its agent over.
-func original(h home.Home) home.Home {
-	if around := (home.Home{Dir: h.Dir, Codex: filepath.Dir(h.Dir)}); pointsAtUs(around) {
-		return around
+func original(h home.Home, m home.Manifest) home.Home {
+	if around := (home.Home{Dir: h.Dir, Codex: filepath.Dir(h.Dir)}); around != h {
+		if config, _ := usercodex.ReadConfig(around); config.BaseURL == m.BaseURL() {
+			return around
+		}
 	}
 	return h
 }

@@ -228,9 +228,10 @@ func sameBytes(a, b []byte) bool {
 }
 
 func TestAnAdministratorsBaseURLBecomesTheUpstream(t *testing.T) {
-	h, was := newHome(t), systemConfig
-	t.Cleanup(func() { systemConfig = was })
-	systemConfig = filepath.Join(t.TempDir(), "config.toml")
+	h, was, folder := newHome(t), systemFolder, t.TempDir()
+	t.Cleanup(func() { systemFolder = was })
+	systemFolder = func() string { return folder }
+	systemConfig := filepath.Join(folder, "config.toml")
 	for _, want := range []string{codex.DefaultChatGPTURL, "https://gateway.example/v1"} {
 		upstream, err := new(receipt).learnUpstream(h)
 		if err != nil || upstream.ChatGPT != want {

@@ -16,8 +16,8 @@ type File struct {
 	Data []byte
 }
 
-// Current reports whether the file on disk holds Data.
-func (f File) Current() bool {
+// current reports whether the file on disk holds Data.
+func (f File) current() bool {
 	data, err := os.ReadFile(f.Path)
 	return err == nil && bytes.Equal(data, f.Data)
 }

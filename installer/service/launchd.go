@@ -59,7 +59,7 @@ func (d launchd) files() []File { return []File{d.file()} }
 
 func (d launchd) install(ctx context.Context) error {
 	_ = os.MkdirAll(filepath.Dir(d.crashLog()), 0o700) // it is there, unless the home is new and so writable
-	if file := d.file(); !file.Current() {
+	if file := d.file(); !file.current() {
 		if err := home.WriteFile(file.Path, file.Data); err != nil {
 			return err
 		}

@@ -58,7 +58,7 @@ const runKey = `HKCU\Software\Microsoft\Windows\CurrentVersion\Run`
 // now, and after a logon Codex's hooks start it.
 func (t logonTask) install(ctx context.Context) error {
 	file := t.file()
-	written := file.Current() || home.WriteFile(file.Path, file.Data) == nil
+	written := file.current() || home.WriteFile(file.Path, file.Data) == nil
 	// All accounts share the scheduler's names.
 	if !written || run(ctx, "schtasks", "/Create", "/F", "/TN", t.uniqueName(), "/XML", file.Path) != nil {
 		_ = run(ctx, "reg", "add", runKey, "/v", t.uniqueName(), "/d", `"`+t.home.Binary()+`" `+t.arguments(), "/f")

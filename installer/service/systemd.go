@@ -96,7 +96,7 @@ func (d systemd) files() []File { return []File{d.serviceFile(), d.socketFile()}
 
 func (d systemd) install(ctx context.Context) error {
 	socket := d.socketFile()
-	moved := !socket.Current()
+	moved := !socket.current()
 	if moved {
 		if err := d.stop(ctx); err != nil { // a listening socket keeps its old port
 			return err
@@ -105,7 +105,7 @@ func (d systemd) install(ctx context.Context) error {
 			return err
 		}
 	}
-	if service := d.serviceFile(); moved || !service.Current() {
+	if service := d.serviceFile(); moved || !service.current() {
 		if err := d.installUnit(service); err != nil {
 			return fmt.Errorf("%s: %w", service.Path, err)
 		}
