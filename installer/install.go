@@ -149,20 +149,21 @@ func noteLimits(ctx context.Context, p *plan.Plan, h home.Home, m home.Manifest)
 	if err := checkProvider(config); err != nil {
 		p.Notef("Note that %v: %s.", err, hint.Next(err))
 	}
-	if how := shared(ctx, h.CodexConfig()); how != "" {
+	if how := shared(ctx, h); how != "" {
 		p.Notef("%s is %s. If other machines share it, note that the proxy's URL works on this one only: "+
 			"elsewhere Codex would wait for ever.", h.CodexConfig(), how)
 	}
 }
 
-// shared says what suggests that other machines use the file at path, if anything.
-func shared(ctx context.Context, path string) string {
+// shared says what suggests that other machines use Codex's config, if anything.
+func shared(ctx context.Context, h home.Home) string {
+	path := h.CodexConfig()
 	for _, name := range []string{path, filepath.Dir(path)} {
 		if target, err := os.Readlink(name); err == nil {
 			return "reached through a link to " + target
 		}
 	}
-	repo, err := git.Open(ctx, filepath.Dir(path))
+	repo, err := git.Open(ctx, h.Codex, usercodex.Writable(h)...)
 	if err != nil {
 		return ""
 	}
