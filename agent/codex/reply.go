@@ -93,15 +93,7 @@ func (r *Reply) Observe(event []byte) {
 }
 
 // EventType returns the type of an event or frame.
-func EventType(event []byte) []byte {
-	// Nearly every event starts this way, and there are thousands to a call.
-	if rest, ok := bytes.CutPrefix(event, []byte(`{"type":"`)); ok {
-		if n := bytes.IndexByte(rest, '"'); n >= 0 && bytes.IndexByte(rest[:n], '\\') < 0 {
-			return rest[:n]
-		}
-	}
-	return unquote(member(event, "type"))
-}
+func EventType(event []byte) []byte { return unquote(member(event, "type")) }
 
 func (r *Reply) end(how End, event []byte) {
 	response := fields(member(event, "response"))

@@ -74,12 +74,14 @@ func (p *post) route(r request) (*http.Response, error) {
 	if pair := d.pair(); pair != (codex.Pair{}) {
 		var changed *http.Request
 		var err error
-		if p.safely(func() { changed, err = p.memory.Replace(p.original, r.call.Splice(pair)) }); changed != nil {
+		p.safely(func() { changed, err = p.memory.Replace(p.original, r.call.Splice(pair)) })
+		switch {
+		case changed != nil:
 			codex.SpliceHeader(changed.Header, pair.Model)
 			return p.send(p.start(r.call, d, change{pair: pair}), changed)
-		} else if errors.Is(err, proxy.ErrMemoryFull) {
+		case errors.Is(err, proxy.ErrMemoryFull):
 			d = d.withdrawn(router.ReasonMemoryFull)
-		} else {
+		default:
 			d = d.withdrawn(router.ReasonPanic)
 		}
 	}

@@ -45,9 +45,10 @@ func contentEncoding(header http.Header) string {
 
 // decode stays within the budget and MaxBody, so a compression bomb costs no more than a large call.
 func (b *Body) decode(header http.Header, wire []byte) (body []byte, err error) {
-	if encoding := contentEncoding(header); encoding == "" {
+	switch encoding := contentEncoding(header); {
+	case encoding == "":
 		return wire, nil
-	} else if encoding != "zstd" {
+	case encoding != "zstd":
 		return nil, errors.New("not an encoding that Codex sends")
 	}
 	size, err := zstdBound(wire)
