@@ -29,7 +29,8 @@ func (t *task) maySendBack(ctx context.Context, e event) bool {
 // or the one last attempt, so a task is sent back at most verify.max_cycles + 1 times.
 func (t *task) sendBack(result verify.Result, summary record.TaskSummary, settings config.Settings) (reply, error) {
 	next, maxCycles := t.State, settings.Verify.MaxCycles
-	r, frontier, step := &next.Record, false, ""
+	r, frontier := &next.Record, false
+	step := fmt.Sprintf("correction %d of %d", r.CorrectionCycles+1, maxCycles)
 	if r.TakeoverCause = t.takeoverCause(result, summary, maxCycles); r.TakeoverCause != "" {
 		step = "last attempt (" + strings.ReplaceAll(string(r.TakeoverCause), "_", " ") + ")"
 		if r.RootTakeover = r.Routed; r.Routed {
@@ -40,7 +41,6 @@ func (t *task) sendBack(result verify.Result, summary record.TaskSummary, settin
 		frontier = r.Routed && result.Blocker == verify.Reasoning && next.SolCalls > t.SolCalls && len(settings.Router.Tiers.Frontier.Efforts) > 0
 		r.FrontierOpened = r.FrontierOpened || frontier
 		r.CorrectionCycles++
-		step = fmt.Sprintf("correction %d of %d", r.CorrectionCycles, maxCycles)
 	}
 	// Only a count that is on the disk can end the loop.
 	err := t.Save(next)

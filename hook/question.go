@@ -3,52 +3,30 @@ package hook
 import (
 	"slices"
 	"strings"
-	"unicode"
+
+	"jevctl/agent/util/match"
+)
+
+const (
+	codeBlock, codeSpan = "(?s)```.*?(```|$)", "(?s)`.*?(`|$)"
+	// question needs its mark at the end of a word, since one inside belongs to a URL or the like.
+	question = `(?i)\?[*_)"'”»]*([\s\pZ]|$)|[？؟]|please (confirm|choose|provide|tell me)|let me know which`
+	listItem = `^([-*•]|(\d*|[!-~])[.)]+)( |$)`
 )
 
 // asksUser reports whether a message ends by asking for something: its last
 // paragraph of prose, or a list of options after that, holds a question or a
 // request for an answer. Code is not looked at.
 func asksUser(message string) bool {
-	prose := withoutCode(withoutCode(message, "```"), "`")
-	paragraphs := strings.Split(strings.TrimSpace(strings.ReplaceAll(prose, "\r", "")), "\n\n")
-	for _, paragraph := range slices.Backward(paragraphs) {
-		if holdsQuestion(paragraph) {
+	prose := match.Regexp(codeBlock).ReplaceAllString(strings.ReplaceAll(message, "\r", ""), "")
+	prose = match.Regexp(codeSpan).ReplaceAllString(prose, "")
+	for _, paragraph := range slices.Backward(strings.Split(prose, "\n\n")) {
+		if match.Regexp(question).MatchString(paragraph) {
 			return true
 		}
-		if paragraph = strings.TrimSpace(paragraph); paragraph != "" && !isListItem(paragraph) {
+		if paragraph = strings.TrimSpace(paragraph); paragraph != "" && !match.Regexp(listItem).MatchString(paragraph) {
 			break
 		}
 	}
 	return false
-}
-
-func withoutCode(text, fence string) string {
-	var kept strings.Builder
-	for i, part := range strings.Split(text, fence) {
-		if i%2 == 0 {
-			kept.WriteString(part)
-		}
-	}
-	return kept.String()
-}
-
-func holdsQuestion(text string) bool {
-	// A mark inside a word belongs to a URL or the like.
-	for word := range strings.FieldsSeq(text) {
-		if strings.HasSuffix(strings.TrimRight(word, `*_)"'”»`), "?") || strings.ContainsAny(word, "？؟") {
-			return true
-		}
-	}
-	text = strings.ToLower(text)
-	return slices.ContainsFunc([]string{"please confirm", "please choose", "please provide", "please tell me", "let me know which"},
-		func(phrase string) bool { return strings.Contains(text, phrase) })
-}
-
-func isListItem(text string) bool {
-	bullet, _, _ := strings.Cut(text, " ")
-	if label := strings.TrimRight(bullet, ".)"); label != bullet {
-		return len(label) == 1 || strings.TrimFunc(label, unicode.IsDigit) == ""
-	}
-	return bullet == "-" || bullet == "*" || bullet == "•"
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"jevctl/agent/util/git"
+	"jevctl/agent/util/match"
 	"jevctl/hook/verify/testlog"
 	"jevctl/hook/verify/view"
 )
@@ -138,11 +139,11 @@ func names(failures []testlog.Failure) (list []string) {
 
 // holdsAny reports whether one of the files belongs to a suite of the project: a test file, or a Go package.
 func (p project) holdsAny(suite string, files []string) bool {
-	module := declaredName().FindStringSubmatch(p.read("go.mod"))
+	module := declaredName(p.read("go.mod"))
 	return slices.ContainsFunc(files, func(file string) bool {
 		file = strings.TrimPrefix(file, p.dir+"/")
-		if module != nil {
-			return suite == path.Join(module[1], path.Dir(file))
+		if module != "" {
+			return suite == path.Join(module, path.Dir(file))
 		}
 		// A test file that does not load is taken to test the file that it is named after.
 		stem, _, _ := strings.Cut(path.Base(file), ".")
@@ -159,10 +160,10 @@ func (v *verification) generatedSince(ctx context.Context, dir string, started t
 	ignored, _ := v.Store.Repo.Output(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory", "--", ":(literal)"+dir)
 	for _, top := range git.Fields(ignored) {
 		_ = fs.WalkDir(os.DirFS(v.Store.Repo.Root), path.Clean(top), func(file string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.IsDir() && (entry.Name()[0] == '.' || hasStep(file, append(dependencyFolders(), "target", "coverage", "htmlcov")...)) {
+			if err != nil || entry.IsDir() && (entry.Name()[0] == '.' || hasStep(file, dependencyFolders+" target coverage htmlcov")) {
 				return fs.SkipDir
 			}
-			if slices.Contains([]string{".go", ".py", ".rs", ".js", ".mjs", ".cjs", ".ts", ".so", ".node"}, path.Ext(file)) {
+			if match.Listed(".go .py .rs .js .mjs .cjs .ts .so .node", path.Ext(file)) {
 				info, err := entry.Info()
 				found = found || err == nil && info.ModTime().After(v.Authors.Since) && v.sandbox.view.Modified(file).Before(started)
 			}

@@ -10,6 +10,9 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+	"github.com/tidwall/gjson"
+
+	"jevctl/agent/util/match"
 )
 
 // detect returns the checks of the projects that hold the changed files, and of those that
@@ -131,4 +134,88 @@ func (p project) pythonTests() (python, runner string) {
 		}
 	}
 	return "", ""
+}
+
+// A module is a folder with one language's manifest.
+type module struct {
+	dir, manifest string
+	// name is what other manifests call it, and mentions has every name that its own may depend on.
+	name     string
+	mentions []string
+}
+
+// declaredName returns the name that a go.mod or a TOML manifest gives its module, or "".
+func declaredName(manifest string) string {
+	if found := match.Regexp(`(?m)^(?:module\s+"?|name\s*=\s*["'])([^"'\s]+)`).FindStringSubmatch(manifest); found != nil {
+		return found[1]
+	}
+	return ""
+}
+
+func readModule(p project, manifest string) module {
+	text := p.read(manifest)
+	name := declaredName(text)
+	if manifest == "package.json" {
+		name, text = gjson.Get(text, "name").Str, gjson.Get(text, "[dependencies,devDependencies,peerDependencies,optionalDependencies]").Raw
+	}
+	// Python takes "_" for "-", and Cargo allows "name.workspace = true".
+	plain := strings.NewReplacer("_", "-", ".workspace", "").Replace
+	return module{p.dir, manifest, plain(name), match.Regexp(`[\pL\d./@-]+`).FindAllString(plain(text), -1)}
+}
+
+// affected returns the folders of the changed files, and those of all that depends on them:
+// the modules that name theirs in a manifest, the members of a go.work, and a submodule's parent.
+func affected(top project, changed, files []string) (dirs []string) {
+	for _, file := range changed {
+		dirs = append(dirs, top.at(path.Dir(file)).above(func(p project) bool { return !foreign(p.dir) }))
+	}
+	slices.Sort(dirs)
+	dirs = slices.Compact(dirs)
+	var modules []module
+	for _, file := range files {
+		if match.Listed("go.mod package.json Cargo.toml pyproject.toml", path.Base(file)) && !foreign(file) {
+			modules = append(modules, readModule(top.at(path.Dir(file)), path.Base(file)))
+		}
+	}
+	add := func(dir string) {
+		if !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	for done := 0; done < len(dirs); { // the list grows as it is read
+		here := top.at(dirs[done])
+		done++
+		if repository := here.nearest(".git"); repository != "" && repository != "." {
+			add(path.Dir(repository))
+		}
+		home := here.above(func(p project) bool {
+			return slices.ContainsFunc(modules, func(m module) bool { return m.dir == p.dir })
+		})
+		for _, used := range modules {
+			if used.dir != home {
+				continue
+			}
+			var members []string
+			if used.manifest == "go.mod" {
+				members = here.goWorkspace()
+			}
+			for _, m := range modules {
+				together := slices.Contains(members, used.dir) && slices.Contains(members, m.dir)
+				if m.dir != home && m.manifest == used.manifest && (together || slices.Contains(m.mentions, used.name)) {
+					add(m.dir)
+				}
+			}
+		}
+	}
+	return dirs
+}
+
+// goWorkspace returns the members of the go.work above p, which may import one another without saying so.
+func (p project) goWorkspace() (members []string) {
+	if p.dir = p.nearest("go.work"); p.dir != "" {
+		for word := range strings.FieldsSeq(p.read("go.work")) {
+			members = append(members, path.Join(p.dir, strings.Trim(word, `"()`)))
+		}
+	}
+	return members
 }

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 
 	"jevctl/agent/util/bounded"
+	"jevctl/agent/util/match"
 )
 
 // maxFacts stays clear of the 10 kB past which Codex cuts a hook's reason.
@@ -69,12 +69,7 @@ func (r *Result) Defect() string {
 		}
 	}
 	for i, part := range parts {
-		parts[i] = strings.Map(func(r rune) rune {
-			if unicode.IsLetter(r) {
-				return unicode.ToLower(r)
-			}
-			return -1
-		}, part)
+		parts[i] = match.Regexp(`\PL+`).ReplaceAllString(strings.ToLower(part), "")
 	}
 	slices.Sort(parts)
 	return digest(parts...)

@@ -4,9 +4,9 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"unicode"
 
 	"jevctl/agent/util/git"
+	"jevctl/agent/util/match"
 )
 
 // sensitive reports whether a wrong PASS for this change would be costly, or
@@ -37,21 +37,13 @@ func isTest(file string) bool { return named(file, "test tests spec specs testda
 
 // named reports whether a word of a path is in a list.
 func named(file, list string) bool {
-	return slices.ContainsFunc(words(file), func(word string) bool { return slices.Contains(strings.Fields(list), word) })
+	return slices.ContainsFunc(words(file), func(word string) bool { return match.Listed(list, word) })
 }
 
 // words splits a path, in lower case, at punctuation and where camel case starts a word.
 func words(file string) []string {
-	var spaced strings.Builder
-	previous := ' '
-	for _, r := range file {
-		if unicode.IsUpper(r) && unicode.IsLower(previous) {
-			spaced.WriteByte(' ')
-		}
-		spaced.WriteRune(unicode.ToLower(r))
-		previous = r
-	}
-	return strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) })
+	spaced := match.Regexp(`(\p{Ll})(\p{Lu})`).ReplaceAllString(file, "$1 $2")
+	return match.Regexp(`\pL+`).FindAllString(strings.ToLower(spaced), -1)
 }
 
 // credentialFile reports whether a file is of a kind that holds keys or passwords.
@@ -62,14 +54,14 @@ func credentialFile(file string) bool {
 		secrets.json secrets.toml secret*.y*ml *.secret *.secrets secrets.properties key.properties keystore.properties
 		*.tfvars.json *.tfstate.backup local.settings.json .vault-token .s3cfg .boto`
 	return matchesName(file, patterns) && !named(path.Base(file), "example sample template dist") ||
-		hasStep(strings.ToLower(file), ".ssh", ".aws", ".azure", ".gnupg", ".kube", ".secrets")
+		hasStep(strings.ToLower(file), ".ssh .aws .azure .gnupg .kube .secrets")
 }
 
-func dependencyFolders() []string { return []string{"node_modules", "vendor", ".venv", "venv"} }
+const dependencyFolders = "node_modules vendor .venv venv"
 
-// hasStep reports whether one of a path's folders or its name is among the names.
-func hasStep(file string, names ...string) bool {
-	return slices.ContainsFunc(strings.Split(file, "/"), func(step string) bool { return slices.Contains(names, step) })
+// hasStep reports whether one of a path's folders or its name is in a list.
+func hasStep(file, list string) bool {
+	return slices.ContainsFunc(strings.Split(file, "/"), func(step string) bool { return match.Listed(list, step) })
 }
 
 // within is realpath.Within for paths from the root.
@@ -77,13 +69,11 @@ func within(file, dir string) bool { return dir == "." || strings.HasPrefix(file
 
 // foreign reports whether a manifest at this path would not be one of the user's own projects.
 func foreign(file string) bool {
-	return hasStep(file, append(dependencyFolders(), "testdata", "fixtures", "__fixtures__")...)
+	return hasStep(file, dependencyFolders+" testdata fixtures __fixtures__")
 }
 
 // prose reports whether a file is a document that no test is likely to read.
 func prose(file string) bool {
-	name := strings.ToLower(path.Base(file))
-	document := slices.Contains([]string{".md", ".markdown", ".rst", ".adoc"}, path.Ext(name)) ||
-		slices.Contains(strings.Fields("readme license licence copying notice authors changelog changes news todo notes"), strings.TrimSuffix(name, ".txt"))
-	return document && !foreign(file) && !hasStep(file, "test", "tests", "__tests__", "__snapshots__")
+	document := match.Whole(`(?i).*\.(md|markdown|rst|adoc)|(readme|licen[cs]e|copying|notice|authors|changelog|changes|news|todo|notes)(\.txt)?`, path.Base(file))
+	return document && !foreign(file) && !hasStep(file, "test tests __tests__ __snapshots__")
 }

@@ -1,17 +1,17 @@
 package verify
 
 import (
-	"io"
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"jevctl/agent/util/bom"
+	"jevctl/agent/util/bounded"
+	"jevctl/agent/util/match"
 	"jevctl/hook/verify/view"
 )
 
@@ -55,29 +55,21 @@ func (p project) has(names ...string) bool {
 	})
 }
 
-// read joins the starts of the named regular files. Opening a pipe would hang.
-func (p project) read(names ...string) string {
-	var text strings.Builder
+// read joins the starts of those of the named files that can be read.
+func (p project) read(names ...string) (text string) {
 	for _, name := range names {
-		file := p.path(name)
-		if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
-			continue
-		}
-		if f, err := os.Open(file); err == nil {
-			data, _ := io.ReadAll(io.LimitReader(f, 1<<20))
-			_ = f.Close()
-			text.WriteString(bom.Trim(string(data)) + "\n")
-		}
+		data, _ := bounded.ReadFile(p.path(name), 1<<20)
+		text += bom.Trim(string(data)) + "\n"
 	}
-	return text.String()
+	return text
 }
 
 // stopsEarly reports whether a failing test keeps a part of a command from running, so that an old failure could hide a new one.
 func (p project) stopsEarly(command string) bool {
-	runner := regexp.MustCompile(`(?i)test|jest|unit|spec|mocha|\b(tap|ava|tox)\b`)
-	helper := regexp.MustCompile(`^\S*(lint|prettier|tsc|standard|ruff|flake8|mypy|echo|mkdir|rm|cd)\b`)
+	runner := match.Regexp(`(?i)test|jest|unit|spec|mocha|\b(tap|ava|tox)\b`)
+	helper := match.Regexp(`^\S*(lint|prettier|tsc|standard|ruff|flake8|mypy|echo|mkdir|rm|cd)\b`)
 	runsTests := func(step string) bool { return runner.MatchString(step) && !helper.MatchString(step) }
-	givesUp := regexp.MustCompile(`cargo test|--bail|-failfast|\b(run-[sp]|npm-run-all|turbo|lerna|nx)\b|pnpm (-r|--recursive)|\|\| *exit`)
+	givesUp := match.Regexp(`cargo test|--bail|-failfast|\b(run-[sp]|npm-run-all|turbo|lerna|nx)\b|pnpm (-r|--recursive)|\|\| *exit`)
 
 	steps := p.steps(command, 4)
 	for i, step := range steps {
@@ -97,7 +89,7 @@ func (p project) steps(command string, depth int) (steps []string) {
 		var inner []string
 		switch words := strings.Fields(strings.Replace(step, " run ", " ", 1)); {
 		case depth == 0 || len(words) < 2:
-		case slices.Contains([]string{"npm", "yarn", "pnpm", "bun"}, words[0]):
+		case match.Listed("npm yarn pnpm bun", words[0]):
 			inner = []string{p.script("pre" + words[1]), p.script(words[1]), p.script("post" + words[1])}
 		case words[0] == "make" || words[0] == "$(MAKE)":
 			for _, target := range words[1:] {

@@ -4,15 +4,14 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
 	"mvdan.cc/sh/v3/syntax"
 
+	"jevctl/agent/util/match"
 	"jevctl/agent/util/realpath"
 )
 
@@ -77,7 +76,7 @@ func (w Writes) Wrote(root, file string, changed time.Time) Authorship {
 	for _, c := range w.commands {
 		running := changed.IsZero() || !changed.Before(c.from) && !changed.After(c.to)
 		meanwhile = meanwhile || running
-		named = named || slices.ContainsFunc(c.words, exactly) || running && slices.ContainsFunc(c.words, rewrites().MatchString) && slices.ContainsFunc(c.words, loosely)
+		named = named || slices.ContainsFunc(c.words, exactly) || running && slices.ContainsFunc(c.words, match.Regexp(rewrites).MatchString) && slices.ContainsFunc(c.words, loosely)
 	}
 	switch {
 	case named && meanwhile:
@@ -162,7 +161,7 @@ func (w *Writes) read(f File, since time.Time, root bool) (agents []string, err 
 		case w.oneTurn && (strings.HasPrefix(e.kind, "task_") || e.kind == "turn_aborted"):
 			return false
 		case e.isCall():
-			harmless := e.get("namespace").Str == "collaboration" || slices.Contains([]string{"update_plan", "request_user_input", "view_image"}, e.get("name").Str)
+			harmless := e.get("namespace").Str == "collaboration" || match.Listed("update_plan request_user_input view_image", e.get("name").Str)
 			if id := e.get("call_id").Str; id != "" {
 				open[id] = &call{command{from: at.Add(-clockSlack), words: pathWords(e.get("input").Str + e.get("arguments").Str)}, harmless || !root, len(w.commands)}
 			}
@@ -179,7 +178,7 @@ func (w *Writes) read(f File, since time.Time, root bool) (agents []string, err 
 		case e.kind == "item_completed":
 			item, from := e.get("item"), time.UnixMilli(e.get("started_at_ms").Int()).Add(-clockSlack)
 			agents = withNew(agents, append(stringsOf(item.Get("receiver_thread_ids")), item.Get("agent_thread_id").Str)...)
-			if slices.Contains([]string{"FileChange", "CommandExecution", "McpToolCall", "DynamicToolCall"}, item.Get("type").Str) {
+			if match.Listed("FileChange CommandExecution McpToolCall DynamicToolCall", item.Get("type").Str) {
 				for _, c := range open {
 					if c.explained = true; c.from.Before(from) {
 						from = c.from // a command's own start is logged late
@@ -204,8 +203,8 @@ func (w *Writes) add(item gjson.Result, from, to time.Time) {
 			for _, name := range []string{name, moved} {
 				if resolved, ok := realpath.Resolve(name); ok && item.Get("status").Str != "declined" {
 					folder, _ := realpath.Resolve(filepath.Dir(name))
-					all := append(w.patched[resolved], patch{diff, to})
-					w.patched[resolved], w.patched[filepath.Join(folder, filepath.Base(name))] = all, all
+					w.patched[resolved] = append(w.patched[resolved], patch{diff, to})
+					w.patched[filepath.Join(folder, filepath.Base(name))] = w.patched[resolved]
 				}
 			}
 		}
@@ -218,17 +217,14 @@ func (w *Writes) add(item gjson.Result, from, to time.Time) {
 	}
 }
 
-// readers matches the commands that leave source files alone, unless writingFlags matches too.
-var readers, writingFlags = lazyPattern(`^(cat|head|tail|nl|wc|ls|tree|stat|file|pwd|cd|which|grep|rg|find|diff|cmp|sed|sort|uniq|cut|tr|jq|echo|printf|sleep|true|test|` +
-	`git (status|diff|log|show|grep|blame|ls-files|rev-parse|add|commit)|go (test|vet|build|list|doc)|cargo (test|check|build)|(npm|pnpm|yarn) (run )?test|(\S*python\S* -m )?pytest)( |$)`),
-	lazyPattern(`^sed.* (-\w*i|--in-place)|^find.* -(exec|delete|ok)|^sort.* -o|test.* (-u\b|-\S*(update|bless))`)
-
-// rewrites matches a word of a command that changes the files in its arguments.
-var rewrites = lazyPattern(`^(-w|-[pE]?i(\.\w+)?|--write|--fix|--in-place|\w*fmt|format|black|isort|mv|cp|rm|rsync|restore|checkout)$`)
-
-func lazyPattern(text string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
-}
+const (
+	// readers matches the commands that leave source files alone, unless writingFlags matches too.
+	readers = `^(cat|head|tail|nl|wc|ls|tree|stat|file|pwd|cd|which|grep|rg|find|diff|cmp|sed|sort|uniq|cut|tr|jq|echo|printf|sleep|true|test|` +
+		`git (status|diff|log|show|grep|blame|ls-files|rev-parse|add|commit)|go (test|vet|build|list|doc)|cargo (test|check|build)|(npm|pnpm|yarn) (run )?test|(\S*python\S* -m )?pytest)( |$)`
+	writingFlags = `^sed.* (-\w*i|--in-place)|^find.* -(exec|delete|ok)|^sort.* -o|test.* (-u\b|-\S*(update|bless))`
+	// rewrites matches a word of a command that changes the files in its arguments.
+	rewrites = `^(-w|-[pE]?i(\.\w+)?|--write|--fix|--in-place|\w*fmt|format|black|isort|mv|cp|rm|rsync|restore|checkout)$`
+)
 
 // mayWrite reports whether a shell script can change a file, and returns the words of the parts that can.
 func mayWrite(script string) (words []string, writes bool) {
@@ -251,7 +247,7 @@ func mayWrite(script string) (words []string, writes bool) {
 			if !simple || len(call.Args) == 0 {
 				break
 			}
-			if line := text(call)[call.Args[0].Pos().Offset()-call.Pos().Offset():]; !readers().MatchString(line) || writingFlags().MatchString(line) {
+			if line := text(call)[call.Args[0].Pos().Offset()-call.Pos().Offset():]; !match.Regexp(readers).MatchString(line) || match.Regexp(writingFlags).MatchString(line) {
 				words, writes = append(words, pathWords(line)...), true
 				for _, redirect := range node.Redirs {
 					if redirect.Hdoc != nil { // a script for an interpreter

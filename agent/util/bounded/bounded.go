@@ -1,10 +1,14 @@
-// Package bounded collects a program's output in a fixed amount of memory,
-// however much the program prints.
+// Package bounded takes in a program's output, or a file, in a fixed amount of memory,
+// however much there is.
 package bounded
 
 import (
 	"errors"
+	"fmt"
+	"io"
+	"os"
 	"slices"
+	"syscall"
 )
 
 // ErrTooLarge is what a Buffer with StopWhenFull returns once it has no room.
@@ -53,3 +57,24 @@ func (b *Buffer) Bytes() []byte {
 func (b *Buffer) String() string { return string(b.Bytes()) }
 
 func last(p []byte, n int) []byte { return p[max(0, len(p)-n):] }
+
+// ReadFile returns a regular file, or its first limit bytes with ErrTooLarge.
+// It is for a path that the coding agent can write, where a pipe would hang os.ReadFile.
+func ReadFile(path string, limit int64) ([]byte, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	} else if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	}
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // it may have become a pipe since
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data := make([]byte, min(info.Size(), limit))
+	if _, err = io.ReadFull(file, data); err == nil && info.Size() > limit {
+		err = fmt.Errorf("%s is %w", path, ErrTooLarge)
+	}
+	return data, err
+}

@@ -2,6 +2,8 @@ package bounded
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -39,5 +41,22 @@ func TestAFullBufferCanStopTheWriter(t *testing.T) {
 	}
 	if _, err := b.Write([]byte("!")); !errors.Is(err, ErrTooLarge) || !b.Cut() || b.String() != "full" {
 		t.Errorf("one byte more: %v, kept %q", err, b.String())
+	}
+}
+
+func TestReadFile(t *testing.T) {
+	dir := t.TempDir()
+	file := filepath.Join(dir, "a")
+	if err := os.WriteFile(file, []byte("12345"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if data, err := ReadFile(file, 5); string(data) != "12345" || err != nil {
+		t.Errorf("a file that just fits: %q, %v", data, err)
+	}
+	if data, err := ReadFile(file, 4); string(data) != "1234" || !errors.Is(err, ErrTooLarge) {
+		t.Errorf("one byte more: %q, %v", data, err)
+	}
+	if _, err := ReadFile(dir, 5); err == nil {
+		t.Error("a folder was read")
 	}
 }

@@ -72,8 +72,8 @@ func Open(ctx context.Context, dir string, writable ...string) (*Repo, error) {
 
 func findGit(ctx context.Context, writable []string) (string, error) {
 	for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
-		resolved, ok := realpath.Resolve(folder)
-		target, _ := realpath.Resolve(filepath.Join(folder, "git"))
+		resolved, _ := realpath.Resolve(folder)
+		target, ok := realpath.Resolve(filepath.Join(folder, "git"))
 		holds := func(dir string) bool {
 			return realpath.WithinFold(filepath.Clean(folder), dir) || realpath.WithinFold(resolved, dir) || realpath.WithinFold(target, dir)
 		}
@@ -82,7 +82,7 @@ func findGit(ctx context.Context, writable []string) (string, error) {
 		}
 		program, err := exec.LookPath(filepath.Join(folder, "git"))
 		if err == nil {
-			program, err = pastAppleShim(ctx, program)
+			program, err = pastAppleShim(ctx, program, filepath.Dir(target))
 		}
 		if err == nil {
 			return program, nil
@@ -93,9 +93,8 @@ func findGit(ctx context.Context, writable []string) (string, error) {
 
 // pastAppleShim gives the real git in place of macOS's /usr/bin/git, which lies beside xcode-select. That
 // one runs whatever a cache in the temporary folder names, and the coding agent can write there.
-func pastAppleShim(ctx context.Context, program string) (string, error) {
-	resolved, _ := realpath.Resolve(program)
-	xcodeSelect, err := exec.LookPath(filepath.Join(resolved, "..", "xcode-select"))
+func pastAppleShim(ctx context.Context, program, folder string) (string, error) {
+	xcodeSelect, err := exec.LookPath(filepath.Join(folder, "xcode-select"))
 	if err != nil {
 		return program, nil
 	}

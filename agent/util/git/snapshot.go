@@ -1,15 +1,14 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"jevctl/agent/util/bounded"
 	"jevctl/agent/util/hint"
@@ -163,26 +162,13 @@ func (r *Repo) behindLink(path string) bool {
 // copyFile copies one of git's own files, if it exists. It keeps the file's time, by which
 // git knows the entries of an index whose file may have changed within the same tick.
 func copyFile(from, to string) error {
-	// A nested repository is the coding agent's to write, and opening a pipe would hang.
-	source, err := os.OpenFile(from, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	info, err := os.Stat(from)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if err != nil {
+	data, unread := bounded.ReadFile(from, maxOutput)
+	if err = cmp.Or(err, unread); err != nil {
 		return err
 	}
-	defer source.Close()
-	info, err := source.Stat()
-	if err == nil && (!info.Mode().IsRegular() || info.Size() > maxOutput) {
-		err = fmt.Errorf("%s is not a file of a usable size", from)
-	}
-	if err != nil {
-		return err
-	}
-	target, err := os.Create(to)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(target, source)
-	return errors.Join(err, target.Close(), os.Chtimes(to, info.ModTime(), info.ModTime()))
+	return errors.Join(os.WriteFile(to, data, 0o600), os.Chtimes(to, info.ModTime(), info.ModTime()))
 }

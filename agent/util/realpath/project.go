@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"jevctl/agent/util/bounded"
 )
 
 // Project returns the nearest git work tree that holds dir, or else dir itself,
@@ -46,12 +48,9 @@ func Worktrees(top string) []string {
 
 // GitPointer reads a file in which git keeps a path, which may be relative to the file's folder.
 func GitPointer(file string) (string, bool) {
-	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || info.Size() > maxPointerBytes {
-		return "", false
-	}
-	text, _ := os.ReadFile(file)
+	text, err := bounded.ReadFile(file, maxPointerBytes)
 	target := strings.TrimPrefix(strings.TrimSpace(string(text)), "gitdir: ")
-	if target == "" {
+	if err != nil || target == "" {
 		return "", false
 	}
 	if !filepath.IsAbs(target) {

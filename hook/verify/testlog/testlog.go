@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"jevctl/agent/util/match"
 )
 
 // A Failure is one failed test. With no Test, the whole Suite did not build, load or
@@ -54,7 +56,7 @@ func (r *reader) place(suite string) {
 // A rule takes in the lines that match a pattern. The first rule that matches has the line.
 type rule struct {
 	pattern *regexp.Regexp
-	apply   func(r *reader, match []string)
+	apply   func(r *reader, groups []string)
 }
 
 var rules = sync.OnceValue(func() (all []rule) {
@@ -106,7 +108,7 @@ var rules = sync.OnceValue(func() (all []rule) {
 	on(`\s*(?:not ok \d+ (?:- )?(.+?)(?: # time=.*)?|✖ (.+) \([\d.]+m?s\))$`, func(r *reader, m []string) {
 		switch name := m[1] + m[2]; {
 		case r.repeating:
-		case isScript(name):
+		case match.Whole(`(.*[/\\])?[^ ]*\.(js|mjs|cjs|ts|mts)`, name):
 			r.fail(name, "")
 		default:
 			r.fail("", name)
@@ -141,16 +143,9 @@ var rules = sync.OnceValue(func() (all []rule) {
 	return all
 })
 
-func isScript(name string) bool {
-	return !strings.Contains(name[strings.LastIndexAny(name, `/\`)+1:], " ") &&
-		slices.ContainsFunc([]string{".js", ".mjs", ".cjs", ".ts", ".mts"}, func(ext string) bool { return strings.HasSuffix(name, ext) })
-}
-
-var colours = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`) })
-
 // Plain removes a terminal's colours and carriage returns from output.
 func Plain(output string) string {
-	return strings.ReplaceAll(colours().ReplaceAllString(output, ""), "\r\n", "\n")
+	return strings.ReplaceAll(match.Regexp(`\x1b\[[0-9;]*[A-Za-z]`).ReplaceAllString(output, ""), "\r\n", "\n")
 }
 
 // Read takes in a check's [Plain] output.
@@ -158,8 +153,8 @@ func Read(output string) Log {
 	var r reader
 	for line := range strings.SplitSeq(output, "\n") {
 		for _, rule := range rules() {
-			if match := rule.pattern.FindStringSubmatch(line); match != nil {
-				rule.apply(&r, match)
+			if groups := rule.pattern.FindStringSubmatch(line); groups != nil {
+				rule.apply(&r, groups)
 				break
 			}
 		}

@@ -2,6 +2,7 @@ package view
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -166,7 +167,9 @@ func (c *copier) entry(source string, info fs.FileInfo, to *os.Root, old fs.File
 	}
 	switch {
 	case name == ".git":
-		return to.WriteFile(name, []byte("gitdir: "+gitDir(source)+"\n"), 0o600)
+		// The copy reads the repository in place, and cannot write it.
+		target, _ := realpath.GitPointer(source)
+		return to.WriteFile(name, []byte("gitdir: "+cmp.Or(target, source)+"\n"), 0o600)
 	case folder:
 		if err := to.Mkdir(name, mode.Perm()|0o700); err != nil {
 			return err
@@ -236,12 +239,4 @@ func namesProject(path string) bool {
 	folder, name := filepath.Split(filepath.ToSlash(path))
 	return strings.HasSuffix(folder, "venv/bin/") || strings.HasSuffix(folder, "/node_modules/.bin/") || strings.HasSuffix(folder, "/site-packages/") &&
 		(strings.HasSuffix(name, ".pth") || strings.HasSuffix(name, ".egg-link") || strings.Contains(name, "editable"))
-}
-
-// gitDir is the repository that a .git stands for. The copy reads it in place, and cannot write it.
-func gitDir(dotGit string) string {
-	if target, ok := realpath.GitPointer(dotGit); ok {
-		return target
-	}
-	return dotGit
 }

@@ -19,13 +19,14 @@ import (
 // its layers, the folders to overlay, "--", and the command to run there, if any.
 const enterFlag = "--enter-view"
 
-// overlay reports whether the project and those of the others that do not overlap it can be overlaid.
-func (v *View) overlay(others []string) bool {
+// Overlay makes the view an overlay if the system allows it. Where it can, it also makes private
+// those of the other folders that do not overlap the project.
+func (v *View) Overlay(others []string) {
 	own, _ := realpath.Resolve(v.Dir)
 	var top unix.Stat_t
 	// A user namespace knows one user and one group, and cannot copy the files of any other.
 	if realpath.Within(own, v.project) || unix.Stat(v.project, &top) != nil || int(top.Uid) != os.Geteuid() || int(top.Gid) != os.Getegid() {
-		return false
+		return
 	}
 	v.overlaid = []string{v.project}
 	for _, dir := range others {
@@ -37,10 +38,11 @@ func (v *View) overlay(others []string) bool {
 	}
 	trial := &exec.Cmd{}
 	v.Wrap(trial)
-	if v.clearLayers() != nil || trial.Run() != nil {
-		v.overlaid = nil
+	if v.clearLayers() == nil && trial.Run() == nil {
+		v.Root, v.written = v.project, layer(v.layers(), 0)
+	} else if v.overlaid = nil; others != nil {
+		v.Overlay(nil)
 	}
-	return v.InPlace()
 }
 
 // Wrap makes an unstarted command run in the view. Its folder must be outside the project.
@@ -107,5 +109,5 @@ func (v *View) hide(path string) error {
 	if !v.InPlace() {
 		return nil
 	}
-	return unix.Mknod(filepath.Join(v.written(), path), unix.S_IFCHR, 0)
+	return unix.Mknod(filepath.Join(v.written, path), unix.S_IFCHR, 0)
 }

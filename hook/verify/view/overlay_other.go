@@ -4,7 +4,8 @@ package view
 
 import "os/exec"
 
-func (*View) overlay([]string) bool { return false }
+// Overlay leaves the view a copy.
+func (*View) Overlay([]string) {}
 
 func (*View) hide(string) error { return nil }
 

@@ -31,6 +31,8 @@ type View struct {
 	Dir string
 
 	project string
+	// written is the folder that holds what was written in the project's view.
+	written string
 	// overlaid are the folders under an overlay, the project first. A copy has none.
 	overlaid []string
 	lock     *flock.Flock
@@ -50,15 +52,9 @@ func Open(cache, project string) (*View, error) {
 			return nil, err
 		}
 		if free {
-			return &View{Root: filepath.Join(dir, "copy", "project"), Dir: dir, project: project, lock: lock}, nil
+			root := filepath.Join(dir, "copy", "project")
+			return &View{Root: root, written: root, Dir: dir, project: project, lock: lock}, nil
 		}
-	}
-}
-
-// Overlay makes the view an overlay if the system allows it. Where it can, it makes the other folders private too.
-func (v *View) Overlay(others []string) {
-	if v.overlay(others) || v.overlay(nil) {
-		v.Root = v.project
 	}
 }
 
@@ -86,17 +82,9 @@ func (v *View) layers() string { return filepath.Join(v.Dir, "layers") }
 // layer is the folder that takes the writes to one overlaid folder.
 func layer(layers string, i int) string { return filepath.Join(layers, strconv.Itoa(i)) }
 
-// written is the folder that holds what was written in the project's view.
-func (v *View) written() string {
-	if v.InPlace() {
-		return layer(v.layers(), 0)
-	}
-	return v.Root
-}
-
 // Modified returns when a file was last written in the view, or an earlier time if it was not.
 func (v *View) Modified(path string) (when time.Time) {
-	if info, err := os.Lstat(filepath.Join(v.written(), path)); err == nil {
+	if info, err := os.Lstat(filepath.Join(v.written, path)); err == nil {
 		when = info.ModTime()
 	}
 	return when
@@ -109,16 +97,14 @@ type Edits map[string]string
 // Reset undoes all that checks wrote, and applies the edits. Edited files are newer
 // than anything that was built, so that build tools notice them.
 func (v *View) Reset(ctx context.Context, edits Edits) error {
-	var err error
-	if v.InPlace() {
-		err = v.clearLayers()
-	} else {
+	err := v.clearLayers()
+	if !v.InPlace() {
 		err = v.refreshCopy(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	top, err := os.OpenRoot(v.written())
+	top, err := os.OpenRoot(v.written)
 	if err != nil {
 		return err
 	}
