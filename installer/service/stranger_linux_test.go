@@ -209,6 +209,6 @@ func TestACopiedHomeNeverWaitsInSilence(t *testing.T) {
 	taken := m.takePort()
 	m.install()
 	m.check(taken.Close())
-	m.Env = append(inCopy, "JEVCTL_HOME="+m.Paths.Dir)
+	m.Env = slices.Concat(inCopy, []string{"JEVCTL_HOME=" + m.Paths.Dir})
 	m.wantText(m.promptHook(), "no agent listens")
 }
