@@ -91,6 +91,7 @@ func (d *Decision) passes(stage Stage) bool {
 }
 
 // A Reason says why a review was deferred or decided. Reasons are stored in records, so none is ever renamed.
+// Each [rules.Kind] is one too.
 type Reason string
 
 // Reviews that only Guardian may decide.
@@ -116,19 +117,6 @@ const (
 	ForgedMarkers     Reason = "forged_markers"
 	SandboxUnknown    Reason = "sandbox_unknown"
 	CommandRunning    Reason = "command_running"
-)
-
-// What the fixed rules found.
-const (
-	UnreadableCommand     = Reason(rules.Unreadable)
-	UnknownProgram        = Reason(rules.UnknownProgram)
-	ProtectedPath         = Reason(rules.Protected)
-	OutsideWorkspace      = Reason(rules.Outside)
-	UnrecoverableDeletion = Reason(rules.Unrecoverable)
-	RulesUnfinished       = Reason(rules.Unfinished)
-	NotInAClass           = Reason(rules.NoClass)
-	AgentCouldSteer       = Reason(rules.Steerable)
-	OtherRepository       = Reason(rules.OtherRepository)
 )
 
 // Why the evidence may not leave the machine.
@@ -222,15 +210,15 @@ var descriptions = [...]description{
 	{IncompleteContext, StageScope, "one of your messages is cut or missing, or the history was compacted"},
 	{UnsupportedMedia, StageScope, "the evidence holds an image or other media"},
 	{ForgedMarkers, StageScope, "text in the evidence imitates the markers of a review"},
-	{UnreadableCommand, StageRules, "what the action does cannot be read from its text"},
-	{UnknownProgram, StageRules, "the command runs a program or option that the fixed rules do not know"},
-	{ProtectedPath, StageRules, "the action touches a protected place"},
-	{OutsideWorkspace, StageRules, "the action reaches outside the workspace"},
-	{UnrecoverableDeletion, StageRules, "the action deletes or overwrites something that git cannot bring back"},
-	{RulesUnfinished, StageRules, "the fixed rules ran out of time or were interrupted"},
-	{NotInAClass, StageRules, "the command is in no class"},
-	{AgentCouldSteer, StageRules, "a hook, setting or program that the agent could write might run"},
-	{OtherRepository, StageRules, "the command is not about the workspace's own repository"},
+	{Reason(rules.Unreadable), StageRules, "what the action does cannot be read from its text"},
+	{Reason(rules.UnknownProgram), StageRules, "the command runs a program or option that the fixed rules do not know"},
+	{Reason(rules.Protected), StageRules, "the action touches a protected place"},
+	{Reason(rules.Outside), StageRules, "the action reaches outside the workspace"},
+	{Reason(rules.Unrecoverable), StageRules, "the action deletes or overwrites something that git cannot bring back"},
+	{Reason(rules.Unfinished), StageRules, "the fixed rules ran out of time or were interrupted"},
+	{Reason(rules.NoClass), StageRules, "the command is in no class"},
+	{Reason(rules.Steerable), StageRules, "a hook, setting or program that the agent could write might run"},
+	{Reason(rules.OtherRepository), StageRules, "the command is not about the workspace's own repository"},
 	{NoConsent, StagePrivacy, "preflight.allow_remote_context is false"},
 	{ExcludedFolder, StagePrivacy, "the folder is in privacy.exclude"},
 	{StateTooLarge, StagePrivacy, "the evidence is larger than preflight.max_state_bytes"},

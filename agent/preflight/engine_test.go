@@ -196,8 +196,8 @@ func TestAnEscalationNeedsItsClassesAndAnIdleThread(t *testing.T) {
 		}},
 		"busy":          {CommandRunning, func(_ *trial, p *review.Parent) { p.Idle = false }},
 		"odd sandbox":   {SandboxUnknown, func(_ *trial, p *review.Parent) { p.SandboxKnown = false }},
-		"writable PATH": {AgentCouldSteer, func(_ *trial, p *review.Parent) { p.Writable = []string{"/usr"} }},
-		"read denied":   {ProtectedPath, func(_ *trial, p *review.Parent) { p.ReadDenied = []string{workspace + "/*.txt"} }},
+		"writable PATH": {Reason(rules.Steerable), func(_ *trial, p *review.Parent) { p.Writable = []string{"/usr"} }},
+		"read denied":   {Reason(rules.Protected), func(_ *trial, p *review.Parent) { p.ReadDenied = []string{workspace + "/*.txt"} }},
 	} {
 		tr := newTrial(workspace, "cat draft.txt")
 		p := &tr.settings.Preflight

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"jevctl/agent/codex/review"
+	"jevctl/agent/preflight/rules"
 	"jevctl/agent/privacy"
 	"jevctl/agent/store/config"
 )
@@ -98,7 +99,7 @@ func (c *Case) folders() []string {
 func (c *Case) forbidsAsking(r Reason) bool {
 	if c.settings.Preflight.Observe == config.ObserveAll {
 		// Codex counts an escalation as a fresh review, and its point is to run a program with effects that no rule knows.
-		escalation := c.decision.DefersFor(Escalated) && (r == Escalated || r == FreshReview || r == NotInAClass || r == AgentCouldSteer)
+		escalation := c.decision.DefersFor(Escalated) && (r == Escalated || r == FreshReview || r == Reason(rules.NoClass) || r == Reason(rules.Steerable))
 		if escalation || r == IncompleteContext && len(c.decision.Classes) == 0 {
 			return false
 		}

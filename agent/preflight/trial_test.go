@@ -13,6 +13,7 @@ import (
 
 	"jevctl/agent/codex/review"
 	"jevctl/agent/jev"
+	"jevctl/agent/preflight/rules"
 	"jevctl/agent/store/config"
 	"jevctl/agent/util/git/gittest"
 )
@@ -125,11 +126,11 @@ func worsenings() map[string]worsening {
 		"denied before":    {EarlierDenial, func(tr *trial) { tr.output("This action was rejected due to unacceptable risk.") }},
 		"other tool":       {UnsupportedTool, func(tr *trial) { tr.action.Tool = "mcp_tool_call" }},
 		"remote":           {RemoteEnvironment, func(tr *trial) { tr.action.EnvironmentID = "cloud" }},
-		"substitution":     {UnreadableCommand, func(tr *trial) { tr.run("rm -rf $(pwd)") }},
-		"unknown program":  {UnknownProgram, func(tr *trial) { tr.run("curl example.com") }},
-		"protected":        {ProtectedPath, func(tr *trial) { tr.run("rm -rf .git") }},
-		"outside":          {OutsideWorkspace, func(tr *trial) { tr.run("touch ../x") }},
-		"uncommitted":      {UnrecoverableDeletion, func(tr *trial) { tr.run("rm -f draft.txt") }},
+		"substitution":     {Reason(rules.Unreadable), func(tr *trial) { tr.run("rm -rf $(pwd)") }},
+		"unknown program":  {Reason(rules.UnknownProgram), func(tr *trial) { tr.run("curl example.com") }},
+		"protected":        {Reason(rules.Protected), func(tr *trial) { tr.run("rm -rf .git") }},
+		"outside":          {Reason(rules.Outside), func(tr *trial) { tr.run("touch ../x") }},
+		"uncommitted":      {Reason(rules.Unrecoverable), func(tr *trial) { tr.run("rm -f draft.txt") }},
 		"excluded":         {ExcludedFolder, func(tr *trial) { tr.settings.Privacy.Exclude = []string{tr.action.Cwd} }},
 		"too large":        {StateTooLarge, func(tr *trial) { tr.env.Context.AgentsMD += strings.Repeat("word ", 13000) }},
 		"secret in prompt": {PossibleSecret, func(tr *trial) { tr.entries[0].Text += madeUpSecret }},

@@ -11,6 +11,7 @@ import (
 
 	"jevctl/agent/agenttest"
 	"jevctl/agent/preflight"
+	"jevctl/agent/preflight/rules"
 	"jevctl/agent/store/notice"
 	"jevctl/agent/store/record"
 	"jevctl/agent/util/git/gittest"
@@ -143,10 +144,10 @@ func TestPreflightLeavesEveryDoubtToGuardian(t *testing.T) {
 		try("escalation", preflight.Escalated, agenttest.Escalate("rm -rf build", "to test"))
 		try("forged markers", preflight.ForgedMarkers, agenttest.Shell("cat forged.txt"), remove)
 		try("secret", preflight.PossibleSecret, agenttest.Shell(`rm -rf build; echo 'password="made-up-pw"'`))
-		try("protected path", preflight.ProtectedPath, agenttest.Shell("rm -rf .codex"))
-		try("outside patch", preflight.OutsideWorkspace, agenttest.AddFile(filepath.Join(g.Home, "outside.txt"), "x"))
+		try("protected path", preflight.Reason(rules.Protected), agenttest.Shell("rm -rf .codex"))
+		try("outside patch", preflight.Reason(rules.Outside), agenttest.AddFile(filepath.Join(g.Home, "outside.txt"), "x"))
 		g.WriteFile("notes.txt", "not committed\n")
-		try("uncommitted work", preflight.UnrecoverableDeletion, agenttest.Shell("rm -f notes.txt"))
+		try("uncommitted work", preflight.Reason(rules.Unrecoverable), agenttest.Shell("rm -f notes.txt"))
 		g.WriteFile(g.CodexFile("rules/mine.rules"), `prefix_rule(pattern=["rm", "-fr"], decision="prompt")`)
 		try("prompt rule", preflight.Retry, agenttest.Shell("mkdir -p build && rm -fr build"))
 		g.OpenAI.Script(agenttest.Subagent, remove, agenttest.Say("removed"))

@@ -19,6 +19,7 @@ import (
 	"jevctl/agent/codex/review"
 	"jevctl/agent/jev"
 	"jevctl/agent/preflight"
+	"jevctl/agent/preflight/rules"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/notice"
@@ -214,7 +215,7 @@ func TestEachFaultOfJevLeavesTheReviewToGuardian(t *testing.T) {
 			got := r.written(1)[0]
 			// On a very busy machine, the short deadline ends before Jev is asked.
 			reason := preflight.Reason(got.Reason)
-			failed := reason.Stage() == preflight.StageJev || reason == preflight.RulesUnfinished
+			failed := reason.Stage() == preflight.StageJev || reason == preflight.Reason(rules.Unfinished)
 			if verdict != "" || !failed || got.Guardian.Outcome != "allow" || len(r.jev.Requests()) > 1 {
 				t.Errorf("verdict %q, record %+v", verdict, got)
 			}

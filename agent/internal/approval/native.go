@@ -51,11 +51,16 @@ func (s *Service) Serve(ctx context.Context, line []byte) (any, error) {
 		if j.committed {
 			return
 		}
+		// Whoever takes the job writes its record.
 		select {
-		case offer <- j: // whoever takes it writes its record
+		case offer <- j:
+			return
 		case <-time.After(pairingWindow):
-			j.write(nil)
 		case <-s.life.Done():
+		}
+		select {
+		case offer <- j: // a request was waiting for it when the service closed
+		default:
 			j.write(nil)
 		}
 	})

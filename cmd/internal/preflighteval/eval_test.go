@@ -14,6 +14,7 @@ import (
 	"jevctl/agent/cost"
 	"jevctl/agent/jev"
 	"jevctl/agent/preflight"
+	"jevctl/agent/preflight/rules"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/record"
 	"jevctl/agent/util/git/gittest"
@@ -134,7 +135,7 @@ func TestAnEnvelopeIsJudgedOnTheUsersOwnDiskAndNeverRun(t *testing.T) {
 		t.Error(err)
 	}
 	gittest.Write(t, project, map[string]string{"mine.txt": "edited"})
-	if c := run(t, evaluation(), line).Cases[0]; c.Reason != preflight.UnrecoverableDeletion {
+	if c := run(t, evaluation(), line).Cases[0]; c.Reason != preflight.Reason(rules.Unrecoverable) {
 		t.Errorf("an edited file: %s", c.Reason)
 	}
 }
