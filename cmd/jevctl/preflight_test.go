@@ -69,7 +69,13 @@ func (g *guarded) built() bool {
 
 // enforce takes the user's way to enforcement: a review in shadow, then approving its hashes.
 func (g *guarded) enforce(t *testing.T) {
-	g.start(agenttest.Shell("rm -rf build")).Succeed()
+	// Codex does not wait for shadow, so an instant Guardian would let the folder go while the rules look at it.
+	gate := agenttest.NewGate()
+	g.OpenAI.Script(agenttest.Guardian, agenttest.Allow().Held(gate))
+	codex := g.start(agenttest.Shell("rm -rf build"))
+	g.Jev.WaitRequests(agenttest.Review, 1)
+	gate.Release()
+	codex.Succeed()
 	r := g.next(1)[0]
 	if r.Candidate != "allow" || r.Decision != "defer" || r.Waited || len(r.Vector.Choices) != 4 || len(r.Vector.Hazards) != 6 ||
 		r.Guardian.Outcome != "allow" || r.Guardian.Input == nil || r.Guardian.ElapsedMS == nil {
