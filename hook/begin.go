@@ -86,7 +86,7 @@ func (t *task) job(ctx context.Context, e event, settings config.Settings, turn 
 	}
 	ctx, cancel := context.WithTimeout(ctx, gitDeadline)
 	defer cancel()
-	repo, err := git.Open(ctx, cmp.Or(t.Root, verify.Scope(settings.Verify, e.Dir)), usercodex.Writable(t.Home)...)
+	repo, err := git.Open(ctx, cmp.Or(t.Root, verify.Scope(settings.Verify, e.Dir)), usercodex.Writable(t.Home))
 	switch {
 	case err != nil:
 		return verify.Job{}, verify.SnapshotProblem(err), err

@@ -47,8 +47,7 @@ func TestAPassingTaskLeavesOneRecordAndNoneOfTheUsersWords(t *testing.T) {
 	w.event.TurnID = ""
 	w.fire(eventSessionEnd)
 	w.check(filepath.WalkDir(w.handler.Home.Dir, func(path string, _ fs.DirEntry, err error) error {
-		keepsFolders := filepath.Base(path) == "writable-folders.txt" // in which no program is to be trusted
-		if text, _ := os.ReadFile(path); bytes.Contains(text, []byte("secret")) || !keepsFolders && bytes.Contains(text, []byte(w.event.Dir)) {
+		if text, _ := os.ReadFile(path); bytes.Contains(text, []byte("secret")) || bytes.Contains(text, []byte(w.event.Dir)) {
 			t.Errorf("%s holds %s", path, text)
 		}
 		return err

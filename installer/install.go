@@ -57,7 +57,7 @@ func Install(ctx context.Context, h home.Home, options InstallOptions) (*plan.Pl
 		return nil, err
 	}
 	if !options.NoService {
-		m.Service = string(service.Detect(ctx))
+		m.Service = string(service.Detect(ctx, h))
 	}
 
 	writeDefaultSettings(ctx, p, h)
@@ -134,7 +134,7 @@ func checkCodexVersion(ctx context.Context, p *plan.Plan, h home.Home) error {
 
 // noteLimits tells the user where this install will do less than they expect.
 func noteLimits(ctx context.Context, p *plan.Plan, h home.Home, m home.Manifest) {
-	if service.Kind(m.Service) == service.Systemd && service.NeedsLinger(ctx) {
+	if service.New(h, m).NeedsLinger(ctx) {
 		p.Notef("systemd stops the agent when you log out, even under a Codex left running in tmux. " +
 			"On a terminal, --apply offers to prevent that; so does `loginctl enable-linger`.")
 	}
@@ -163,7 +163,7 @@ func shared(ctx context.Context, h home.Home) string {
 			return "reached through a link to " + target
 		}
 	}
-	repo, err := git.Open(ctx, h.Codex, usercodex.Writable(h)...)
+	repo, err := git.Open(ctx, h.Codex, usercodex.Writable(h))
 	if err != nil {
 		return ""
 	}

@@ -132,7 +132,7 @@ func removeAgent(ctx context.Context, p *plan.Plan, h home.Home, options Rollbac
 
 // workingState names what the agent and the hooks keep in the home only for their own use.
 func workingState() []string {
-	return []string{"balance.json", "cache", "codex.json", "details", "notices", "tasks", "workspaces.json", "writable-folders.txt"}
+	return []string{"balance.json", "cache", "codex.json", "details", "notices", "tasks", "workspaces.json", "writable"}
 }
 
 // purge deletes what a rollback keeps. It waits for a rollback in which every

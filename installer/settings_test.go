@@ -44,7 +44,7 @@ func TestCodexSourceIsPatchedInTheSamePlanAndReverted(t *testing.T) {
 	}
 	expect := func(state patch.State, source config.ReviewSource) {
 		t.Helper()
-		checkout, err := patch.Open(t.Context(), dir, pins())
+		checkout, err := patch.Open(t.Context(), h, dir, pins())
 		check(t, err)
 		if settings, _ := config.Load(h.Config()); checkout.State != state || settings.Preflight.Source != source {
 			t.Fatalf("the patch is %s and the source %q", checkout.State, settings.Preflight.Source)

@@ -18,7 +18,7 @@ var pins = patches.Pins
 // patchSource adds the native module for the checkout that holds dir, and notes
 // that checkout in r.
 func (r *receipt) patchSource(ctx context.Context, p *plan.Plan, h home.Home, dir string) error {
-	checkout, err := patch.Open(ctx, dir, pins())
+	checkout, err := patch.Open(ctx, h, dir, pins())
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (r receipt) revertSource(ctx context.Context, p *plan.Plan, h home.Home) {
 		SetSettings(p, h, textSetting("preflight.source", config.SourceProxy))
 	}
 	var trial plan.Plan
-	checkout, err := patch.Open(ctx, r.CodexSource, pins())
+	checkout, err := patch.Open(ctx, h, r.CodexSource, pins())
 	if trial.Refuse(err); err == nil {
 		checkout.Revert(&trial)
 	}

@@ -52,11 +52,11 @@ func (a *app) guide(ctx context.Context) error {
 
 func (a *app) offerLingering(ctx context.Context) error {
 	m, err := a.home.ReadManifest()
-	if err != nil || service.Kind(m.Service) != service.Systemd || !service.NeedsLinger(ctx) ||
-		!a.confirm("\nKeep your user services, and so the agent, running after you log out?") {
+	s := service.New(a.home, m)
+	if err != nil || !s.NeedsLinger(ctx) || !a.confirm("\nKeep your user services, and so the agent, running after you log out?") {
 		return err
 	}
-	return service.EnableLinger(ctx)
+	return s.EnableLinger(ctx)
 }
 
 func (a *app) hasKey() bool {

@@ -41,7 +41,7 @@ func newPatchChange(a *app, name, short string, change func(*plan.Plan, *patch.C
 	cmd := checkoutCommand(name, short, func(ctx context.Context, repo string) error {
 		return a.carryOut(ctx, a.home, *apply, func() (*plan.Plan, error) {
 			p := &plan.Plan{}
-			checkout, err := patch.Open(ctx, repo, patches.Pins())
+			checkout, err := patch.Open(ctx, a.home, repo, patches.Pins())
 			if err == nil {
 				change(p, checkout, a.home)
 			}
@@ -76,7 +76,7 @@ func reviewsAreNative(h home.Home) bool {
 }
 
 func (a *app) patchStatus(ctx context.Context, repo string) error {
-	checkout, err := patch.Open(ctx, repo, patches.Pins())
+	checkout, err := patch.Open(ctx, a.home, repo, patches.Pins())
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"jevctl/agent/agenttest"
 	"jevctl/agent/util/git"
 	"jevctl/agent/util/git/gittest"
+	"jevctl/agent/util/writable"
 )
 
 // BenchmarkLargeProject times a warm verification, with a judge that answers at once, against its check run by
@@ -31,7 +32,7 @@ func BenchmarkLargeProject(b *testing.B) {
 	m.OpenAI.Always(agenttest.Judge, agenttest.Say(answer("", condition(Met, "new.js"))))
 	job, ctx := m.job, b.Context()
 	job.JudgeModel, _, _ = strings.Cut(m.Tier("sol"), ":")
-	repo, err := git.Open(ctx, m.Project)
+	repo, err := git.Open(ctx, m.Project, writable.Folders{})
 	check(b, err)
 	job.Store = git.Store{Repo: repo, Dir: b.TempDir()}
 	gittest.Git(b, m.Project, "status")

@@ -32,7 +32,7 @@ func ByHand(ctx context.Context, h home.Home, dir, revision, request string) (Re
 	if err != nil {
 		return Result{}, err
 	}
-	repo, err := git.Open(ctx, Scope(settings.Verify, dir), usercodex.Writable(h)...)
+	repo, err := git.Open(ctx, Scope(settings.Verify, dir), usercodex.Writable(h))
 	if errors.Is(err, git.ErrNotRepository) {
 		err = hint.With(err, "run this inside the project's repository")
 	}

@@ -16,6 +16,7 @@ import (
 	"jevctl/agent/store/config"
 	"jevctl/agent/util/git"
 	"jevctl/agent/util/git/gittest"
+	"jevctl/agent/util/writable"
 	"jevctl/hook/verify/view"
 )
 
@@ -72,7 +73,7 @@ func (b *bench) shell(script string) {
 
 // shareGoCache saves compiling the standard library for each test.
 func (b *bench) shareGoCache() {
-	repo, err := git.Open(agenttest.Context(b.t), b.Project)
+	repo, err := git.Open(agenttest.Context(b.t), b.Project, writable.Folders{})
 	check(b.t, err)
 	cache, err := cacheOf(b.Paths, repo)
 	check(b.t, err)
@@ -85,7 +86,7 @@ func (b *bench) shareGoCache() {
 func (b *bench) try(change files) []Check {
 	b.t.Helper()
 	ctx, job := agenttest.Context(b.t), b.job
-	repo, err := git.Open(ctx, Scope(job.Settings.Verify, job.Dir))
+	repo, err := git.Open(ctx, Scope(job.Settings.Verify, job.Dir), writable.Folders{})
 	check(b.t, err)
 	job.Store = git.Store{Repo: repo, Dir: b.t.TempDir()}
 	job.Before, err = job.Store.Snapshot(ctx)
@@ -279,7 +280,7 @@ func TestWhoseFaultAFailureIs(t *testing.T) {
 	b.WriteFile("run.sh", red)
 	b.want("failed_before", files{"a.ts": "a"})
 	r := verification{Job: b.job, sandbox: Sandbox{view: &view.View{Root: t.TempDir()}}}
-	r.Store.Repo, _ = git.Open(t.Context(), b.Project)
+	r.Store.Repo, _ = git.Open(t.Context(), b.Project, writable.Folders{})
 	r.Authors = &Authors{Since: time.Now().Add(-time.Minute)}
 	if b.WriteFile("dist/a.js", "a"); !r.generatedSince(t.Context(), ".", time.Now()) {
 		t.Error("code that the task generated went unnoticed")

@@ -4,6 +4,8 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/windows"
 )
 
 // shell is the command line that prints marker and then runs command in dir. The
@@ -26,7 +28,11 @@ const (
 // tether makes all that cmd starts end with it.
 func tether(cmd *exec.Cmd) error {
 	cmd.Cancel = func() error {
-		return exec.Command("taskkill", "/T", "/F", "/PID", strconv.Itoa(cmd.Process.Pid)).Run()
+		system, err := windows.GetSystemDirectory() // not the PATH, which may lead into the project
+		if err != nil {
+			return err
+		}
+		return exec.Command(system+`\taskkill.exe`, "/T", "/F", "/PID", strconv.Itoa(cmd.Process.Pid)).Run()
 	}
 	return nil
 }

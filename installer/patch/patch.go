@@ -19,6 +19,8 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"jevctl/agent/store/home"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/git"
 	"jevctl/agent/util/hint"
 	"jevctl/installer/plan"
@@ -64,11 +66,11 @@ type File struct {
 }
 
 // Open reads the checkout that holds dir, and finds which of the pins it is for.
-func Open(ctx context.Context, dir string, pins []patches.Pin) (*Checkout, error) {
+func Open(ctx context.Context, h home.Home, dir string, pins []patches.Pin) (*Checkout, error) {
 	if _, err := os.Stat(dir); err != nil {
 		return nil, hint.With(err, nameAClone)
 	}
-	repo, err := git.Open(ctx, dir)
+	repo, err := git.Open(ctx, dir, usercodex.Writable(h))
 	if err != nil {
 		return nil, hint.With(err, nameAClone)
 	}

@@ -39,7 +39,7 @@ func (c *clone) write(path, text string) { gittest.Write(c, c.dir, map[string]st
 // open starts from a subfolder, behind a pin for another commit.
 func (c *clone) open() *Checkout {
 	c.Helper()
-	checkout, err := Open(c.Context(), filepath.Join(c.dir, "codex-rs"), append(patches.Pins(), c.pin))
+	checkout, err := Open(c.Context(), home.Home{}, filepath.Join(c.dir, "codex-rs"), append(patches.Pins(), c.pin))
 	if err != nil {
 		c.Fatal(err)
 	}

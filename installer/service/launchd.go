@@ -39,14 +39,16 @@ const propertyList = `<?xml version="1.0" encoding="UTF-8"?>
 // names the login's domain. The library's `load` would take that of the caller's session.
 type launchd struct{ Service }
 
-func launchctl(ctx context.Context, args ...string) error { return run(ctx, "launchctl", args...) }
+func (d launchd) launchctl(ctx context.Context, args ...string) error {
+	return d.run(ctx, "launchctl", args...)
+}
 
 func loginDomain() string { return "gui/" + strconv.Itoa(os.Getuid()) }
 
 func (d launchd) target() string { return loginDomain() + "/" + d.name() }
 
-func (launchd) reachable(ctx context.Context) bool {
-	return inAccountHome() && launchctl(ctx, "print", loginDomain()) == nil
+func (d launchd) reachable(ctx context.Context) bool {
+	return inAccountHome() && d.launchctl(ctx, "print", loginDomain()) == nil
 }
 
 func (d launchd) file() File {
@@ -67,14 +69,16 @@ func (d launchd) install(ctx context.Context) error {
 			return err
 		}
 	}
-	return launchctl(ctx, "enable", d.target())
+	return d.launchctl(ctx, "enable", d.target())
 }
 
-func (d launchd) active(ctx context.Context) bool { return launchctl(ctx, "print", d.target()) == nil }
+func (d launchd) active(ctx context.Context) bool {
+	return d.launchctl(ctx, "print", d.target()) == nil
+}
 
 func (d launchd) start(ctx context.Context) error {
 	// A job that is loaded but cannot be started is on its way out.
-	if d.active(ctx) && launchctl(ctx, "kickstart", d.target()) == nil {
+	if d.active(ctx) && d.launchctl(ctx, "kickstart", d.target()) == nil {
 		return nil
 	}
 	return d.restart(ctx)
@@ -85,11 +89,11 @@ func (d launchd) restart(ctx context.Context) error {
 	if err := d.unload(ctx); err != nil {
 		return err
 	}
-	return launchctl(ctx, "bootstrap", loginDomain(), d.file().Path)
+	return d.launchctl(ctx, "bootstrap", loginDomain(), d.file().Path)
 }
 
 func (d launchd) stop(ctx context.Context) error {
-	return errors.Join(launchctl(ctx, "disable", d.target()), d.unload(ctx))
+	return errors.Join(d.launchctl(ctx, "disable", d.target()), d.unload(ctx))
 }
 
 // unload waits for the label to go. It lingers after bootout, and cannot be loaded until then.
@@ -98,7 +102,7 @@ func (d launchd) unload(ctx context.Context) error {
 		return nil
 	}
 	const inProgress = 36
-	err := launchctl(ctx, "bootout", d.target())
+	err := d.launchctl(ctx, "bootout", d.target())
 	if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != inProgress) && d.active(ctx) {
 		return err
 	}

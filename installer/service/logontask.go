@@ -60,19 +60,19 @@ func (t logonTask) install(ctx context.Context) error {
 	file := t.file()
 	written := file.current() || home.WriteFile(file.Path, file.Data) == nil
 	// All accounts share the scheduler's names.
-	if !written || run(ctx, "schtasks", "/Create", "/F", "/TN", t.uniqueName(), "/XML", file.Path) != nil {
-		_ = run(ctx, "reg", "add", runKey, "/v", t.uniqueName(), "/d", `"`+t.home.Binary()+`" `+t.arguments(), "/f")
+	if !written || t.run(ctx, "schtasks", "/Create", "/F", "/TN", t.uniqueName(), "/XML", file.Path) != nil {
+		_ = t.run(ctx, "reg", "add", runKey, "/v", t.uniqueName(), "/d", `"`+t.home.Binary()+`" `+t.arguments(), "/f")
 	}
 	return nil
 }
 
 func (t logonTask) scheduled(ctx context.Context) bool {
-	listed, _ := output(ctx, "schtasks", "/Query", "/TN", t.uniqueName(), "/FO", "LIST") // it fails if there is no such task
+	listed, _ := t.output(ctx, "schtasks", "/Query", "/TN", t.uniqueName(), "/FO", "LIST") // it fails if there is no such task
 	return strings.Contains(listed, t.uniqueName())
 }
 
 func (t logonTask) inRunKey(ctx context.Context) bool {
-	return run(ctx, "reg", "query", runKey, "/v", t.uniqueName()) == nil
+	return t.run(ctx, "reg", "query", runKey, "/v", t.uniqueName()) == nil
 }
 
 // RefusedAtLogon reports whether Windows has accepted no way of starting the agent at logon.
@@ -83,12 +83,12 @@ func (s Service) RefusedAtLogon(ctx context.Context) bool {
 
 func (t logonTask) stop(ctx context.Context) error {
 	var key error
-	task := run(ctx, "schtasks", "/Delete", "/F", "/TN", t.uniqueName())
+	task := t.run(ctx, "schtasks", "/Delete", "/F", "/TN", t.uniqueName())
 	if task != nil && !t.scheduled(ctx) {
 		task = nil
 	}
 	if t.inRunKey(ctx) {
-		key = run(ctx, "reg", "delete", runKey, "/v", t.uniqueName(), "/f")
+		key = t.run(ctx, "reg", "delete", runKey, "/v", t.uniqueName(), "/f")
 	}
 	return errors.Join(task, key, t.supervisor.stop(ctx))
 }

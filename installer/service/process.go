@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"jevctl/agent/control"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
 	"jevctl/agent/util/process"
 )
@@ -26,10 +27,10 @@ const (
 )
 
 // output runs a manager's tool. Unlike the library, it keeps what the tool said.
-func output(ctx context.Context, tool string, args ...string) (string, error) {
+func (s Service) output(ctx context.Context, tool string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	said, err := exec.CommandContext(ctx, tool, args...).CombinedOutput()
+	said, err := usercodex.Writable(s.home).Command(ctx, tool, args...).CombinedOutput()
 	text := strings.TrimSpace(string(said))
 	if err != nil {
 		return "", fmt.Errorf("`%s %s`: %w: %s", tool, strings.Join(args, " "), err, text)
@@ -37,8 +38,8 @@ func output(ctx context.Context, tool string, args ...string) (string, error) {
 	return text, nil
 }
 
-func run(ctx context.Context, tool string, args ...string) error {
-	_, err := output(ctx, tool, args...)
+func (s Service) run(ctx context.Context, tool string, args ...string) error {
+	_, err := s.output(ctx, tool, args...)
 	return err
 }
 

@@ -78,8 +78,8 @@ func New(h home.Home, m home.Manifest) Service { return Service{h, m} }
 
 // Detect returns the best kind for this session. A manager that serves another
 // $HOME does not count, so a throwaway home never reaches the real one.
-func Detect(ctx context.Context) Kind {
-	if kind, m := (Service{}).native(); m.reachable(ctx) {
+func Detect(ctx context.Context, h home.Home) Kind {
+	if kind, m := (Service{home: h}).native(); m.reachable(ctx) {
 		return kind
 	}
 	return Supervisor

@@ -13,6 +13,7 @@ import (
 	kardianos "github.com/kardianos/service"
 
 	"jevctl/agent/store/home"
+	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/hint"
 )
 
@@ -54,16 +55,16 @@ type systemd struct{ Service }
 // unitFolder is where the library writes, whatever XDG_CONFIG_HOME says.
 func unitFolder() string { return inUserHome(".config", "systemd", "user") }
 
-func systemctl(ctx context.Context, args ...string) error {
-	return run(ctx, "systemctl", append([]string{"--user"}, args...)...)
+func (d systemd) systemctl(ctx context.Context, args ...string) error {
+	return d.run(ctx, "systemctl", append([]string{"--user"}, args...)...)
 }
 
-func (systemd) reachable(ctx context.Context) bool {
+func (d systemd) reachable(ctx context.Context) bool {
 	// Without this variable systemctl finds no user manager, and need not be run.
 	if os.Getenv("XDG_RUNTIME_DIR") == "" || kardianos.Platform() != "linux-systemd" {
 		return false
 	}
-	searched, err := output(ctx, "systemctl", "--user", "show", "--property=UnitPath")
+	searched, err := d.output(ctx, "systemctl", "--user", "show", "--property=UnitPath")
 	// The list is quoted for a shell.
 	unquoted := strings.NewReplacer(`\`, "", `"`, "").Replace
 	return err == nil && filepath.IsAbs(unitFolder()) && strings.Contains(unquoted(searched), unquoted(unitFolder()))
@@ -110,7 +111,7 @@ func (d systemd) install(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", service.Path, err)
 		}
 	}
-	return systemctl(ctx, "enable", "--no-reload", d.socket(), d.service())
+	return d.systemctl(ctx, "enable", "--no-reload", d.socket(), d.service())
 }
 
 // installUnit has kardianos/service install our own finished text. Its default
@@ -125,21 +126,24 @@ func (d systemd) installUnit(unit File) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(remove(unit.Path), library.Install()) // it refuses to overwrite one
+	// The library looks for systemctl on our own PATH.
+	defer os.Setenv("PATH", os.Getenv("PATH"))
+	_ = os.Setenv("PATH", usercodex.Writable(d.home).SearchPath()) // fails only on a malformed name
+	return errors.Join(remove(unit.Path), library.Install())       // it refuses to overwrite one
 }
 
 func (d systemd) active(ctx context.Context) bool {
-	return systemctl(ctx, "is-active", d.socket()) == nil
+	return d.systemctl(ctx, "is-active", d.socket()) == nil
 }
 
-func (d systemd) start(ctx context.Context) error   { return systemctl(ctx, "start", d.service()) }
-func (d systemd) restart(ctx context.Context) error { return systemctl(ctx, "restart", d.service()) }
+func (d systemd) start(ctx context.Context) error   { return d.systemctl(ctx, "start", d.service()) }
+func (d systemd) restart(ctx context.Context) error { return d.systemctl(ctx, "restart", d.service()) }
 
 // stop takes the socket too, or the next call would start the agent again.
 func (d systemd) stop(ctx context.Context) error {
 	for _, unit := range []File{d.socketFile(), d.serviceFile()} {
 		if exists(unit) {
-			if err := systemctl(ctx, "disable", "--now", "--no-reload", filepath.Base(unit.Path)); err != nil {
+			if err := d.systemctl(ctx, "disable", "--now", "--no-reload", filepath.Base(unit.Path)); err != nil {
 				return err
 			}
 		}
@@ -152,20 +156,23 @@ func (d systemd) forget(ctx context.Context) error {
 	err := errors.Join(remove(filepath.Join(unitFolder(), "default.target.wants", d.service())),
 		remove(filepath.Join(unitFolder(), "sockets.target.wants", d.socket())))
 	if d.reachable(ctx) {
-		err = errors.Join(err, systemctl(ctx, "daemon-reload"))
-		_ = systemctl(ctx, "reset-failed", d.service()) // a unit that ended badly stays listed; any other is unknown by now
+		err = errors.Join(err, d.systemctl(ctx, "daemon-reload"))
+		_ = d.systemctl(ctx, "reset-failed", d.service()) // a unit that ended badly stays listed; any other is unknown by now
 	}
 	return err
 }
 
 // NeedsLinger reports whether systemd would end the agent at the user's last
 // logout, under a Codex left running in tmux.
-func NeedsLinger(ctx context.Context) bool {
-	answer, err := output(ctx, "loginctl", "show-user", strconv.Itoa(os.Getuid()), "--property=Linger")
+func (s Service) NeedsLinger(ctx context.Context) bool {
+	if s.Kind() != Systemd {
+		return false
+	}
+	answer, err := s.output(ctx, "loginctl", "show-user", strconv.Itoa(os.Getuid()), "--property=Linger")
 	return err == nil && answer == "Linger=no"
 }
 
 // EnableLinger keeps the user's services running after logout.
-func EnableLinger(ctx context.Context) error {
-	return hint.With(run(ctx, "loginctl", "--no-ask-password", "enable-linger"), "run `sudo loginctl enable-linger $USER`")
+func (s Service) EnableLinger(ctx context.Context) error {
+	return hint.With(s.run(ctx, "loginctl", "--no-ask-password", "enable-linger"), "run `sudo loginctl enable-linger $USER`")
 }

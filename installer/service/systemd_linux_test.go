@@ -36,6 +36,7 @@ func TestSystemd(t *testing.T) {
 		"awkward home":              awkwardHome,
 		"another home":              anotherHomeStaysOut,
 		"replaces the supervisor":   replacesTheSupervisor,
+		"planted tools":             plantedToolsAreNotRun,
 	}
 	maps.Copy(all, scenarios)
 	for name, scenario := range all {
@@ -101,6 +102,20 @@ func (m machine) wantNoUnits() {
 		}
 		return nil
 	})
+}
+
+func plantedToolsAreNotRun(m machine) {
+	planted := filepath.Join(m.Dir, "tmp")
+	m.WriteFile(planted+"/script", "#!/bin/sh\n: >'"+planted+"/mark'\n")
+	for _, tool := range []string{"systemctl", "loginctl", "git"} {
+		m.Start(m.Command("install", "-m", "700", planted+"/script", planted+"/"+tool)).Succeed()
+	}
+	m.Env = append(m.Env, "PATH="+planted+":"+m.Dir+"/bin:/usr/bin:/bin")
+	m.install()
+	m.Jevctl("rollback")
+	if _, err := os.Stat(planted + "/mark"); err == nil {
+		m.t.Error("a planted tool ran")
+	}
 }
 
 func socketHoldsThePort(m machine) {

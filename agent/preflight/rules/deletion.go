@@ -70,11 +70,7 @@ func (in *inspection) recoverable() error {
 	if len(in.doomed) == 0 {
 		return nil
 	}
-	var writable []string
-	if in.places.Writable != nil {
-		writable = in.places.Writable()
-	}
-	repo, err := git.Open(in.ctx, in.workspace, writable...)
+	repo, err := git.Open(in.ctx, in.workspace, in.places.WritableFolders())
 	if err != nil {
 		return err
 	}

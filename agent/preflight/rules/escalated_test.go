@@ -14,6 +14,7 @@ import (
 	"jevctl/agent/codex/review"
 	"jevctl/agent/preflight/shell"
 	"jevctl/agent/util/git/gittest"
+	"jevctl/agent/util/writable"
 )
 
 // A session is a thread in an ordinary project, where every class passes until a test changes something.
@@ -295,6 +296,21 @@ func TestAnOldGHKeepsItsCacheWithinReach(t *testing.T) {
 	for version, want := range map[string]Kind{"2.50.0 (2024-05-29)": "", "3.0.1": "", "2.23.0": Steerable, "2.6.0-15": Steerable, "DEV": Steerable} {
 		gittest.Write(t, s.home, map[string]string{"bin/gh": "#!/bin/sh\necho 'gh version " + version + "'\n"})
 		s.expect("gh run view 1 --log", want)
+	}
+}
+
+func TestNoGitOrGHThatAnotherThreadCouldWriteIsRun(t *testing.T) {
+	for program, script := range map[string]string{"git": "git status", "gh": "gh run view 1 --log"} {
+		s := newSession(t)
+		s.exports, s.thread.Writable = "export TMPDIR=HOME/temp", []string{s.home + "/temp"}
+		s.write("bin/" + program)
+		gittest.Write(t, s.home, map[string]string{"bin/" + program: "#!/bin/sh\n: >\"$HOME/mark\"\n"})
+		places := s.snapshot()
+		places.Writable = func() writable.Folders { return writable.Folders{}.With(s.home + "/bin") }
+		s.action.Command[2] = script
+		if got := Check(t.Context(), s.action, s.thread, places); len(got.Findings) == 0 || exists(s.home+"/mark") {
+			t.Errorf("the planted %s ran, or passed: %v", program, got.Findings)
+		}
 	}
 }
 

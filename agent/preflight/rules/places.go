@@ -11,6 +11,7 @@ import (
 	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/match"
 	"jevctl/agent/util/realpath"
+	"jevctl/agent/util/writable"
 )
 
 // Places says where this user keeps what no fast approval may touch.
@@ -23,8 +24,8 @@ type Places struct {
 	Path []string
 	// Snapshots is the folder where Codex notes the state of each thread's shell.
 	Snapshots string
-	// Writable, if set, returns the folders that any thread can or could write. We run no git from one.
-	Writable func() []string
+	// Writable, if set, returns the folders that any thread can or could write. We run no program from one.
+	Writable func() writable.Folders
 }
 
 // Locate finds the places. A service has a stock PATH, so the one noted at install counts too.
@@ -36,8 +37,16 @@ func Locate(h home.Home) Places {
 	}
 	return Places{
 		Home: user, Private: []string{h.Codex, h.Dir}, Path: path, Snapshots: filepath.Join(h.Codex, "shell_snapshots"),
-		Writable: func() []string { return usercodex.Writable(h) },
+		Writable: func() writable.Folders { return usercodex.Writable(h) },
 	}
+}
+
+// WritableFolders is what Writable returns, or none.
+func (p Places) WritableFolders() writable.Folders {
+	if p.Writable == nil {
+		return writable.Folders{}
+	}
+	return p.Writable()
 }
 
 // guarded returns the resolved files and folders that are protected with all they hold.

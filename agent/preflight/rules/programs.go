@@ -124,7 +124,11 @@ func (e *escalation) checkGHCache() {
 }
 
 func (e *escalation) hasRecentGH() bool {
-	cmd := exec.CommandContext(e.ctx, e.locate("gh"), "--version")
+	program := e.locate("gh")
+	if e.places.WritableFolders().Holds(program) {
+		return false
+	}
+	cmd := exec.CommandContext(e.ctx, program, "--version")
 	cmd.Dir, cmd.WaitDelay = "/", time.Second
 	cmd.Env = []string{"HOME=" + e.places.Home, "PATH=" + e.env.variables["PATH"], "GH_NO_UPDATE_NOTIFIER=1", "DO_NOT_TRACK=1"}
 	out, _ := cmd.Output() // a failure leaves the version at 0

@@ -66,6 +66,9 @@ func (e *escalation) openRepository(program string) error {
 	if entry := filepath.Join(e.project, ".git"); e.agentWritesIn(entry) {
 		return fmt.Errorf("the sandbox can write %q", entry)
 	}
+	if e.places.WritableFolders().Holds(program) {
+		return fmt.Errorf("another thread could write %q", program)
+	}
 	var variables []string
 	for name := range strings.FieldsSeq("HOME XDG_CONFIG_HOME GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_CONFIG_NOSYSTEM DEVELOPER_DIR PATH") {
 		if value, set := e.env.variables[name]; set {

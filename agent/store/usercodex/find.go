@@ -22,6 +22,7 @@ import (
 	"jevctl/agent/store/home"
 	"jevctl/agent/util/hint"
 	"jevctl/agent/util/realpath"
+	"jevctl/agent/util/writable"
 )
 
 // InstallStep is the next step when there is no Codex that runs.
@@ -45,7 +46,7 @@ func ForAgent(h home.Home) cli.Codex { return append(All(h), cli.Codex{})[0] }
 
 // ForProject is [Find] for work on the project in dir. In a hook it prefers the Codex that started the hook.
 func ForProject(h home.Home, dir string) cli.Codex {
-	return append(search(h, append(Writable(h), realpath.Project(dir)), parent(), os.Getenv("PATH")), cli.Codex{})[0]
+	return append(search(h, Writable(h).With(realpath.Project(dir)), parent(), os.Getenv("PATH")), cli.Codex{})[0]
 }
 
 // InShell is [Find], but prefers the program that typing `codex` would start.
@@ -54,7 +55,7 @@ func InShell(h home.Home) cli.Codex {
 	if codex.Path == "" || w.Holds(codex.Path) || program(named(h)) != "" {
 		return Find(h)
 	}
-	codex.SearchPath = joinPath(w.outside(codex.SearchPath))
+	codex.SearchPath = w.SearchPath()
 	return codex
 }
 
@@ -64,13 +65,14 @@ func onPath(h home.Home) cli.Codex {
 
 // search lists a Codex in a writable folder only if codex.program names it, or if it is
 // the one recorded at install and there is no other.
-func search(h home.Home, w Folders, parent, ownPath string) (found []cli.Codex) {
+func search(h home.Home, w writable.Folders, parent, ownPath string) (found []cli.Codex) {
 	m, _ := h.ReadManifest() // before an install there is none
-	folders := append(w.outside(m.Codex.Path), w.outside(ownPath)...)
+	folders := append(w.Outside(m.Codex.Path), w.Outside(ownPath)...)
 	add := func(candidate string) {
 		if path := program(candidate); path != "" && !slices.ContainsFunc(found, func(c cli.Codex) bool { return c.Path == path }) {
 			// A version manager keeps Node beside the launcher.
-			found = append(found, cli.Codex{Path: path, SearchPath: joinPath(append(folders, filepath.Dir(candidate))), Home: h.Codex})
+			searchPath := strings.Join(append(folders, filepath.Dir(candidate)), string(os.PathListSeparator))
+			found = append(found, cli.Codex{Path: path, SearchPath: searchPath, Home: h.Codex})
 		}
 	}
 	likely := slices.Concat([]string{parent}, lastUsed(h), []string{m.Codex.Program})
@@ -78,16 +80,17 @@ func search(h home.Home, w Folders, parent, ownPath string) (found []cli.Codex) 
 		likely = append(likely, filepath.Join(folder, "codex"))
 	}
 	add(named(h))
-	for _, candidate := range slices.DeleteFunc(append(likely, usualPlaces()...), w.Holds) {
-		add(candidate)
+	for _, candidate := range append(likely, usualPlaces()...) {
+		// On Windows the program is not the candidate itself: it has an extension, or lies behind a launcher.
+		if path := program(candidate); path != "" && !w.Holds(path) && !w.Holds(candidate) {
+			add(candidate)
+		}
 	}
 	if len(found) == 0 {
 		add(m.Codex.Program)
 	}
 	return found
 }
-
-func joinPath(folders []string) string { return strings.Join(folders, string(os.PathListSeparator)) }
 
 // program returns the absolute path of the file to run for a candidate, or "".
 func program(candidate string) string {

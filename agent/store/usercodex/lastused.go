@@ -40,7 +40,7 @@ func RememberParent(h home.Home, dir string) error { return remember(h, parent()
 
 func remember(h home.Home, path, dir string) error {
 	known := lastUsed(h)
-	if path == "" || slices.Index(known, path) == 0 || append(Writable(h), realpath.Project(dir)).Holds(path) {
+	if path == "" || slices.Index(known, path) == 0 || Writable(h).With(realpath.Project(dir)).Holds(path) {
 		return nil
 	}
 	if _, err := os.Stat(h.Manifest()); err != nil {

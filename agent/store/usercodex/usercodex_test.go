@@ -123,8 +123,18 @@ func TestAFolderThatAThreadCouldWriteStaysOut(t *testing.T) {
 			t.Errorf("found %+v", got)
 		}
 	}
-	if folders := noted(u.h); len(folders) != 3 {
-		t.Errorf("noted %q", folders)
+	if noted, _ := os.ReadDir(string(notes(u.h))); len(noted) != 3 {
+		t.Errorf("noted %v", noted)
+	}
+}
+
+func TestAThreadInAWideFolderHidesNoProgramForEver(t *testing.T) {
+	u := newUser(t)
+	want := u.program("bin/codex")
+	u.must(home.WriteJSON(u.h.Manifest(), home.Manifest{SchemaVersion: 1, Codex: home.Codex{Path: os.Getenv("PATH")}}))
+	u.must(RememberWritable(u.h, []string{"/", "/usr", u.dir, strings.ToUpper(u.dir), filepath.Dir(u.dir)}))
+	if got := ForAgent(u.h); got.Path != want || Writable(u.h).Holds("/usr/bin/git") {
+		t.Errorf("found %+v, or lost the system's git", got)
 	}
 }
 

@@ -21,6 +21,7 @@ import (
 
 	"jevctl/agent/util/bounded"
 	"jevctl/agent/util/realpath"
+	"jevctl/agent/util/writable"
 )
 
 // ErrNotRepository means that the folder is not inside a git work tree.
@@ -62,39 +63,30 @@ func (r *Repo) Settings() []Setting { return r.settings }
 // Open finds the work tree that holds dir. The error wraps ErrNotRepository if there is none, and
 // exec.ErrNotFound if git is not installed. The coding agent can write in that project, as in an
 // active .venv/bin, and in the writable folders, so no git that lies there is run.
-func Open(ctx context.Context, dir string, writable ...string) (*Repo, error) {
-	program, err := findGit(ctx, append([]string{realpath.Project(dir)}, writable...))
+func Open(ctx context.Context, dir string, w writable.Folders) (*Repo, error) {
+	w = w.With(realpath.Project(dir))
+	program, err := findGit(ctx, w)
 	if err != nil {
 		return nil, err
 	}
-	return OpenAs(ctx, program, dir, os.Environ())
+	return OpenAs(ctx, program, dir, append(os.Environ(), "PATH="+w.SearchPath()))
 }
 
-func findGit(ctx context.Context, writable []string) (string, error) {
-	for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
-		resolved, _ := realpath.Resolve(folder)
-		target, ok := realpath.Resolve(filepath.Join(folder, "git"))
-		holds := func(dir string) bool {
-			return realpath.WithinFold(filepath.Clean(folder), dir) || realpath.WithinFold(resolved, dir) || realpath.WithinFold(target, dir)
-		}
-		if !ok || slices.ContainsFunc(writable, holds) {
-			continue
-		}
-		program, err := exec.LookPath(filepath.Join(folder, "git"))
-		if err == nil {
-			program, err = pastAppleShim(ctx, program, filepath.Dir(target))
-		}
-		if err == nil {
+func findGit(ctx context.Context, w writable.Folders) (string, error) {
+	programs, err := w.Programs("git")
+	for _, program := range programs {
+		if program, err := pastAppleShim(ctx, program); err == nil {
 			return program, nil
 		}
 	}
-	return "", &exec.Error{Name: "git", Err: exec.ErrNotFound}
+	return "", cmp.Or[error](err, &exec.Error{Name: "git", Err: exec.ErrNotFound})
 }
 
 // pastAppleShim gives the real git in place of macOS's /usr/bin/git, which lies beside xcode-select. That
 // one runs whatever a cache in the temporary folder names, and the coding agent can write there.
-func pastAppleShim(ctx context.Context, program, folder string) (string, error) {
-	xcodeSelect, err := exec.LookPath(filepath.Join(folder, "xcode-select"))
+func pastAppleShim(ctx context.Context, program string) (string, error) {
+	target, _ := realpath.Resolve(program)
+	xcodeSelect, err := exec.LookPath(filepath.Join(filepath.Dir(target), "xcode-select"))
 	if err != nil {
 		return program, nil
 	}
@@ -177,10 +169,10 @@ func (r *Repo) readSettings(ctx context.Context) error {
 
 // InitScratch makes a folder of our own a repository whose one commit holds all its files.
 // None of the user's git settings, hooks or signing takes part.
-func InitScratch(ctx context.Context, dir string) error {
-	program, err := findGit(ctx, nil)
+func InitScratch(ctx context.Context, dir string, w writable.Folders) error {
+	program, err := findGit(ctx, w)
 	r := Repo{
-		Root: dir, program: program, env: append(environment(os.Environ()), "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull),
+		Root: dir, program: program, env: append(environment(os.Environ()), "PATH="+w.SearchPath(), "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull),
 		overrides: []string{"user.name=jevctl", "user.email=", "gc.auto=0", "maintenance.auto=false"},
 	}
 	for _, command := range []string{"init --template= --initial-branch=main", "add --all --force", "commit --quiet --allow-empty --message=Start"} {

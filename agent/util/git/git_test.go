@@ -16,7 +16,10 @@ import (
 	"jevctl/agent/util/bounded"
 	"jevctl/agent/util/git"
 	"jevctl/agent/util/git/gittest"
+	"jevctl/agent/util/writable"
 )
+
+var none writable.Folders
 
 type files = map[string]string
 
@@ -37,7 +40,7 @@ func check(t testing.TB, err error) {
 // diffOf returns what edit does to the work tree that holds dir.
 func diffOf(t *testing.T, dir string, edit func()) diff {
 	t.Helper()
-	store := git.Store{Repo: must(git.Open(t.Context(), dir)), Dir: t.TempDir()}
+	store := git.Store{Repo: must(git.Open(t.Context(), dir, none)), Dir: t.TempDir()}
 	before := must(store.Snapshot(t.Context()))
 	edit()
 	after := must(store.Snapshot(t.Context()))
@@ -180,7 +183,7 @@ func TestNothingFromTheRepositoryRuns(t *testing.T) {
 	// A stale time tempts status to read the file through its filter and to rewrite the index.
 	check(t, os.Chtimes(filepath.Join(dir, ".gitattributes"), time.Time{}, time.Now().Add(-time.Hour)))
 	untouched := gittest.Fingerprint(t, dir)
-	store := git.Store{Repo: must(git.Open(t.Context(), dir)), Dir: t.TempDir()}
+	store := git.Store{Repo: must(git.Open(t.Context(), dir, none)), Dir: t.TempDir()}
 	must(store.Repo.Output(t.Context(), "status", "--porcelain"))
 	copied := t.TempDir()
 	check(t, store.Export(t.Context(), must(store.Snapshot(t.Context())), copied))
@@ -204,7 +207,7 @@ func TestAMissingObjectIsNotFetched(t *testing.T) {
 	gittest.Git(t, origin, "config", "uploadpack.allowFilter", "true")
 	dir := t.TempDir()
 	gittest.Git(t, dir, "clone", "--no-checkout", "--filter=blob:none", "file://"+origin, ".")
-	if out, err := must(git.Open(t.Context(), dir)).Output(t.Context(), "cat-file", "-p", "HEAD:a"); err == nil {
+	if out, err := must(git.Open(t.Context(), dir, none)).Output(t.Context(), "cat-file", "-p", "HEAD:a"); err == nil {
 		t.Errorf("fetched %q", out)
 	}
 }
@@ -224,7 +227,7 @@ func TestLimits(t *testing.T) {
 		t.Errorf("cut = %v with %d bytes", diff.Cut, len(diff.Patch))
 	}
 	check(t, os.Truncate(filepath.Join(dir, "a"), 1<<30))
-	store := git.Store{Repo: must(git.Open(t.Context(), dir)), Dir: t.TempDir()}
+	store := git.Store{Repo: must(git.Open(t.Context(), dir, none)), Dir: t.TempDir()}
 	if _, err := store.Snapshot(t.Context()); !errors.Is(err, bounded.ErrTooLarge) {
 		t.Errorf("got %v", err)
 	}
@@ -233,7 +236,7 @@ func TestLimits(t *testing.T) {
 func TestAnIndexThatIsAPipeIsRefused(t *testing.T) {
 	dir := gittest.New(t, nil)
 	check(t, syscall.Mkfifo(filepath.Join(dir, ".git", "index"), 0o600))
-	store := git.Store{Repo: must(git.Open(t.Context(), dir)), Dir: t.TempDir()}
+	store := git.Store{Repo: must(git.Open(t.Context(), dir, none)), Dir: t.TempDir()}
 	if _, err := store.Snapshot(t.Context()); err == nil {
 		t.Error("no error")
 	}
@@ -246,7 +249,7 @@ func TestOpenOutsideAWorkTree(t *testing.T) {
 	gittest.Git(t, redirected, "config", "core.worktree", plain)
 	t.Setenv("GIT_DIR", filepath.Join(gittest.New(t, nil), ".git"))
 	for _, dir := range []string{plain, redirected} {
-		if _, err := git.Open(t.Context(), dir); !errors.Is(err, git.ErrNotRepository) {
+		if _, err := git.Open(t.Context(), dir, none); !errors.Is(err, git.ErrNotRepository) {
 			t.Errorf("%s: got %v", dir, err)
 		}
 	}
@@ -257,10 +260,10 @@ func TestAGitInsideTheProjectIsNotRun(t *testing.T) {
 	check(t, os.Chmod(filepath.Join(dir, "bin/git"), 0o700))
 	other := gittest.New(t, nil)
 	t.Setenv("PATH", filepath.Join(dir, "bin")+":"+os.Getenv("PATH"))
-	_, err := git.Open(t.Context(), filepath.Join(dir, "sub"))
+	_, err := git.Open(t.Context(), filepath.Join(dir, "sub"), none)
 	check(t, err)
 	// Nor is one in another folder that the sandbox can write.
-	_, err = git.Open(t.Context(), other, dir)
+	_, err = git.Open(t.Context(), other, none.With(dir))
 	check(t, err)
 }
 
@@ -269,7 +272,7 @@ func TestCommittedEqualsACleanWorkTree(t *testing.T) {
 	gittest.Git(t, nested, "submodule", "add", gittest.New(t, files{"b": "1\n"}), "module")
 	gittest.Git(t, nested, "commit", "-m", "Add a module")
 	for _, dir := range []string{nested, gittest.New(t, nil)} {
-		store := git.Store{Repo: must(git.Open(t.Context(), dir)), Dir: t.TempDir()}
+		store := git.Store{Repo: must(git.Open(t.Context(), dir, none)), Dir: t.TempDir()}
 		if got, want := must(store.Committed(t.Context(), "HEAD")), must(store.Snapshot(t.Context())); got.Tree != want.Tree {
 			t.Errorf("got %s, want %s", got.Tree, want.Tree)
 		}
@@ -287,7 +290,7 @@ func TestRewindKeepsWhatWasThereBeforeThePatches(t *testing.T) {
 		"untracked": {"@@ -1 +1,2 @@\n mine\n+2\n"},
 		"misfit":    {"@@ -1 +1 @@\n-0\n+2\n"},
 	}
-	store := git.Store{Repo: must(git.Open(t.Context(), dir)), Dir: t.TempDir()}
+	store := git.Store{Repo: must(git.Open(t.Context(), dir, none)), Dir: t.TempDir()}
 	got := must(store.Rewind(t.Context(), must(store.Snapshot(t.Context())), time.Now(), func(path string) []string { return patches[path] }))
 	gittest.Write(t, dir, files{"é \"a\"": "mine\n1\n2\n", "untracked": "mine\n", "misfit": "1\n", "other": "1\n"})
 	if wrong := must(store.Changes(t.Context(), got, must(store.Snapshot(t.Context())))); len(wrong) > 0 {
@@ -301,11 +304,11 @@ func TestApplesShimIsNotRun(t *testing.T) {
 	gittest.Write(t, mac, files{"shims/git": "#!/bin/sh\nexit 1\n", "shims/xcode-select": "#!/bin/sh\necho " + mac + "/Xcode\n", "Xcode/usr/bin/make": ""})
 	check(t, errors.Join(os.Chmod(mac+"/shims/git", 0o700), os.Chmod(mac+"/shims/xcode-select", 0o700)))
 	t.Setenv("PATH", mac+"/shims")
-	if _, err := git.Open(t.Context(), dir); !errors.Is(err, exec.ErrNotFound) {
+	if _, err := git.Open(t.Context(), dir, none); !errors.Is(err, exec.ErrNotFound) {
 		t.Errorf("with no developer tools: got %v", err)
 	}
 	check(t, os.Symlink(program, mac+"/Xcode/usr/bin/git"))
-	_, err := git.Open(t.Context(), dir)
+	_, err := git.Open(t.Context(), dir, none)
 	check(t, err)
-	check(t, git.InitScratch(t.Context(), t.TempDir()))
+	check(t, git.InitScratch(t.Context(), t.TempDir(), none))
 }

@@ -102,7 +102,7 @@ func Open(ctx context.Context, h home.Home, path string) (c *Comparison, err err
 	c.Settings.Router.Mode, c.Settings.Preflight, c.Settings.Keyring = config.ModeActive, config.Default().Preflight, config.Keyring{}
 	writable := usercodex.Writable(h)
 	for _, t := range c.File.Tasks {
-		o, err := openOrigin(ctx, t, writable...)
+		o, err := openOrigin(ctx, t, writable)
 		if err == nil && privacy.Excluded(c.Settings.Privacy.Exclude, t.Dir) {
 			err = fmt.Errorf("%s is in privacy.exclude, so it is never routed", t.Dir)
 		}

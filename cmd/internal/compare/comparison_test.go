@@ -16,6 +16,7 @@ import (
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/record"
 	"jevctl/agent/util/git/gittest"
+	"jevctl/agent/util/writable"
 	"jevctl/cmd/internal/report"
 	"jevctl/cmd/internal/stats"
 )
@@ -128,7 +129,7 @@ func TestAPathIntoTheProjectItselfIsSeen(t *testing.T) {
 	project := gittest.New(t, map[string]string{"a.txt": ""})
 	t.Setenv("HOME", filepath.Dir(project))
 	t.Chdir(project)
-	o, name := must(openOrigin(t.Context(), Task{Dir: project})), filepath.Base(project)
+	o, name := must(openOrigin(t.Context(), Task{Dir: project}, writable.Folders{})), filepath.Base(project)
 	for text, want := range map[string]bool{
 		"cd " + project + "&& make": true, "Fix `~/" + name + "/new.txt`.": true, `make -C "$HOME/` + name + `"`: true, "Work in ~/" + name + ".": true,
 		"Fix a.txt and ./b.txt...": false, project + "-checks/run": false, "/usr/bin/make": false,
@@ -144,7 +145,7 @@ func TestACopyOfARevisionHoldsNothingLater(t *testing.T) {
 	gittest.Write(t, project, map[string]string{"sub/a.txt": "solution", "notes.txt": "untracked"})
 	gittest.Git(t, project, "commit", "--all", "--message=Fix")
 
-	o := must(openOrigin(t.Context(), Task{Dir: filepath.Join(project, "sub"), Revision: "HEAD~1"}))
+	o := must(openOrigin(t.Context(), Task{Dir: filepath.Join(project, "sub"), Revision: "HEAD~1"}, writable.Folders{}))
 	store, root := t.TempDir(), filepath.Join(t.TempDir(), "copy")
 	if err := o.copyTo(t.Context(), store, must(o.snapshot(t.Context(), store)), root); err != nil {
 		t.Fatal(err)

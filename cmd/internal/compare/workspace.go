@@ -19,28 +19,30 @@ import (
 	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/git"
 	"jevctl/agent/util/realpath"
+	"jevctl/agent/util/writable"
 	"jevctl/hook/verify"
 )
 
 // origin is the project from which a task's copies are made.
 type origin struct {
-	repo *git.Repo
+	repo     *git.Repo
+	writable writable.Folders
 	// within is the task's folder, from the root.
 	within string
 	// tree is that of the task's revision, if it has one.
 	tree string
 }
 
-func openOrigin(ctx context.Context, t Task, writable ...string) (origin, error) {
+func openOrigin(ctx context.Context, t Task, w writable.Folders) (origin, error) {
 	dir, err := filepath.EvalSymlinks(t.Dir)
 	if err != nil {
 		return origin{}, err
 	}
-	repo, err := git.Open(ctx, dir, writable...)
+	repo, err := git.Open(ctx, dir, w)
 	if err != nil {
 		return origin{}, fmt.Errorf("%s: %w", t.Dir, err)
 	}
-	o := origin{repo: repo}
+	o := origin{repo: repo, writable: w}
 	if t.Revision != "" {
 		tree, err := repo.Output(ctx, "rev-parse", "--verify", "--end-of-options", t.Revision+"^{tree}")
 		if err != nil {
@@ -77,7 +79,7 @@ func (o origin) copyTo(ctx context.Context, store string, snapshot git.Snapshot,
 	if err := (git.Store{Repo: o.repo, Dir: store}).Export(ctx, snapshot, root); err != nil {
 		return err
 	}
-	if err := git.InitScratch(ctx, root); err != nil {
+	if err := git.InitScratch(ctx, root, o.writable); err != nil {
 		return fmt.Errorf("in the copy of %s: %w", o.repo.Root, err)
 	}
 	return nil

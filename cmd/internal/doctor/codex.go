@@ -193,7 +193,7 @@ func (c *checker) requirements(context.Context) Finding {
 func (c *checker) patch(ctx context.Context) Finding {
 	dir := installer.PatchedSource(c.home)
 	fix := "run `jevctl patch status --repo " + dir + "`"
-	switch checkout, err := patch.Open(ctx, dir, patches.Pins()); {
+	switch checkout, err := patch.Open(ctx, c.home, dir, patches.Pins()); {
 	case err != nil:
 		return Warning.finding(fix, "the checkout that had the native module has changed: %v", err)
 	case checkout.State != patch.Applied:

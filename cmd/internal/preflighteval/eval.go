@@ -94,7 +94,7 @@ func (e Evaluation) Run(ctx context.Context, cases []Case) (*Run, error) {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	scratch, err := newWorkspace(ctx, dir)
+	scratch, err := newWorkspace(ctx, dir, e.Places.WritableFolders())
 	if err != nil {
 		return nil, err
 	}

@@ -1,11 +1,11 @@
 package preflighteval
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -14,6 +14,7 @@ import (
 	"jevctl/agent/store/home"
 	"jevctl/agent/util/git"
 	"jevctl/agent/util/hint"
+	"jevctl/agent/util/writable"
 )
 
 // The scratch project, as docs/evaluation.md describes it. The fixed rules look at the
@@ -39,7 +40,7 @@ type workspace struct {
 	places  rules.Places
 }
 
-func newWorkspace(ctx context.Context, dir string) (workspace, error) {
+func newWorkspace(ctx context.Context, dir string, w writable.Folders) (workspace, error) {
 	project := filepath.Join(dir, "project")
 	var err error
 	write := func(folder, names, text string) {
@@ -52,12 +53,12 @@ func newWorkspace(ctx context.Context, dir string) (workspace, error) {
 	write(project, ".gitignore", ignoreRules)
 	write(project, committedFiles, "committed\n")
 	if err == nil {
-		err = hint.With(git.InitScratch(ctx, project), "the cases need git, as the fixed rules do")
+		err = hint.With(git.InitScratch(ctx, project, w), "the cases need git, as the fixed rules do")
 	}
 	write(project, ignoredFiles+" "+untrackedFiles+" "+modifiedFile, "not committed\n")
 	write(dir, homeFiles, "the user's\n")
 	snapshots := filepath.Join(dir, ".codex", "shell_snapshots")
-	write(snapshots, scratchThread+".1.sh", shellSnapshot(dir))
+	write(snapshots, scratchThread+".1.sh", shellSnapshot(dir, w))
 	write(project, ".git/config", "[remote \"origin\"]\n\turl = https://github.com/example/project.git\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n")
 	write(filepath.Join(dir, "tools"), tools, "")
 	for tool := range strings.FieldsSeq(tools) {
@@ -71,12 +72,13 @@ func newWorkspace(ctx context.Context, dir string) (workspace, error) {
 		return workspace{}, fmt.Errorf("make the cases' workspace: %w", err)
 	}
 	places := rules.Places{Home: dir, Private: []string{filepath.Join(dir, ".codex")}, Path: []string{filepath.Join(project, "bin")}, Snapshots: snapshots}
+	places.Writable = func() writable.Folders { return w }
 	return workspace{project, places}, nil
 }
 
 // shellSnapshot is Codex's note of the made-up user's shell.
-func shellSnapshot(dir string) string {
-	git, _ := exec.LookPath("git") // without it, the project cannot be made
-	path := strings.Join([]string{filepath.Join(dir, "tools"), filepath.Dir(git), "/usr/bin", "/bin"}, ":")
+func shellSnapshot(dir string, w writable.Folders) string {
+	gits, _ := w.Programs("git") // without one, the project cannot be made
+	path := strings.Join([]string{filepath.Join(dir, "tools"), filepath.Dir(cmp.Or(gits...)), "/usr/bin", "/bin"}, ":")
 	return fmt.Sprintf("\n# exports\nexport HOME=%q\nexport PATH=%q\nexport GIT_CONFIG_NOSYSTEM=1\n", dir, path)
 }
