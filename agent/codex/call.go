@@ -30,13 +30,9 @@ type Call struct {
 	// History is the whole thread: Input, or what Continue made of it.
 	History History
 
-	places places
-}
-
-// places are the slices of a body that a splice replaces.
-type places struct {
-	model, effort, input []byte
-	previous             []byte // the whole member, with one comma
+	// The places in Body that a splice replaces.
+	model, effort, input span
+	previous             span // the whole member, with one comma
 }
 
 // Announced is what a call's header says of it.
@@ -69,7 +65,7 @@ func (c *Call) Continue(history, output History) *Call {
 // WithoutBody returns what is known of the call once the memory of its body has gone.
 func (c *Call) WithoutBody() *Call {
 	rest := *c
-	rest.Body, rest.Input, rest.History, rest.places = nil, nil, nil, places{}
+	rest.Body, rest.Input, rest.History = nil, nil, nil
 	return &rest
 }
 

@@ -39,33 +39,30 @@ func NewReader() *Reader {
 // ReadCall reads a body in one pass. The call refers to body, which must not change.
 func (r *Reader) ReadCall(header http.Header, body []byte) (*Call, error) {
 	c := &Call{Header: header, Body: body}
-	values, at := map[string][]byte{}, &c.places
-	s := scanner{text: body}
+	values, s := map[string][]byte{}, scanner{text: body}
 	for name, start := range s.members {
 		const maxMembers = 256
 		if _, twice := values[string(name)]; twice || len(values) == maxMembers {
 			return nil, ErrUnreadable
 		}
-		if value := s.at; string(name) == "input" {
+		value := s.at
+		switch string(name) {
+		case "model":
+			c.model = s.spanOf()
+		case "reasoning":
+			c.effort = effortSpan(&s)
+		case "input":
 			c.Input = r.readHistory(&s, identifier(header.Get("Thread-Id")))
-			values["input"] = body[value:s.at]
-		} else {
-			values[string(name)] = s.skip()
+			c.input = span{value, s.at}
+		case "previous_response_id":
+			c.previous = withComma(body, span{start, s.spanOf().end})
+		default:
+			s.skip()
 		}
-		if string(name) == "previous_response_id" {
-			at.previous = withComma(body, start, s.at)
-		}
+		values[string(name)] = body[value:s.at]
 	}
-	var efforts int
-	reasoning := scanner{text: values["reasoning"]}
-	for name := range reasoning.members {
-		if string(name) == "effort" {
-			at.effort, efforts = reasoning.skip(), efforts+1
-		}
-	}
-	at.model, at.input = values["model"], values["input"]
-	c.Asked = Pair{identifierAt(at.model), identifierAt(at.effort)}
-	if s.peek(); s.bad || s.at < len(body) || c.Asked.Model == "" || efforts > 1 {
+	c.Asked = Pair{identifierAt(c.model.in(body)), identifierAt(c.effort.in(body))}
+	if s.peek(); s.bad || s.at < len(body) || c.Asked.Model == "" {
 		return nil, ErrUnreadable
 	}
 	c.ServiceTier, c.Verbosity = identifierAt(values["service_tier"]), stringAt(values["text"], "verbosity")
@@ -76,12 +73,25 @@ func (r *Reader) ReadCall(header http.Header, body []byte) (*Call, error) {
 	return c, nil
 }
 
-// withComma returns the member at body[start:end], with the comma before it or else the one after it.
-func withComma(body []byte, start, end int) []byte {
-	if before := bytes.LastIndexByte(body[:start], ','); before >= 0 {
-		return body[before:end]
+// effortSpan reads the reasoning object, which must not hold two efforts.
+func effortSpan(s *scanner) (effort span) {
+	for name := range s.members {
+		if string(name) == "effort" {
+			if effort.end > 0 {
+				s.fail()
+			}
+			effort = s.spanOf()
+		}
 	}
-	return body[start : end+bytes.IndexByte(body[end:], ',')+1]
+	return effort
+}
+
+// withComma widens a member to the comma before it, or else to the one after it.
+func withComma(body []byte, at span) span {
+	if before := bytes.LastIndexByte(body[:at.start], ','); before >= 0 {
+		return span{before, at.end}
+	}
+	return span{at.start, at.end + bytes.IndexByte(body[at.end:], ',') + 1}
 }
 
 func (r *Reader) readHistory(s *scanner, thread string) History {

@@ -70,8 +70,8 @@ func (r *Reply) Observe(event []byte) {
 			r.Output = append(r.Output, ReadItem(bytes.Clone(member(event, "item"))))
 		}
 	case "response.created", "response.metadata":
-		for _, name := range modelNames(event) {
-			r.Served.Model = identifierAt(name)
+		for _, at := range modelSpans(event) {
+			r.Served.Model = identifierAt(at.in(event))
 		}
 	case "codex.rate_limits":
 		r.Limits = cmp.Or(limitsInEvent(event), r.Limits)

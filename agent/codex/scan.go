@@ -16,6 +16,11 @@ type scanner struct {
 	bad  bool
 }
 
+// span is a range of the scanned text. The zero value is no place in it.
+type span struct{ start, end int }
+
+func (at span) in(text []byte) []byte { return text[at.start:at.end] }
+
 func (s *scanner) fail() { s.bad, s.at = true, len(s.text) }
 
 // peek returns the next byte that is not white space, or 0 at the end.
@@ -94,6 +99,25 @@ func (s *scanner) skip() []byte {
 	return s.text[start:s.at]
 }
 
+// spanOf is skip, but returns where the value stood.
+func (s *scanner) spanOf() span {
+	n := len(s.skip())
+	return span{s.at - n, s.at}
+}
+
+// seek moves to the value at a path of names, and reports whether there is one. Of two members with one name it takes the first.
+func (s *scanner) seek(path ...string) bool {
+	if len(path) == 0 {
+		return true
+	}
+	for name := range s.members {
+		if string(name) == path[0] {
+			return s.seek(path[1:]...)
+		}
+	}
+	return false
+}
+
 func (s *scanner) skipNested() {
 	for depth := 0; s.at < len(s.text); {
 		switch s.text[s.at] {
@@ -144,19 +168,13 @@ func unquote(raw []byte) []byte {
 	return content
 }
 
-// member returns the text of the value at a path of names, or nil. Of two members with one name it takes the first.
+// member returns the text of the value at a path of names, or nil.
 func member(value []byte, path ...string) []byte {
-	for _, name := range path {
-		s := scanner{text: value}
-		value = nil
-		for key := range s.members {
-			if string(key) == name {
-				value = s.skip()
-				break
-			}
-		}
+	s := scanner{text: value}
+	if !s.seek(path...) {
+		return nil
 	}
-	return value
+	return s.skip()
 }
 
 // stringAt returns the string at a path of names, and "" for any other value.

@@ -11,21 +11,20 @@ import (
 // Spliced is a body in pieces, most of them slices of the original.
 type Spliced [][]byte
 
-// edit replaces old, which is a slice of the text that is edited and no copy.
 type edit struct {
-	old  []byte
+	span
 	with Spliced
 }
 
 // Spliceable reports whether the call has the places that Splice writes to.
-func (c *Call) Spliceable() bool { return c.places.effort != nil && c.places.input != nil }
+func (c *Call) Spliceable() bool { return c.effort.end > 0 && c.input.end > 0 }
 
 // Splice returns the body that asks for another pair. Effort updates leave the
 // input, since they would override the new effort and some models refuse them.
 func (c *Call) Splice(to Pair) Spliced {
 	edits := c.pairEdits(to)
 	if slices.ContainsFunc(c.Input, isEffortUpdate) {
-		edits = append(edits, edit{c.places.input, array(slices.DeleteFunc(slices.Clone(c.Input), isEffortUpdate))})
+		edits = append(edits, edit{c.input, array(slices.DeleteFunc(slices.Clone(c.Input), isEffortUpdate))})
 	}
 	return apply(c.Body, edits)
 }
@@ -33,16 +32,16 @@ func (c *Call) Splice(to Pair) Spliced {
 // Restart returns what Codex itself sends on a WebSocket when the pair changes: the
 // whole history, and no previous response.
 func (c *Call) Restart(to Pair) Spliced {
-	edits, whole := []edit{{old: c.places.previous}}, c.History
+	edits, whole := []edit{{span: c.previous}}, c.History
 	if to != c.Asked {
 		edits = append(edits, c.pairEdits(to)...)
 		whole = slices.DeleteFunc(slices.Clone(whole), isEffortUpdate)
 	}
-	return apply(c.Body, append(edits, edit{c.places.input, array(whole)}))
+	return apply(c.Body, append(edits, edit{c.input, array(whole)}))
 }
 
 func (c *Call) pairEdits(to Pair) []edit {
-	return []edit{{c.places.model, Spliced{quote(to.Model)}}, {c.places.effort, Spliced{quote(to.Effort)}}}
+	return []edit{{c.model, Spliced{quote(to.Model)}}, {c.effort, Spliced{quote(to.Effort)}}}
 }
 
 func isEffortUpdate(item Item) bool { return item.kind == itemEffortUpdate }
@@ -64,13 +63,12 @@ func array(items History) Spliced {
 }
 
 func apply(text []byte, edits []edit) Spliced {
-	start := func(e edit) int { return cap(text) - cap(e.old) } // both reach to the same end
-	slices.SortFunc(edits, func(a, b edit) int { return start(a) - start(b) })
+	slices.SortFunc(edits, func(a, b edit) int { return a.start - b.start })
 	var pieces Spliced
 	at := 0
 	for _, e := range edits {
-		pieces = append(append(pieces, text[at:start(e)]), e.with...)
-		at = start(e) + len(e.old)
+		pieces = append(append(pieces, text[at:e.start]), e.with...)
+		at = e.end
 	}
 	return append(pieces, text[at:])
 }

@@ -63,11 +63,23 @@ func TestRestartDropsThePreviousResponseWhereverItStands(t *testing.T) {
 	}
 }
 
+func TestASpliceHoldsNothingFromBeyondTheBody(t *testing.T) {
+	const body = `{"model":"m","reasoning":{"effort":"low"},"input":[]}`
+	recycled := []byte(body + "another thread's text")
+	call, err := codex.NewReader().ReadCall(http.Header{}, recycled[:len(body)])
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := slices.Concat(call.Restart(call.Asked)...); string(got) != body {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestAmbiguousBodiesAreRefused(t *testing.T) {
 	for _, body := range []string{
 		``, `[]`, `"model"`, `{"input":[]}`, `{"model":7}`, `{"model":"a"`, `{"model":"a"} {}`, `{"model":"a",}`,
 		`{"model":"a","model":"b"}`, `{"model":"a","\u006dodel":"b"}`,
-		`{"model":"a","reasoning":{"effort":"low","effort":"high"}}`,
+		`{"model":"a","reasoning":{"effort":"low","effort":"high"}}`, `{"model":"a","reasoning":{"effort":"low" "effort":"high"}}`,
 		`{"model":"a","input":[{"type":"message","type":"configuration_update"}]}`,
 		`{"model":"a","input":[` + strings.Repeat("0,", 200_001) + `0]}`,
 		`{"model":"a","x":` + strings.Repeat("[", 1<<20),
