@@ -81,7 +81,8 @@ func Run(ctx context.Context, h home.Home, log *slog.Logger) error {
 // no key, asks nothing, records nothing, and needs no file once it has started.
 func Forward(ctx context.Context, h home.Home, m home.Manifest) error {
 	return serve(ctx, h, m, slog.New(slog.DiscardHandler), func(context.Context) parts {
-		return parts{operations: map[string]control.Handler{control.OpStatus: identity(control.RoleForwarder, h, m).Serve}, drain: func(context.Context) {}}
+		status := identity(control.RoleForwarder, h, m)
+		return parts{operations: map[string]control.Handler{control.OpStatus: status.Serve}, drain: func(context.Context) {}}
 	})
 }
 

@@ -145,7 +145,7 @@ func zstdStream(body []byte) []byte {
 
 func BenchmarkZstd(b *testing.B) {
 	w := newWorld(b)
-	w.raceSizes("zstd", []*target{w.floor(), w.inTurn(), w.routed()}, func(t *target, c *call) (time.Duration, error) {
+	w.raceSizes("zstd", []*target{w.floor(), w.inTurn(), w.routed(), w.jevctl("shadow"), w.jevctl("off", "enabled=false")}, func(t *target, c *call) (time.Duration, error) {
 		c.header.Set("Content-Encoding", "zstd")
 		return t.post(c.header, zstdStream(c.body))
 	})

@@ -54,6 +54,26 @@ func (w *world) sockets(t *target, n int, c *call) (closeAll func()) {
 	return cancel
 }
 
+// retryStops has upstream stop n routed threads, which then all retry with a body of that size.
+func (w *world) retryStops(t *target, n, size int) {
+	retries := make(chan agenttest.Call, n)
+	for i := range n {
+		call := agenttest.Call{Thread: fmt.Sprint("thread-", i), Turn: fmt.Sprint("turn-", i), Prompt: "Build it."}
+		header, body := call.Build(agenttest.APIKey)
+		header.Set(stopHeader, "yes")
+		if _, err := t.post(header, body); err == nil {
+			w.Fatal("the call was not stopped")
+		}
+		retries <- call
+	}
+	padding := bytes.Repeat([]byte(" "), size)
+	w.atOnce(n, func() error {
+		header, body := (<-retries).Build(agenttest.APIKey)
+		_, err := t.post(header, append(body, padding...))
+		return err
+	})
+}
+
 // BenchmarkLoad gives each load an agent of its own, and prints its peak memory and what is left a minute later.
 func BenchmarkLoad(b *testing.B) {
 	w := newWorld(b)
@@ -90,6 +110,7 @@ func BenchmarkLoad(b *testing.B) {
 		}},
 		{"plain_shadow", nil, 64, plain},
 		{"plain_active", active, 64, plain},
+		{"retries_of_stops", active, 128, func(t *target) { w.retryStops(t, 64, 20<<20) }},
 		{"zstd_active", active, 64, posts(64, compressed)},
 		{"bombs_of_256MiB", active, 32, posts(32, bomb(256<<20))},
 		{"bombs_of_60MiB", active, 32, posts(32, bomb(60<<20))},

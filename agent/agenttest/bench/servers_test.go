@@ -25,6 +25,9 @@ import (
 // eventsHeader sets the number of deltas in a reply.
 const eventsHeader = "X-Bench-Events"
 
+// stopHeader makes upstream stop a call over HTTP, as it does for safety.
+const stopHeader = "X-Bench-Stop"
+
 // reply sends the events of one answer, 105 of them by default.
 func reply(header http.Header, send func(kind, fields string)) {
 	const item = `{"id":"msg_1","type":"message","role":"assistant","status":"completed","content":[{"type":"output_text","text":"done"}]}`
@@ -45,6 +48,10 @@ func serveUpstream(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	_, _ = io.Copy(io.Discard, r.Body)
+	if r.Header.Get(stopHeader) != "" {
+		http.Error(w, `{"error":{"code":"cyber_policy"}}`, http.StatusBadRequest)
+		return
+	}
 	w.Header().Set("Content-Type", "text/event-stream")
 	reply(r.Header, func(kind, fields string) {
 		fmt.Fprintf(w, "event: %s\ndata: {\"type\":%q,%s}\n\n", kind, kind, fields)

@@ -6,7 +6,6 @@
 package codexinfo
 
 import (
-	"cmp"
 	"context"
 	"io/fs"
 	"log/slog"
@@ -84,7 +83,10 @@ func (h *Host) Models(ctx context.Context, call *codex.Call) (catalogue codex.Ca
 // Known returns the catalogue of the latest call, or before one that of the likeliest
 // Codex. It runs nothing, and returns nil if neither has been learned.
 func (h *Host) Known() codex.Catalogue {
-	return *cmp.Or(h.latest.Load(), new(h.catalogues.client("").peek().value))
+	if latest := h.latest.Load(); latest != nil {
+		return *latest
+	}
+	return h.catalogues.client("").peek().value
 }
 
 // Unmanaged reports whether Codex is known to be under no administrator's requirements.

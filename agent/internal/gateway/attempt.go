@@ -21,7 +21,9 @@ type change struct {
 type attempt struct {
 	gateway  *Gateway
 	decision *decision
-	change   change
+	// lateDecision, if set, waits for the decision on a call that was sent before it was read.
+	lateDecision func() *decision
+	change       change
 	// undoable means that there is a change, and that Codex's own request may take its place.
 	undoable bool
 	// reroute is the change of model that Codex must not hear of.
@@ -85,7 +87,11 @@ func (a *attempt) finish(status record.Status) {
 		return
 	}
 	a.finished = true
-	g, d, took := a.gateway, a.decision, time.Since(a.sentAt)
+	g, took := a.gateway, time.Since(a.sentAt)
+	if a.lateDecision != nil {
+		a.decision = a.lateDecision()
+	}
+	d := a.decision
 	if a.after != nil {
 		g.safely(func() { a.after(&a.reply, took) })
 	}

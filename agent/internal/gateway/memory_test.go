@@ -7,7 +7,9 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"fmt"
+	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,7 +26,7 @@ func (r *rig) withBudget(size int) {
 	options := r.gateway.Options
 	options.Memory = size
 	r.gateway = gateway.New(r.Context(), options)
-	p, err := proxy.New(proxy.Options{Token: "tok", APIKeyURL: r.openai.URL, ChatGPTURL: r.openai.URL, Interceptor: r.gateway, Log: options.Log})
+	p, err := proxy.New(proxy.Options{Token: "tok", APIKeyURL: r.upstream, ChatGPTURL: r.upstream, Interceptor: r.gateway, Log: options.Log})
 	r.must(err)
 	r.url = r.serve(p) + "/tok/backend-api/codex/responses"
 }
@@ -111,6 +113,27 @@ func TestTenLongThreadsAtOnceAreAllDecided(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestInShadowCallsThatWaitForUpstreamHoldNoMemory(t *testing.T) {
+	r := newRig(t, func(w http.ResponseWriter, req *http.Request) {
+		_, _ = io.Copy(io.Discard, req.Body)
+		_ = http.NewResponseController(w).Flush()
+		<-req.Context().Done()
+	}, shadow)
+	r.withBudget(4 << 20) // shadow's part holds three of these calls
+	r.jev.Always(agenttest.Route, agenttest.Choose("luna"))
+	ctx, hangUp := context.WithCancel(agenttest.Context(t))
+	for i := range 10 {
+		thread := fmt.Sprint("thread-", i)
+		header, body := padded(thread, 256<<10)
+		resp, err := r.start(ctx, header, body)
+		r.must(err)
+		defer resp.Body.Close()
+		agenttest.Eventually(t, "the call to be read", func() bool { return r.gateway.Tasks.UserMessages(thread) > 0 })
+	}
+	hangUp()
+	r.expect(slices.Repeat([]string{terra + " bypass shadow cancelled"}, 10)...)
 }
 
 func TestCallsThatFailGiveTheirMemoryBack(t *testing.T) {

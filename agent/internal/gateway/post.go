@@ -41,14 +41,30 @@ func (g *Gateway) Post(req *http.Request, upstream http.RoundTripper) (resp *htt
 			p.memory.Release()
 		}
 	}()
-	if r.settings.Enabled || r.call.Asked.Model == "" { // otherwise the header says all that the record needs
-		body, err := p.memory.Hold(req)
-		r = g.read(r, body, err)
+	switch {
+	case !r.settings.Enabled && r.call.Asked.Model != "": // the header says all that the record needs
+		return p.route(r)
+	case !r.blocking:
+		return p.shadow(r)
 	}
-	if reviewed && r.unread == "" {
+	body, err := p.memory.Hold(req)
+	if r = g.read(r, body, err); reviewed && r.unread == "" {
 		return p.review(r)
 	}
 	return p.route(r)
+}
+
+// shadow streams the call upstream and scores a copy. So the call waits for no
+// decompressing or reading, and holds no memory while upstream thinks.
+func (p *post) shadow(r request) (*http.Response, error) {
+	decided := make(chan *decision, 1)
+	giveUp := p.budget.Tee(p.original, func(body []byte, err error) { decided <- p.decide(p.read(r, body, err)) })
+	a := p.start(r.call, &decision{request: r}, change{})
+	a.lateDecision = func() *decision {
+		giveUp() // upstream can answer, and never read on
+		return <-decided
+	}
+	return p.send(a, p.original)
 }
 
 // review lets the reviewer answer in Guardian's place.

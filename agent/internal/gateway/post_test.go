@@ -36,7 +36,7 @@ func eachMode(t *testing.T, test func(*testing.T, func(*config.Settings))) {
 }
 
 func TestARoutedCallDiffersOnlyInItsPairInEveryEncoding(t *testing.T) {
-	for _, encoding := range []string{"", "zstd"} {
+	for _, encoding := range []string{"", "zstd", "gzip"} {
 		r := newRig(t, nil)
 		r.jev.Always(agenttest.Route, agenttest.Choose("luna"))
 		r.openai.Always(agenttest.Main, agenttest.Reply{Header: http.Header{"X-Codex-Primary-Used-Percent": {"12"}}})
@@ -78,6 +78,7 @@ func TestABodyThatCannotBeReadGoesUpAsItCame(t *testing.T) {
 			reason   string
 		}{
 			{"zstd", body, "unreadable"},
+			{"gzip", body, "unreadable"},
 			{"br", body, "unreadable"},
 			{"", body[:len(body)/2], "unreadable"},
 			{"", nil, "unreadable"},
@@ -245,7 +246,38 @@ func TestAnAnswerThatComesBeforeTheUploadEndsReachesCodex(t *testing.T) {
 	if resp.StatusCode != http.StatusRequestEntityTooLarge {
 		t.Errorf("got %s", resp.Status)
 	}
-	r.expect(terra + " bypass shadow failed")
+	r.expect(terra + " bypass unreadable failed")
+}
+
+func TestInShadowUpstreamGetsTheBodyAsItComes(t *testing.T) {
+	begun := make(chan struct{})
+	r := newRig(t, func(w http.ResponseWriter, req *http.Request) {
+		_, _ = req.Body.Read(make([]byte, 1))
+		close(begun)
+		_, _ = io.Copy(io.Discard, req.Body)
+		_, _ = io.WriteString(w, doneEvent)
+	}, shadow)
+	r.jev.Always(agenttest.Route, agenttest.Choose("luna"))
+	header, body := padded("thread", 1<<20)
+	slow, upload := io.Pipe()
+	defer upload.Close()
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, r.url, slow)
+	r.must(err)
+	req.Header, req.ContentLength = header, int64(len(body))
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if resp, err := http.DefaultTransport.RoundTrip(req); err == nil {
+			_, _ = io.Copy(io.Discard, resp.Body)
+			_ = resp.Body.Close()
+		}
+	}()
+	_, _ = upload.Write(body[:len(body)/2])
+	agenttest.Await(t, "upstream to get the start of the body", begun)
+	_, _ = upload.Write(body[len(body)/2:])
+	r.must(upload.Close())
+	agenttest.Await(t, "the reply", done)
+	r.expect(terra + " bypass shadow completed")
 }
 
 func TestAMandateThatUpstreamRejectsIsReportedAsUnmet(t *testing.T) {

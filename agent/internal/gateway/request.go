@@ -34,13 +34,12 @@ func (g *Gateway) newRequest(announced *codex.Call, transport string) request {
 
 // memoryFor returns the memory in which to read a request.
 func (g *Gateway) memoryFor(r request) *proxy.Body {
-	switch {
-	case !r.blocking:
+	if !r.blocking {
 		return g.budget.SpareBody()
-	case g.Router.Session(r.call.Meta.ThreadID).RetriesAStop():
-		return g.budget.UrgentBody()
 	}
-	return g.budget.Body()
+	memory, thread := g.budget.Body(), r.call.Meta.ThreadID
+	memory.Urgent = func() bool { return g.Router.Session(thread).RetriesAStop() }
+	return memory
 }
 
 // read adds what the body says, or why the body is not at hand.

@@ -44,6 +44,7 @@ type rig struct {
 	settings config.Settings
 	live     *config.Live
 	home     home.Home
+	upstream string
 	url      string
 
 	mu      sync.Mutex
@@ -65,12 +66,12 @@ func newRig(t testing.TB, upstream http.HandlerFunc, changes ...func(*config.Set
 		Settings: r.live, Tasks: task.NewStore(), Host: r, Records: r, Log: log,
 		Router: router.New(router.Options{Home: h, Jev: jev.NewClient(func() (string, error) { return agenttest.JevKey, nil })}),
 	})
-	target := r.openai.URL
+	r.upstream = r.openai.URL
 	if upstream != nil {
-		target = r.serve(upstream)
+		r.upstream = r.serve(upstream)
 	}
 	p, err := proxy.New(proxy.Options{
-		Token: "tok", APIKeyURL: target, ChatGPTURL: target, Interceptor: r.gateway, Log: log,
+		Token: "tok", APIKeyURL: r.upstream, ChatGPTURL: r.upstream, Interceptor: r.gateway, Log: log,
 		Residency: func(context.Context, http.Header, http.RoundTripper) (codex.Residency, error) {
 			return codex.Residency{}, nil
 		},

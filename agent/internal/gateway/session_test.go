@@ -91,6 +91,7 @@ func TestInShadowEveryFrameIsCodexsOwn(t *testing.T) {
 		if frame := c.step(); string(r.openai.Requests()[i].Body) != frame {
 			t.Errorf("frame %d became %s", i, r.openai.Requests()[i].Body)
 		}
+		r.records() // or an instant reply lets the next call be scored first
 	}
 	scored := terra + " bypass shadow completed"
 	r.expect(scored, scored, scored)

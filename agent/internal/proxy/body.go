@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"jevctl/agent/codex"
 )
@@ -20,6 +21,9 @@ var ErrTooLarge = errors.New("the body is too large to read")
 
 // Body is one call's part of a Budget. It must be released, and serves one goroutine.
 type Body struct {
+	// Urgent, if set, reports whether the call must be read although the budget is full.
+	Urgent func() bool
+
 	budget *Budget
 	limit  int
 	// The call as it came, the same decompressed, and what takes its place, compressed again.
@@ -47,6 +51,10 @@ func (b *Body) Release() {
 	defer b.mu.Unlock()
 	b.budget.put(b.reserved, b.wire, b.decompressed, b.replacement)
 	b.wire, b.decompressed, b.replacement, b.reserved, b.released = nil, nil, nil, 0, true
+	if b.limit == unlimited {
+		b.limit = b.budget.size
+		<-b.budget.overdraft
+	}
 }
 
 // ReleaseIfSent is Release, unless upstream has answered a request that is still on its way.
@@ -73,7 +81,7 @@ func (b *Body) grow(text *[]byte, n int) error {
 	}
 	const least = 32 << 10
 	size := max(need+need/8, 2*cap(*text), least) // the thread's next call is a little longer
-	larger := b.budget.take(min(size, MaxBody+1), b.limit)
+	larger := b.take(min(size, MaxBody+1))
 	if larger == nil {
 		return ErrMemoryFull
 	}
@@ -83,9 +91,42 @@ func (b *Body) grow(text *[]byte, n int) error {
 	return nil
 }
 
+// take is Budget.take, but an urgent call waits until there is room, or until its turn to pass the budget.
+func (b *Body) take(size int) []byte {
+	buffer := b.budget.take(size, b.limit)
+	for buffer == nil && b.Urgent != nil && b.Urgent() {
+		select {
+		case b.budget.overdraft <- struct{}{}:
+			b.limit = unlimited
+		case <-time.After(lookAgain):
+		}
+		buffer = b.budget.take(size, b.limit)
+	}
+	return buffer
+}
+
+// roomFor makes room for a call of that size on the wire, which is negative if unknown.
+func (b *Body) roomFor(size int64) error {
+	return b.grow(&b.wire, int(min(max(size, 0), MaxBody+1))+1)
+}
+
+// appender writes to one of a Body's texts.
+type appender struct {
+	body *Body
+	text *[]byte
+}
+
+func (a appender) Write(p []byte) (int, error) {
+	if err := a.body.grow(a.text, len(p)); err != nil {
+		return 0, err
+	}
+	*a.text = append(*a.text, p...)
+	return len(p), nil
+}
+
 // ReadAll reads r, whose size is negative if unknown. With an error it returns what it has taken from r.
 func (b *Body) ReadAll(r io.Reader, size int64) ([]byte, error) {
-	err := b.grow(&b.wire, int(min(max(size, 0), MaxBody+1))+1)
+	err := b.roomFor(size)
 	for err == nil {
 		var n int
 		n, err = r.Read(b.wire[len(b.wire):cap(b.wire)])

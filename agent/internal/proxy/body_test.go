@@ -1,11 +1,14 @@
 package proxy_test
 
 import (
+	"bytes"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"jevctl/agent/internal/proxy"
 )
@@ -32,6 +35,29 @@ func TestARequestNeverSendsMemoryThatWentToAnotherCall(t *testing.T) {
 	if sent, _ := io.ReadAll(second.Body); string(sent) != "another's thread" {
 		t.Errorf("the second request sent %q", sent)
 	}
+}
+
+func TestOneUrgentCallAtATimePassesTheBudget(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const size = 1 << 20
+		budget, read := proxy.NewBudget(size*3/2), make(chan *proxy.Body, 4)
+		for range cap(read) {
+			go func() {
+				memory := budget.Body()
+				memory.Urgent = func() bool { return true }
+				if text, err := memory.ReadAll(bytes.NewReader(make([]byte, size)), size); err != nil || len(text) != size {
+					t.Errorf("read %d bytes, %v", len(text), err)
+				}
+				read <- memory
+			}()
+		}
+		for range cap(read) {
+			if time.Sleep(time.Second); len(read) > 2 {
+				t.Errorf("%d calls are in memory, where one fits and one may pass the budget", len(read))
+			}
+			(<-read).Release()
+		}
+	})
 }
 
 func TestOutputThatOvertakesTheUploadDoesNotBreakIt(t *testing.T) {

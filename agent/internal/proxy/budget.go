@@ -26,6 +26,9 @@ const (
 	collectAfter = 8 << 20
 	// trimAfter is how long memory that a call has finished with is kept for the next.
 	trimAfter = 20 * time.Second
+	// unlimited is the limit of the urgent call that is past the budget. The others look for room every lookAgain.
+	unlimited = math.MaxInt
+	lookAgain = 20 * time.Millisecond
 )
 
 // Budget is the memory of all calls. Each call repeats its whole thread, and fresh memory
@@ -34,6 +37,8 @@ type Budget struct {
 	size int
 	// coding holds a place for each call that is compressing or decompressing.
 	coding chan struct{}
+	// overdraft holds a place for the one urgent call that may pass the budget.
+	overdraft chan struct{}
 
 	mu             sync.Mutex
 	idle           [][]byte // oldest first
@@ -44,7 +49,7 @@ type Budget struct {
 
 // NewBudget returns a budget of that many bytes.
 func NewBudget(size int) *Budget {
-	return &Budget{size: size, coding: make(chan struct{}, maxCoders)}
+	return &Budget{size: size, coding: make(chan struct{}, maxCoders), overdraft: make(chan struct{}, 1)}
 }
 
 // Body returns the memory for a call that waits for its decision.
@@ -53,9 +58,6 @@ func (b *Budget) Body() *Body { return &Body{budget: b, limit: b.size} }
 // SpareBody returns memory for what is only looked at or kept for later. It gives way
 // once a quarter of the budget is in use, so it never keeps a call from being decided.
 func (b *Budget) SpareBody() *Body { return &Body{budget: b, limit: b.size / 4} }
-
-// UrgentBody returns memory for a call that must not go undecided. It counts, but is never refused.
-func (b *Budget) UrgentBody() *Body { return &Body{budget: b, limit: math.MaxInt} }
 
 // take returns an empty buffer with room for size bytes, or nil if more than limit would then be in use.
 func (b *Budget) take(size, limit int) []byte {
@@ -82,7 +84,7 @@ func (b *Budget) reserve(size, limit int) bool {
 		return false
 	}
 	b.used += size
-	for len(b.idle) > maxIdle || len(b.idle) > 0 && size > smallBuffer && b.used+b.idleSize > limit {
+	for len(b.idle) > maxIdle || len(b.idle) > 0 && size > smallBuffer && b.used+b.idleSize > min(limit, b.size) {
 		b.dropped, b.idleSize = b.dropped+cap(b.idle[0]), b.idleSize-cap(b.idle[0])
 		b.idle = slices.Delete(b.idle, 0, 1)
 	}

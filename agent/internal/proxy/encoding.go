@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"compress/gzip"
 	"errors"
 	"io"
@@ -44,13 +45,23 @@ func contentEncoding(header http.Header) string {
 }
 
 // decode stays within the budget and MaxBody, so a compression bomb costs no more than a large call.
-func (b *Body) decode(header http.Header, wire []byte) (body []byte, err error) {
-	switch encoding := contentEncoding(header); {
-	case encoding == "":
+func (b *Body) decode(header http.Header, wire []byte) ([]byte, error) {
+	switch contentEncoding(header) {
+	case "":
 		return wire, nil
-	case encoding != "zstd":
-		return nil, errors.New("not an encoding that Codex sends")
+	case "zstd":
+		return b.decodeZstd(wire)
+	case "gzip":
+		r, err := gzip.NewReader(bytes.NewReader(wire))
+		if err == nil {
+			_, err = io.Copy(appender{b, &b.decompressed}, r)
+		}
+		return b.decompressed, err
 	}
+	return nil, errors.New("unknown content encoding")
+}
+
+func (b *Body) decodeZstd(wire []byte) (body []byte, err error) {
 	size, err := zstdBound(wire)
 	if err != nil {
 		return nil, err
@@ -100,29 +111,25 @@ func zstdBound(wire []byte) (size int, err error) {
 
 // encode compresses body as the request's own is.
 func (b *Body) encode(req *http.Request, body codex.Spliced) (codex.Spliced, error) {
-	if contentEncoding(req.Header) == "" {
+	encoding := contentEncoding(req.Header)
+	if encoding == "" {
 		return body, nil
 	}
 	if err := b.grow(&b.replacement, int(req.ContentLength)); err != nil {
 		return nil, err
 	}
 	err := b.budget.withCoder(func(c *coder) error {
-		defer c.encoder.Reset(nil)
-		c.encoder.Reset(replacementWriter{b})
-		_, err := new(net.Buffers(slices.Clone(body))).WriteTo(c.encoder)
-		return errors.Join(err, c.encoder.Close())
+		var w io.WriteCloser = c.encoder
+		if out := (appender{b, &b.replacement}); encoding == "gzip" {
+			w = gzip.NewWriter(out)
+		} else {
+			c.encoder.Reset(out)
+			defer c.encoder.Reset(nil)
+		}
+		_, err := new(net.Buffers(slices.Clone(body))).WriteTo(w)
+		return errors.Join(err, w.Close())
 	})
 	return codex.Spliced{b.replacement}, err
-}
-
-type replacementWriter struct{ *Body }
-
-func (w replacementWriter) Write(p []byte) (int, error) {
-	if err := w.grow(&w.replacement, len(p)); err != nil {
-		return 0, err
-	}
-	w.replacement = append(w.replacement, p...)
-	return len(p), nil
 }
 
 // Decompress turns a response into plain text as it streams, and reports whether it is plain now.

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"math/rand/v2"
 	"net/http"
@@ -41,6 +42,17 @@ func TestAZstdBombIsRefusedBeforeAnyMemoryIsTaken(t *testing.T) {
 		if _, b, err := decodeWithin(16<<20, bytes.Repeat(mebibyte, size)); !errors.Is(err, want) || b.used > 0 {
 			t.Errorf("%d MiB: got %v, with %d bytes in use", size, err, b.used)
 		}
+	}
+}
+
+func TestAGzipBombStaysWithinTheBudget(t *testing.T) {
+	var wire bytes.Buffer
+	w := gzip.NewWriter(&wire)
+	_, _ = w.Write(make([]byte, 8<<20))
+	_ = w.Close()
+	b := NewBudget(1 << 20)
+	if _, err := b.Body().decode(http.Header{"Content-Encoding": {"gzip"}}, wire.Bytes()); !errors.Is(err, ErrMemoryFull) || b.used > b.size {
+		t.Errorf("got %v, with %d bytes in use", err, b.used)
 	}
 }
 
