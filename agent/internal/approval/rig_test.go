@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -123,7 +124,10 @@ func (r *rig) call(turn string, more ...review.Item) *codex.Call {
 
 // pass sends a request through the reviewer as the gateway would, with Guardian saying text if it is asked.
 func (r *rig) pass(ctx context.Context, call *codex.Call, text string) (verdict string) {
-	verdict, after := r.Review(ctx, call)
+	lent := *call
+	lent.Body = bytes.Clone(call.Body)
+	verdict, after := r.Review(ctx, &lent)
+	clear(lent.Body) // the gateway recycles it
 	if after != nil {
 		reply := &codex.Reply{KeepOutput: true}
 		reply.Observe(fmt.Appendf(nil, `{"type":"response.output_item.done","item":{"type":"message","role":"assistant","content":[{"type":"output_text","text":%q}]}}`, text))
