@@ -33,6 +33,12 @@ func (h Handler) begin(ctx context.Context, e event) error {
 	}
 	turn := e.thread().Turn(e.TurnID)
 	skip := h.admit(ctx, e, settings, turn)
+	if turn.Goal != "" || len(turn.Requests) > 0 {
+		// The prompt steers work whose start we missed. A snapshot would hide what that has written.
+		if writes, _ := e.thread().Writes(turn.Started); !writes.None() {
+			return errors.Join(t.start(e, turn.Started, skip), h.sweep(ctx, e))
+		}
+	}
 	// Saved before the slow part, so that an interrupt during it finds a task to record.
 	if err = t.start(e, time.Now(), cmp.Or(skip, record.UnverifiedNoSnapshot)); err == nil && skip == "" {
 		err = t.snapshot(ctx, e, settings, turn)

@@ -125,6 +125,18 @@ func TestATaskIsNotJudgedOnPartOfItsRequest(t *testing.T) {
 	}
 }
 
+func TestATurnThatWasUnderWayAtItsFirstPromptHookIsJudgedWhole(t *testing.T) {
+	w := newWorld(t)
+	w.configure("enabled = false")
+	w.fire(eventUserPromptSubmit)
+	w.configure(routedSettings)
+	w.fire(eventUserPromptSubmit)
+	w.fire(eventStop)
+	if job := w.jobs[0]; job.Before.Tree != "" || len(job.Turn.Requests) != 2 {
+		t.Errorf("both requests were to be met after the first had been: %+v", job)
+	}
+}
+
 func TestATaskWithNoStopStillEndsInOneRecord(t *testing.T) {
 	for name, c := range map[string]struct {
 		end  func(*world)

@@ -340,34 +340,19 @@ func TestTheRequestHasASteeringMessageButNoCorrection(t *testing.T) {
 	}
 }
 
-func TestAGoalIsNotHeldToEarlierEditsInItsFiles(t *testing.T) {
-	for _, version := range []string{agenttest.NewCodex, agenttest.OldCodex} {
-		t.Run(version, func(t *testing.T) {
-			t.Parallel()
-			m := agenttest.NewMachine(t, agenttest.Options{Codex: version})
-			gittest.Init(t, m.Project, map[string]string{"answer.txt": "one\ntwo\n"})
-			m.WriteFile("answer.txt", "one\ntwo\nuser-wrote\n")
-			m.Install("verify.mode=always", "router.mode=off", `verify.checks=["! grep user answer.txt"]`)
-			m.TrustHooks()
-			m.OpenAI.Always(agenttest.Judge, agenttest.Say(answerIsThere))
-			patch := func(hunk string) agenttest.Reply {
-				return agenttest.Code(fmt.Sprintf("// @exec: {\"yield_time_ms\": %d}\ntext(await tools.apply_patch(%q))",
-					agenttest.Patience.Milliseconds(), "*** Begin Patch\n*** Update File: answer.txt\n@@\n"+hunk+"*** End Patch"))
-			}
-			m.OpenAI.Script(agenttest.Main, patch("-one\n+draft\n"), patch("-draft\n+42\n"), agenttest.Code(`text(await tools.update_goal({status: "complete"}))`))
-			ctx, server := agenttest.Context(t), m.AppServer()
-			thread, err := server.StartThread(ctx, cli.Thread{Dir: m.Project, Sandbox: "workspace-write"})
-			if err == nil {
-				err = server.Call(ctx, "thread/goal/set", jsontext.Value(`{"threadId":"`+thread+`","objective":"answer"}`), nil)
-			}
-			if err != nil {
-				t.Fatal(err)
-			}
-			prompt := m.OpenAI.WaitRequests(agenttest.Judge, 1)[0].Get("input|@reverse|0.content.0.text").Str
-			if !strings.Contains(prompt, "\n-one\n+42\n two\n user-wrote\n") || onlyTask(t, m).Verification == record.VerdictFail {
-				t.Errorf("task %+v, judged on %s", onlyTask(t, m), prompt[strings.LastIndex(prompt, "CHANGED FILES"):])
-			}
-		})
+func TestNoJudgeIsAskedOfARequestWithoutWords(t *testing.T) {
+	t.Parallel()
+	m := verifyingMachine(t, agenttest.NewCodex, "verify.mode=always")
+	ctx, server := agenttest.Context(t), m.AppServer()
+	thread, err := server.StartThread(ctx, cli.Thread{Dir: m.Project, Sandbox: "workspace-write"})
+	if err == nil {
+		err = server.Call(ctx, "turn/start", jsontext.Value(`{"threadId":"`+thread+`","input":[{"type":"localImage","path":"design.png"}]}`), nil)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if task := onlyTask(t, m); task.Unverified != record.UnverifiedNoEvidence || len(m.OpenAI.Requests(agenttest.Judge)) > 0 {
+		t.Errorf("task %+v", task)
 	}
 }
 

@@ -97,7 +97,7 @@ type verification struct {
 	cut     bool
 	// unsure has the changed files that may be someone else's.
 	unsure map[string]bool
-	// shared means that another thread wrote in the work tree, or that someone changed a file after the worker.
+	// shared means that another thread wrote in the work tree, or that someone may have changed a file of the worker's too.
 	shared bool
 
 	// files lists the work tree.
@@ -157,6 +157,8 @@ func (v *verification) examine(ctx context.Context) (record.Unverified, error) {
 		return record.UnverifiedOtherProvider, nil
 	case v.cut: // no judge could pass the task, so none is paid for
 		return record.UnverifiedDiffCut, nil
+	case blank(strings.Join(v.Turn.Requests, "") + v.Turn.Goal):
+		return record.UnverifiedNoEvidence, errors.New("the request has no text to judge the work by")
 	}
 	reason, err := v.judge(ctx)
 	// A second judge must agree to let a sensitive change, or a failing test, pass.

@@ -28,11 +28,9 @@ func (v *verification) findWork(ctx context.Context) (err error) {
 		return err
 	}
 	rewound := v.Before.Tree == ""
+	var guessed map[string]bool
 	if rewound {
-		v.Before, err = v.Store.Rewind(ctx, v.after, v.Authors.Since, func(file string) []string {
-			return v.Authors.Worker.Patches(v.Store.Repo.Root, file, v.modified(file))
-		})
-		if err != nil {
+		if guessed, err = v.rewind(ctx); err != nil {
 			return err
 		}
 	}
@@ -52,6 +50,8 @@ func (v *verification) findWork(ctx context.Context) (err error) {
 		if own && worker < rollout.Written {
 			v.unsure[change.Path] = true
 		}
+		// A new file of unknown origin is a build's leftover more often than not, and no failure counts that needs it.
+		v.shared = v.shared || own && guessed[change.Path] && !(change.New && v.unsure[change.Path])
 		if !own || v.withholds(change.Path) {
 			hidden = append(hidden, change)
 		}
@@ -66,6 +66,21 @@ func (v *verification) findWork(ctx context.Context) (err error) {
 		return c.Added > 0 && (isTest(c.Path) || strings.HasSuffix(c.Path, ".rs") || strings.Contains(v.patch, ">>> "))
 	})
 	return err
+}
+
+// rewind works out Before for a task that has no snapshot. It returns the files whose
+// difference from Before may include edits that are older than the task.
+func (v *verification) rewind(ctx context.Context) (guessed map[string]bool, err error) {
+	worker, root := v.Authors.Worker, v.Store.Repo.Root
+	var changes []git.Change
+	v.Before, changes, err = v.Store.Rewind(ctx, v.after, v.Authors.Since, func(file string) ([]string, bool) {
+		return worker.Patches(root, file, v.modified(file))
+	})
+	guessed = map[string]bool{}
+	for _, change := range changes {
+		guessed[change.Path] = !worker.Replaced(root, change.Path)
+	}
+	return guessed, err
 }
 
 // authorsOf says how sure it is that the worker changed a file, and that another thread did.

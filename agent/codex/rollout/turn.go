@@ -22,7 +22,7 @@ type Turn struct {
 	Permissions string
 	// NetworkFiltered means that rules which Permissions does not show may limit the network.
 	NetworkFiltered bool
-	// Requests are what the user typed in this turn, and Earlier what they last typed before it, oldest first.
+	// Requests are what the user has typed since Started, and Earlier what they last typed before, oldest first.
 	Requests, Earlier []string
 	// Instructions are the AGENTS.md files as Codex gave them to the model.
 	Instructions string
@@ -49,9 +49,10 @@ type turnReader struct {
 	found bool
 	// sincePlan counts the user's messages after Plan.
 	sincePlan int
-	// objective is the thread's latest goal, and goalStarted when that was set.
+	// objective is the thread's latest goal, goalStarted when that was set, and sinceGoal what the user typed from then to this turn.
 	objective   string
 	goalStarted time.Time
+	sinceGoal   []string
 }
 
 func (r *turnReader) read(e entry) (more bool) {
@@ -78,12 +79,18 @@ func (r *turnReader) read(e entry) (more bool) {
 			break
 		}
 		r.Earlier = append(r.Earlier[max(0, len(r.Earlier)+1-maxEarlier):], text)
+		if r.objective != "" {
+			r.sinceGoal = append(r.sinceGoal, text)
+		}
 		if r.sincePlan++; r.sincePlan >= maxEarlier {
 			r.Plan = ""
 		}
 	case e.completes("Plan") && !r.found:
 		r.Plan, r.sincePlan = e.get("item.text").Str, 0
 	case e.kind == "thread_goal_updated":
+		if e.get("goal.tokensUsed").Raw == "0" { // a new goal, even in the last one's words
+			r.objective = ""
+		}
 		r.aim(e.get("goal.objective").Str, e.time())
 	case e.isOutput() && e.mentions(`"name":"goal_objective"`):
 		r.aim(e.get("output").Str, e.time())
@@ -111,13 +118,14 @@ func (r *turnReader) readContext(text string, at time.Time) {
 	}
 	if r.found && r.objective != "" {
 		if r.Goal = r.objective; r.goalStarted.Before(r.Started) {
-			r.Started = r.goalStarted
+			r.Started, r.Requests = r.goalStarted, append(r.sinceGoal, r.Requests...)
+			r.Earlier = r.Earlier[:max(0, len(r.Earlier)-len(r.sinceGoal))]
 		}
 	}
 }
 
 func (r *turnReader) aim(objective string, at time.Time) {
 	if objective = strings.TrimSpace(objective); objective != r.objective {
-		r.objective, r.goalStarted = objective, at
+		r.objective, r.goalStarted, r.sinceGoal = objective, at, nil
 	}
 }

@@ -26,7 +26,9 @@ type Writes struct {
 // A patch is one edit of a file by Codex's own tool. It has no diff if it added, deleted or moved the file.
 type patch struct {
 	diff string
-	done time.Time
+	// whole means that it added or deleted the file.
+	whole bool
+	done  time.Time
 }
 
 // A command is a run of a program or a tool that may write.
@@ -89,19 +91,24 @@ func (w Writes) Wrote(root, file string, changed time.Time) Authorship {
 	return NotWritten
 }
 
-// Patches returns the unified diffs of a file, oldest first, if they are all that the thread did to it.
-func (w Writes) Patches(root, file string, changed time.Time) (diffs []string) {
+// Patches returns the unified diffs with which the thread patched a file, oldest first, and whether they are all that it did to it.
+func (w Writes) Patches(root, file string, changed time.Time) (diffs []string, all bool) {
 	byCommand := Writes{commands: w.commands}.Wrote(root, file, changed)
 	for _, patch := range w.patched[filepath.Join(root, file)] {
+		if patch.diff == "" {
+			return nil, false
+		}
 		diffs = append(diffs, patch.diff)
 		if byCommand == Meanwhile && !changed.After(patch.done) {
 			byCommand = NotWritten // the change was this patch
 		}
 	}
-	if byCommand != NotWritten || slices.Contains(diffs, "") {
-		return nil
-	}
-	return diffs
+	return diffs, byCommand == NotWritten
+}
+
+// Replaced reports whether a patch left nothing of what a file held before.
+func (w Writes) Replaced(root, file string) bool {
+	return slices.ContainsFunc(w.patched[filepath.Join(root, file)], func(p patch) bool { return p.whole })
 }
 
 // Writes reads what the thread has done since a moment.
@@ -203,7 +210,7 @@ func (w *Writes) add(item gjson.Result, from, to time.Time) {
 			for _, name := range []string{name, moved} {
 				if resolved, ok := realpath.Resolve(name); ok && item.Get("status").Str != "declined" {
 					folder, _ := realpath.Resolve(filepath.Dir(name))
-					w.patched[resolved] = append(w.patched[resolved], patch{diff, to})
+					w.patched[resolved] = append(w.patched[resolved], patch{diff, change.Get("type").Str != "update", to})
 					w.patched[filepath.Join(folder, filepath.Base(name))] = w.patched[resolved]
 				}
 			}

@@ -76,28 +76,38 @@ func (s Store) Undo(ctx context.Context, before, after Snapshot, changes []Chang
 	return w.finish()
 }
 
-// Rewind works out how the work tree was at a moment of which there is no snapshot. A changed file for which patches
-// gives unified diffs, oldest first, has those taken back if they fit. Any other is as in the commit of that moment.
-func (s Store) Rewind(ctx context.Context, after Snapshot, to time.Time, patches func(path string) []string) (Snapshot, error) {
+// Rewind works out how the work tree was at a moment of which there is no snapshot. Patches gives a changed file's
+// unified diffs since then, oldest first, and whether they are all that happened to it. If so, and they fit, they are taken back.
+// Any other file is as in the commit of that moment, which is only a guess unless taking back its patches gives the same.
+func (s Store) Rewind(ctx context.Context, after Snapshot, to time.Time, patches func(path string) (diffs []string, all bool)) (before Snapshot, guessed []Change, err error) {
 	commit, err := s.Committed(ctx, to.Format("HEAD@{2006-01-02 15:04:05 -0700}"))
 	if err != nil { // git keeps no log of it
 		if commit, err = s.Committed(ctx, "HEAD"); err != nil {
-			return Snapshot{}, err
+			return Snapshot{}, nil, err
 		}
 	}
 	changes, err := s.Changes(ctx, commit, after)
 	w := s.open(ctx, commit, after)
 	w.fail(err)
 	w.git("", "read-tree", after.Tree)
-	takeBack := func(change Change) bool {
-		diffs, attempt := patches(change.Path), *w
-		if header := fmt.Sprintf("--- %q\n+++ %[1]q\n", "a/"+change.Path); diffs != nil {
+	known := map[string]bool{}
+	for _, change := range changes {
+		if diffs, all := patches(change.Path); diffs != nil {
+			header, attempt := fmt.Sprintf("--- %q\n+++ %[1]q\n", "a/"+change.Path), *w
 			attempt.git(header+strings.Join(diffs, header), "apply", "--cached", "--reverse", "--whitespace=nowarn")
+			known[change.Path] = all && attempt.err == nil
 		}
-		return diffs != nil && attempt.err == nil
 	}
-	w.putEarlier(slices.DeleteFunc(changes, takeBack))
-	return w.finish()
+	unpatched, err := w.finish()
+	if err == nil {
+		changes, err = s.Changes(ctx, commit, unpatched)
+	}
+	if err != nil {
+		return Snapshot{}, nil, err
+	}
+	guessed = slices.DeleteFunc(changes, func(c Change) bool { return known[c.Path] })
+	before, err = s.Undo(ctx, commit, unpatched, guessed)
+	return before, guessed, err
 }
 
 // putEarlier puts the earlier side of each change in the index.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -283,15 +284,24 @@ func TestCommittedEqualsACleanWorkTree(t *testing.T) {
 }
 
 func TestRewindKeepsWhatWasThereBeforeThePatches(t *testing.T) {
-	dir := gittest.New(t, files{"é \"a\"": "1\n2\n", "misfit": "1\n", "other": "1\n"})
+	dir := gittest.New(t, files{"é \"a\"": "1\n2\n", "misfit": "1\n", "other": "1\n", "part": "1\n", "part of mine": "1\n"})
+	gittest.Write(t, dir, files{"part": "2\n", "part of mine": "2\nmine\n"})
 	gittest.Write(t, dir, files{"é \"a\"": "mine\n1\n4", "untracked": "mine\n2\n", "misfit": "3\n", "other": "2\n"})
 	patches := map[string][]string{
-		"é \"a\"":   {"@@ -2,2 +2,2 @@\n 1\n-2\n+3\n", "@@ -2,2 +2,2 @@\n 1\n-3\n+4\n\\ No newline at end of file\n"},
-		"untracked": {"@@ -1 +1,2 @@\n mine\n+2\n"},
-		"misfit":    {"@@ -1 +1 @@\n-0\n+2\n"},
+		"é \"a\"":      {"@@ -2,2 +2,2 @@\n 1\n-2\n+3\n", "@@ -2,2 +2,2 @@\n 1\n-3\n+4\n\\ No newline at end of file\n"},
+		"untracked":    {"@@ -1 +1,2 @@\n mine\n+2\n"},
+		"misfit":       {"@@ -1 +1 @@\n-0\n+2\n"},
+		"part":         {"@@ -1 +1 @@\n-1\n+2\n"},
+		"part of mine": {"@@ -1,2 +1,2 @@\n-1\n+2\n mine\n"},
 	}
 	store := git.Store{Repo: must(git.Open(t.Context(), dir, none)), Dir: t.TempDir()}
-	got := must(store.Rewind(t.Context(), must(store.Snapshot(t.Context())), time.Now(), func(path string) []string { return patches[path] }))
+	got, guessed, err := store.Rewind(t.Context(), must(store.Snapshot(t.Context())), time.Now(), func(path string) ([]string, bool) {
+		return patches[path], !strings.HasPrefix(path, "part")
+	})
+	if check(t, err); !slices.EqualFunc(guessed, []string{"misfit", "other", "part of mine"}, func(c git.Change, path string) bool { return c.Path == path }) {
+		t.Errorf("guessed: %+v", guessed)
+	}
+	gittest.Write(t, dir, files{"part": "1\n", "part of mine": "1\n"})
 	gittest.Write(t, dir, files{"é \"a\"": "mine\n1\n2\n", "untracked": "mine\n", "misfit": "1\n", "other": "1\n"})
 	if wrong := must(store.Changes(t.Context(), got, must(store.Snapshot(t.Context())))); len(wrong) > 0 {
 		t.Errorf("wrong: %+v", wrong)
