@@ -53,7 +53,7 @@ func (h Handler) Handle(ctx context.Context, in io.Reader, out io.Writer) (err e
 	}
 	var remembered error
 	if e.Name == eventSessionStart || e.Name == eventUserPromptSubmit {
-		writable := append(e.thread().Folders(), e.Dir)
+		writable := append(e.thread().LatestFolders(), e.Dir)
 		remembered = errors.Join(usercodex.RememberWritable(h.Home, writable), usercodex.RememberParent(h.Home, e.Dir))
 	}
 	answer, err := h.answer(ctx, e)

@@ -3,6 +3,7 @@ package rollout
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -92,13 +93,26 @@ func (f File) OnOtherProvider() bool {
 }
 
 // Folders lists those that the thread has worked in or could write to.
-func (f File) Folders() (folders []string) {
-	for e := range f.entries {
+func (f File) Folders() []string { return f.foldersFrom(0) }
+
+// LatestFolders is Folders for a turn that has just begun. It takes no longer in a long thread.
+func (f File) LatestFolders() []string {
+	const tail = 1 << 20 // Codex writes a few kilobytes between a turn's context and its prompt
+	info, err := os.Stat(f.Path)
+	if err != nil {
+		return nil
+	}
+	return f.foldersFrom(max(0, info.Size()-tail))
+}
+
+func (f File) foldersFrom(offset int64) (folders []string) {
+	_ = f.eachEntryFrom(offset, func(e entry) bool { // what cannot be read names none
 		if e.kind == "turn_context" {
 			folders = withNew(folders, foldersOf(e.parse())...)
 			folders = withNew(folders, stringsOf(e.get(`permission_profile.file_system.entries.#(access=="write")#.path.path`))...)
 		}
-	}
+		return true
+	})
 	return folders
 }
 

@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"bytes"
 	"fmt"
+	"io"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -28,13 +30,16 @@ type entry struct {
 const maxLine = 256 << 20
 
 // eachEntry calls visit with each entry until it returns false.
-func (f File) eachEntry(visit func(entry) bool) error {
+func (f File) eachEntry(visit func(entry) bool) error { return f.eachEntryFrom(0, visit) }
+
+// eachEntryFrom skips that many bytes, unless the file is compressed. The rest of a line is an entry of no kind.
+func (f File) eachEntryFrom(offset int64, visit func(entry) bool) error {
 	file, err := os.Open(f.Path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	lines := bufio.NewScanner(file)
+	lines := bufio.NewScanner(io.NewSectionReader(file, offset, math.MaxInt64))
 	if strings.HasSuffix(f.Path, ".zst") {
 		decoder, _ := zstd.NewReader(file, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxLine)) // the options are valid
 		defer decoder.Close()
