@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"time"
 
@@ -78,7 +79,10 @@ func (c Codex) launch(ctx context.Context, args []string) (*AppServer, error) {
 	stdout, sink := io.Pipe()
 	cmd.Stdout, cmd.Stderr = sink, stderr
 	stdin, err := cmd.StdinPipe()
-	if err = cmp.Or(err, cmd.Start()); err != nil {
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
 		stop()
 		return nil, err
 	}
@@ -108,13 +112,16 @@ func (s *AppServer) Call(ctx context.Context, method string, params, result any)
 		return err
 	}
 	s.lastID++
-	s.send(message{Notification: Notification{method, encoded}, ID: fmt.Append(nil, s.lastID)})
+	id := strconv.Itoa(s.lastID)
+	s.send(message{Notification: Notification{method, encoded}, ID: jsontext.Value(id)})
 	for {
 		m, err := s.receive(ctx)
 		switch {
 		case m.Method != "":
 			s.backlog = appendBounded(s.backlog, m.Notification)
 			continue
+		case err == nil && string(m.ID) != id:
+			continue // the answer to a call that was given up on, or a wrapper script's own JSON
 		case m.Error != nil:
 			err = m.Error
 		case err == nil && result != nil:
