@@ -46,11 +46,14 @@ func (c *checker) askCodex(ctx context.Context) error {
 	if err := server.Call(ctx, "config/read", struct{}{}, v); err != nil {
 		return err
 	}
-	v.account, _ = server.Account(ctx) // the check that needs it can do without
+	if v.hooks, v.hookProblems, err = server.Hooks(ctx, c.home.Codex); err != nil {
+		return err
+	}
+	// A question that hangs takes the later ones with it. The login, which may wait for a keyring, comes last.
 	v.requirements, v.requirementsErr = server.Requirements(ctx)
-	v.shell, _ = server.Shell(ctx) // the check that needs it says so
-	v.hooks, v.hookProblems, err = server.Hooks(ctx, c.home.Codex)
-	return err
+	v.shell, _ = server.Shell(ctx)     // the check that needs it says so
+	v.account, _ = server.Account(ctx) // the check that needs it can do without
+	return nil
 }
 
 func (c *checker) codex(ctx context.Context) Finding {

@@ -32,7 +32,8 @@ const (
 	needs = "needs the %s check to pass"
 )
 
-// timeLimit bounds the learning of the shared facts, and then the checks, whatever hangs.
+// timeLimit bounds the learning of the shared facts, and then the checks. Those
+// run at once, so each has all of that time, whichever other one hangs.
 const timeLimit = 45 * time.Second
 
 // Verdict is how a check came out.

@@ -285,3 +285,9 @@ func TestACodexThatIsTooOld(t *testing.T) {
 		t.Errorf("a first install: %s", first)
 	}
 }
+
+func TestACodexThatCannotReadItsLoginSpoilsNoCheck(t *testing.T) {
+	c := newClinic(t, agenttest.APIKey)
+	c.wrapCodex(`--version >/dev/null; sed -u '\|account/read|Q' | "$0.real" "$@"`)
+	c.expect()
+}
