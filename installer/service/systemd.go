@@ -136,7 +136,8 @@ func (d systemd) active(ctx context.Context) bool {
 	return d.systemctl(ctx, "is-active", d.socket()) == nil
 }
 
-func (d systemd) start(ctx context.Context) error   { return d.systemctl(ctx, "start", d.service()) }
+func (d systemd) start(ctx context.Context) error { return d.systemctl(ctx, "start", d.service()) }
+
 func (d systemd) restart(ctx context.Context) error { return d.systemctl(ctx, "restart", d.service()) }
 
 // stop takes the socket too, or the next call would start the agent again.
