@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/segmentio/encoding/json"
 	"github.com/tidwall/gjson"
@@ -179,9 +180,10 @@ func decode(line []byte, skipped *Skipped) Record {
 		return nil
 	}
 	r := ofKind(Kind(gjson.GetBytes(line, "kind").Str))
-	// Most of a report's time goes into decoding, at which this library is twice as quick as our usual one.
-	if r != nil && json.Unmarshal(line, r) == nil {
-		if h := r.header(); !h.Time.IsZero() && h.SchemaVersion >= 1 && h.SchemaVersion <= SchemaVersion {
+	if r != nil && utf8.Valid(line) {
+		// Most of a report's time goes into decoding, at which this library is quicker than our usual one: see BenchmarkDecode.
+		rest, err := json.Parse(line, r, json.DontMatchCaseInsensitiveStructFields)
+		if h := r.header(); err == nil && len(rest) == 0 && !h.Time.IsZero() && h.SchemaVersion >= 1 && h.SchemaVersion <= SchemaVersion {
 			return r
 		}
 	}

@@ -8,6 +8,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	usual "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 func taskIDs(t testing.TB, dir string, period Period) (ids []string, skipped Skipped) {
@@ -65,6 +68,24 @@ func TestReadPassesOverWhatItCannotUse(t *testing.T) {
 	}
 	if want := (Skipped{Damaged: 3, Newer: 2}); skipped != want {
 		t.Errorf("got %+v, want %+v", skipped, want)
+	}
+}
+
+func TestOnlyExactNamesAndSoundTextAreRead(t *testing.T) {
+	with := func(id, members string) string { return strings.TrimSuffix(callLine(id), "}") + "," + members + "}" }
+	ids, skipped := taskIDs(t, logOf(t, strings.Join([]string{
+		with("other case", `"TASK_ID":"x","Mode":7,"Schema_Version":2`),
+		with("x", `"task_id":"repeated"`),
+		with("nulls", `"model_input_tokens":null,"alias":null,"limits":null,"switched":null`),
+		with("unknown number", `"later":1e999`),
+		with("too large", `"model_input_tokens":9223372036854775808`),
+		with("too large", `"wait_ms":1e999`),
+		with("no count", `"model_input_tokens":1.5`),
+		callLine("not UTF-8: \xff"),
+		callLine("one") + callLine("line"),
+	}, "\n")), Period{})
+	if want := []string{"other case", "repeated", "nulls", "unknown number"}; !slices.Equal(ids, want) || skipped != (Skipped{Damaged: 5}) {
+		t.Errorf("got %q and %+v", ids, skipped)
 	}
 }
 
@@ -136,6 +157,32 @@ func FuzzRead(f *testing.F) {
 		ids, _ := taskIDs(t, logOf(t, damage+"\n"+callLine("whole")+"\n"), Period{})
 		if !slices.Contains(ids, "whole") {
 			t.Errorf("%q hid the next record", damage)
+		}
+	})
+}
+
+// BenchmarkDecode shows what the reader gains from a JSON library of its own.
+func BenchmarkDecode(b *testing.B) {
+	tokens, ms := new(int64(51_234)), new(1234.567)
+	id := "01a2d71e-28e8-7692-0001-000000000001"
+	line, _ := usual.Marshal(Call{
+		Header: Header{SchemaVersion, KindCall, time.Now()}, TaskID: id, SessionID: id, ThreadID: id, TurnID: id, ResponseID: id,
+		CallKind: "main", StepType: "tool_step", Transport: "websocket", Mode: ModeActive, RouteSource: SourceJev, Status: StatusCompleted,
+		PolicyVersion: "turn-2", QuestionSchemaVersion: "route-2", EligiblePairs: []string{"terra:medium", "sol:high", "luna:medium"},
+		AskedModel: "gpt-6.1-terra", AskedEffort: "medium", ActualModel: "gpt-6-luna", ActualEffort: "medium", Tier: "luna",
+		Usage:  Usage{Input: tokens, Cached: tokens, CacheWrite: tokens, Output: tokens, Reasoning: tokens},
+		WaitMS: ms, FirstEventMS: ms, LatencyMS: ms, HTTPStatus: 200,
+	})
+	b.Run("reader", func(b *testing.B) {
+		for b.Loop() {
+			decode(line, new(Skipped)).(*Call).Recycle()
+		}
+	})
+	b.Run("usual library", func(b *testing.B) {
+		for call := new(Call); b.Loop(); *call = (Call{}) {
+			if err := usual.Unmarshal(line, call, jsontext.AllowDuplicateNames(true)); err != nil {
+				b.Fatal(err)
+			}
 		}
 	})
 }
