@@ -127,6 +127,14 @@ func TestAHomeOfTheFirstRelease(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, releasedHome){
 		"upgrades and rolls back": upgradeReleasedHome,
 		"resumes its comparison":  resumeReleasedComparison,
+		"begins another comparison on another effort": func(t *testing.T, h releasedHome) {
+			h.Jevctl("install", "--apply")
+			h.Jevctl("router", "disable")
+			h.WriteFile(h.CodexFile("config.toml"), strings.Replace(h.ReadFile(h.CodexFile("config.toml")), "gpt-6.2-sol", "gpt-6.1-terra", 1))
+			if r := h.Run("jevctl", "router", "compare", "../tasks.toml"); !strings.Contains(r.Stderr, "4 of 4 runs") {
+				t.Error("runs on terra at medium count for terra at high:", r)
+			}
+		},
 		"reports and rolls back without an upgrade": func(_ *testing.T, h releasedHome) {
 			h.wantSameReport()
 			h.wantRolledBack()

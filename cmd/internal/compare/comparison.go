@@ -152,10 +152,12 @@ func (c *Comparison) folder() (string, error) {
 		return c.user.Path("comparisons", hex.EncodeToString(sum[:5]))
 	}
 	text, err := toml.Marshal(c.Conditions)
-	// The runs that a user paid for under the first release are found too. Its baseline was always terra.
+	// The runs that a user paid for under the first release are found too. It hashed this text
+	// less the settings that came later, and its baseline was always terra.
 	laterSettings := regexp.MustCompile(`(?m)^(\[Settings\.codex\]\n.*\n|(baseline|control_share|fast_allow_classes) = .*)\n`)
 	earlier := named(laterSettings.ReplaceAll(text, nil))
-	if _, missing := os.Stat(earlier); missing == nil && c.Baseline.Model == c.Settings.Router.Tiers.Terra.Model {
+	terra := c.Settings.Router.Tiers.Terra
+	if _, missing := os.Stat(earlier); missing == nil && c.Baseline == (codex.Pair{Model: terra.Model, Effort: cmp.Or(terra.Efforts...)}) {
 		return earlier, err
 	}
 	return named(text), err
