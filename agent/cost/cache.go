@@ -49,6 +49,8 @@ func (c *Caches) Run(asked, pair codex.Pair, at time.Time, observed record.Usage
 	// Models before 5.6 count no cache writes, for which newer ones charge. Codex stores that as 0, or not at all.
 	if generation, _ := codex.SplitSlug(asked.Model); c.moved && (usage.CacheWrite == nil || slices.Compare(generation, []int{5, 6}) < 0) {
 		usage.CacheWrite = new(max(0, *usage.Input-cached))
+	} else if usage.CacheWrite == nil { // the way back writes again what the switch has lost
+		usage.CacheWrite = new(max(0, *observed.Cached-cached))
 	}
 	return usage
 }

@@ -53,9 +53,14 @@ func (t *turn) wayBack(baseline codex.Pair, tokens int64) float64 {
 	return (1 + cost.Margin) * t.price(baseline).Rebuild(tokens+reservedGrowth(tokens))
 }
 
-// judgeUSD supposes that all of the turn's output, and that many tokens more, went into its diff.
-func (t *turn) judgeUSD(moreOutput int64) float64 {
+// judgeUSD is what an account reserves for the judge. It supposes that all of the turn's
+// output, and that many tokens more, went into its diff.
+func (s *Session) judgeUSD(a *account, moreOutput int64) float64 {
 	const bytesPerToken, longDiff = 4, 100_000
+	t := &s.turn
+	if a == &s.shadow && t.task.judgedInShadow.Load() {
+		return 0
+	}
 	return t.judge.Judge(int(min((t.output+moreOutput)*bytesPerToken, longDiff)))
 }
 
@@ -103,7 +108,7 @@ func (s *Session) owed(a *account, baseline codex.Pair, taskID string, now time.
 		r.usd = s.turn.wayBack(baseline, a.input)
 	}
 	if a.judgedTask == taskID {
-		r.task, r.judgeUSD = taskID, s.turn.judgeUSD(0)
+		r.task, r.judgeUSD = taskID, s.judgeUSD(a, 0)
 	}
 	return r
 }
@@ -113,7 +118,7 @@ func (s *Session) reserveCall(d *Decision, f *Facts, pair codex.Pair, extraUSD f
 	a, tokens := s.accountOf(d), int64(f.Needs.Tokens)
 	r := s.owed(a, d.Baseline, f.TaskID, f.Time)
 	r.usd = max(r.usd, s.turn.wayBack(d.Baseline, tokens)) + s.turn.worstCall(pair, d.Baseline, tokens) + extraUSD
-	r.task, r.judgeUSD = f.TaskID, s.turn.judgeUSD(reservedOutput(tokens))
+	r.task, r.judgeUSD = f.TaskID, s.judgeUSD(a, reservedOutput(tokens))
 	if s.router.options.Probing || a.balances.reserve(a, r) {
 		return true
 	}
@@ -169,8 +174,12 @@ func (s *Session) settle(d *Decision, o *Outcome) {
 	}
 	s.book(&s.active, &actual, o, input)
 	if d.Mode == record.ModeShadow {
+		// No judge will run, so shadow pays the estimate, as the report does for each such task.
+		if d.moved && d.Lighter && o.mayBeBilled() && !s.router.task(o.TaskID).judgedInShadow.Swap(true) {
+			s.shadow.balances.add(d.Baseline, -s.turn.judge.Judge(0))
+		}
 		would := *o
-		would.Ran, would.Usage = d.Route(), s.shadowCaches.Run(d.Baseline, d.Route(), o.Time, o.Usage)
+		would.Ran, would.Usage, would.Unrouted = d.Route(), s.shadowCaches.Run(d.Baseline, d.Route(), o.Time, o.Usage), o.Usage
 		s.book(&s.shadow, d, &would, input)
 	}
 }
@@ -188,6 +197,9 @@ func (s *Session) book(a *account, d *Decision, o *Outcome, input int64) {
 			unswitched = cost.Unswitched(o.Usage, a.seen)
 		}
 		baselineUSD := t.price(baseline).Call(unswitched).USD
+		if cost.Known(o.Unrouted) {
+			baselineUSD = min(baselineUSD, t.price(baseline).Call(o.Unrouted).USD)
+		}
 		if gain = cost.Margin * baselineUSD; d.moved || returns {
 			gain += baselineUSD - t.price(o.Ran).Call(o.Usage).USD
 		}

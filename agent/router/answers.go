@@ -32,31 +32,46 @@ func keyOf(r jev.Request) questionKey {
 	return key
 }
 
+// answer is Jev's to one question. Its other fields may be read once it is ready.
 type answer struct {
 	askedAt time.Time
+	ready   chan struct{}
 	choice  jev.Choice
 	record  record.Answer
+	err     error
 }
 
-// ask returns Jev's choice, and the answer as a record holds it. An answer is used again, for all threads. A failure is not.
+// ask returns Jev's choice, and the answer as a record holds it. All threads share an answer, also while it
+// is on its way, as when a prompt spawns several agents. A failure is not kept.
 func (r *Router) ask(ctx context.Context, request jev.Request, now time.Time) (jev.Choice, record.Answer, error) {
 	key := keyOf(request)
-	if old, ok := r.answers.Get(key); ok && !r.options.Probing && now.Sub(old.askedAt) <= answerLife {
-		return old.choice, reused(old.record), nil
+	if old, ok := r.answers.Get(key); ok && (r.options.Probing || now.Sub(old.askedAt) > answerLife) {
+		r.answers.Remove(key)
 	}
+	a := &answer{askedAt: now, ready: make(chan struct{}), record: record.Answer{JevRequestedVersion: request.Service.Model}, err: jev.Cancelled}
+	if earlier, found, _ := r.answers.PeekOrAdd(key, a); found {
+		select {
+		case <-earlier.ready:
+			return earlier.choice, reused(earlier.record), earlier.err
+		case <-ctx.Done():
+			return jev.Choice{}, a.record, jev.Timeout
+		}
+	}
+	defer func() { // deferred, so that a panic leaves no one waiting
+		if a.err != nil {
+			r.answers.Remove(key)
+		}
+		close(a.ready)
+	}()
 	response, err := r.options.Jev.Ask(ctx, request)
-	choice := response.Choices[questionID]
-	rec := record.Answer{JevRequestedVersion: request.Service.Model, JevResolvedVersion: response.Model}
-	if choice.Label != "" {
-		rec.JevChoice, rec.Probability, rec.Confidence = choice.Label, new(choice.Probability()), new(choice.Confidence)
+	a.choice, a.record.JevResolvedVersion, a.err = response.Choices[questionID], response.Model, err
+	if a.choice.Label != "" {
+		a.record.JevChoice, a.record.Probability, a.record.Confidence = a.choice.Label, new(a.choice.Probability()), new(a.choice.Confidence)
 	}
-	if response.Use.JevLatencyMS != nil || choice.Label != "" { // otherwise no request was sent
-		rec.JevAnswer, rec.JevUse = record.Fresh, response.Use
+	if response.Use.JevLatencyMS != nil || a.choice.Label != "" { // otherwise no request was sent
+		a.record.JevAnswer, a.record.JevUse = record.Fresh, response.Use
 	}
-	if err == nil {
-		r.answers.Add(key, answer{now, choice, rec})
-	}
-	return choice, rec, err
+	return a.choice, a.record, err
 }
 
 // askAlias puts the same question to jev.shadow_model, and returns a way to wait for its answer.

@@ -94,7 +94,8 @@ func (b *balance) expire(now time.Time) {
 
 // hold replaces a thread's reserve.
 func (b *balance) hold(a *account, r reserve) {
-	if b.reserves[a] = r; r.total() == 0 {
+	b.reserves[a] = r
+	if r.total() == 0 {
 		delete(b.reserves, a)
 	} else if r.at.Before(b.oldest) {
 		b.oldest = r.at
@@ -116,7 +117,8 @@ func (b *Balances) update(baseline codex.Pair, change func(*balance)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	balance := b.of(baseline)
-	switch change(balance); {
+	change(balance)
+	switch {
 	case b.timer == nil:
 	case balance.toStore(cushion/2) < balance.stored:
 		b.timer.Reset(0)

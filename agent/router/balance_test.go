@@ -256,6 +256,26 @@ func TestWhatTheBalanceGainsAndPays(t *testing.T) {
 	expect("a model that the user asked for, and its judge", 0)
 }
 
+func TestShadowPaysOnceForTheJudgeOfEachLighterTask(t *testing.T) {
+	gained := func(verify config.Mode) float64 {
+		r := newRig(t, sol)
+		r.settings.Router.Mode, r.settings.Verify.Mode = config.ModeShadow, verify
+		r.prompt("rename the flag")
+		r.step()
+		r.prompt("rename another")
+		r.session, r.facts.Kind = r.router.Session("spawned"), codex.KindAgent
+		r.step()
+		r.session, r.facts.Kind, r.jev.says = r.router.Session("thread"), codex.KindMain, byTier{"sol": 1}
+		r.prompt("find the deadlock")
+		r.expect(4, luna, luna, luna, luna, sol)
+		return r.router.ShadowBalances().Gained(sol)
+	}
+	paid, want := gained(config.ModeOff)-gained(config.ModeRouted), 2*cost.Builtin().Price(sol.Model).Judge(0)
+	if math.Abs(paid-want) > 1e-9 {
+		t.Errorf("paid $%.4f, want $%.4f", paid, want)
+	}
+}
+
 func TestAnEmptyBalanceOutlivesARestartAndAsksNothing(t *testing.T) {
 	r := newRig(t, terra)
 	r.start(router.OpenBalances(r.home))

@@ -58,6 +58,9 @@ type Outcome struct {
 	// Stopped means that upstream refused for reasons of its own, which no other model may get around.
 	Stopped bool
 	Usage   record.Usage
+	// Unrouted is what the call really used on the baseline, if Usage is only an estimate, as in a
+	// replay. The balance is never credited with more than that cost.
+	Unrouted record.Usage
 }
 
 func (o *Outcome) accepted() bool { return o.Status == record.StatusCompleted || o.Began }

@@ -36,9 +36,11 @@ type scriptedJev struct {
 	says  byTier
 	err   error
 	asked []string
+	takes time.Duration
 }
 
 func (j *scriptedJev) Ask(_ context.Context, r jev.Request) (jev.Response, error) {
+	time.Sleep(j.takes)
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	body, _ := r.Encode()

@@ -44,7 +44,7 @@ type Router struct {
 	options Options
 	// shadowBalances follow the routes that shadow would have taken.
 	shadowBalances *Balances
-	answers        *lru.Cache[questionKey, answer]
+	answers        *lru.Cache[questionKey, *answer]
 	sessions       *lru.Cache[string, *Session]
 	tasks          *lru.Cache[string, *task]
 }
@@ -58,6 +58,8 @@ type task struct {
 	takeover atomic.Bool
 	// movedFrom is the baseline whose balance pays for the judge, once Jev has moved a call.
 	movedFrom atomic.Pointer[codex.Pair]
+	// judgedInShadow is set once shadow's balance has paid for a judge.
+	judgedInShadow atomic.Bool
 }
 
 // New returns a router that knows no thread yet.
@@ -68,7 +70,7 @@ func New(o Options) *Router {
 	o.Balances = cmp.Or(o.Balances, new(Balances))
 	return &Router{
 		options: o, shadowBalances: new(Balances),
-		answers: newLRU[questionKey, answer](), sessions: newLRU[string, *Session](), tasks: newLRU[string, *task](),
+		answers: newLRU[questionKey, *answer](), sessions: newLRU[string, *Session](), tasks: newLRU[string, *task](),
 	}
 }
 

@@ -4,7 +4,10 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"jevctl/agent/codex"
 	"jevctl/agent/jev"
@@ -174,6 +177,30 @@ func TestAnAnswerIsReusedAcrossTasksButAFailureIsNot(t *testing.T) {
 		t.Errorf("got %+v", d.Answer)
 	}
 	r.expect(2, astra, astra, luna, luna)
+}
+
+func TestAgentsThatAreSpawnedAtOnceShareOneQuestion(t *testing.T) {
+	for _, mode := range []config.Mode{config.ModeActive, config.ModeShadow} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, astra)
+			r.settings.Router.Mode, r.jev.takes = mode, 500*time.Millisecond
+			r.facts.Kind, r.facts.Step.Type = codex.KindAgent, codex.StepUserTurn
+			var all sync.WaitGroup
+			decisions := make([]router.Decision, 4)
+			for i := range decisions {
+				all.Go(func() { decisions[i] = r.router.Session(fmt.Sprint(i)).Decide(t.Context(), r.settings, r.facts) })
+			}
+			all.Wait()
+			answers := map[string]int{}
+			for _, d := range decisions {
+				answers[d.Answer.JevAnswer]++
+				r.routes = append(r.routes, d.Route())
+			}
+			if r.expect(1, luna, luna, luna, luna); answers[record.Fresh] != 1 || answers[record.Reused] != 3 {
+				t.Errorf("%s: the answers are %v", mode, answers)
+			}
+		})
+	}
 }
 
 // sendBack leaves what the Stop hook does after a failed verification.

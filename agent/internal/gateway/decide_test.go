@@ -149,6 +149,20 @@ func TestShadowWaitsForNothingAndChangesNothing(t *testing.T) {
 	}
 }
 
+func TestInShadowATurnThatOutrunsJevIsStillOneQuestion(t *testing.T) {
+	r := newRig(t, nil, shadow, func(s *config.Settings) { s.Router.Scope = config.ScopeTurn })
+	thinking := agenttest.NewGate()
+	r.jev.Always(agenttest.Route, agenttest.JevReply{Labels: []string{"luna"}, Gate: thinking})
+	r.call(loop())
+	thinking.Wait(t)
+	r.call(loop(0))
+	r.call(loop(0, 1))
+	thinking.Release()
+	if last, n := r.records()[2], len(r.jev.Requests()); last.WouldModel != "gpt-6-luna" || n != 1 {
+		t.Errorf("after %d questions: %+v", n, last)
+	}
+}
+
 func TestWithoutConsentJevHearsNothing(t *testing.T) {
 	r := newRig(t, nil, func(s *config.Settings) { s.Router.Send = config.SendNothing })
 	r.gateway.Warm = func(context.Context, config.Jev) { t.Error("the connection was warmed") }

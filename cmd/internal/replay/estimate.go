@@ -54,7 +54,7 @@ type Policy struct {
 	// as long as OpenAI says. In CacheLost every switch loses it. Both include Jev and the judge.
 	CacheKept cost.Cost `json:"cache_kept"`
 	CacheLost cost.Cost `json:"cache_lost"`
-	// MostBehindUSD is the largest loss at any moment, in either case.
+	// MostBehindUSD is the largest loss at any moment, in either case. Like the bound, it leaves out a model that a prompt asked for.
 	MostBehindUSD float64 `json:"most_behind_usd"`
 
 	// The rest goes with CacheKept.

@@ -72,7 +72,7 @@ func TestEstimateOfEachScopeAndCache(t *testing.T) {
 	e := replay(t, threeCalls(t), scriptedEstimator(server, func(*config.Settings) {})).Estimate
 	call, turn := e.Policies[0], e.Policies[1]
 	// Under call scope the calls go to luna, sol and luna; under turn scope all to luna.
-	const firstTwo = 10_000*0.125 + 1000*0.5 + 20_000*2 + 1000*10
+	const firstTwo = 10_000*0.125 + 1000*0.5 + 10_000*2.5 + 10_000*2 + 1000*10
 	wantMicrodollars(t, "as they ran", e.Baseline.USD, 30_000*2+30_000*0.1+3000*10)
 	wantMicrodollars(t, "call, kept", call.CacheKept.USD-call.Jev.USD, firstTwo+20_000*0.125+10_000*0.01+1000*0.5)
 	wantMicrodollars(t, "call, lost", call.CacheLost.USD-call.Jev.USD, firstTwo+30_000*0.125+1000*0.5)
@@ -133,6 +133,41 @@ func TestThreadsShareOneBalance(t *testing.T) {
 	e := estimateOf(t, threads...)
 	if call := e.Policies[0]; call.MostBehindUSD < 0.3 || call.MostBehindUSD > e.BoundUSD || call.CacheLost.USD > e.Baseline.USD+e.BoundUSD {
 		t.Errorf("want a loss that stops within the bound: %+v", e)
+	}
+}
+
+// Each thread first reads much that is new on luna, and then loses more than that gained by switching.
+func TestTheBoundHoldsWhereAFileCountsNoCacheWrites(t *testing.T) {
+	var threads []*thread
+	for i := range 100 {
+		w := newThread(fmt.Sprint("thread-", i))
+		w.now = w.now.Add(time.Duration(i) * 2 * time.Hour)
+		w.turn("t1", "rename the helper")
+		w.call(0, 10_000, 10_000)
+		for input := 20_000; input <= 60_000; input += 10_000 {
+			w.call(0, input, input-10_000)
+		}
+		for input := 61_000; input < 71_000; input += 2000 {
+			w.call(1, input, input)
+			w.call(0, input+1000, input+1000)
+		}
+		threads = append(threads, w)
+	}
+	e := estimateOf(t, threads...)
+	if call := e.Policies[0]; call.MostBehindUSD < 0.3 || call.MostBehindUSD > e.BoundUSD {
+		t.Errorf("want a loss that stops within the bound: %+v", e)
+	}
+}
+
+func TestAModelThatAPromptAskedForIsNoLossOfTheBalances(t *testing.T) {
+	w := newThread("one")
+	w.turn("t1", "Use Astra.")
+	w.call(0, 200_000, 0)
+	w.turn("t2", "Use Sol.")
+	w.call(0, 201_000, 200_000)
+	e := estimateOf(t, w)
+	if turn := e.Policies[1]; turn.CacheKept.USD < e.Baseline.USD+e.BoundUSD || turn.MostBehindUSD != 0 {
+		t.Errorf("want a higher cost, for which Jev is not to blame: %+v", e)
 	}
 }
 

@@ -80,7 +80,7 @@ func (e *Estimator) simulate(ctx context.Context, p *Policy, settings *config.Se
 	live := router.New(router.Options{Jev: e, Prices: func() cost.Table { return prices }, AnyBaseline: true})
 	*p = Policy{Scope: settings.Router.Scope, Pairs: map[string]int{}, Reasons: map[string]int{}}
 	threads := map[string]*simulatedThread{}
-	var baselineUSD float64
+	var behindUSD float64
 	for _, c := range calls {
 		if err := cmp.Or(ctx.Err(), e.failure(false)); err != nil {
 			return err
@@ -96,7 +96,9 @@ func (e *Estimator) simulate(ctx context.Context, p *Policy, settings *config.Se
 		decision := session.Decide(ctx, settings, facts)
 		ran := cmp.Or(decision.Route(), facts.Asked)
 		moved, usage := ran != facts.Asked, thread.caches.Run(facts.Asked, ran, c.time, c.usage)
-		outcome := router.Outcome{Time: c.time, TaskID: facts.TaskID, Kind: c.kind, Ran: ran, Rewritten: moved, Status: record.StatusCompleted, Usage: usage}
+		outcome := router.Outcome{
+			Time: c.time, TaskID: facts.TaskID, Kind: c.kind, Ran: ran, Rewritten: moved, Status: record.StatusCompleted, Usage: usage, Unrouted: c.usage,
+		}
 		if switched := session.Observe(decision, outcome); switched && (moved || thread.moved) {
 			p.Switches++
 		}
@@ -111,29 +113,36 @@ func (e *Estimator) simulate(ctx context.Context, p *Policy, settings *config.Se
 			thread.lighter, thread.patchBytes = false, 0
 		}
 
-		p.add(ran, decision.Reason, prices.Call(ran.Model, usage), prices.Jev(settings.Jev.Expected(), decision.Answer.JevUse), judge)
-		baselineUSD += prices.Call(facts.Asked.Model, c.usage).USD
-		p.MostBehindUSD = max(p.MostBehindUSD, p.CacheKept.USD-baselineUSD)
+		paidUSD := p.add(ran, decision.Reason, prices.Call(ran.Model, usage), prices.Jev(settings.Jev.Expected(), decision.Answer.JevUse), judge)
+		// As in the balance, a model that a prompt asked for is left out, and so is the way back from it.
+		mandated := moved && decision.Source == record.SourceMandate
+		if !mandated && (moved || !thread.mandated) {
+			behindUSD += paidUSD - prices.Call(facts.Asked.Model, c.usage).USD
+		}
+		thread.mandated, p.MostBehindUSD = mandated, max(p.MostBehindUSD, behindUSD)
 	}
 	return nil
 }
 
 type simulatedThread struct {
 	caches cost.Caches
-	// moved means that the last call did not run as asked.
-	moved bool
+	// moved means that the last call did not run as Codex asked, and mandated that a prompt was the cause.
+	moved, mandated bool
 	// These two are of the running turn. The judge runs if a lighter model worked on one that edited files.
 	lighter    bool
 	patchBytes int
 }
 
-func (p *Policy) add(ran codex.Pair, reason string, call, jev, judge cost.Cost) {
+// add counts a call, and returns all that it cost.
+func (p *Policy) add(ran codex.Pair, reason string, call, jev, judge cost.Cost) (usd float64) {
 	p.Jev.Add(jev)
 	p.Judge.Add(judge)
 	for _, part := range []cost.Cost{jev, call, judge} {
 		p.CacheKept.Add(part)
 	}
-	if p.Pairs[ran.String()]++; reason != "" {
+	p.Pairs[ran.String()]++
+	if reason != "" {
 		p.Reasons[reason]++
 	}
+	return call.USD + jev.USD + judge.USD
 }
