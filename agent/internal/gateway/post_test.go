@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -278,6 +279,29 @@ func TestInShadowUpstreamGetsTheBodyAsItComes(t *testing.T) {
 	r.must(upload.Close())
 	agenttest.Await(t, "the reply", done)
 	r.expect(terra + " bypass shadow completed")
+}
+
+func TestAnUploadThatBreaksOffIsRecordedAndNeverLooksWhole(t *testing.T) {
+	eachMode(t, func(t *testing.T, mode func(*config.Settings)) {
+		r := newRig(t, func(_ http.ResponseWriter, req *http.Request) {
+			if n, err := io.Copy(io.Discard, req.Body); err == nil {
+				t.Errorf("upstream took %d bytes for a whole call", n)
+			}
+		}, mode)
+		header, body := padded("thread", 1<<20)
+		broken := io.MultiReader(bytes.NewReader(body[:len(body)/2]), iotest.ErrReader(io.ErrClosedPipe))
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, r.url, broken)
+		r.must(err)
+		req.Header = header
+		if resp, err := http.DefaultTransport.RoundTrip(req); err == nil {
+			t.Errorf("got %s", resp.Status)
+			_ = resp.Body.Close()
+		}
+		agenttest.Eventually(t, "the call's record", func() bool { return len(r.records()) == 1 })
+		if n := len(r.jev.Requests()); n > 0 {
+			t.Errorf("Jev was asked %d times about half a call", n)
+		}
+	})
 }
 
 func TestAMandateThatUpstreamRejectsIsReportedAsUnmet(t *testing.T) {
