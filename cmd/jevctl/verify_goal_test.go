@@ -57,7 +57,8 @@ func (g *goalThread) judged(turn int) (record.Task, string) {
 		g.t.Fatal(err)
 	}
 	prompt := g.OpenAI.WaitRequests(agenttest.Judge, turn)[turn-1].Get("input|@reverse|0.content.0.text").Str
-	return agenttest.Records[record.Task](g.Machine, record.KindTask, turn)[turn-1], prompt[strings.Index(prompt, "\n====="):]
+	_, sections, _ := strings.Cut(prompt, "\n=====")
+	return agenttest.Records[record.Task](g.Machine, record.KindTask, turn)[turn-1], sections
 }
 
 func patchAnswer(hunk string) agenttest.Reply {

@@ -50,8 +50,10 @@ func (v *verification) findWork(ctx context.Context) (err error) {
 		if own && worker < rollout.Written {
 			v.unsure[change.Path] = true
 		}
-		// A new file of unknown origin is a build's leftover more often than not, and no failure counts that needs it.
-		v.shared = v.shared || own && guessed[change.Path] && !(change.New && v.unsure[change.Path])
+		// A guess may hold the user's earlier edits. A build's leftover is no worry, since a failure must repeat without it.
+		if leftover := change.New && v.unsure[change.Path]; own && guessed[change.Path] && !leftover {
+			v.shared = true
+		}
 		if !own || v.withholds(change.Path) {
 			hidden = append(hidden, change)
 		}
