@@ -11,6 +11,7 @@ import (
 	"jevctl/agent/codex"
 	"jevctl/agent/codex/cli"
 	"jevctl/agent/store/home"
+	"jevctl/agent/util/bounded"
 	"jevctl/agent/util/hint"
 )
 
@@ -32,10 +33,7 @@ func FetchedCataloguePath(h home.Home) string { return filepath.Join(h.Codex, "m
 // FetchedCatalogue returns that catalogue, or nil, and the [codex.Release] that fetched it.
 func FetchedCatalogue(h home.Home) (catalogue codex.Catalogue, release string) {
 	const maxSize = 32 << 20
-	if info, err := os.Stat(FetchedCataloguePath(h)); err != nil || !info.Mode().IsRegular() || info.Size() > maxSize {
-		return nil, ""
-	}
-	data, _ := os.ReadFile(FetchedCataloguePath(h))
+	data, _ := bounded.ReadFile(FetchedCataloguePath(h), maxSize) // what is missing or cut does not parse
 	catalogue, _ = codex.ReadCatalogue(data)
 	return catalogue, codex.Release(gjson.GetBytes(data, "client_version").Str)
 }

@@ -78,3 +78,17 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 	}
 	return data, err
 }
+
+// ReadWhole returns all of a file that the user named, which may be a pipe, or refuses one past limit.
+func ReadWhole(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if int64(len(data)) > limit {
+		return nil, fmt.Errorf("%s: larger than %d MiB", path, limit>>20)
+	}
+	return data, err
+}

@@ -6,14 +6,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 
 	"jevctl/agent/util/bom"
+	"jevctl/agent/util/bounded"
 )
 
 const maxSize = 16 << 20
@@ -30,18 +29,7 @@ func (e *UnknownKeyError) Error() string {
 }
 
 // ReadText returns the text of the file at path.
-func ReadText(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxSize+1))
-	if len(data) > maxSize {
-		return nil, fmt.Errorf("%s: larger than %d MiB", path, maxSize>>20)
-	}
-	return data, err
-}
+func ReadText(path string) ([]byte, error) { return bounded.ReadWhole(path, maxSize) }
 
 // Read decodes the file at path into target.
 func Read(path string, target any) error {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"unicode"
@@ -16,6 +15,7 @@ import (
 
 	"jevctl/agent/preflight"
 	"jevctl/agent/util/bom"
+	"jevctl/agent/util/bounded"
 )
 
 const (
@@ -34,15 +34,7 @@ type row struct {
 
 // readFile reads a file of ours or of the user's, up to a limit.
 func readFile(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
-	if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("%s: larger than %d MiB", path, maxFileBytes>>20)
-	}
+	data, err := bounded.ReadWhole(path, maxFileBytes)
 	return bom.Decode(data), err
 }
 
