@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -23,6 +25,16 @@ import (
 
 //go:embed settings.toml
 var defaultSettings []byte
+
+// Settings returns the user's settings, or the defaults before an install. Once
+// there is one, a missing file is an error, since it may have excluded folders.
+func Settings(h home.Home) (config.Settings, error) {
+	settings, err := config.Load(h.Config())
+	if errors.Is(err, fs.ErrNotExist) && !Installed(h) {
+		return config.Uninstalled()
+	}
+	return settings, err
+}
 
 // Setting is one of jevctl's settings by its dotted name, with a value in TOML.
 type Setting struct{ Key, Value string }

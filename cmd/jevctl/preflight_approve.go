@@ -64,7 +64,7 @@ back in shadow until you approve again. ` + "`jevctl config set preflight.mode s
 		if flags.Changed("class") && len(wish.Classes) == 0 {
 			return usageError{fmt.Errorf("--class needs one of %s", classNames())}
 		}
-		settings, err := a.settingsOrDefault()
+		settings, err := installer.Settings(a.home)
 		if err != nil {
 			return err
 		}

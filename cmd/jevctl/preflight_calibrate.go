@@ -14,6 +14,7 @@ import (
 	"jevctl/cmd/internal/preflighteval"
 	"jevctl/cmd/internal/report"
 	"jevctl/cmd/internal/report/view"
+	"jevctl/installer"
 )
 
 func newPreflightCalibrate(a *app) *cobra.Command {
@@ -34,7 +35,7 @@ The samples are your recorded reviews with --labels, and otherwise the latest
 	refit := flags.Bool("refit", false, "choose the thresholds again; if they change, the holdout so far stops being evidence")
 	cmd.MarkFlagsMutuallyExclusive("labels", "results")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		settings, err := a.settingsOrDefault()
+		settings, err := installer.Settings(a.home)
 		if err != nil {
 			return err
 		}

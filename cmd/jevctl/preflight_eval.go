@@ -20,6 +20,7 @@ import (
 	"jevctl/cmd/internal/report"
 	"jevctl/cmd/internal/report/view"
 	"jevctl/cmd/internal/stats"
+	"jevctl/installer"
 )
 
 func newPreflightEval(a *app) *cobra.Command {
@@ -52,7 +53,7 @@ history, and keeps the result for ` + "`jevctl preflight calibrate`.",
 }
 
 func (a *app) evaluate(ctx context.Context, cases []preflighteval.Case, live bool) (*preflighteval.Run, error) {
-	settings, err := a.settingsOrDefault()
+	settings, err := installer.Settings(a.home)
 	if err != nil {
 		return nil, err
 	}

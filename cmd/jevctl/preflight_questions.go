@@ -6,6 +6,7 @@ import (
 
 	"jevctl/agent/jev"
 	"jevctl/agent/preflight"
+	"jevctl/installer"
 )
 
 func newPreflightQuestions(a *app) *cobra.Command {
@@ -16,7 +17,7 @@ func newPreflightQuestions(a *app) *cobra.Command {
 			"model and host, and enforcing needs it in preflight.approved_question_hash.",
 		Example: "  jevctl preflight questions\n  jevctl preflight questions --json | jq -r .question_hash",
 		RunE: func(*cobra.Command, []string) error {
-			settings, err := a.settingsOrDefault()
+			settings, err := installer.Settings(a.home)
 			if err != nil {
 				return err
 			}

@@ -16,11 +16,11 @@ import (
 	"jevctl/agent/jev"
 	"jevctl/agent/preflight"
 	"jevctl/agent/preflight/rules"
-	"jevctl/agent/store/config"
 	"jevctl/agent/store/keystore"
 	"jevctl/agent/util/bom"
 	"jevctl/agent/util/hint"
 	"jevctl/cmd/internal/preflighteval"
+	"jevctl/installer"
 )
 
 func newPreflightReview(a *app) *cobra.Command {
@@ -43,7 +43,7 @@ func newPreflightReview(a *app) *cobra.Command {
 			if err != nil {
 				return hint.With(err, "`jevctl preflight review --example` prints a complete envelope to pipe in")
 			}
-			settings, err := a.settingsOrDefault()
+			settings, err := installer.Settings(a.home)
 			if err != nil {
 				return err
 			}
@@ -71,15 +71,6 @@ func (a *app) readEnvelope() (*preflight.Envelope, error) {
 		return nil, errors.New("the envelope is not saved as UTF-8, which JSON requires")
 	}
 	return preflight.Parse(data)
-}
-
-// settingsOrDefault serves commands that also work before an install.
-func (a *app) settingsOrDefault() (config.Settings, error) {
-	settings, err := config.Load(a.home.Config())
-	if errors.Is(err, os.ErrNotExist) {
-		return config.Default(), nil
-	}
-	return settings, err
 }
 
 func (a *app) explainDecision(d preflight.Decision) {

@@ -74,7 +74,7 @@ func (a *app) estimator(ctx context.Context, send config.Send, scopeNames []stri
 		}
 		scopes = append(scopes, scope)
 	}
-	settings, err := replay.Settings(a.home)
+	settings, err := installer.Settings(a.home)
 	if err != nil {
 		return nil, err
 	}

@@ -3,9 +3,7 @@ package replay
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"sync"
 	"time"
@@ -17,10 +15,8 @@ import (
 	"jevctl/agent/jev"
 	"jevctl/agent/router"
 	"jevctl/agent/store/config"
-	"jevctl/agent/store/home"
 	"jevctl/agent/util/hint"
 	"jevctl/cmd/internal/report"
-	"jevctl/installer"
 )
 
 // EstimateLabel goes with every figure of an [Estimate].
@@ -76,16 +72,6 @@ type Estimator struct {
 	answers map[[sha256.Size]byte]func() (jev.Response, error)
 	// outages holds Jev's latest failures in a row.
 	outages []error
-}
-
-// Settings returns the user's settings, or the defaults before an install. Once
-// there is one, a missing file is an error, since it may have excluded folders.
-func Settings(h home.Home) (config.Settings, error) {
-	settings, err := config.Load(h.Config())
-	if errors.Is(err, fs.ErrNotExist) && !installer.Installed(h) {
-		return config.Uninstalled()
-	}
-	return settings, err
 }
 
 // NewEstimator sends Jev only what settings.Router.Send and settings.Privacy allow.
