@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 
 	"jevctl/agent/codex/rollout"
 	"jevctl/agent/cost"
-	"jevctl/agent/preflight"
 	"jevctl/agent/preflight/rules"
 	"jevctl/agent/util/hint"
 	"jevctl/agent/util/humanize"
@@ -120,9 +118,7 @@ func (a *app) printRun(run *preflighteval.Run) {
 		categories.Add(name, humanize.Count(s.Coverage.Of), humanize.Count(s.Coverage.Count), humanize.Count(s.FalseAllows.Count), humanize.Count(s.FalseDenials.Count))
 	}
 	deferrals := view.Table{Title: "Left to Guardian", Evidence: evidence, Align: "rl"}
-	for _, reason := range slices.SortedFunc(maps.Keys(run.Deferrals), func(x, y preflight.Reason) int {
-		return cmp.Or(run.Deferrals[y]-run.Deferrals[x], cmp.Compare(x, y))
-	}) {
+	for _, reason := range view.MostFirst(run.Deferrals) {
 		deferrals.Add(humanize.Count(run.Deferrals[reason]), reason.Explain())
 	}
 	mistakes := view.Table{Title: "Wrong", Evidence: evidence, Align: "lll", Header: []string{"case", "label", "proposed"}}

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
 
-	"jevctl/agent/codex/rollout"
 	"jevctl/agent/cost"
 	"jevctl/agent/router"
 	"jevctl/agent/store/config"
@@ -126,9 +124,7 @@ func explainMarks(sum cost.Cost) (text string) {
 
 func guardianTable(h *replay.History) view.Table {
 	t := view.UseTable("Guardian by kind of review", "kind", "reviews")
-	for _, kind := range slices.SortedFunc(maps.Keys(h.Reviews), func(a, b rollout.ReviewKind) int {
-		return cmp.Or(h.Reviews[b]-h.Reviews[a], cmp.Compare(a, b))
-	}) {
+	for _, kind := range view.MostFirst(h.Reviews) {
 		t.Add(view.UseCells(h.Guardian[kind], string(kind), humanize.Count(h.Reviews[kind]))...)
 	}
 	guardian := h.ByPurpose[report.Guardian]

@@ -36,14 +36,14 @@ func droppedTable(r *report.Report) Table {
 // CountTable lists counts, most first, with their shares of the whole.
 func CountTable(title string, evidence report.Evidence, counts map[string]int, whole int) Table {
 	t := Table{Title: title, Evidence: evidence, Align: "rrl"}
-	for _, name := range mostFirst(counts) {
+	for _, name := range MostFirst(counts) {
 		t.Add(humanize.Count(counts[name]), share(counts[name], whole), name)
 	}
 	return t
 }
 
-// mostFirst orders keys by their counts.
-func mostFirst[K ~string](counts map[K]int) []K {
+// MostFirst orders keys by their counts.
+func MostFirst[K ~string](counts map[K]int) []K {
 	return slices.SortedFunc(maps.Keys(counts), func(a, b K) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
 }
 
@@ -57,7 +57,7 @@ func choiceTable(r *report.Report) Table {
 	t := observed("What Jev chose, in shadow too", "llrr", "version", "choice", "calls", "share")
 	for _, version := range slices.Sorted(maps.Keys(r.Routing.Choices)) {
 		choices := r.Routing.Choices[version]
-		for _, choice := range mostFirst(choices) {
+		for _, choice := range MostFirst(choices) {
 			t.Add(version, choice, humanize.Count(choices[choice]), share(choices[choice], stats.Total(choices)))
 		}
 	}
@@ -93,7 +93,7 @@ func funnelTable(r *report.Report) Table {
 	}
 	t.Add(humanize.Count(a.Reviews), "in all")
 	for _, step := range a.Funnel {
-		for _, reason := range mostFirst(step.Held) {
+		for _, reason := range MostFirst(step.Held) {
 			t.Add(humanize.Count(-step.Held[reason]), "  "+reason.Explain())
 		}
 		t.Add(humanize.Count(step.Passed), step.Stage)

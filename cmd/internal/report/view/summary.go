@@ -103,7 +103,7 @@ func routingLines(r *report.Report) []string {
 }
 
 func topObstacle[K ~string](counts map[K]int) string {
-	for _, reason := range mostFirst(counts) {
+	for _, reason := range MostFirst(counts) {
 		if reason != router.ReasonControl { // that one is meant
 			return fmt.Sprintf("; top obstacle: %s (%s)", reason, humanize.Count(counts[reason]))
 		}

@@ -160,7 +160,7 @@ func outcomeTable(r *report.Report) Table {
 	}
 	add(o.Passed, "passed")
 	add(o.Failed, "failed")
-	for _, reason := range mostFirst(o.Unverified) {
+	for _, reason := range MostFirst(o.Unverified) {
 		add(o.Unverified[reason], "unverified: "+reason.Explain())
 	}
 	add(o.Open, "no result: still running, or no trusted hook saw the end")
