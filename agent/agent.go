@@ -55,8 +55,8 @@ func Run(ctx context.Context, h home.Home, log *slog.Logger) error {
 		a.jev = jev.NewClient(a.key.Key)
 		a.settings = config.Watch(life, h.Config(), func(s *config.Snapshot) { a.settingsChanged(s, log) })
 		reviews := approval.New(approval.Options{
-			Home: h, Settings: a.settings, Jev: a.jev, Records: a.tasks.CountReviews(a.records),
-			Unmanaged: a.host.Unmanaged, UserMessages: a.tasks.UserMessages,
+			Home: h, Settings: a.settings, Jev: a.jev, Records: a.records,
+			Unmanaged: a.host.Unmanaged, UserMessages: a.tasks.UserMessages, CountReview: a.tasks.CountReview,
 		})
 		balances := router.OpenBalances(h)
 		calls := gateway.New(life, gateway.Options{

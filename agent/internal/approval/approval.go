@@ -45,6 +45,8 @@ type Options struct {
 	Unmanaged func(context.Context) bool
 	// UserMessages counts the messages that the user has sent in a session.
 	UserMessages func(sessionID string) uint64
+	// CountReview is given each record that is kept, for the summary line of its task.
+	CountReview func(*record.Review)
 }
 
 // A Service takes the reviews of both sources. Reviews never wait for each other.

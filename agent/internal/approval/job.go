@@ -105,8 +105,11 @@ func (j *job) decide(c *preflight.Case) {
 func (j *job) commit(d *preflight.Decision) {
 	if j.Records.Commit(&j.record) != nil {
 		d.DeferFor(preflight.AuditUnavailable, "")
-	} else if j.recheck(d); d.Decision == preflight.Defer {
-		j.record.Withdraws = j.record.Decision
+	} else {
+		j.CountReview(&j.record)
+		if j.recheck(d); d.Decision == preflight.Defer {
+			j.record.Withdraws = j.record.Decision
+		}
 	}
 	j.committed = d.Decision != preflight.Defer
 	j.note(*d)
@@ -145,6 +148,7 @@ func (j *job) deferFor(reason preflight.Reason) {
 // write appends the record of a deferral. That of a fast result is on the disk already.
 func (j *job) write(guardian *record.Guardian) {
 	j.record.Guardian = guardian
+	j.CountReview(&j.record)
 	j.Records.Append(&j.record)
 }
 

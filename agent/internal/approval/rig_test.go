@@ -64,6 +64,7 @@ func newRig(t *testing.T, change func(*config.Preflight)) *rig {
 		Jev:          jev.NewClient(func() (string, error) { return agenttest.JevKey, nil }),
 		Unmanaged:    func(context.Context) bool { return !r.managed.Load() },
 		UserMessages: func(string) uint64 { return r.spoken.Load() },
+		CountReview:  func(*record.Review) {},
 	})
 	t.Cleanup(func() { r.Close(context.Background()) })
 	return r

@@ -79,32 +79,10 @@ func (s *Store) UserMessages(sessionID string) uint64 {
 	return n
 }
 
-// CountReviews returns an appender that also adds each review to its task's summary.
-func (s *Store) CountReviews(log record.Appender) record.Appender { return counting{log, s} }
-
-type counting struct {
-	record.Appender
-	store *Store
-}
-
-func (c counting) Append(r record.Record) {
-	c.count(r)
-	c.Appender.Append(r)
-}
-
-func (c counting) Commit(r record.Record) error {
-	err := c.Appender.Commit(r)
-	if err == nil {
-		c.count(r)
-	}
-	return err
-}
-
-func (c counting) count(r record.Record) {
-	if review, ok := r.(*record.Review); ok {
-		t := c.store.Peek(review.TaskID)
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.summary.AddReview(review)
-	}
+// CountReview adds a review's record to the summary of its task.
+func (s *Store) CountReview(r *record.Review) {
+	t := s.Peek(r.TaskID)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.summary.AddReview(r)
 }
