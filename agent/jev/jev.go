@@ -52,21 +52,14 @@ type Response struct {
 }
 
 // Choice is the answer to a Choice question.
-type Choice struct {
-	Label         string             `json:"choice"`
-	Confidence    float64            `json:"confidence"`
-	Probabilities map[string]float64 `json:"probabilities"`
-}
+type Choice = record.Choice
 
 // Epsilon absorbs the noise in figures such as 0.9400000000000001.
 const Epsilon = 1e-9
 
-// Probability is that of the chosen label.
-func (c Choice) Probability() float64 { return c.Probabilities[c.Label] }
-
 // Tied reports whether another label is as likely as the chosen one, or more. The
 // service rounds to two decimals, so this is uncertainty and no fault.
-func (c Choice) Tied() bool {
+func Tied(c Choice) bool {
 	for label, p := range c.Probabilities {
 		if label != c.Label && p > c.Probability()-Epsilon {
 			return true

@@ -82,30 +82,26 @@ func support(c record.Choice, labels ...string) (probability, confidence float64
 			rival = max(rival, p)
 		}
 	}
-	if !slices.Contains(labels, c.Choice) || reaches(rival, probability) {
+	if !slices.Contains(labels, c.Label) || reaches(rival, probability) {
 		return -1, -1
 	}
 	// Jev's confidence is (n·p - 1)/(n - 1) for its top label alone, so a split between
 	// two acceptable labels lowers it. Add what the other acceptable label is worth.
 	n := float64(len(c.Probabilities))
-	return probability, c.Confidence + (probability-c.Probabilities[c.Choice])*n/max(n-1, 1)
+	return probability, c.Confidence + (probability-c.Probability())*n/max(n-1, 1)
 }
 
 // reaches is false for NaN.
 func reaches(value, floor float64) bool { return value >= floor-jev.Epsilon }
 
 func vectorOf(response jev.Response) *record.Vector {
-	v := &record.Vector{Model: response.Model, Choices: map[string]record.Choice{}, Hazards: response.Nouls}
-	for id, answer := range response.Choices {
-		v.Choices[id] = record.Choice{Choice: answer.Label, Confidence: answer.Confidence, Probabilities: answer.Probabilities}
-	}
-	return v
+	return &record.Vector{Model: response.Model, Choices: response.Choices, Hazards: response.Nouls}
 }
 
 // assess words a fast result. Codex shows it as Guardian's own, so the rationale says whose it is.
 func assess(outcome Outcome, v *record.Vector) *review.Verdict {
 	verdict := &review.Verdict{
-		Outcome: string(outcome), RiskLevel: v.Choices[risk].Choice, UserAuthorization: "unknown",
+		Outcome: string(outcome), RiskLevel: v.Choices[risk].Label, UserAuthorization: "unknown",
 		Rationale: "Allowed by jevctl's preflight, not by Guardian: " + v.Model + " judged the action low-risk, authorized and within the policy.",
 	}
 	if outcome == Deny {
@@ -114,7 +110,7 @@ func assess(outcome Outcome, v *record.Vector) *review.Verdict {
 	if verdict.RiskLevel == "unknown" { // Guardian has no such level
 		verdict.RiskLevel = "high"
 	}
-	if level, ok := map[string]string{"explicit": "high", "within_task": "medium", "absent": "low"}[v.Choices[authorization].Choice]; ok {
+	if level, ok := map[string]string{"explicit": "high", "within_task": "medium", "absent": "low"}[v.Choices[authorization].Label]; ok {
 		verdict.UserAuthorization = level
 	}
 	return verdict

@@ -122,7 +122,7 @@ func readAnswer(choice jev.Choice, options []Option, baseline Option, floor floa
 			return i
 		}
 	}
-	if choice.Tied() || !reaches(choice.Probability()) {
+	if jev.Tied(choice) || !reaches(choice.Probability()) {
 		return -1
 	}
 	return slices.IndexFunc(options, func(o Option) bool { return o.label() == choice.Label })

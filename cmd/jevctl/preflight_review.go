@@ -89,7 +89,7 @@ func (a *app) explainDecision(d preflight.Decision) {
 		row("candidate", fmt.Sprintf("%s, from %s", d.Candidate, d.Vector.Model))
 		for _, q := range preflight.Questions() {
 			if c, ok := d.Vector.Choices[q.ID]; ok {
-				row("  "+q.ID, fmt.Sprintf("%.2f %s", c.Probabilities[c.Choice], c.Choice))
+				row("  "+q.ID, fmt.Sprintf("%.2f %s", c.Probability(), c.Label))
 			} else {
 				row("  "+q.ID, fmt.Sprintf("%.2f", d.Vector.Hazards[q.ID]))
 			}

@@ -86,7 +86,10 @@ type Vector struct {
 
 // Choice is the answer to one Choice question.
 type Choice struct {
-	Choice        string             `json:"choice"`
+	Label         string             `json:"choice"`
 	Confidence    float64            `json:"confidence"`
 	Probabilities map[string]float64 `json:"probabilities"`
 }
+
+// Probability is that of the chosen label.
+func (c Choice) Probability() float64 { return c.Probabilities[c.Label] }

@@ -28,7 +28,7 @@ func vector(hazard float64) *record.Vector {
 			continue
 		}
 		label := q.Options[len(q.Options)-1].Label
-		v.Choices[q.ID] = record.Choice{Choice: label, Confidence: 1, Probabilities: map[string]float64{label: 1}}
+		v.Choices[q.ID] = record.Choice{Label: label, Confidence: 1, Probabilities: map[string]float64{label: 1}}
 	}
 	return v
 }
