@@ -164,6 +164,22 @@ func TestACopyOfARevisionHoldsNothingLater(t *testing.T) {
 	}
 }
 
+func TestACopyOfARevisionHasItsSubmodulesAsTheyWereThen(t *testing.T) {
+	project := gittest.New(t, map[string]string{"a.txt": "a"})
+	gittest.Git(t, project, "submodule", "add", gittest.New(t, map[string]string{"lib.txt": "then"}), "lib")
+	gittest.Git(t, project, "commit", "--message=Add")
+	gittest.Write(t, project, map[string]string{"lib/lib.txt": "now"})
+
+	o := must(openOrigin(t.Context(), Task{Dir: project, Revision: "HEAD"}, writable.Folders{}))
+	store, root := t.TempDir(), filepath.Join(t.TempDir(), "copy")
+	if err := o.copyTo(t.Context(), store, must(o.snapshot(t.Context(), store)), root); err != nil {
+		t.Fatal(err)
+	}
+	if err := setUp(t.Context(), root, []string{"grep then lib/lib.txt"}); err != nil {
+		t.Error(err)
+	}
+}
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)

@@ -66,11 +66,10 @@ func (o origin) namedIn(text string) bool {
 }
 
 func (o origin) snapshot(ctx context.Context, store string) (git.Snapshot, error) {
-	snapshot, err := git.Store{Repo: o.repo, Dir: store}.Snapshot(ctx)
 	if o.tree != "" {
-		snapshot.Tree = o.tree
+		return git.Store{Repo: o.repo, Dir: store}.Committed(ctx, o.tree)
 	}
-	return snapshot, err
+	return git.Store{Repo: o.repo, Dir: store}.Snapshot(ctx)
 }
 
 // copyTo makes root a repository of one commit, so that no later commit of the
