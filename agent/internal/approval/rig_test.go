@@ -37,6 +37,7 @@ type rig struct {
 	snapshot atomic.Pointer[config.Snapshot]
 	managed  atomic.Bool
 	spoken   atomic.Uint64
+	counted  atomic.Int64
 	// commit runs before a record is committed.
 	commit func() error
 
@@ -64,7 +65,7 @@ func newRig(t *testing.T, change func(*config.Preflight)) *rig {
 		Jev:          jev.NewClient(func() (string, error) { return agenttest.JevKey, nil }),
 		Unmanaged:    func(context.Context) bool { return !r.managed.Load() },
 		UserMessages: func(string) uint64 { return r.spoken.Load() },
-		CountReview:  func(*record.Review) {},
+		CountReview:  func(*record.Review) { r.counted.Add(1) },
 	})
 	t.Cleanup(func() { r.Close(context.Background()) })
 	return r
@@ -99,6 +100,9 @@ func (r *rig) written(n int) []record.Review {
 	r.Close(context.Background())
 	if len(r.records) != n {
 		r.t.Fatalf("%d records, want %d: %+v", len(r.records), n, r.records)
+	}
+	if counted := int(r.counted.Load()); counted != n {
+		r.t.Errorf("%d records were counted for their task's summary, want %d", counted, n)
 	}
 	return r.records
 }
