@@ -46,6 +46,7 @@ func TestABadFileNamesItsCauseAndEnablesNothing(t *testing.T) {
 		"router.control_share = 10":           "from 0 to 1",
 		"privacy.exclude = ['work']":          "absolute",
 		"jev.base_url = 'http://jev.example'": "https",
+		"verify.projects.'~'.checks = [' ']":  `verify.projects."~" has a blank check`,
 	} {
 		got, err := config.Parse([]byte(text))
 		if err == nil || got.Enabled || !strings.Contains(err.Error()+hint.Next(err), want) {

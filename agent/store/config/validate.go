@@ -51,14 +51,14 @@ func (s *Settings) validate() error {
 		between("verify.max_cycles", v.MaxCycles, 0, 10),
 		between("verify.timeout", v.Timeout.Duration, time.Second, 30*time.Minute),
 		folders("verify.projects", projects),
-		commands(v.Checks),
+		commands("verify", v.Checks),
 	}
 	for _, name := range TierNames() {
 		errs = append(errs, eachOneOf("router.tiers."+name+".efforts", r.Tiers.Named(name).Efforts, Efforts()...))
 	}
 	for _, name := range projects {
-		project, key := v.Projects[name], fmt.Sprintf("verify.projects.%q.mode", name)
-		errs = append(errs, commands(project.Checks), oneOf(key, cmp.Or(project.Mode, ModeOff), ModeOff, ModeRouted, ModeAlways))
+		project, key := v.Projects[name], fmt.Sprintf("verify.projects.%q", name)
+		errs = append(errs, commands(key, project.Checks), oneOf(key+".mode", cmp.Or(project.Mode, ModeOff), ModeOff, ModeRouted, ModeAlways))
 	}
 	return errors.Join(errs...)
 }
@@ -126,7 +126,7 @@ func folders(key string, paths []string) (err error) {
 	return err
 }
 
-func commands(checks []string) error {
+func commands(table string, checks []string) error {
 	blank := func(command string) bool { return strings.TrimSpace(command) == "" }
-	return require(!slices.ContainsFunc(checks, blank), "verify has a blank check, which would always pass")
+	return require(!slices.ContainsFunc(checks, blank), "%s has a blank check, which would always pass", table)
 }
