@@ -58,7 +58,16 @@ func (j *journal) backup(name string) string {
 
 func (j *journal) save() error {
 	defer checkpoint("journal")
-	return home.WriteJSON(j.path(), j, jsontext.WithIndent("  "))
+	return j.saveAs(j.path())
+}
+
+// saveAs syncs the folder too, so that no change outlasts a power cut that its entry does not.
+func (j *journal) saveAs(path string) error {
+	data, err := home.EncodeJSON(j, jsontext.WithIndent("  "))
+	if err != nil {
+		return err
+	}
+	return draftOf(path, "new").replace(data, 0o600)
 }
 
 // stage backs f up and puts its new content beside it.
@@ -73,6 +82,7 @@ func (j *journal) stage(f *file) error {
 	err := j.save()
 	if err == nil && e.Backup != "" {
 		err = create(j.backup(e.Backup), f.Before, 0o600)
+		checkpoint("backed up")
 	}
 	if err == nil {
 		err = e.next().write(f.After, e.Mode)
@@ -164,7 +174,7 @@ func (j *journal) close() error {
 		removeIfEmpty(j.backup(""))
 		return nil
 	}
-	return home.WriteJSON(j.backup("index.json"), j, jsontext.WithIndent("  "))
+	return j.saveAs(j.backup("index.json"))
 }
 
 // recoverJournal undoes what a killed Apply left unsettled, and says so.

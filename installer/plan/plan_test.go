@@ -373,6 +373,20 @@ func TestAKilledPlanKeepsNoCopyOfSecretsOrOfAProgram(t *testing.T) {
 	}
 }
 
+func TestNoKillLeavesACopyOfSecrets(t *testing.T) {
+	for n, killed := 1, true; killed; n++ {
+		m := newMachine(t)
+		m.write(".env", "KEY=secret\n")
+		killed = killedAt(t, n, func() { _, _ = m.apply(func(p *Plan) { p.Edit(m.path(".env"), 0o600, addLine) }) })
+		_, err := m.apply()
+		m.must(err)
+		backups, _ := filepath.Glob(filepath.Join(m.home.Backups(), "*", "*"))
+		if drafts, _ := filepath.Glob(m.path("*.env?*")); len(backups)+len(drafts) > 0 {
+			t.Fatalf("a kill at %d left %v and %v", n, backups, drafts)
+		}
+	}
+}
+
 // Windows lets a program that is running be moved, but neither replaced nor deleted.
 func TestAWindowsProgramIsSetAside(t *testing.T) {
 	m := newMachine(t)
@@ -409,6 +423,10 @@ func TestNoPlanShowsATokenOrALogin(t *testing.T) {
 		`url = 'https://me:pw@gateway/v1' # why`:                                `url = 'https://********@gateway/v1' # why`,
 		`"HTTP_PROXY": "http://corp\\me:p\"w @d@proxy:8080",`:                   `"HTTP_PROXY": "http://********@proxy:8080",`,
 		`"all_proxy": "me:pw@proxy:8080"`:                                       `"all_proxy": "********@proxy:8080"`,
+		`url = 'https://gateway/v1' # ask me@example.com`:                       `url = 'https://gateway/v1' # ask me@example.com`,
+		`url = "https://me:p'w@gateway/v1"`:                                     `url = "https://********@gateway/v1"`,
+		`url = '''https://me:p'w@gateway/v1'''`:                                 `url = '''https://********@gateway/v1'''`,
+		`url = "https://gateway/v1?api-version=1&api-key=k1"`:                   `url = "https://gateway/v1?api-version=1&api-key=********"`,
 		`{"a": "https://example.com", "b": "jev@jevctl"}`:                       `{"a": "https://example.com", "b": "jev@jevctl"}`,
 	} {
 		p := &Plan{}

@@ -37,12 +37,17 @@ func (p *Plan) String() string {
 	return maskSecrets(first.String() + rest.String())
 }
 
-// maskSecrets hides the token of any jevctl's proxy, and the login in a URL or in a
-// proxy variable, which needs no scheme.
+// maskSecrets hides the token of any jevctl's proxy, a key in a URL's query, and the
+// login in a URL or in a proxy variable, which needs no scheme.
 func maskSecrets(text string) string {
-	token := regexp.MustCompile(`(jevctl-)[a-z2-7]{26,}`)
+	token := regexp.MustCompile(`(jevctl-)[a-z2-7]{26,}|(?i)([?&][\w-]*(?:key|token|secret|passw|sig|code)[\w-]*=)[^&\s"']+`)
 	login := regexp.MustCompile(`(?i)(://|_proxy": "(?:\w+://)?)(?:\\.|[^"\\\n])*@`)
-	return login.ReplaceAllString(token.ReplaceAllString(text, "${1}"+mask), "${1}"+mask+"@")
+	// A password may hold a single quote, but does not reach into the comment after one.
+	parts := strings.SplitAfter(text, "' #")
+	for i, part := range parts {
+		parts[i] = token.ReplaceAllString(login.ReplaceAllString(part, "${1}"+mask+"@"), "${1}${2}"+mask)
+	}
+	return strings.Join(parts, "")
 }
 
 func (c Change) diff(short bool) string {
