@@ -83,10 +83,12 @@ func staleTrust(h home.Home, config usercodex.Config, placed []hooksedit.Placed)
 	state, stale := config.HookTrust, map[string]string{}
 	for _, file := range trustedFiles(state, h) {
 		for name, table := range state {
-			at, ok := strings.CutPrefix(name, file+":")
-			if ok && !slices.ContainsFunc(placed, func(p hooksedit.Placed) bool { return position(p) == at }) {
+			if strings.HasPrefix(name, file+":") {
 				stale[name] = fmt.Sprint(table)
 			}
+		}
+		for _, p := range placed {
+			delete(stale, file+":"+position(p))
 		}
 	}
 	return stale

@@ -29,7 +29,14 @@ type node struct {
 	parent *node
 	name   string // empty in an array
 	start  int    // of the name, if there is one
-	path   string // as in Earlier
+}
+
+// path is the node's name in Earlier.
+func (n *node) path() string {
+	if n.parent == nil {
+		return "/"
+	}
+	return strings.TrimSuffix(n.parent.path(), "/") + "/" + n.name
 }
 
 func blank(src []byte) bool { return len(bytes.Trim(bom.Trim(src), whiteSpace)) == 0 }
@@ -77,7 +84,7 @@ func parse(src []byte) (*document, error) {
 }
 
 func (d *document) root() *node {
-	return &node{Result: gjson.Parse(strings.TrimRight(d.text, whiteSpace)), path: "/"}
+	return &node{Result: gjson.Parse(strings.TrimRight(d.text, whiteSpace))}
 }
 
 func (d *document) events() *node { return d.root().member("hooks") }
@@ -90,7 +97,7 @@ func (n *node) items() (items []*node) {
 		return nil
 	}
 	for key, value := range n.ForEach {
-		item := &node{value, n, key.Str, value.Index, strings.TrimSuffix(n.path, "/") + "/" + key.Str}
+		item := &node{value, n, key.Str, value.Index}
 		if n.IsObject() {
 			item.start = key.Index
 		}
@@ -141,7 +148,7 @@ func (d *document) remove(n *node, earlier Earlier) {
 	}
 	items := n.parent.items()
 	i := slices.IndexFunc(items, func(item *node) bool { return item.start == n.start })
-	inside, existed := earlier.Containers[n.parent.path]
+	inside, existed := earlier.Containers[n.parent.path()]
 	switch {
 	case i < len(items)-1:
 		comma := n.end() + strings.IndexByte(d.text[n.end():], ',')

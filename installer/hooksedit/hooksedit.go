@@ -25,8 +25,6 @@ type Hook struct {
 type Placed struct {
 	Hook
 	Group, Handler int
-
-	node *node
 }
 
 // List returns the hooks in the order of the file. A nil src is no file.
@@ -44,7 +42,7 @@ func (d *document) list() (all []Placed) {
 			for h, n := range group.member("hooks").items() {
 				// Someone else's hook may have any shape; it still holds its position.
 				hook := Hook{event.name, n.member("command").Str, int(n.member("timeout").Num), n.member("statusMessage").Str}
-				all = append(all, Placed{hook, g, h, n})
+				all = append(all, Placed{hook, g, h})
 			}
 		}
 	}
@@ -78,7 +76,7 @@ func Remember(src []byte) (Earlier, error) {
 	for _, n := range append(d.events().items(), d.events(), d.root()) {
 		if n.Exists() {
 			inside := n.Raw[:len(n.Raw)-1]
-			containers[n.path] = inside[len(strings.TrimRight(inside, whiteSpace)):]
+			containers[n.path()] = inside[len(strings.TrimRight(inside, whiteSpace)):]
 		}
 	}
 	return Earlier{Containers: containers}, nil
@@ -96,22 +94,20 @@ func Sync(src []byte, want []Hook, ours func(command string) bool, earlier Earli
 		return nil, err
 	}
 	before := d.text
-	oursFor := func(event string) func(Placed) bool {
-		return func(p Placed) bool { return p.Event == event && ours(p.Command) }
+	placed := slices.DeleteFunc(d.list(), func(p Placed) bool { return !ours(p.Command) })
+	first := func(event string) int {
+		return slices.IndexFunc(placed, func(p Placed) bool { return p.Event == event })
 	}
 	for _, h := range want {
-		if !slices.ContainsFunc(d.list(), oursFor(h.Event)) {
+		if first(h.Event) < 0 {
 			d.addHook(h)
 		}
 	}
-	// Going backwards, an edit leaves the hooks that are still to come their index.
-	placed := d.list()
+	// Going backwards, an edit leaves the hooks that are still to come their position.
 	for i, p := range slices.Backward(placed) {
-		if !ours(p.Command) {
-			continue
-		}
-		n, w := d.list()[i].node, slices.IndexFunc(want, func(h Hook) bool { return h.Event == p.Event })
-		switch surplus := w < 0 || slices.ContainsFunc(placed[:i], oursFor(p.Event)); {
+		n := d.events().member(p.Event).items()[p.Group].member("hooks").items()[p.Handler]
+		w := slices.IndexFunc(want, func(h Hook) bool { return h.Event == p.Event })
+		switch surplus := w < 0 || first(p.Event) < i; {
 		case surplus && len(n.parent.items()) == 1:
 			d.remove(n.parent.parent, earlier) // its group
 		case surplus:

@@ -121,3 +121,15 @@ func FuzzSync(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkAddThenRemove(b *testing.B) {
+	for _, n := range []int{20, 2000, 20000} {
+		groups := strings.Repeat(`{"hooks": [{"type": "command", "command": "theirs"}]},`, n)
+		src := []byte(`{"hooks": {"Stop": [` + groups + `{}]}}`)
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			for b.Loop() {
+				sync(b, sync(b, src, wanted(), hooksedit.Earlier{}), nil, hooksedit.Earlier{})
+			}
+		})
+	}
+}
