@@ -53,7 +53,13 @@ func original(h home.Home, m home.Manifest) home.Home {
 // serveCopy is for a Codex that calls an address which its agent has left, as a
 // copy of its home does after the original has stopped the service or moved it.
 func serveCopy(ctx context.Context, h home.Home, m, called home.Manifest) error {
-	if _, err := (control.Port{Address: called.Address(), Token: called.Token}).Status(ctx); !errors.Is(err, control.ErrNotRunning) {
+	const repair = "run `jevctl install --apply` or `jevctl rollback` with CODEX_HOME=%s, then restart Codex"
+	_, err := control.Port{Address: called.Address(), Token: called.Token}.Status(ctx)
+	// The agent of another home may only be slow, or too old to prove itself.
+	if errors.Is(err, control.ErrPortTaken) && called.Port != m.Port && registeredHome(h).Dir == h.Dir {
+		return hint.With(err, repair, h.Codex)
+	}
+	if !errors.Is(err, control.ErrNotRunning) {
 		return nil
 	}
 	if called.BaseURL() == m.BaseURL() {
@@ -61,6 +67,5 @@ func serveCopy(ctx context.Context, h home.Home, m, called home.Manifest) error 
 			return nil
 		}
 	}
-	return hint.With(fmt.Errorf("%s points at %s, where no agent listens, so Codex cannot reach its model", h.CodexConfig(), called.Address()),
-		"run `jevctl install --apply` or `jevctl rollback` with CODEX_HOME=%s, then restart Codex", h.Codex)
+	return hint.With(fmt.Errorf("%s points at %s, where no agent listens, so Codex cannot reach its model", h.CodexConfig(), called.Address()), repair, h.Codex)
 }

@@ -95,11 +95,16 @@ func obeyed(ctx context.Context, h home.Home, on bool) error {
 
 // agentToCome describes the agent that Codex's hooks will start for the URL with that token.
 func agentToCome(h home.Home, token string) control.Status {
-	_, codexConfig, _ := readAs(h.CodexConfig(), tomledit.Parse) // the URL has just been read from it
-	owner := plugin.RegisteredHome(codexConfig)
+	owner := registeredHome(h)
 	if m, _ := owner.ReadManifest(); m.Token != token {
 		return control.Status{}
 	}
 	settings, _ := config.Load(owner.Config()) // an unusable file is off
 	return control.Status{Role: control.RoleAgent, Home: owner.Dir, Enabled: settings.Enabled}
+}
+
+// registeredHome is the jevctl home that was last installed in Codex's.
+func registeredHome(h home.Home) home.Home {
+	_, codexConfig, _ := readAs(h.CodexConfig(), tomledit.Parse) // one that cannot be read names none
+	return plugin.RegisteredHome(codexConfig)
 }

@@ -208,7 +208,8 @@ func TestACopiedHomeNeverWaitsInSilence(t *testing.T) {
 	m.Env = original
 	taken := m.takePort()
 	m.install()
-	m.check(taken.Close())
 	m.Env = slices.Concat(inCopy, []string{"JEVCTL_HOME=" + m.Paths.Dir})
+	m.wantText(m.promptHook(), `"decision":"block"`)
+	m.check(taken.Close())
 	m.wantText(m.promptHook(), "no agent listens")
 }
