@@ -9,8 +9,9 @@ type Process struct {
 
 // Ancestors returns a process's parent and the two above it, which allows for a launcher and a shell.
 func Ancestors(pid int) (ids []int) {
+	find := finder()
 	for range 3 {
-		if pid = Find(pid).Parent; pid != 0 {
+		if pid = find(pid).Parent; pid != 0 {
 			ids = append(ids, pid)
 		}
 	}

@@ -12,3 +12,5 @@ func Detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true}
 
 // Terminate asks p to exit.
 func Terminate(p *os.Process) error { return p.Signal(syscall.SIGTERM) }
+
+func finder() func(pid int) Process { return Find }

@@ -18,13 +18,15 @@ func Detached() *syscall.SysProcAttr {
 func Terminate(p *os.Process) error { return p.Kill() }
 
 // Find returns the process with that id.
-func Find(pid int) Process {
+func Find(pid int) Process { return finder()(pid) }
+
+// finder is Find for several ids, since each listing takes milliseconds.
+func finder() func(pid int) Process {
+	all := map[int]Process{}
 	for _, p := range List() {
-		if p.ID == pid {
-			return p
-		}
+		all[p.ID] = p
 	}
-	return Process{}
+	return func(pid int) Process { return all[pid] }
 }
 
 // List returns the processes of all users.
