@@ -3,6 +3,7 @@ package usercodex
 import (
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"jevctl/agent/store/home"
@@ -15,7 +16,8 @@ import (
 func Writable(h home.Home) writable.Folders {
 	config, _ := ReadConfig(h) // Codex does not start with one that cannot be read
 	listed := slices.AppendSeq(append(config.WritableRoots, os.TempDir(), "/tmp"), maps.Keys(config.ProjectTrust))
-	return writable.New(listed, notes(h), realpath.ExpandHome("~"), h.Codex, "/usr/bin")
+	// An administrator's shell starts in System32, where schtasks and reg are.
+	return writable.New(listed, notes(h), realpath.ExpandHome("~"), h.Codex, "/usr/bin", filepath.Join(os.Getenv("SystemRoot"), "System32"))
 }
 
 // RememberWritable notes the folders that a thread can write. Only its history names those
