@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -230,7 +231,13 @@ func sameBytes(a, b []byte) bool {
 func TestAnAdministratorsBaseURLBecomesTheUpstream(t *testing.T) {
 	h, was, folder := newHome(t), systemFolder, t.TempDir()
 	t.Cleanup(func() { systemFolder = was })
-	systemFolder = func() string { return folder }
+	if runtime.GOOS == "windows" {
+		t.Setenv("ProgramData", folder)
+		folder = filepath.Join(folder, "OpenAI", "Codex")
+		check(t, os.MkdirAll(folder, 0o700))
+	} else {
+		systemFolder = func() string { return folder }
+	}
 	systemConfig := filepath.Join(folder, "config.toml")
 	for _, want := range []string{codex.DefaultChatGPTURL, "https://gateway.example/v1"} {
 		upstream, err := new(receipt).learnUpstream(h)

@@ -35,7 +35,11 @@ func (m *Machine) Set(settings ...string) {
 	for _, setting := range settings {
 		key, value, _ := strings.Cut(setting, "=")
 		if setting == "router.scope=call" { // edited by hand, which needs no probe
-			check(m.t, home.WriteFile(m.Paths.Config(), []byte(strings.Replace(m.ReadFile(m.Paths.Config()), `scope = "turn"`, `scope = "call"`, 1))))
+			text := strings.Replace(m.ReadFile(m.Paths.Config()), `scope = "turn"`, `scope = "call"`, 1)
+			if !strings.Contains(text, `scope = "call"`) {
+				m.t.Fatalf("the settings name no scope:\n%s", text)
+			}
+			check(m.t, home.WriteFile(m.Paths.Config(), []byte(text)))
 			continue
 		}
 		m.Jevctl("config", "set", key, value)
