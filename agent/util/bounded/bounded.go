@@ -72,6 +72,9 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
+	if info, err = file.Stat(); err != nil { // or another file, of another size
+		return nil, err
+	}
 	data := make([]byte, min(info.Size(), limit))
 	if _, err = io.ReadFull(file, data); err == nil && info.Size() > limit {
 		err = fmt.Errorf("%s is %w", path, ErrTooLarge)

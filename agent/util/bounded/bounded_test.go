@@ -1,9 +1,12 @@
 package bounded
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -59,4 +62,31 @@ func TestReadFile(t *testing.T) {
 	if _, err := ReadFile(dir, 5); err == nil {
 		t.Error("a folder was read")
 	}
+}
+
+// Git replaces its index by renaming, perhaps while a snapshot copies it.
+func TestAFileThatIsBeingReplacedIsReadWhole(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("an open file cannot be replaced")
+	}
+	path, versions := filepath.Join(t.TempDir(), "index"), []string{"short", "a longer version"}
+	replace := func(i int) {
+		if err := errors.Join(os.WriteFile(path+".lock", []byte(versions[i%2]), 0o600), os.Rename(path+".lock", path)); err != nil {
+			t.Error(err)
+		}
+	}
+	replace(0)
+	replacing, done := context.WithCancel(context.Background())
+	go func() {
+		defer done()
+		for i := range 300 {
+			replace(i)
+		}
+	}()
+	for replacing.Err() == nil && !t.Failed() {
+		if data, err := ReadFile(path, 100); err != nil || !slices.Contains(versions, string(data)) {
+			t.Errorf("read %q, %v", data, err)
+		}
+	}
+	<-replacing.Done()
 }
