@@ -133,7 +133,7 @@ func (h Handler) unwanted(e event) error {
 func (t *task) completed(live record.TaskSummary) record.TaskSummary {
 	var logged record.TaskSummary
 	// Records that cannot be read leave the agent's word standing.
-	_, _ = record.Read(t.Home.Records(), record.Period{Since: t.Started.Truncate(time.Second)}, func(r record.Record) {
+	_, _ = record.ReadMentions(t.Home.Records(), record.Period{Since: t.Started.Truncate(time.Second)}, t.Record.TaskID, func(r record.Record) {
 		if call, ok := r.(*record.Call); ok && call.TaskID == t.Record.TaskID {
 			logged.AddCall(call)
 		} else if review, ok := r.(*record.Review); ok && review.TaskID == t.Record.TaskID {
