@@ -32,6 +32,7 @@ func BenchmarkLargeProject(b *testing.B) {
 	m.OpenAI.Always(agenttest.Judge, agenttest.Say(answer("", condition(Met, "new.js"))))
 	job, ctx := m.job, b.Context()
 	job.JudgeModel, _, _ = strings.Cut(m.Tier("sol"), ":")
+	job.Turn.Requests = []string{"add new.js"}
 	repo, err := git.Open(ctx, m.Project, writable.Folders{})
 	check(b, err)
 	job.Store = git.Store{Repo: repo, Dir: b.TempDir()}
