@@ -215,7 +215,7 @@ var descriptions = [...]description{
 	{Reason(rules.Protected), StageRules, "the action touches a protected place"},
 	{Reason(rules.Outside), StageRules, "the action reaches outside the workspace"},
 	{Reason(rules.Unrecoverable), StageRules, "the action deletes or overwrites something that git cannot bring back"},
-	{Reason(rules.Unfinished), StageRules, "the fixed rules ran out of time or were interrupted"},
+	{Reason(rules.Unfinished), StageRules, "the fixed rules ran out of time, or the files changed while they looked"},
 	{Reason(rules.NoClass), StageRules, "the command is in no class"},
 	{Reason(rules.Steerable), StageRules, "a hook, setting or program that the agent could write might run"},
 	{Reason(rules.OtherRepository), StageRules, "the command is not about the workspace's own repository"},

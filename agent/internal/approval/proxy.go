@@ -38,7 +38,7 @@ func (s *Service) Review(ctx context.Context, call *codex.Call) (verdict string,
 		Source: preflight.SourceProxy, CodexVersion: id(call.Header.Get("Version")),
 	})
 	defer cancel()
-	// Scoring may outlive the request. One byte past the limit is enough to refuse the body.
+	// Scoring may outlive the request, whose memory the gateway recycles. One byte past the limit is enough to refuse the body.
 	body := bytes.Clone(call.Body[:min(len(call.Body), preflight.MaxEnvelopeBytes+1)])
 	owner := j
 	j.start(func() { owner = j.takeRequest(body, meta.ParentTurnID) }, func() {

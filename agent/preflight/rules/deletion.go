@@ -44,9 +44,11 @@ func (in *inspection) destroy(path string) {
 	}
 	t, walked := target{path: path}, 0
 	err := filepath.WalkDir(path, func(inner string, entry fs.DirEntry, err error) error {
-		switch walked++; {
-		case inner == path && errors.Is(err, fs.ErrNotExist):
+		if inner == path && errors.Is(err, fs.ErrNotExist) {
 			return nil
+		}
+		in.watched = append(in.watched, inner)
+		switch walked++; {
 		case err != nil:
 			return err
 		case walked > maxWalked:
@@ -261,14 +263,14 @@ func disposable(ctx context.Context, folder string, files []string) error {
 	if kind == notOutput {
 		return fmt.Errorf("%q is ignored, but is not known as build output or dependencies", folder)
 	}
-	signs := map[output]string{dependencies: databaseSigns, buildOutput: databaseSigns + dataSigns}[kind]
-	isSign := func(name string) bool { return match.Listed(signs, name) }
+	signs := strings.Fields(map[output]string{dependencies: databaseSigns, buildOutput: databaseSigns + dataSigns}[kind])
+	isSign := func(name string) bool { return slices.Contains(signs, name) }
 	for _, file := range files {
 		path := steps(strings.ToLower(file[len(folder):]))
 		// The last extension may only say how the file is packed, as in users.sql.gz.
 		name := strings.TrimSuffix(strings.TrimSuffix(path[len(path)-1], "-wal"), "-journal")
-		packed := hasExtension(name, ".gz .bz2 .xz .zst .zip .old .1") && hasExtension(strings.TrimSuffix(name, filepath.Ext(name)), signs)
-		data := packed || hasExtension(name, signs) || slices.ContainsFunc(path, isSign)
+		packed := hasExtension(name, ".gz .bz2 .xz .zst .zip .old .1") && isSign(filepath.Ext(strings.TrimSuffix(name, filepath.Ext(name))))
+		data := packed || isSign(filepath.Ext(name)) || slices.ContainsFunc(path, isSign)
 		bareRepository := name == "head" && isFolder(filepath.Join(filepath.Dir(file), "objects"))
 		if data || bareRepository || ctx.Err() != nil || holdsDatabase(file) {
 			return fmt.Errorf("%q looks like data, which no build would bring back", file)

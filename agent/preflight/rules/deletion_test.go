@@ -1,12 +1,16 @@
 package rules
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"jevctl/agent/util/git/gittest"
+	"jevctl/agent/util/writable"
 )
 
 func TestBeingIgnoredIsNotEnough(t *testing.T) {
@@ -78,5 +82,65 @@ func TestOnlyTheSameBytesCountAsCommitted(t *testing.T) {
 		"rm -f run.ipynb": Unrecoverable, "echo > run.ipynb": Unrecoverable, "rm -f a.crlf": Unrecoverable, "rm -rf dist": Unrecoverable,
 	} {
 		w.expect(t, w.shell(script), want)
+	}
+}
+
+// In shadow, Guardian may let the action run while the rules are still looking.
+func TestAnActionThatHasBegunIsNotJudgedByWhatItLeft(t *testing.T) {
+	t.Parallel()
+	for script, begin := range map[string]func(workspace string) error{
+		"rm -rf build":     func(ws string) error { return os.RemoveAll(ws + "/build/deep") },
+		"rm -f clean.txt":  func(ws string) error { return os.Remove(ws + "/clean.txt") },
+		"echo > clean.txt": func(ws string) error { return errors.Join(os.Truncate(ws+"/clean.txt", 0), touchNow(ws+"/clean.txt")) },
+	} {
+		w := newWorld(t)
+		w.places.Writable = whenGitIsNeeded(t, func() error { return begin(w.workspace) })
+		w.expect(t, w.shell(script), Unfinished)
+	}
+
+	s := newSession(t)
+	places := s.snapshot()
+	places.Writable = whenGitIsNeeded(t, func() error {
+		s.git("switch -c topic")
+		return touchNow(s.workspace + "/.git/HEAD")
+	})
+	s.action.Command[2] = "git switch -c topic"
+	if got := Check(t.Context(), s.action, s.thread, places).Findings; len(got) != 1 || got[0].Kind != Unfinished {
+		t.Errorf("a branch that the action had just made: %v", got)
+	}
+}
+
+func TestAFileFromTheFutureHasNotJustChanged(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	if err := os.Chtimes(w.workspace+"/build/out.o", time.Time{}, time.Now().Add(time.Hour)); err != nil {
+		t.Fatal(err)
+	}
+	w.expect(t, w.shell("rm -rf build"), "")
+}
+
+// whenGitIsNeeded makes a change in the middle of a check.
+func whenGitIsNeeded(t *testing.T, change func() error) func() writable.Folders {
+	return func() writable.Folders {
+		if err := change(); err != nil {
+			t.Error(err)
+		}
+		return writable.Folders{}
+	}
+}
+
+// touchNow gives a file the exact time. The kernel's own lags by some milliseconds.
+func touchNow(file string) error { return os.Chtimes(file, time.Time{}, time.Now()) }
+
+func BenchmarkDeletionOfManyFiles(b *testing.B) {
+	w, files := newWorld(b), map[string]string{}
+	for i := range 20_000 {
+		files[fmt.Sprintf("dist/lib/p%d/file%d.js", i/20, i)] = "x"
+	}
+	gittest.Write(b, w.workspace, files)
+	for b.Loop() {
+		if got := w.check(b.Context(), w.shell("rm -rf dist")); len(got) > 0 {
+			b.Fatal(got)
+		}
 	}
 }

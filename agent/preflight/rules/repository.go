@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"jevctl/agent/preflight/shell"
 	"jevctl/agent/util/git"
 	"jevctl/agent/util/realpath"
 )
@@ -89,7 +90,11 @@ func (e *escalation) openRepository(program string) error {
 	if err := e.checkHooks(filepath.Join(repo.CommonDir(), "hooks")); err != nil {
 		return err
 	}
-	e.repo = repo
+	if e.repo = repo; slices.Contains(e.Classes, shell.ClassGitLocal) {
+		// Staging, a commit and a new branch each write one of these.
+		files := under(repo.GitDir(), "index HEAD logs/HEAD refs/heads")
+		e.watched = slices.DeleteFunc(files, func(file string) bool { return !exists(file) })
+	}
 	return repo.readIndex(e.ctx)
 }
 

@@ -12,8 +12,10 @@ package rules
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"jevctl/agent/codex/review"
 	"jevctl/agent/preflight/shell"
@@ -87,11 +89,14 @@ type inspection struct {
 
 	paths  int
 	doomed []target
+	// watched are the files that the rules have looked at, and that the action itself would change.
+	watched []string
 }
 
 // Check applies the rules to an exec_command or apply_patch action.
-// If ctx ends first, the only finding is Unfinished.
+// If ctx ends first, or the files change meanwhile, the only finding is Unfinished.
 func Check(ctx context.Context, action review.Action, thread Thread, places Places) Result {
+	start := time.Now()
 	root, known := realpath.Resolve(thread.Workspace)
 	if !known || !filepath.IsAbs(action.Cwd) {
 		return Result{Findings: []Finding{{Outside, "the workspace or the action's folder is unknown"}}}
@@ -107,13 +112,23 @@ func Check(ctx context.Context, action review.Action, thread Thread, places Plac
 			in.find(Unrecoverable, "%v", err)
 		}
 	}
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || changedSince(start, in.watched) {
 		in.Findings = []Finding{{Kind: Unfinished}}
 	}
 	if len(in.Findings) > 0 {
 		in.Facts = nil
 	}
 	return in.Result
+}
+
+// changedSince reports whether any of the files has gone or been written. Codex does not wait for shadow,
+// so a quick Guardian can let the action begin, and what the rules then find is not about the disk that it met.
+func changedSince(start time.Time, files []string) bool {
+	return slices.ContainsFunc(files, func(file string) bool {
+		info, err := os.Lstat(file)
+		// A time in the future is another machine's.
+		return err != nil || info.ModTime().After(start) && !info.ModTime().After(time.Now())
+	})
 }
 
 func (in *inspection) find(kind Kind, format string, args ...any) {
