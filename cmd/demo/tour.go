@@ -104,6 +104,10 @@ func (t *tour) approve() {
 	t.Set()
 	clean := agenttest.Shell("rm -rf build")
 	t.WriteFile("build/app", "old")
+	t.OpenAI.Handle(agenttest.Guardian, func(*agenttest.Request) agenttest.Reply {
+		t.Jev.WaitRequests(agenttest.Review, 1) // an instant allow would remove the folder while shadow looks at it
+		return agenttest.Allow()
+	})
 	t.codex("Remove the build folder.", clean, agenttest.Say("Removed."))
 	t.WaitRecords(record.KindReview, 1)
 
