@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"jevctl/agent/privacy"
 	"jevctl/agent/util/git"
 	"jevctl/agent/util/match"
 )
@@ -48,12 +49,7 @@ func words(file string) []string {
 
 // credentialFile reports whether a file is of a kind that holds keys or passwords.
 func credentialFile(file string) bool {
-	const patterns = `.env[._]* .env-* *.env .envrc .dev.vars .netrc _netrc .pgpass .my.cnf .npmrc .yarnrc.yml .pypirc .git-credentials .htpasswd .dockercfg
-		id_rsa* id_dsa* id_ecdsa* id_ed25519* *.pem *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx *.tfvars *.tfstate kubeconfig *.kubeconfig
-		auth.json token.json credentials *credentials*.json credentials.toml credentials.y*ml client_secret*.json *service*account*.json
-		secrets.json secrets.toml secret*.y*ml *.secret *.secrets secrets.properties key.properties keystore.properties
-		*.tfvars.json *.tfstate.backup local.settings.json .vault-token .s3cfg .boto`
-	return matchesName(file, patterns) && !named(path.Base(file), "example sample template dist") ||
+	return privacy.CredentialName(strings.ToLower(path.Base(file))) && !named(path.Base(file), "example sample template dist") ||
 		hasStep(strings.ToLower(file), ".ssh .aws .azure .gnupg .kube .secrets")
 }
 

@@ -217,6 +217,8 @@ func TestWhatChangesTheAnswer(t *testing.T) {
 		}, Protected},
 		"other spelling":      {"git add 'cafe\u0301'", file("project/caf\u00e9/server.pem"), Protected},
 		"new secret":          {commit, file("project/src/server.pem"), Protected},
+		"new variables":       {commit, file("project/src/terraform.tfvars"), Protected},
+		"new cloud key":       {commit, file("project/src/prod-Service-Account.json"), Protected},
 		"changed workflow":    {"git commit -am x", file("project/.github/workflows/ci.yml"), Protected},
 		"staged before":       {"git commit -m x", func(s *session) { s.git("add -f .env") }, Protected},
 		"tracked secret":      {"git diff", func(s *session) { s.git("add -f .env") }, Protected},

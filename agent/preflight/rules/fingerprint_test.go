@@ -20,7 +20,7 @@ func TestFingerprint(t *testing.T) {
 		t.Fatal("the rules' source is not where it was")
 	}
 	sum := sha256.New()
-	for _, name := range slices.Concat(own, tables, []string{"../../util/match/match.go"}) {
+	for _, name := range slices.Concat(own, tables, []string{"../../util/match/match.go", "../../privacy/files.go"}) {
 		if strings.HasSuffix(name, "_test.go") || name == "fingerprint.go" {
 			continue
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"jevctl/agent/privacy"
 	"jevctl/agent/store/home"
 	"jevctl/agent/store/usercodex"
 	"jevctl/agent/util/match"
@@ -117,8 +118,7 @@ func protectedName(name string) bool {
 // privateName reports whether a protected name is one that may hold a secret.
 func privateName(name string) bool {
 	name = foldName(name)
-	return match.Listed(privateNames, name) || hasExtension(name, ".pem .key .p12 .pfx .keystore .jks .kdbx .tfstate .env") ||
-		strings.HasPrefix(name, ".env.") && !hasExtension(name, ".example .sample .template")
+	return match.Listed(privateNames, name) || privacy.CredentialName(name) && !hasExtension(name, ".example .sample .template")
 }
 
 func hasExtension(name, extensions string) bool { return match.Listed(extensions, filepath.Ext(name)) }
