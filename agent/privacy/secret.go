@@ -54,6 +54,8 @@ func scan(text string) bool {
 	for range maxEscapes {
 		decoded = unescape(decoded)
 	}
+	// A command that is continued over several lines is one line to the shell.
+	decoded = match.Regexp(` [\\^]\r?\n[ \t]*`).ReplaceAllString(decoded, " ")
 	return matchesRule(decoded) || hasTypedSecret(decoded) || decoded != text && matchesRule(text)
 }
 
