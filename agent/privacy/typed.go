@@ -13,8 +13,12 @@ import (
 // looks like a credential, the more a cue must point to it. One that is unmistakable needs
 // none, a likely one needs a cue nearby, and any word counts in "the password is X".
 
-// reach is how many words from its cue a value is looked for.
-const reach = 10
+const (
+	// reach is how many words from its cue a value is looked for.
+	reach = 10
+	// keyLength is that of most keys with no prefix. Longer runs of hex digits are mostly hashes.
+	keyLength = 32
+)
 
 // cue is what a word says about the words around it.
 type cue int
@@ -30,14 +34,14 @@ const (
 // The patterns of whole words that are cues, or stand beside one.
 const (
 	// cueStems spare most words the patterns: every cue but a variable holds one.
-	cueStems     = "pass pw psk pin wort woord contraseña senha пароль 密 パス 비밀 token secret key bearer pat 令牌 log cred auth cookie sign user admin account lock crypt protect"
+	cueStems     = "pass pw psk pin wort woord contraseña senha пароль 密 パス 비밀 token secret key bearer pat 令牌 log cred auth cookie sign user admin root account lock crypt protect"
 	passwordWord = `(?i)[\w.$#-]*(?:pass(?:word|wd|phrase|code|wort)|(?:\b|_|store|key|require)pass|(?:\b|_)pwd?)(?:'s)?|pin|psk|kennwort|contraseña|senha|passe|wachtwoord|пароль|.*(?:密码|密碼|パスワード|비밀번호).*`
 	tokenWord    = `(?i)[\w.$/-]*(?:token|secret|(?:\b|_|api|access|license)key)(?:'s)?|bearer|pat|.*(?:密钥|令牌).*`
-	loginWord    = `(?i)[\w.-]*(?:login|logon|creds|credentials?|auth|authenticate|cookie)|sign|user(?:name)?|add_?user|admin|account|unlock|locked|(?:en|de)crypt(?:ed)?|protected|passwords|tokens|secrets`
+	loginWord    = `(?i)[\w.-]*(?:login|logon|creds|credentials?|auth|authenticate|cookie)|sign|user(?:name)?|add_?user|admin|root|account|unlock|locked|(?:en|de)crypt(?:ed)?|protected|passwords|tokens|secrets`
 	variableWord = `[A-Z][A-Z\d]*_[A-Z\d_]+`
 	// An otherKeyWord goes before a "key" or "token" that opens nothing.
 	otherKeyWord = `(?i)cache|primary|foreign|idempotency|sort|partition|public|host|object|s3|row|map|unique|duplicate|gpg|pgp|rsa|eddsa|design|page|continuation|by`
-	linkWord     = `(?i)is|was|be|to|as|now|still|just|should|will|set|changed|here|value|type|enter|use|both|ist|es|est|é|[-*>]+`
+	linkWord     = `(?i)is|it's|was|be|to|as|now|still|just|should|will|set|changed|here|value|type|enter|use|both|ist|es|est|é|[-*>]+`
 	// A stateWord is what people say of a password, where others would give it.
 	stateWord = `(?i)\w*(?:ed|ing|ly|ble|less|word|secret|token)|wrong|(?:in)?correct|(?:in)?valid|empty|blank|null|nil|none|undefined|optional|mandatory|weak|strong|short|long|` +
 		`fine|okay|right|good|same|different|unknown|hidden|shown|sent|kept|lost|unset|reset|gone|there|here|below|above|what|(?:in)?secure|(?:un)?safe|broken|stale|` +
@@ -58,6 +62,9 @@ func hasTypedSecret(text string) bool {
 		}
 	}
 	for i := range words {
+		if speaksForItself(words, i) {
+			return true
+		}
 		kind := cueAt(words, i)
 		if kind == noCue {
 			continue
@@ -74,6 +81,22 @@ func hasTypedSecret(text string) bool {
 		}
 	}
 	return hasSeedPhrase(words)
+}
+
+// speaksForItself reports whether a word needs no cue: it is passed as code passes a password,
+// as in connect(host, "scott", "tiger123"), or it looks like a key and nothing nearby calls it an id or a hash.
+func speaksForItself(words []word, i int) bool {
+	switch w := words[i]; w.shape {
+	case chosen, random:
+		return match.Whole(`["']?, ?["']`, w.before) && match.Whole(`(?s)["'](?:\)|, ?["'][^"']*).*`, w.after) &&
+			slices.ContainsFunc(words[max(0, i-5):i], func(w word) bool { return strings.HasPrefix(w.after, "(") })
+	case opaque:
+		near := words[max(0, i-reach):min(len(words), i+reach)]
+		return len(w.text) == keyLength && !slices.ContainsFunc(near, func(w word) bool {
+			return match.Whole(labelWord, w.text) || match.Whole(otherKeyWord, w.text)
+		})
+	}
+	return false
 }
 
 func cueAt(words []word, i int) cue {
@@ -111,16 +134,16 @@ func (kind cue) suits(w word) bool {
 func (kind cue) introduces(after []word) bool {
 	introduced, qualified, stated := true, false, false
 	for i, w := range after {
-		assigned := strings.ContainsAny(w.before, ":=")
+		assigned := strings.ContainsAny(w.before, ":=") || i > 0 && after[i-1].text == "-"
 		endsSentence := match.Contains(w.before, ". ", "?") || i > 0 && strings.Contains(w.before, "\n")
 		if endsSentence && !assigned && !stated {
 			return false
 		}
-		introduced = introduced && (!strings.ContainsAny(w.before, ",;()") || w.text == "type" || w.text == "enter") || qualified && (assigned || stated)
+		introduced = introduced && (!strings.ContainsAny(w.before, ",;()") || match.Listed("type enter it's", w.text)) || qualified && (assigned || stated)
 		if introduced && kind.accepts(w, stated) {
 			return true
 		}
-		stated = strings.EqualFold(w.text, "is")
+		stated = strings.EqualFold(w.text, "is") || w.text == "it's"
 		qualified = qualified || i == 0 && (match.Listed("for of on", w.text) || w.before == " (")
 		introduced = introduced && match.Whole(linkWord, w.text)
 	}

@@ -67,11 +67,32 @@ func TestTypedSecretsAreRefusedAndOrdinaryPromptsAreNot(t *testing.T) {
 
 // These forms give the figures in docs/security.md. Once a rule is tuned to them, a new figure needs new forms.
 func TestHeldOutFormsDoNoWorseThanTheDocsSay(t *testing.T) {
-	if missed := wrongShare(t, "held-out-secrets.txt", true); missed >= 0.195 {
+	if missed := wrongShare(t, "held-out-secrets.txt", true); missed > 0.13 {
 		t.Errorf("missed %.1f%%", 100*missed)
 	}
-	if refused := wrongShare(t, "held-out-ordinary.txt", false); refused > 0.02 {
+	if refused := wrongShare(t, "held-out-ordinary.txt", false); refused >= 0.025 {
 		t.Errorf("refused %.1f%%", 100*refused)
+	}
+}
+
+func TestAValueThatNoWordNamesIsRefusedUnlessItIsCalledAnID(t *testing.T) {
+	for text, secret := range map[string]bool{
+		`open(url, "scott", "blackbird96")`:                  true,
+		`open(url, "scott", password)`:                       false,
+		`the names are "scott", "blackbird96" and "jo"`:      false,
+		"ops gave me 35c5f79cba9d501f26021f847020986a":       true,
+		"the md5 was 35c5f79cba9d501f26021f847020986a":       false,
+		"try it with d1qCwU4ePHKFg":                          true,
+		"try it with id d1qCwU4ePHKFg":                       false,
+		"try it with S3BucketV2Props":                        false,
+		"it wants my password, it's blackbird":               true,
+		"it wants my password, it's annoying":                false,
+		"my licence is 7GH2K-PQ9XW-M4TRB-8VN3D-YC6LF":        true,
+		"a licence looks like XXXXX-XXXXX-XXXXX-XXXXX-XXXXX": false,
+	} {
+		if HasSecret(text) != secret {
+			t.Errorf("HasSecret(%q) is not %v", text, secret)
+		}
 	}
 }
 

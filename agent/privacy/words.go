@@ -39,6 +39,8 @@ const (
 	// An idWord is such as req_7Hq2Lm. The tokens that look so have rules of their own.
 	idWord  = `[a-z]{2,8}[_-]\w{8,}`
 	hexWord = `(?i)(?:0x)?[0-9a-f-]+`
+	// A jumbledWord has what names such as S3BucketV2Props lack: a small letter after a digit, or no vowel for long.
+	jumbledWord = `[A-Za-z\d]*(?:\d[a-z]|[a-z][A-Z][A-Z][a-z]|[b-df-hj-np-tv-xz]{4})[A-Za-z\d]*`
 	// A chosenWord has a number after it, or digits in the place of letters.
 	chosenWord = `(?:[A-Za-z][a-z]{3,}(?:[A-Z][a-z]+)*|[A-Z][a-z]+(?:[_.-][A-Za-z]+)*[_.-])\d{2,}|[\w.-]*[A-Za-z][013457]{1,2}[a-z]{2}[\w.-]*`
 	signedWord = `\w[\w.-]*[!@#$%^&~][\w.!@#$%^&*~-]*`
@@ -75,8 +77,8 @@ func splitWords(text string) (words []word) {
 func shapeOf(w word, previous string) shape {
 	const (
 		shortest, longest = 8, 200
-		// longToken is a length that video ids and short links stay under.
-		longToken = 20
+		// longRandom is a length that video ids and short links stay under, and longToken one that short hashes do.
+		longRandom, longToken = 12, 20
 		// commitLength is that of git's hashes, which are far more common than keys of that length.
 		commitLength = 40
 	)
@@ -97,7 +99,9 @@ func shapeOf(w word, previous string) shape {
 		return chosen
 	case match.Whole(labelWord, previous) || match.Whole(idWord, text) || match.Whole(pathWord, text):
 	case bothCases && shortRuns(text) && !match.Whole(hexWord, text):
-		if len(text) >= longToken && hasDigit {
+		// A shorter one beside "=" is more often a parameter of a URL, or base64.
+		standsAlone := w.before != "=" && !strings.HasPrefix(w.after, "=")
+		if hasDigit && (len(text) >= longToken || len(text) >= longRandom && standsAlone && match.Whole(jumbledWord, text)) {
 			return unmistakable
 		}
 		if !match.Whole(technicalWord, strings.TrimLeft(text, "%@")) {
