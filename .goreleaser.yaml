@@ -19,7 +19,11 @@ archives:
     format_overrides:
       - goos: windows
         formats: [zip]
-    files: [README.md, docs/*]
+    files:
+      - README.md
+      - docs/*
+      - {src: agent/privacy/*/LICENSE, dst: licenses}
+      - {src: cmd/internal/report/view/chartjs/LICENSE, dst: licenses/chartjs/LICENSE}
 
 # The package holds no service: each user runs `jevctl install`.
 nfpms:
@@ -32,6 +36,10 @@ nfpms:
         dst: /usr/share/doc/jevctl/README.md
       - src: docs
         dst: /usr/share/doc/jevctl/docs
+      - src: agent/privacy/*/LICENSE
+        dst: /usr/share/doc/jevctl/licenses
+      - src: cmd/internal/report/view/chartjs/LICENSE
+        dst: /usr/share/doc/jevctl/licenses/chartjs/LICENSE
 
 checksum:
   name_template: checksums.txt

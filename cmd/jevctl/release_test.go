@@ -46,6 +46,14 @@ func TestRelease(t *testing.T) {
 		}
 	}
 
+	for _, folder := range []string{"archive", "deb/usr/share/doc/jevctl"} {
+		for _, embedded := range []string{"bip39", "chartjs", "gitleaks"} {
+			if _, err := os.Stat(filepath.Join(dir, folder, "licenses", embedded, "LICENSE")); err != nil {
+				t.Errorf("the release lacks a licence: %v", err)
+			}
+		}
+	}
+
 	archive, source := filepath.Join(dir, "archive", "jevctl"), filepath.Join(dir, "source", "jevctl")
 	t.Run("upgrade", func(t *testing.T) { testUpgrade(t, source, archive) })
 	for name, binary := range map[string]string{"archive": archive, "source": source, "deb": filepath.Join(dir, "deb", "usr", "bin", "jevctl")} {
