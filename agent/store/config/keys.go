@@ -43,6 +43,9 @@ func unknownKey(key string) error {
 		}
 		return levenshtein.ComputeDistance(k, key)
 	}
+	if inside := slices.DeleteFunc(Keys(), func(k string) bool { return !strings.HasPrefix(k, key+".") }); len(inside) > 0 {
+		return hint.With(fmt.Errorf("%q is a table, not a setting", key), "name a setting in it, such as %s", inside[0])
+	}
 	err := fmt.Errorf("there is no setting %q", key)
 	if best := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) }); distance(best) <= 3 {
 		return hint.With(err, "did you mean %s?", best)
