@@ -35,7 +35,7 @@ func (g *Gateway) Post(req *http.Request, upstream http.RoundTripper) (resp *htt
 	r := g.newRequest(codex.Announced(req.Header), "http")
 	reviewed := r.call.Kind == codex.KindGuardian && g.reviews(r.settings)
 	r.blocking = r.blocking || reviewed
-	p := &post{Gateway: g, original: req, upstream: upstream, memory: g.memoryFor(r)}
+	p := &post{Gateway: g, original: req, upstream: upstream, memory: g.memoryFor(req.Context(), r)}
 	defer func() {
 		if resp == nil || resp.Body != p {
 			p.memory.Release()

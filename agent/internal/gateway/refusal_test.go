@@ -1,8 +1,12 @@
 package gateway_test
 
 import (
+	"bytes"
+	"context"
+	"errors"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -118,4 +122,23 @@ func TestTheRetryOfAStopStaysOnItsModelWhenTheMemoryIsFull(t *testing.T) {
 	running.Release()
 	agenttest.Await(t, "the other thread's call", done)
 	r.expectSent(luna, luna, luna, luna)
+}
+
+func TestTheRetryOfAStopWaitsForNoMemoryOnceCodexHasHungUp(t *testing.T) {
+	r := newRig(t, nil)
+	r.withBudget(1 << 20)
+	r.jev.Always(agenttest.Route, agenttest.Choose("luna"))
+	r.openai.Script(agenttest.Main, agenttest.Fail(403, "misalignment_policy_violation", "no"))
+	r.post(padded("thread", 0))
+
+	ctx, hangUp := context.WithCancel(t.Context())
+	hangUp()
+	header, body := padded("thread", 2<<20)
+	unread := bytes.NewReader(body)
+	req := httptest.NewRequestWithContext(ctx, http.MethodPost, r.upstream, unread)
+	req.Header = header
+	_, err := r.gateway.Post(req, http.DefaultTransport) //nolint:bodyclose // there is no response
+	if !errors.Is(err, context.Canceled) || unread.Len() < len(body) {
+		t.Errorf("read %d bytes past the budget, %v", len(body)-unread.Len(), err)
+	}
 }

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -32,13 +33,13 @@ func (g *Gateway) newRequest(announced *codex.Call, transport string) request {
 	}
 }
 
-// memoryFor returns the memory in which to read a request.
-func (g *Gateway) memoryFor(r request) *proxy.Body {
+// memoryFor returns the memory in which to read a request. Nothing waits for it once ctx has ended.
+func (g *Gateway) memoryFor(ctx context.Context, r request) *proxy.Body {
 	if !r.blocking {
 		return g.budget.SpareBody()
 	}
 	memory, thread := g.budget.Body(), r.call.Meta.ThreadID
-	memory.Urgent = func() bool { return g.Router.Session(thread).RetriesAStop() }
+	memory.Urgent = func() bool { return ctx.Err() == nil && g.Router.Session(thread).RetriesAStop() }
 	return memory
 }
 

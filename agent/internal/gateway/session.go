@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -54,7 +55,7 @@ func (s *session) FromCodex(frame io.Reader, send proxy.Send) (answer []byte, er
 	g.open.Add(1)
 	defer g.open.Add(-1)
 	r := g.newRequest(s.announced, "websocket")
-	memory := g.memoryFor(r)
+	memory := g.memoryFor(context.Background(), r) // only reading on shows that Codex has hung up
 	defer memory.Release()
 	text, err := memory.ReadAll(frame, -1)
 	var rest io.Reader

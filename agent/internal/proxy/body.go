@@ -29,6 +29,10 @@ type Body struct {
 	// The call as it came, the same decompressed, and what takes its place, compressed again.
 	wire, decompressed, replacement []byte
 	reserved                        int
+	// endTurn, if set, lets the next urgent call pass the budget.
+	endTurn func()
+	// coding means that the call holds a coder, which the one whose turn it is may need.
+	coding bool
 
 	mu       sync.Mutex // the transport reads on a goroutine of its own
 	released bool
@@ -51,9 +55,9 @@ func (b *Body) Release() {
 	defer b.mu.Unlock()
 	b.budget.put(b.reserved, b.wire, b.decompressed, b.replacement)
 	b.wire, b.decompressed, b.replacement, b.reserved, b.released = nil, nil, nil, 0, true
-	if b.limit == unlimited {
+	if b.endTurn != nil {
 		b.limit = b.budget.size
-		<-b.budget.overdraft
+		b.endTurn()
 	}
 }
 
@@ -95,9 +99,14 @@ func (b *Body) grow(text *[]byte, n int) error {
 func (b *Body) take(size int) []byte {
 	buffer := b.budget.take(size, b.limit)
 	for buffer == nil && b.Urgent != nil && b.Urgent() {
+		if b.coding {
+			return b.budget.take(size, unlimited)
+		}
 		select {
 		case b.budget.overdraft <- struct{}{}:
-			b.limit = unlimited
+			overdraft := b.budget.overdraft
+			b.limit, b.endTurn = unlimited, sync.OnceFunc(func() { <-overdraft })
+			time.AfterFunc(longestTurn, b.endTurn)
 		case <-time.After(lookAgain):
 		}
 		buffer = b.budget.take(size, b.limit)

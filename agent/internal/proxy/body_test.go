@@ -60,6 +60,21 @@ func TestOneUrgentCallAtATimePassesTheBudget(t *testing.T) {
 	})
 }
 
+func TestAnUrgentCallDoesNotWaitOutAnotherThatUpstreamHolds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const size = 1 << 20
+		budget, start := proxy.NewBudget(size/2), time.Now()
+		for range 3 {
+			memory := budget.Body()
+			defer memory.Release()
+			memory.Urgent = func() bool { return time.Since(start) < time.Minute }
+			if _, err := memory.ReadAll(bytes.NewReader(make([]byte, size)), size); err != nil {
+				t.Errorf("after %v: %v", time.Since(start), err)
+			}
+		}
+	})
+}
+
 func TestOutputThatOvertakesTheUploadDoesNotBreakIt(t *testing.T) {
 	const text = "the whole thread"
 	for _, sent := range []int{3, len(text)} {

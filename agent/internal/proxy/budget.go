@@ -29,6 +29,8 @@ const (
 	// unlimited is the limit of the urgent call that is past the budget. The others look for room every lookAgain.
 	unlimited = math.MaxInt
 	lookAgain = 20 * time.Millisecond
+	// longestTurn is how long that call keeps the others waiting, since upstream can take minutes to answer it.
+	longestTurn = 5 * time.Second
 )
 
 // Budget is the memory of all calls. Each call repeats its whole thread, and fresh memory

@@ -118,6 +118,8 @@ func (b *Body) encode(req *http.Request, body codex.Spliced) (codex.Spliced, err
 	if err := b.grow(&b.replacement, int(req.ContentLength)); err != nil {
 		return nil, err
 	}
+	b.coding = true
+	defer func() { b.coding = false }()
 	err := b.budget.withCoder(func(c *coder) error {
 		var w io.WriteCloser = c.encoder
 		if out := (appender{b, &b.replacement}); encoding == "gzip" {

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"slices"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -54,6 +56,21 @@ func TestAGzipBombStaysWithinTheBudget(t *testing.T) {
 	if _, err := b.Body().decode(http.Header{"Content-Encoding": {"gzip"}}, wire.Bytes()); !errors.Is(err, ErrMemoryFull) || b.used > b.size {
 		t.Errorf("got %v, with %d bytes in use", err, b.used)
 	}
+}
+
+// The call whose turn it is may need the coder.
+func TestAnUrgentCallWaitsForNoMemoryWhileItHoldsACoder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		budget, start := NewBudget(0), time.Now()
+		budget.overdraft <- struct{}{}
+		memory, text := budget.Body(), make([]byte, 1<<20)
+		memory.Urgent = func() bool { return time.Since(start) < time.Minute }
+		_, _ = rand.NewChaCha8([32]byte{}).Read(text)
+		_, err := memory.encode(&http.Request{Header: http.Header{"Content-Encoding": {"zstd"}}}, [][]byte{text})
+		if err != nil || time.Since(start) > 0 {
+			t.Errorf("after %v: %v", time.Since(start), err)
+		}
+	})
 }
 
 func FuzzZstdBound(f *testing.F) {
