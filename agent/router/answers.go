@@ -52,6 +52,9 @@ func (r *Router) ask(ctx context.Context, request jev.Request, now time.Time) (j
 	if earlier, found, _ := r.answers.PeekOrAdd(key, a); found {
 		select {
 		case <-earlier.ready:
+			if jev.Reason(earlier.err) == jev.Cancelled && ctx.Err() == nil { // that was the other asker's choice
+				return r.ask(ctx, request, now)
+			}
 			return earlier.choice, reused(earlier.record), earlier.err
 		case <-ctx.Done():
 			return jev.Choice{}, a.record, jev.Timeout

@@ -39,8 +39,14 @@ type scriptedJev struct {
 	takes time.Duration
 }
 
-func (j *scriptedJev) Ask(_ context.Context, r jev.Request) (jev.Response, error) {
-	time.Sleep(j.takes)
+func (j *scriptedJev) Ask(ctx context.Context, r jev.Request) (jev.Response, error) {
+	if j.takes > 0 {
+		select {
+		case <-time.After(j.takes):
+		case <-ctx.Done():
+			return jev.Response{}, jev.Cancelled
+		}
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	body, _ := r.Encode()

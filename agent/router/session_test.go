@@ -203,6 +203,20 @@ func TestAgentsThatAreSpawnedAtOnceShareOneQuestion(t *testing.T) {
 	}
 }
 
+func TestAQuestionThatItsAskerCancelsIsAskedAgainForThoseWhoWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, astra)
+		r.jev.takes, r.facts.Kind, r.facts.Step.Type = 500*time.Millisecond, codex.KindAgent, codex.StepUserTurn
+		ctx, cancel := context.WithCancel(t.Context())
+		go r.router.Session("first").Decide(ctx, r.settings, r.facts)
+		synctest.Wait()
+		time.AfterFunc(time.Millisecond, cancel)
+		d := r.router.Session("second").Decide(t.Context(), r.settings, r.facts)
+		r.routes = append(r.routes, d.Route())
+		r.expect(1, luna)
+	})
+}
+
 // sendBack leaves what the Stop hook does after a failed verification.
 func (r *rig) sendBack(takeover record.Cause) taskstate.Task {
 	task := taskstate.Of(r.home, r.facts.TaskID)
