@@ -37,11 +37,13 @@ const (
 	cueStems     = "pass pw psk pin wort woord contraseña senha пароль 密 パス 비밀 token secret key bearer pat 令牌 log cred auth cookie sign user admin root account lock crypt protect"
 	passwordWord = `(?i)[\w.$#-]*(?:pass(?:word|wd|phrase|code|wort)|(?:\b|_|store|key|require)pass|(?:\b|_)pwd?)(?:'s)?|pin|psk|kennwort|contraseña|senha|passe|wachtwoord|пароль|.*(?:密码|密碼|パスワード|비밀번호).*`
 	tokenWord    = `(?i)[\w.$/-]*(?:token|secret|(?:\b|_|api|access|license)key)(?:'s)?|bearer|pat|.*(?:密钥|令牌).*`
-	loginWord    = `(?i)[\w.-]*(?:login|logon|creds|credentials?|auth|authenticate|cookie)|sign|user(?:name)?|add_?user|admin|root|account|unlock|locked|(?:en|de)crypt(?:ed)?|protected|passwords|tokens|secrets`
+	loginWord    = `(?i)[\w.-]*(?:login|logon|creds|credentials?|auth|authenticate|cookie)|sign|user(?:name)?|add_?user|admin|account|unlock|locked|(?:en|de)crypt(?:ed)?|protected|passwords|tokens|secrets`
 	variableWord = `[A-Z][A-Z\d]*_[A-Z\d_]+`
 	// An otherKeyWord goes before a "key" or "token" that opens nothing.
 	otherKeyWord = `(?i)cache|primary|foreign|idempotency|sort|partition|public|host|object|s3|row|map|unique|duplicate|gpg|pgp|rsa|eddsa|design|page|continuation|by`
 	linkWord     = `(?i)is|it's|was|be|to|as|now|still|just|should|will|set|changed|here|value|type|enter|use|both|ist|es|est|é|[-*>]+`
+	// An otherRootWord goes before a "root" that is no account.
+	otherRootWord = `(?i)the|its|repo|repository|project|workspace|package|module`
 	// A stateWord is what people say of a password, where others would give it.
 	stateWord = `(?i)\w*(?:ed|ing|ly|ble|less|word|secret|token)|wrong|(?:in)?correct|(?:in)?valid|empty|blank|null|nil|none|undefined|optional|mandatory|weak|strong|short|long|` +
 		`fine|okay|right|good|same|different|unknown|hidden|shown|sent|kept|lost|unset|reset|gone|there|here|below|above|what|(?:in)?secure|(?:un)?safe|broken|stale|` +
@@ -115,6 +117,10 @@ func cueAt(words []word, i int) cue {
 			return noCue
 		}
 		return tokenCue
+	case lower == "root": // more often a folder or a cause than the account
+		if !strings.HasPrefix(w.after, " cause") && (i == 0 || !match.Whole(otherRootWord, words[i-1].text)) {
+			return loginCue
+		}
 	case match.Whole(loginWord, w.text), lower == "log" && strings.HasPrefix(w.after, " in"):
 		return loginCue
 	}

@@ -96,6 +96,25 @@ func TestAValueThatNoWordNamesIsRefusedUnlessItIsCalledAnID(t *testing.T) {
 	}
 }
 
+func TestEverydayWordsAndNamesInCodeAreNoSecret(t *testing.T) {
+	for text, secret := range map[string]bool{
+		"find the root cause of the Python312 failure":    false,
+		"run it from the repo root with python311":        false,
+		"the root folder has tmpcyf4qhod":                 false,
+		"ssh in as root with blackbird96":                 true,
+		"useI18nStore breaks the A11yNavBarItem":          false,
+		"K8sApiClientV2 fails in E2eLogInTest":            false,
+		"test Conv2dBnReLU and Vec3fToMat4x4":             false,
+		"try it with I18nqCwU4ePHKFg":                     true,
+		"gh gist view 35c5f79cba9d501f26021f847020986a":   false,
+		"my gist token: 35c5f79cba9d501f26021f847020986a": true,
+	} {
+		if HasSecret(text) != secret {
+			t.Errorf("HasSecret(%q) is not %v", text, secret)
+		}
+	}
+}
+
 func BenchmarkScan(b *testing.B) {
 	text, _ := os.ReadFile("testdata/ordinary.txt")
 	spaced := strings.ReplaceAll(string(text), "\n", "\nThen run the tests again, and tell me what you changed and why.\n")

@@ -34,13 +34,15 @@ const (
 	technicalWord = pathWord + `|.*/.*|[$%@*-].*|\d+-?[a-z-]+|(?i:[v#~^]?\d[\d.,x-]*[a-z%/]{0,5}|1password|` +
 		`(?:\w+-)?(?:sha|md|aes|rsa|pkcs|argon|pbkdf|base|utf|oauth|u?int|float|[hre]s|ed|x|ipv|tls|http)-?\d[\w.-]*)`
 	// A labelWord says that the next word is an id, and a placeWord that it is a commit, a product or a name.
-	labelWord = `.*I[dD]|(?i:(?:.*[_-]|uu|nano|key|c)?id|request|trace|event|etag|nonce|base64|h1|.*(?:commit|hash|sha\d*|md5|sum|digest|fingerprint|integrity))`
+	labelWord = `.*I[dD]|(?i:(?:.*[_-]|uu|nano|key|c)?id|request|trace|event|gist|etag|nonce|base64|h1|.*(?:commit|hash|sha\d*|md5|sum|digest|fingerprint|integrity))`
 	placeWord = `(?i)in|on|at|since|from|for|of|user(?:name)?|account`
 	// An idWord is such as req_7Hq2Lm. The tokens that look so have rules of their own.
 	idWord  = `[a-z]{2,8}[_-]\w{8,}`
 	hexWord = `(?i)(?:0x)?[0-9a-f-]+`
 	// A jumbledWord has what names such as S3BucketV2Props lack: a small letter after a digit, or no vowel for long.
 	jumbledWord = `[A-Za-z\d]*(?:\d[a-z]|[a-z][A-Z][A-Z][a-z]|[b-df-hj-np-tv-xz]{4})[A-Za-z\d]*`
+	// Names hold such an abbreviation too: useI18nStore, Conv2dBnReLU.
+	abbreviation = `[Ii]18n|[Ll]10n|[Aa]11y|[Kk]8s|[Ee]2e|[Pp]2p|[234][dfx]`
 	// A chosenWord has a number after it, or digits in the place of letters.
 	chosenWord = `(?:[A-Za-z][a-z]{3,}(?:[A-Z][a-z]+)*|[A-Z][a-z]+(?:[_.-][A-Za-z]+)*[_.-])\d{2,}|[\w.-]*[A-Za-z][013457]{1,2}[a-z]{2}[\w.-]*`
 	signedWord = `\w[\w.-]*[!@#$%^&~][\w.!@#$%^&*~-]*`
@@ -101,7 +103,7 @@ func shapeOf(w word, previous string) shape {
 	case bothCases && shortRuns(text) && !match.Whole(hexWord, text):
 		// A shorter one beside "=" is more often a parameter of a URL, or base64.
 		standsAlone := w.before != "=" && !strings.HasPrefix(w.after, "=")
-		if hasDigit && (len(text) >= longToken || len(text) >= longRandom && standsAlone && match.Whole(jumbledWord, text)) {
+		if hasDigit && (len(text) >= longToken || len(text) >= longRandom && standsAlone && jumbled(text)) {
 			return unmistakable
 		}
 		if !match.Whole(technicalWord, strings.TrimLeft(text, "%@")) {
@@ -116,6 +118,10 @@ func shapeOf(w word, previous string) shape {
 		return chosen
 	}
 	return ordinary
+}
+
+func jumbled(text string) bool {
+	return match.Whole(jumbledWord, match.Regexp(abbreviation).ReplaceAllString(text, "a"))
 }
 
 // shortRuns reports whether a word's runs of letters and of digits are too short to be words.
