@@ -20,7 +20,9 @@ import (
 	"jevctl/agent/codex/cli"
 	"jevctl/agent/store/config"
 	"jevctl/agent/store/home"
+	"jevctl/agent/util/bounded"
 	"jevctl/agent/util/hint"
+	"jevctl/agent/util/match"
 	"jevctl/agent/util/realpath"
 	"jevctl/agent/util/writable"
 )
@@ -46,7 +48,12 @@ func ForAgent(h home.Home) cli.Codex { return append(All(h), cli.Codex{})[0] }
 
 // ForProject is [Find] for work on the project in dir. In a hook it prefers the Codex that started the hook.
 func ForProject(h home.Home, dir string) cli.Codex {
-	return append(search(h, Writable(h).With(realpath.Project(dir)), parent(), os.Getenv("PATH")), cli.Codex{})[0]
+	w, project := Writable(h), realpath.Project(dir)
+	found := search(h, w.With(project), parent(), os.Getenv("PATH"))
+	if len(found) == 0 && w.Spares(project) {
+		found = search(h, w, parent(), os.Getenv("PATH"))
+	}
+	return append(found, cli.Codex{})[0]
 }
 
 // InShell is [Find], but prefers the program that typing `codex` would start.
@@ -64,7 +71,7 @@ func onPath(h home.Home) cli.Codex {
 }
 
 // search lists a Codex in a writable folder only if codex.program names it, or if it is
-// the one recorded at install and there is no other.
+// the one recorded at install and there is no other. The same goes for the Node that starts it.
 func search(h home.Home, w writable.Folders, parent, ownPath string) (found []cli.Codex) {
 	m, _ := h.ReadManifest() // before an install there is none
 	folders := append(w.Outside(m.Codex.Path), w.Outside(ownPath)...)
@@ -89,7 +96,29 @@ func search(h home.Home, w writable.Folders, parent, ownPath string) (found []cl
 	if len(found) == 0 {
 		add(m.Codex.Program)
 	}
+	if len(found) == 1 && found[0].Path == program(m.Codex.Program) && lacksNode(found[0]) {
+		if folder := nodeFolder(m.Codex.Path); folder != "" {
+			found[0].SearchPath += string(os.PathListSeparator) + folder
+		}
+	}
 	return found
+}
+
+// lacksNode reports whether codex is a launcher, such as npm's or pnpm's, that would find no Node.
+func lacksNode(codex cli.Codex) bool {
+	const launcherSize = 4 << 10
+	start, _ := bounded.ReadFile(codex.Path, launcherSize) // the start of a longer one comes with an error
+	return match.Contains(string(start), "env node", "exec node") && nodeFolder(codex.SearchPath) == ""
+}
+
+// nodeFolder returns the first folder of a PATH that has Node, or "".
+func nodeFolder(path string) string {
+	for _, folder := range filepath.SplitList(path) {
+		if program(filepath.Join(folder, "node")) != "" && filepath.IsAbs(folder) {
+			return folder
+		}
+	}
+	return ""
 }
 
 // program returns the absolute path of the file to run for a candidate, or "".

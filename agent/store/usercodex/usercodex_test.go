@@ -162,3 +162,33 @@ func TestConfigAsUsersSaveIt(t *testing.T) {
 		t.Errorf("got %+v, %v", c, err)
 	}
 }
+
+func TestTheOnlyCodexKeepsItsOnlyNode(t *testing.T) {
+	u := newUser(t)
+	launcher, node := u.program("npm/bin/codex"), filepath.Dir(u.program("local/bin/node"))
+	u.must(home.WriteJSON(u.h.Manifest(), home.Manifest{SchemaVersion: 1, Codex: home.Codex{Program: launcher, Path: node}}))
+	u.must(RememberWritable(u.h, []string{node}))
+	hasNode := func() bool { return strings.Contains(ForAgent(u.h).SearchPath, node) }
+	if hasNode() {
+		t.Error("a Codex that needs no node got the folder")
+	}
+	u.must(os.WriteFile(launcher, []byte("#!/usr/bin/env node\n"), 0))
+	if !hasNode() {
+		t.Error("npm's launcher has no node")
+	}
+	if u.program("npm/bin/node"); hasNode() {
+		t.Error("the folder is searched although there is another node")
+	}
+}
+
+func TestAThreadInTheHomeFindsTheOnlyCodex(t *testing.T) {
+	u := newUser(t)
+	u.install(filepath.Join(u.dir, ".nvm/versions/node/v22.0.0/bin/codex")) // gone with an upgrade
+	want := u.program(".nvm/versions/node/v24.1.0/bin/codex")
+	if got := ForProject(u.h, u.dir); got.Path != want {
+		t.Errorf("found %+v", got)
+	}
+	if got := ForProject(u.h, filepath.Join(u.dir, ".nvm")); got.Path != "" {
+		t.Errorf("took %s from a project", got.Path)
+	}
+}

@@ -64,8 +64,13 @@ func (r *Repo) Settings() []Setting { return r.settings }
 // exec.ErrNotFound if git is not installed. The coding agent can write in that project, as in an
 // active .venv/bin, and in the writable folders, so no git that lies there is run.
 func Open(ctx context.Context, dir string, w writable.Folders) (*Repo, error) {
-	w = w.With(realpath.Project(dir))
-	program, err := findGit(ctx, w)
+	project := realpath.Project(dir)
+	program, err := findGit(ctx, w.With(project))
+	if err != nil && w.Spares(project) {
+		program, err = findGit(ctx, w)
+	} else {
+		w = w.With(project)
+	}
 	if err != nil {
 		return nil, err
 	}

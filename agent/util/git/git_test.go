@@ -268,6 +268,17 @@ func TestAGitInsideTheProjectIsNotRun(t *testing.T) {
 	check(t, err)
 }
 
+func TestTheOnlyGitMayLieInAHomeThatIsARepository(t *testing.T) {
+	home := gittest.New(t, files{".local/bin/tool": "", "notes/a": ""})
+	check(t, os.Symlink(must(exec.LookPath("git")), filepath.Join(home, ".local/bin/git")))
+	t.Setenv("PATH", filepath.Join(home, ".local/bin"))
+	_, err := git.Open(t.Context(), filepath.Join(home, "notes"), writable.New(nil, "", home))
+	check(t, err)
+	if _, err := git.Open(t.Context(), home, none); !errors.Is(err, exec.ErrNotFound) {
+		t.Errorf("in any other repository: got %v", err)
+	}
+}
+
 func TestCommittedEqualsACleanWorkTree(t *testing.T) {
 	nested := gittest.New(t, files{"a": "1\n"})
 	gittest.Git(t, nested, "submodule", "add", gittest.New(t, files{"b": "1\n"}), "module")

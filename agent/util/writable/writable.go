@@ -46,6 +46,13 @@ func (w Folders) With(folders ...string) Folders {
 	return Folders{known, w.notes}
 }
 
+// Spares reports whether a resolved folder holds a spared place. Work in one, as in a home
+// that is a repository of dotfiles, may use its programs where there are no others.
+func (w Folders) Spares(folder string) bool {
+	counts, isKnown := w.known[strings.ToLower(folder)]
+	return isKnown && !counts
+}
+
 // Holds reports whether the way to path, links included, passes through one of the folders.
 // So may that to a relative path, which depends on where we are started.
 func (w Folders) Holds(path string) (held bool) {
