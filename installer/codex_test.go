@@ -247,7 +247,13 @@ func TestAnUpgradeKeepsTheURLAndHooksAndATakenPortIsLeft(t *testing.T) {
 	}
 
 	m.Jevctl("rollback")
-	defer must(net.Listen("tcp", fmt.Sprint("127.0.0.1:", first.Port))).Close()
+	var stranger net.Listener
+	agenttest.Eventually(t, "the port to be free, which another test's agent may also use", func() bool {
+		var err error
+		stranger, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", first.Port))
+		return err == nil
+	})
+	defer stranger.Close()
 	m.Jevctl("install", "--apply")
 	if port := must(m.Status()).Port; port == first.Port || !strings.Contains(codexFiles(m)["config.toml"], fmt.Sprint(":", port, "/")) {
 		t.Errorf("the agent is on port %d, and Codex has\n%s", port, codexFiles(m)["config.toml"])

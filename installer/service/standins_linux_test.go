@@ -19,6 +19,11 @@ func TestOtherSystems(t *testing.T) {
 	agenttest.CodexPath(t, agenttest.NewCodex)
 	agenttest.Need(t, "python3")
 	program := buildForOtherSystems(t)
+	// The checkout may be in a temporary folder, from which jevctl runs no tool.
+	tools := agenttest.ScratchDir(t)
+	if output, err := exec.Command("cp", "testdata/tools/launchctl", "testdata/tools/schtasks", tools).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
 	for kind, all := range map[service.Kind]map[string]func(machine){
 		service.Launchd: {
 			"stop and start": stopAndStart, "killed in mid-task": killedInMidTask, "upgraded in mid-stream": upgradedInMidStream,
@@ -32,8 +37,6 @@ func TestOtherSystems(t *testing.T) {
 				t.Parallel()
 				m := newMachine(t, kind)
 				m.Env = append(m.Env, "JEVCTL_TEST_SYSTEM="+map[service.Kind]string{service.Launchd: "darwin", service.LogonTask: "windows"}[kind])
-				tools, err := filepath.Abs("testdata/tools")
-				m.check(err)
 				for name, target := range map[string]string{
 					"jevctl": program, "launchctl": tools + "/launchctl", "schtasks": tools + "/schtasks", "reg": tools + "/schtasks",
 				} {
