@@ -75,8 +75,8 @@ func onPath(h home.Home) cli.Codex {
 func search(h home.Home, w writable.Folders, parent, ownPath string) (found []cli.Codex) {
 	m, _ := h.ReadManifest() // before an install there is none
 	folders := append(w.Outside(m.Codex.Path), w.Outside(ownPath)...)
-	add := func(candidate string) {
-		if path := program(candidate); path != "" && !slices.ContainsFunc(found, func(c cli.Codex) bool { return c.Path == path }) {
+	add := func(candidate, path string) {
+		if path != "" && !slices.ContainsFunc(found, func(c cli.Codex) bool { return c.Path == path }) {
 			// A version manager keeps Node beside the launcher.
 			searchPath := strings.Join(append(folders, filepath.Dir(candidate)), string(os.PathListSeparator))
 			found = append(found, cli.Codex{Path: path, SearchPath: searchPath, Home: h.Codex})
@@ -86,17 +86,19 @@ func search(h home.Home, w writable.Folders, parent, ownPath string) (found []cl
 	for _, folder := range folders {
 		likely = append(likely, filepath.Join(folder, "codex"))
 	}
-	add(named(h))
+	chosen := named(h)
+	add(chosen, program(chosen))
 	for _, candidate := range append(likely, usualPlaces()...) {
 		// On Windows the program is not the candidate itself: it has an extension, or lies behind a launcher.
 		if path := program(candidate); path != "" && !w.Holds(path) && !w.Holds(candidate) {
-			add(candidate)
+			add(candidate, path)
 		}
 	}
+	recorded := program(m.Codex.Program)
 	if len(found) == 0 {
-		add(m.Codex.Program)
+		add(m.Codex.Program, recorded)
 	}
-	if len(found) == 1 && found[0].Path == program(m.Codex.Program) && lacksNode(found[0]) {
+	if len(found) == 1 && found[0].Path == recorded && lacksNode(found[0]) {
 		if folder := nodeFolder(m.Codex.Path); folder != "" {
 			found[0].SearchPath += string(os.PathListSeparator) + folder
 		}
@@ -163,8 +165,8 @@ func usualPlaces() []string {
 	if user, err := os.UserHomeDir(); err == nil {
 		for _, pattern := range patterns {
 			matches, _ := fs.Glob(os.DirFS(user), pattern) // the patterns are valid
-			for _, match := range matches {
-				places = append(places, filepath.Join(user, match))
+			for _, name := range matches {
+				places = append(places, filepath.Join(user, name))
 			}
 		}
 	}
