@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"strings"
 
 	"jevctl/agent/store/home"
 	"jevctl/agent/util/hint"
+	"jevctl/agent/util/match"
 	"jevctl/installer/plan"
 )
 
@@ -48,7 +48,7 @@ func loadDotenv(text []byte) environment {
 	if len(text) == 0 {
 		return e
 	}
-	assignment := regexp.MustCompile(`(?m)^[ \t]*(?:export[ \t]+)?([\w.]+)[ \t]*=[ \t]*(?:'([^']*)'|"((?:\\.|[^"\\])*)"|([^\s#]\S*))?[ \t]*(?:#.*)?\r?$`)
+	assignment := match.Regexp(`(?m)^[ \t]*(?:export[ \t]+)?([\w.]+)[ \t]*=[ \t]*(?:'([^']*)'|"((?:\\.|[^"\\])*)"|([^\s#]\S*))?[ \t]*(?:#.*)?\r?$`)
 	unescape := strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\$`, "${$}")
 	expand := func(name string) string {
 		if name == "$" {
@@ -56,9 +56,9 @@ func loadDotenv(text []byte) environment {
 		}
 		return e.get(name)
 	}
-	for _, match := range assignment.FindAllStringSubmatch(string(text), -1) {
-		if name := match[1]; !strings.HasPrefix(strings.ToUpper(name), "CODEX_") {
-			e[variable(name)] = match[2] + os.Expand(unescape.Replace(match[3]+match[4]), expand)
+	for _, found := range assignment.FindAllStringSubmatch(string(text), -1) {
+		if name := found[1]; !strings.HasPrefix(strings.ToUpper(name), "CODEX_") {
+			e[variable(name)] = found[2] + os.Expand(unescape.Replace(found[3]+found[4]), expand)
 		}
 	}
 	return e

@@ -1,8 +1,9 @@
 package codex
 
 import (
-	"regexp"
 	"strings"
+
+	"jevctl/agent/util/match"
 )
 
 // A PrefixRule is one prefix_rule of a .rules file.
@@ -16,7 +17,7 @@ type PrefixRule struct {
 
 // ReadPrefixRules reads the rules that a file spells out. The file is a Starlark program, which is not run.
 func ReadPrefixRules(text string) (rules []PrefixRule) {
-	tokens := regexp.MustCompile(`#.*|(?s:""".*?"""|'''.*?''')|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\w+|\n|[^\s,]`).FindAllString(text, -1)
+	tokens := match.Regexp(`#.*|(?s:""".*?"""|'''.*?''')|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\w+|\n|[^\s,]`).FindAllString(text, -1)
 	var rule *PrefixRule
 	var argument, previous string
 	line, depth, computed := 1, 0, false

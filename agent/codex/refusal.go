@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"jevctl/agent/util/match"
 )
 
 // Refusal is upstream's turning a call down before any output, for one of the few causes
@@ -58,8 +60,7 @@ func namesPolicy(cause string) bool {
 
 // says reports whether the message holds one of the phrases, which are in lower case.
 func (f failure) says(phrases ...string) bool {
-	message := strings.ToLower(f.message)
-	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(message, phrase) })
+	return match.Contains(strings.ToLower(f.message), phrases...)
 }
 
 // ObserveError takes in the body of an HTTP error.

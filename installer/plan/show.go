@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"jevctl/agent/util/match"
 	"jevctl/agent/util/realpath"
 )
 
@@ -40,8 +40,8 @@ func (p *Plan) String() string {
 // maskSecrets hides the token of any jevctl's proxy, a key in a URL's query, and the
 // login in a URL or in a proxy variable, which needs no scheme.
 func maskSecrets(text string) string {
-	token := regexp.MustCompile(`(jevctl-)[a-z2-7]{26,}|(?i)([?&][\w-]*(?:key|token|secret|passw|sig|code)[\w-]*=)[^&\s"']+`)
-	login := regexp.MustCompile(`(?i)(://|_proxy": "(?:\w+://)?)(?:\\.|[^"\\\n])*@`)
+	token := match.Regexp(`(jevctl-)[a-z2-7]{26,}|(?i)([?&][\w-]*(?:key|token|secret|passw|sig|code)[\w-]*=)[^&\s"']+`)
+	login := match.Regexp(`(?i)(://|_proxy": "(?:\w+://)?)(?:\\.|[^"\\\n])*@`)
 	// A password may hold a single quote, but does not reach into the comment after one.
 	parts := strings.SplitAfter(text, "' #")
 	for i, part := range parts {
@@ -67,7 +67,7 @@ func (c Change) diff(short bool) string {
 // maskBystanders hides the lines that a diff shows but does not change, where
 // they may hold a secret: people paste plans into bug reports.
 func maskBystanders(path, diff string) string {
-	secret := regexp.MustCompile(`(?i)(token|secret|passw|key|bearer|auth)[\w-]*["']?[ =:,]|://[^/\s]*@`)
+	secret := match.Regexp(`(?i)(token|secret|passw|key|bearer|auth)[\w-]*["']?[ =:,]|://[^/\s]*@`)
 	lines := strings.Split(diff, "\n")
 	masked := slices.Clone(lines)
 	for i, line := range lines[2:] {

@@ -4,11 +4,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 
+	"jevctl/agent/util/match"
 	"jevctl/agent/util/realpath"
 )
 
@@ -21,15 +21,15 @@ func isBatchFile(path string) bool {
 // behindBatchFile returns the codex.exe that a launcher of npm, pnpm or yarn ends up
 // running, or "". One launcher may call another.
 func behindBatchFile(launcher string) string {
-	names := regexp.MustCompile(`(?i)"([^"\r\n]*[\\/]codex\.(?:js|cmd|exe))"`)
+	names := match.Regexp(`(?i)"([^"\r\n]*[\\/]codex\.(?:js|cmd|exe))"`)
 	for range 3 {
 		text, _ := os.ReadFile(launcher) // one that cannot be read names nothing
-		match := names.FindSubmatch(text)
-		if match == nil {
+		found := names.FindSubmatch(text)
+		if found == nil {
 			break
 		}
 		folder := filepath.Dir(launcher) + "/"
-		named := strings.NewReplacer("%~dp0", folder, "%dp0%", folder, `\`, "/").Replace(string(match[1]))
+		named := strings.NewReplacer("%~dp0", folder, "%dp0%", folder, `\`, "/").Replace(string(found[1]))
 		target, ok := realpath.Resolve(filepath.Clean(named))
 		switch {
 		case !ok:
